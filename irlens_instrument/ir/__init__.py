@@ -1,0 +1,1 @@
+"""IR languages, each behind the `Module` protocol."""

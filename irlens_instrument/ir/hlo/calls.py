@@ -1,0 +1,162 @@
+"""What runs what: the call graph, with each loop's trip count at each of its call sites."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.hlo import trips
+from irlens_instrument.ir.hlo.evaluate import Evaluator, Frame
+from irlens_instrument.ir.hlo.instruction import Instruction
+from irlens_instrument.ir.hlo.module import Computation, HloModule
+from irlens_instrument.ir.hlo.values import Value
+from irlens_instrument.ir.protocol import MAX_NESTING
+from irlens_instrument.ir.structure import Nest
+
+_MAX_SPECIALIZED = 2_000
+_CALLING = ("condition", "calls", "to_apply", "_computation")
+
+
+class Call(NamedTuple):
+    """An instruction that runs computations: a loop's condition and body, a conditional's branches, ..."""
+
+    instruction: Instruction
+    callees: tuple[Run, ...]
+    trips: int | None = None
+
+
+@dataclass(eq=False)
+class Run:
+    """A computation, with what its callers tell about its loops. Callers that tell the same share a run."""
+
+    computation: Computation
+    calls: dict[int, Call] = field(default_factory=dict)
+    """By the position of the calling instruction."""
+    height: int = 0
+    needs_arguments: bool = False
+    """Whether it runs a loop whose trip count its arguments could reveal."""
+
+
+def callee_names(instruction: Instruction) -> list[str]:
+    """The computations that an instruction runs as a program. A reduction's `to_apply` is not one."""
+    match instruction.opcode:
+        case "while":
+            return instruction.callees("condition") + instruction.callees("body")
+        case "conditional":
+            two = instruction.callees("true_computation") + instruction.callees("false_computation")
+            return two or instruction.callees("branch_computations")
+        case "call" | "call-start" | "scan":
+            return instruction.callees("to_apply")
+    return [] if instruction.opcode.endswith(("-done", "-update")) else instruction.callees("calls")
+
+
+class CallGraph:
+    def __init__(self, module: HloModule) -> None:
+        self.module = module
+        self._runs: dict[tuple[Computation, tuple[Value, ...]], Run] = {}
+        self._open: list[Computation] = []
+        self._evaluator = Evaluator()
+
+    @cached_property
+    def roots(self) -> list[Run]:
+        """The entry computation. Where a truncation took it, every computation that nothing calls."""
+        module = self.module
+        if module.entry and not module.is_cut:
+            return [self._run(module.entry, ())]
+        computations = module.computations.values()
+        called = {c for each in computations for i in each.instructions for c in module.callees(i)}
+        return [self._run(each, ()) for each in computations if each not in called]
+
+    def nests(self) -> Iterator[tuple[Run, dict[Nest, int]]]:
+        """Each run, callers first, with the number of call paths that reach it inside each nest of loops."""
+        reached: dict[Run, dict[Nest, int]] = {root: {Nest(): 1} for root in self.roots}
+        for run in reversed(self._runs.values()):
+            if nests := reached.pop(run, None):
+                yield run, nests
+                for call in run.calls.values():
+                    for callee in call.callees:
+                        inner = reached.setdefault(callee, {})
+                        for nest, paths in nests.items():
+                            below = nest.inside(call.trips) if call.instruction.opcode == "while" else nest
+                            inner[below] = inner.get(below, 0) + paths
+
+    def _run(self, computation: Computation, arguments: tuple[Value, ...]) -> Run:
+        key = computation, arguments
+        if key not in self._runs:
+            if computation in self._open:
+                cycle = [*self._open[self._open.index(computation) :], computation]
+                names = " -> ".join(f"%{each.name}" for each in cycle)
+                raise InputError(f"{self._where(computation.line)}: a call cycle, which HLO forbids: {names}.")
+            self._check_depth(computation, 0)
+            self._open.append(computation)
+            try:
+                self._runs[key] = self._explore(Frame(self._evaluator, computation, arguments))
+            finally:
+                self._open.pop()
+        self._check_depth(computation, self._runs[key].height)
+        return self._runs[key]
+
+    def _explore(self, frame: Frame) -> Run:
+        run = Run(frame.computation)
+        for position, instruction in frame.computation.holding(*_CALLING):
+            callees = self._callees(frame.computation, position, instruction)
+            if not callees:
+                continue
+            runs = tuple(self._run(callee, ()) for callee in callees)
+            count = None
+            if instruction.opcode == "while" and len(callees) == 2:
+                count = trips.annotated(instruction)
+                if count is None:
+                    self._evaluator.work = 0
+                    count = trips.inferred(frame, instruction, *callees)
+                run.needs_arguments |= count is None
+            if any(each.needs_arguments for each in runs) and len(self._runs) < self._limit:
+                runs = self._specialized(frame, instruction, runs)
+            run.calls[position] = Call(instruction, runs, count)
+            run.needs_arguments |= any(each.needs_arguments for each in runs)
+            run.height = max(run.height, 1 + max(each.height for each in runs))
+        return run
+
+    @property
+    def _limit(self) -> int:
+        return len(self.module.computations) + _MAX_SPECIALIZED
+
+    def _specialized(self, frame: Frame, instruction: Instruction, runs: tuple[Run, ...]) -> tuple[Run, ...]:
+        """The same runs, on what is known of the arguments at this call site."""
+        operands = tuple(frame.value(operand) for operand in instruction.operands)
+        arguments: list[tuple[Value, ...]]
+        if instruction.opcode == "while":
+            arguments = [(frame.loop_state(instruction, runs[-1].computation),)] * len(runs)
+        elif instruction.opcode == "conditional":
+            arguments = [operands[branch + 1 : branch + 2] for branch in range(len(runs))]
+        else:
+            arguments = [operands if instruction.opcode != "scan" else ()] * len(runs)
+        return tuple(
+            self._run(run.computation, given) if run.needs_arguments else run
+            for run, given in zip(runs, arguments, strict=True)
+        )
+
+    def _callees(self, caller: Computation, position: int, instruction: Instruction) -> list[Computation]:
+        found = []
+        for name in callee_names(instruction):
+            if callee := self.module.callee(name):
+                found.append(callee)
+            elif not self.module.is_cut:
+                raise InputError(
+                    f"{self._where(caller.lines_of(position).start)}: %{instruction.name} calls %{name}, "
+                    "which is not defined. Pass the whole module."
+                )
+        return found
+
+    def _check_depth(self, computation: Computation, height: int) -> None:
+        if len(self._open) + height > MAX_NESTING:
+            raise InputError(
+                f"{self._where(computation.line)}: calls and loops nest more than {MAX_NESTING} deep "
+                f"at %{computation.name}, which is the limit."
+            )
+
+    def _where(self, line: int) -> str:
+        return f"{self.module.origin}:{line + 1}"

@@ -1,0 +1,161 @@
+"""The clean diff of two HLO modules.
+
+Computations and instructions are paired one to one. A pair counts as the same only if its lines say the
+same, apart from names and metadata, and if its inputs and callees are paired too. So a diff with no
+change in it proves that the two modules are one graph.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+
+from irlens_instrument.ir.hlo.dataflow import Dataflow, essence, fingerprint
+from irlens_instrument.ir.hlo.module import Computation, HloModule
+from irlens_instrument.ir.hlo.pairing import pair_instructions
+from irlens_instrument.ir.protocol import Alignment, Block, Function
+from irlens_instrument.ir.sequences import blocks, increasing
+from irlens_instrument.ir.textual import unpaired
+
+_CALLEE_WORDS = ("calls", "to_apply", "condition", "_computation", "select=", "select =")
+_SUFFIXES = re.compile(r"\.(?:\d+|clone|sunk)|^(?:wide\.)+")
+
+
+@dataclass
+class _Match:
+    before: Computation
+    after: Computation
+    same: list[tuple[int, int]] | None
+    """The pairs of instructions that agree, callees aside. None if that is all of them, in order."""
+    calls: list[tuple[int, int, tuple[str, ...], tuple[str, ...]]]
+    """Paired instructions that have callees, with the names of each side's."""
+
+
+def function_of(computation: Computation) -> Function:
+    return Function(computation.name, computation.lines.start, computation.lines.stop)
+
+
+def align(before: HloModule, after: HloModule) -> list[Alignment]:
+    matching = _Matching(before, after)
+    scheduled = before.is_scheduled and after.is_scheduled
+    alignments = [Alignment(None, None, [_header(before, after)])]
+    for computation in after.computations.values():
+        if match := matching.by_after.get(computation):
+            found = matching.blocks(match, scheduled)
+            alignments.append(Alignment(function_of(match.before), function_of(computation), found))
+        else:
+            alignments.append(unpaired(None, function_of(computation)))
+    gone = (each for each in before.computations.values() if each not in matching.partner)
+    return alignments + [unpaired(function_of(each), None) for each in gone]
+
+
+def _header(before: HloModule, after: HloModule) -> Block:
+    def lines(module: HloModule) -> range:
+        if module.name is None:
+            return range(0)
+        extent = module.extent
+        return range(module.text.count("\n", 0, extent.start), module.text.count("\n", 0, extent.header_stop) + 1)
+
+    return Block(before.attributes == after.attributes, lines(before), lines(after))
+
+
+class _Matching:
+    def __init__(self, before: HloModule, after: HloModule) -> None:
+        self.before, self.after = before, after
+        self.partner: dict[Computation, Computation] = {}
+        self.by_after: dict[Computation, _Match] = {}
+        if before.entry and after.entry:
+            self._follow_calls([(before.entry, after.entry)])
+        self._pair_leftovers(fingerprint)
+        self._pair_leftovers(lambda computation: computation.name)
+        self._pair_leftovers(lambda computation: _SUFFIXES.sub("", computation.name))
+
+    def _follow_calls(self, pairs: Iterable[tuple[Computation, Computation]]) -> None:
+        """Pair computations, then their callees, level by level. Where callers disagree, most win."""
+        while pairs:
+            votes: Counter[tuple[Computation, Computation]] = Counter()
+            for old, new in pairs:
+                if old not in self.partner and new not in self.by_after:
+                    self.partner[old] = new
+                    self.by_after[new] = match = _match(old, new)
+                    votes.update(self._callee_pairs(match))
+            pairs = [pair for pair, _ in votes.most_common()]
+
+    def _callee_pairs(self, match: _Match) -> Iterator[tuple[Computation, Computation]]:
+        for _, _, olds, news in match.calls:
+            for old_name, new_name in zip(olds, news, strict=False):
+                old, new = self.before.computations.get(old_name), self.after.computations.get(new_name)
+                if old and new:
+                    yield old, new
+
+    def _pair_leftovers(self, describe: Callable[[Computation], Hashable]) -> None:
+        olds = [each for each in self.before.computations.values() if each not in self.partner]
+        news: dict[Hashable, list[Computation]] = {}
+        for new in self.after.computations.values() if olds else ():
+            if new not in self.by_after:
+                news.setdefault(describe(new), []).append(new)
+        # Callers come last in the text, and take their callees with them.
+        for old in reversed(olds if news else ()):
+            candidates = [] if old in self.partner else news.get(describe(old), [])
+            while candidates and old not in self.partner:
+                self._follow_calls([(old, candidates.pop())])
+
+    def _same_callees(self, olds: tuple[str, ...], news: tuple[str, ...]) -> bool:
+        for old_name, new_name in zip(olds, news, strict=False):
+            old, new = self.before.computations.get(old_name), self.after.computations.get(new_name)
+            if self.partner.get(old) is not new if old and new else (old or new or old_name != new_name):
+                return False
+        return True
+
+    def blocks(self, match: _Match, scheduled: bool) -> list[Block]:
+        old, new = match.before, match.after
+        rerouted = {(i, j) for i, j, olds, news in match.calls if not self._same_callees(olds, news)}
+        same_role = (old is self.before.entry) == (new is self.after.entry)
+        same_thread = old.extent.attributes == new.extent.attributes
+        if match.same is None and not rerouted and same_role and same_thread and len(old.lines) == len(new.lines):
+            return [Block(True, old.lines, new.lines)]
+        agreeing = [(i, i) for i in range(len(old.texts))] if match.same is None else match.same
+        same = [pair for pair in agreeing if pair not in rerouted]
+        same = [(i + 1, j + 1) for i, j in (increasing(same) if scheduled else same)]
+        same += [(0, 0)] * same_role + [(len(old.texts) + 1, len(new.texts) + 1)] * same_thread
+        return blocks(same, _items(old), _items(new))
+
+
+def _items(computation: Computation) -> list[range]:
+    """The lines of the header, of each instruction, and of the closing brace."""
+    lines = computation.lines
+    inner = [computation.lines_of(position) for position in range(len(computation.texts))]
+    return [lines[:1], *inner, lines[-1:]]
+
+
+def _match(old: Computation, new: Computation) -> _Match:
+    if old.body == new.body:
+        callees = ((at, essence(instruction).callees) for at, instruction in old.holding(*_CALLEE_WORDS))
+        return _Match(old, new, None, [(at, at, names, names) for at, names in callees if names])
+    before, after = Dataflow(old), Dataflow(new)
+    forward = pair_instructions(before, after)
+    # An input that is not defined here maps to itself, and is then compared by its text.
+    mapped = [j if j >= 0 else -2 for j in forward] + [-1]
+    same, calls = [], []
+    for i, j in enumerate(forward):
+        if j < 0:
+            continue
+        left, right = before.essences[i], after.essences[j]
+        if left.callees and right.callees:
+            calls.append((i, j, left.callees, right.callees))
+        if (
+            left.key == right.key
+            and tuple([mapped[source] for source in before.inputs[i]]) == after.inputs[j]
+            and (i == before.root) == (j == after.root)
+            and (-1 not in after.inputs[j] or _undefined(before, i) == _undefined(after, j))
+        ):
+            same.append((i, j))
+    in_step = len(same) == len(forward) == len(after.keys) and all(i == j for i, j in same)
+    return _Match(old, new, None if in_step else same, calls)
+
+
+def _undefined(graph: Dataflow, position: int) -> list[str]:
+    names = graph.essences[position].inputs
+    return [name for name, source in zip(names, graph.inputs[position], strict=True) if source < 0]

@@ -1,0 +1,105 @@
+"""A computation as a graph without names: what each instruction is, and how they are connected."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from irlens_instrument.ir.hlo.instruction import CALLEE_ATTRIBUTES, Instruction
+from irlens_instrument.ir.hlo.module import Computation
+
+# Where an instruction came from, as opposed to what it does.
+_PROVENANCE = frozenset({"metadata", "origin"})
+
+
+class Essence(NamedTuple):
+    key: Hashable
+    """All that the instruction's own line says, but for names and provenance."""
+    inputs: tuple[str, ...]
+    """The operands, and then the control predecessors."""
+    callees: tuple[str, ...]
+
+
+@lru_cache(maxsize=1 << 17)
+def essence(instruction: Instruction) -> Essence:
+    inputs = instruction.operands
+    arguments: Hashable = len(inputs) or "".join(instruction.arguments.split())
+    if "#" in instruction.arguments and inputs:
+        arguments = tuple(operand.partition("#")[2] for operand in inputs)
+        inputs = tuple(operand.partition("#")[0] for operand in inputs)
+    callees: list[str] = []
+    settings: list[str] = []
+    for key, value in sorted(instruction.attributes.items()):
+        if key == "control-predecessors":
+            inputs += tuple(instruction.callees(key))
+        elif key in CALLEE_ATTRIBUTES:
+            names = instruction.callees(key)
+            callees += names
+            settings.append(f"{key}*{len(names)}")
+        elif key not in _PROVENANCE:
+            settings.append(f"{key}={value}")
+    key = "\0".join([instruction.opcode, instruction.shape.replace(" ", ""), str(arguments), *settings])
+    return Essence(key, inputs, tuple(callees))
+
+
+class Dataflow:
+    """Instructions are numbered by their position. An input that is not defined here is -1."""
+
+    def __init__(self, computation: Computation) -> None:
+        self.computation = computation
+        self.instructions = computation.instructions
+        self.essences = [essence(instruction) for instruction in self.instructions]
+        self.keys = [each.key for each in self.essences]
+        position = computation.positions.get
+        self.inputs = [tuple([position(name, -1) for name in each.inputs]) for each in self.essences]
+        self.root = position(computation.root.name, -1) if computation.root else -1
+
+    @cached_property
+    def users(self) -> list[list[tuple[int, int]]]:
+        """For each instruction, its users and the input of theirs that it is."""
+        users: list[list[tuple[int, int]]] = [[] for _ in self.inputs]
+        for user, inputs in enumerate(self.inputs):
+            for slot, source in enumerate(inputs):
+                if source >= 0:
+                    users[source].append((user, slot))
+        return users
+
+    @cached_property
+    def order(self) -> list[int]:
+        """Inputs before users. XLA writes them so, but a person may not."""
+        if all(max(inputs, default=-1) < user for user, inputs in enumerate(self.inputs)):
+            return list(range(len(self.inputs)))
+        waiting = [sum(source >= 0 for source in inputs) for inputs in self.inputs]
+        order = [position for position, count in enumerate(waiting) if not count]
+        for position in order:
+            for user, _ in self.users[position]:
+                waiting[user] -= 1
+                if not waiting[user]:
+                    order.append(user)
+        return order + [position for position, count in enumerate(waiting) if count]
+
+    @cached_property
+    def ancestry(self) -> list[int]:
+        """A hash of each instruction with all that it is computed from. It only guides the matching."""
+        hashes = [0] * (len(self.keys) + 1)
+        for position in self.order:
+            hashes[position] = hash((self.keys[position], *[hashes[i] for i in self.inputs[position]]))
+        return hashes[:-1]
+
+    @cached_property
+    def context(self) -> list[int]:
+        """`ancestry`, told apart further by what each instruction calls and by all that uses it."""
+        hashes = [0] * len(self.keys)
+        module = self.computation.module
+        for position in reversed(self.order):
+            callees = (module.callee(name) for name in self.essences[position].callees)
+            uses = sorted([hash((hashes[user], slot)) for user, slot in self.users[position]])
+            contents = [fingerprint(callee) for callee in callees if callee]
+            hashes[position] = hash((self.ancestry[position], position == self.root, *contents, *uses))
+        return hashes
+
+
+def fingerprint(computation: Computation) -> int:
+    """Equal for computations that are made of the same instructions."""
+    return sum([hash(essence(instruction).key) for instruction in computation.instructions])

@@ -1,0 +1,66 @@
+"""Source positions, from an instruction's metadata or from the module's stack frame tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from irlens_instrument.ir.hlo.instruction import Instruction, unquote
+
+TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)\b((?:\s++\d++ [^\n]*+)*+)")
+
+_ROW = re.compile(r"^\s*+(\d++) ([^\n]*+)", re.MULTILINE)
+_FIELD = re.compile(r"\b(\w++)=(\d{1,18})")
+_LIBRARY = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
+
+
+class Frames:
+    def __init__(self, tables: dict[str, str]) -> None:
+        self._tables = tables
+        self._sources: dict[str, str | None] = {}
+
+    def source(self, instruction: Instruction) -> str | None:
+        """The innermost frame that is not in an installed package, or else the innermost."""
+        frame = instruction.metadata.get("stack_frame_id")
+        if frame is None or "source_file" in instruction.metadata:
+            return next(self.stack(instruction), None)
+        if frame not in self._sources:
+            stack = list(self.stack(instruction))
+            own = (position for position in stack if not _LIBRARY.search(position))
+            self._sources[frame] = next(own, stack[0] if stack else None)
+        return self._sources[frame]
+
+    def stack(self, instruction: Instruction) -> Iterator[str]:
+        """`file:line` of the instruction, and then of each caller."""
+        metadata = instruction.metadata
+        if "source_file" in metadata:
+            yield f"{metadata['source_file']}:{metadata.get('source_line', '?')}"
+            return
+        frame = metadata.get("stack_frame_id")
+        seen = set()
+        while frame not in seen and frame in self._frames:
+            seen.add(frame)
+            position, frame = self._frames[frame]
+            yield position
+
+    @cached_property
+    def _frames(self) -> dict[str | None, tuple[str, str]]:
+        """Each frame's position and parent."""
+        files = {key: unquote(name.strip()) for key, name in self._rows("FileNames")}
+        positions = {}
+        for key, row in self._rows("FileLocations"):
+            fields = dict(_FIELD.findall(row))
+            if fields.get("file_name_id") in files:
+                positions[key] = f"{files[fields['file_name_id']]}:{fields.get('line', '?')}"
+        frames: dict[str | None, tuple[str, str]] = {}
+        for key, row in self._rows("StackFrames"):
+            fields = dict(_FIELD.findall(row))
+            if fields.get("file_location_id") in positions:
+                # XLA prints the parent's id plus one.
+                parent = str(int(fields.get("parent_frame_id", 0)) - 1)
+                frames[key] = positions[fields["file_location_id"]], parent
+        return frames
+
+    def _rows(self, table: str) -> list[tuple[str, str]]:
+        return _ROW.findall(self._tables.get(table, "").strip())

@@ -1,0 +1,144 @@
+"""One HLO instruction, parsed no further than it is asked."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from functools import lru_cache
+
+from irlens_instrument.ir.brackets import STRING, closing, split_commas
+
+COMMENT = r"//[^\n]*+|/\*[\s\S]*?(?:\*/|\Z)"
+
+_STRING_OR_COMMENT = re.compile(rf"({STRING})|{COMMENT}")
+_HEAD = re.compile(
+    r"""\s*+(?:(?P<root>ROOT)\s++)?(?:%?(?P<name>[\w.-]++)\s*+=\s*+)?
+    (?P<shape>\w++\[[^\s(]*+(?=\ [a-z])|.*?)\ ?(?<![^\s)}\]=])(?P<opcode>[a-z][\w-]*+)\s*+\(""",
+    re.DOTALL | re.VERBOSE,
+)
+_NAMES = re.compile(r"[\w.#-]+")
+_BARE_OPERANDS = re.compile(r"(?:%?[\w.#-]++(?:, |$))*+")
+_METADATA_FIELD = re.compile(rf"(\w++)=({STRING}|[^\s{{}}]*+)|\w++|{STRING}")
+
+CALLEE_ATTRIBUTES = (
+    "condition",
+    "body",
+    "true_computation",
+    "false_computation",
+    "branch_computations",
+    "calls",
+    "to_apply",
+    "select",
+    "scatter",
+    "called_computations",
+)
+
+
+class Instruction:
+    """Immutable, and shared by every snapshot that holds the same line."""
+
+    __slots__ = ("_attributes", "_metadata", "_operands", "_tail", "arguments", "is_root", "name", "opcode", "shape")
+
+    def __init__(self, head: re.Match[str], arguments: str, tail: str) -> None:
+        root, name, shape, opcode = head.groups()
+        self.is_root = root is not None
+        self.name: str = name or ""
+        self.shape: str = shape.strip()
+        self.opcode: str = opcode
+        self.arguments = arguments
+        """The text between the parentheses: operands, a constant's literal or a parameter's number."""
+        self._tail = tail
+        self._operands: tuple[str, ...] | None = None
+        self._attributes: dict[str, str] | None = None
+        self._metadata: dict[str, str] | None = None
+
+    @property
+    def operands(self) -> tuple[str, ...]:
+        """Names without `%`. An operand that is written in place, as `s32[] constant(1)`, stays whole."""
+        if self._operands is None:
+            if self.opcode in ("constant", "parameter"):
+                self._operands = ()
+            elif _BARE_OPERANDS.fullmatch(self.arguments):
+                self._operands = tuple(_NAMES.findall(self.arguments))
+            else:
+                self._operands = tuple(
+                    item if item.endswith(")") else item.replace("%", " ").rsplit(None, 1)[-1]
+                    for item in split_commas(self.arguments)
+                    if item.strip("% ")
+                )
+        return self._operands
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """Each attribute's text, as written."""
+        if self._attributes is None:
+            self._attributes = parse_attributes(self._tail)
+        return self._attributes
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        if self._metadata is None:
+            fields = _METADATA_FIELD.findall(self.attributes.get("metadata", ""))
+            self._metadata = {key: unquote(value) for key, value in fields if key}
+        return self._metadata
+
+    def callees(self, attribute: str) -> list[str]:
+        """The computations that an attribute names. One that is written in place stays whole."""
+        value = self.attributes.get(attribute, "")
+        if "=" not in value:
+            return _NAMES.findall(value)
+        if attribute.endswith("computations"):
+            return [item.lstrip("%") for item in split_commas(value[1:-1])]
+        return [value]
+
+    def numbers(self, attribute: str) -> list[int]:
+        """The integers in an attribute, such as `dimensions={0,1}`."""
+        return integers(self.attributes.get(attribute, ""))
+
+
+@lru_cache(maxsize=1 << 17)
+def parse_instruction(text: str) -> Instruction | None:
+    """None if `text` is not a whole instruction. Successive snapshots share most lines, hence the cache."""
+    text = without_comments(text)
+    head = _HEAD.match(text)
+    if head is None:
+        return None
+    start = head.end()
+    stop = text.find(")", start)
+    if text.find("(", start, stop) >= 0:
+        stop = closing(text, start - 1)
+    return Instruction(head, text[start:stop].strip(), text[stop + 1 :]) if stop >= 0 else None
+
+
+def parse_attributes(text: str) -> dict[str, str]:
+    attributes: dict[str, str] = {}
+    for item in split_commas(text):
+        key, _, value = item.partition("=")
+        key = key.rstrip()
+        if key == "device_ids" and "replica_groups" in attributes:
+            # A mesh's device list follows a comma, yet belongs to the groups.
+            attributes["replica_groups"] += ", " + item
+        else:
+            attributes[key] = value.lstrip()
+    return attributes
+
+
+def without_comments(text: str) -> str:
+    if "/*" not in text and "//" not in text:
+        return text
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text)
+
+
+def integers(text: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"-?\d{1,20}", text)]
+
+
+def unquote(value: str) -> str:
+    """The text of a C-escaped string, in which XLA spells the bytes of non-ASCII characters in octal."""
+    if not value.startswith('"'):
+        return value
+    inner = value[1:].removesuffix('"')
+    if "\\" not in inner:
+        return inner
+    known = re.sub(r"""(\\[0-3][0-7]{2}|\\x[0-9a-fA-F]{2}|\\[nrt"'\\])|\\""", lambda m: m[1] or r"\\", inner)
+    return codecs.escape_decode(known.encode())[0].decode(errors="replace")  # type: ignore[attr-defined,no-any-return,unused-ignore]

@@ -1,0 +1,200 @@
+"""An HLO module and its computations. Both keep their text, and parse it on demand."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.hlo.frames import Frames
+from irlens_instrument.ir.hlo.index import Extent, ModuleExtent, index, scan_body
+from irlens_instrument.ir.hlo.instruction import (
+    CALLEE_ATTRIBUTES,
+    Instruction,
+    integers,
+    parse_attributes,
+    parse_instruction,
+)
+from irlens_instrument.ir.hlo.shapes import elements
+
+_DEFINED = re.compile(r"\s*+(?:ROOT\s++)?%?([\w.-]*+)")
+
+
+class Computation:
+    def __init__(self, module: HloModule, extent: Extent, line: int) -> None:
+        self.module = module
+        self.extent = extent
+        self.name = extent.name
+        self.line = line
+
+    @property
+    def body(self) -> str:
+        return self.module.text[self.extent.body : self.extent.stop]
+
+    @cached_property
+    def lines(self) -> range:
+        """From the header to the closing brace."""
+        text, extent = self.module.text, self.extent
+        last = min(extent.stop, len(text.rstrip("\n")) if extent.stop == len(text) else extent.stop)
+        return range(self.line, self.line + text.count("\n", extent.start, last) + 1)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The text of each instruction, in the order written."""
+        if self.extent.instructions is None:
+            return self.body[1:-1].split("\n")
+        texts = [self.module.text[start:stop] for start, stop in self.extent.instructions]
+        was_cut = texts and self.extent.stop == len(self.module.text) and self.module.is_cut
+        return texts[:-1] if was_cut and not self.module.text.endswith("\n") else texts
+
+    @cached_property
+    def instructions(self) -> list[Instruction]:
+        return [parse_instruction(text) or self.at(position) for position, text in enumerate(self.texts)]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        if "instructions" in self.__dict__:
+            return {instruction.name: position for position, instruction in enumerate(self.instructions)}
+        return {match[1]: at for at, text in enumerate(self.texts) if (match := _DEFINED.match(text))}
+
+    @cached_property
+    def root(self) -> Instruction | None:
+        """The instruction marked `ROOT`, or else the last."""
+        last = len(self.texts) - 1
+        marked = (at for at in range(last, -1, -1) if "ROOT" in self.texts[at] and self.at(at).is_root)
+        return self.at(next(marked, last)) if self.texts else None
+
+    def at(self, position: int) -> Instruction:
+        instruction = parse_instruction(self.texts[position])
+        if instruction is None:
+            raise InputError(
+                f"{self.module.origin}:{self.lines_of(position).start + 1}: cannot read this instruction "
+                f"of %{self.name}. Expected `name = shape opcode(operands)`."
+            )
+        return instruction
+
+    def lines_of(self, position: int) -> range:
+        if self.extent.instructions is None:
+            return range(self.line + 1 + position, self.line + 2 + position)
+        return self._wrapped_lines[position]
+
+    @cached_property
+    def _wrapped_lines(self) -> list[range]:
+        text, line, previous = self.module.text, self.line, self.extent.start
+        spans = []
+        for start, stop in self.extent.instructions or ():
+            line += text.count("\n", previous, start)
+            spans.append(range(line, line + text.count("\n", start, stop) + 1))
+            previous = start
+        return spans
+
+    def holding(self, *words: str) -> Iterator[tuple[int, Instruction]]:
+        """The instructions whose text holds one of `words`. No other is parsed."""
+        body = self.body
+        present = [word for word in words if word in body]
+        found = {at for word in present for at, text in enumerate(self.texts) if word in text}
+        return ((position, self.at(position)) for position in sorted(found))
+
+    def operand(self, name: str) -> Instruction | None:
+        """The instruction that an operand stands for, also when it is written in place or as `tuple#5`."""
+        if name in self.positions:
+            return self.at(self.positions[name])
+        if name.endswith(")"):
+            return parse_instruction(name)
+        whole, _, element = name.rpartition("#")
+        return parse_instruction(f"get-tuple-element({whole}), index={element}") if whole else None
+
+    def shape_of(self, name: str) -> str:
+        """An operand's shape, or nothing if it is not known."""
+        whole, *path = [name] if name.endswith(")") else name.split("#")
+        instruction = self.operand(whole)
+        shape = instruction.shape if instruction else ""
+        for step in path:
+            shape = dict(enumerate(elements(shape) or ())).get(next(iter(integers(step)), -1), "")
+        return shape
+
+
+class HloModule:
+    """The first module in `text`, which `origin` names in messages."""
+
+    def __init__(self, text: str, origin: str = "<text>") -> None:
+        self.text = text
+        self.origin = origin
+        self.extents: list[ModuleExtent] = index(text)
+        self.extent = self.extents[0]
+        self.name = self.extent.name
+        self.frames = Frames(self.extent.tables)
+        self.computations: dict[str, Computation] = {}
+        line = position = 0
+        for extent in self.extent.computations:
+            line += text.count("\n", position, extent.start)
+            position = extent.start
+            if extent.name in self.computations:
+                raise InputError(f"{origin}:{line + 1}: the computation %{extent.name} is defined twice.")
+            self.computations[extent.name] = Computation(self, extent, line)
+
+    @cached_property
+    def attributes(self) -> dict[str, str]:
+        return parse_attributes(self.extent.attributes)
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.attributes.get("is_scheduled") == "true"
+
+    def count(self, attribute: str) -> int:
+        """`num_partitions` or `replica_count`."""
+        return next(iter(integers(self.attributes.get(attribute, ""))), 1)
+
+    @cached_property
+    def is_cut(self) -> bool:
+        """Whether the text stops early. XLA prints `ENTRY` last, and always when it prints the layout."""
+        marked = any(extent.is_entry for extent in self.extent.computations)
+        expected = "entry_computation_layout" in self.extent.attributes or self.extent.skipped is not None
+        return self.extent.cut or (not marked and expected)
+
+    @cached_property
+    def entry(self) -> Computation | None:
+        """The computation marked `ENTRY`, or else the last. None if it was cut off."""
+        computations = list(self.computations.values())
+        unmarked = computations[-1] if computations and not self.is_cut else None
+        return next((each for each in computations if each.extent.is_entry), unmarked)
+
+    def callee(self, name: str) -> Computation | None:
+        """A computation by its name, or by its whole text when it is written in place."""
+        if name.startswith("{"):
+            return self._written_in_place(name)
+        return self.computations.get(name)
+
+    def callees(self, instruction: Instruction, attributes: Iterable[str] = CALLEE_ATTRIBUTES) -> list[Computation]:
+        present = (attribute for attribute in attributes if attribute in instruction.attributes)
+        found = (self.callee(name) for attribute in present for name in instruction.callees(attribute))
+        return [computation for computation in found if computation]
+
+    @cached_property
+    def _in_place(self) -> dict[str, Computation | None]:
+        return {}
+
+    def _written_in_place(self, text: str) -> Computation | None:
+        if text not in self._in_place:
+            start = self.text.find(text)
+            computation = None
+            if start >= 0:
+                instructions, stop = scan_body(self.text, start + 1)
+                line = self.text.count("\n", 0, start)
+                name = f"anonymous.{len(self._in_place)}"
+                computation = Computation(self, Extent(name, False, start, start + 1, stop, "", instructions), line)
+            self._in_place[text] = computation
+        return self._in_place[text]
+
+
+def split_modules(text: str) -> list[tuple[str, str]]:
+    """The name and text of each module in a file. A module keeps its line numbers."""
+    extents = index(text)
+    if len(extents) == 1:
+        return [(extents[0].name or "", text)]
+    stops = [extent.start for extent in extents[1:]] + [len(text)]
+    return [
+        (extent.name or "", "\n" * text.count("\n", 0, extent.start) + text[extent.start : stop])
+        for extent, stop in zip(extents, stops, strict=True)
+    ]

@@ -1,0 +1,174 @@
+"""Guessing which instruction of one computation became which of another.
+
+A bad guess makes a diff longer and never wrong: `clean.py` checks every pair.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+
+from irlens_instrument.ir.hlo.dataflow import Dataflow
+
+Describe = Callable[[Dataflow, int], Hashable]
+
+
+def pair_instructions(before: Dataflow, after: Dataflow) -> list[int]:
+    """For each position in `before`, its counterpart in `after`, or -1."""
+    if before.keys == after.keys and before.inputs == after.inputs:
+        return list(range(len(before.keys)))
+    pairing = _Pairing(before, after)
+    for step in pairing.steps():
+        if not pairing.finished():
+            step()
+    return pairing.forward[:-1]
+
+
+def _key(graph: Dataflow, position: int) -> Hashable:
+    return graph.keys[position]
+
+
+def _opcode(graph: Dataflow, position: int) -> Hashable:
+    return graph.instructions[position].opcode
+
+
+def _anything(graph: Dataflow, position: int) -> Hashable:
+    return None
+
+
+def _ancestry(graph: Dataflow, position: int) -> Hashable:
+    return graph.ancestry[position]
+
+
+def _context(graph: Dataflow, position: int) -> Hashable:
+    return graph.context[position]
+
+
+def _origin(graph: Dataflow, position: int) -> Hashable:
+    return graph.keys[position], graph.instructions[position].metadata.get("op_name")
+
+
+def _role(graph: Dataflow, position: int) -> Hashable:
+    instruction = graph.instructions[position]
+    number = instruction.arguments if instruction.opcode == "parameter" else None
+    return instruction.opcode, number or instruction.metadata.get("op_name")
+
+
+class _Pairing:
+    def __init__(self, before: Dataflow, after: Dataflow) -> None:
+        self.before, self.after = before, after
+        # The extra element is for position -1, an input that is not defined.
+        self.forward = [-1] * (len(before.keys) + 1)
+        self.backward = [-1] * (len(after.keys) + 1)
+        self.paired = 0
+
+    def steps(self) -> list[Callable[[], None]]:
+        """From the surest evidence to the weakest. Each finding is spread along the edges before the next."""
+        return [
+            lambda: self.unique(_ancestry),
+            lambda: self.roots(_key),
+            self.spread,
+            lambda: self.unique(_context),
+            self.spread,
+            lambda: self.unique(_origin),
+            self.spread,
+            lambda: self.unused(_context),
+            lambda: self.unused(_ancestry),
+            self.spread,
+            lambda: self.roots(_opcode),
+            lambda: self.unique(_role),
+            lambda: self.from_inputs(_opcode),
+            lambda: self.from_users(_opcode),
+            self.spread,
+            lambda: self.roots(_anything),
+            lambda: self.from_users(_anything),
+            self.spread,
+            lambda: self.from_users(_key, by_majority=False),
+            lambda: self.in_order(_ancestry),
+            lambda: self.in_order(_origin),
+            lambda: self.in_order(_key),
+        ]
+
+    def finished(self) -> bool:
+        return self.paired == min(len(self.before.keys), len(self.after.keys))
+
+    def pair(self, old: int, new: int) -> None:
+        self.forward[old], self.backward[new] = new, old
+        self.paired += 1
+
+    def spread(self) -> None:
+        self.from_users(_key)
+        self.from_inputs(_key)
+        self.from_users(_key)
+
+    def roots(self, describe: Describe) -> None:
+        old, new = self.before.root, self.after.root
+        free = min(old, new) >= 0 and self.forward[old] < 0 and self.backward[new] < 0
+        if free and describe(self.before, old) == describe(self.after, new):
+            self.pair(old, new)
+
+    def unique(self, describe: Describe) -> None:
+        """Pair what has the same description as exactly one free instruction on each side."""
+        olds, news = self._free_by(describe)
+        for description, (old, *others) in olds.items():
+            if not others and len(news.get(description, ())) == 1:
+                self.pair(old, news[description][0])
+
+    def in_order(self, describe: Describe) -> None:
+        olds, news = self._free_by(describe)
+        for description, positions in olds.items():
+            for old, new in zip(positions, news.get(description, ()), strict=False):
+                self.pair(old, new)
+
+    def unused(self, describe: Describe) -> None:
+        """Pair look-alikes that nothing uses, which no edge can tell apart."""
+
+        def describe_unused(graph: Dataflow, position: int) -> Hashable:
+            if graph.users[position]:
+                return id(graph), position
+            inputs = graph.inputs[position]
+            if graph is self.before:
+                return describe(graph, position), tuple([self.forward[i] for i in inputs])
+            return describe(graph, position), tuple([j if self.backward[j] >= 0 else -1 for j in inputs])
+
+        self.in_order(describe_unused)
+
+    def from_users(self, describe: Describe, *, by_majority: bool = True) -> None:
+        """Pair an instruction with the one that its users' counterparts read in its place."""
+        before, after, forward = self.before, self.after, self.forward
+        for old in reversed(before.order):
+            if forward[old] >= 0:
+                continue
+            votes: dict[int, int] = {}
+            for user, slot in before.users[old]:
+                inputs = after.inputs[forward[user]] if forward[user] >= 0 else ()
+                if slot < len(inputs) and inputs[slot] >= 0 and self.backward[inputs[slot]] < 0:
+                    votes[inputs[slot]] = votes.get(inputs[slot], 0) + 1
+            for new in sorted(votes, key=votes.__getitem__, reverse=True):
+                # One rewired user must not speak for an instruction that has many.
+                majority = 2 * votes[new] >= max(len(before.users[old]), len(after.users[new]))
+                if (majority or not by_majority) and describe(before, old) == describe(after, new):
+                    self.pair(old, new)
+                    break
+
+    def from_inputs(self, describe: Describe) -> None:
+        """Pair an instruction with the only one that reads the counterparts of its inputs."""
+        before, after, forward = self.before, self.after, self.forward
+        readers: dict[Hashable, list[int]] = {}
+        for new, inputs in enumerate(after.inputs):
+            if inputs and self.backward[new] < 0:
+                readers.setdefault((describe(after, new), inputs), []).append(new)
+        for old in before.order:
+            if forward[old] < 0 and before.inputs[old]:
+                found = readers.get((describe(before, old), tuple([forward[i] for i in before.inputs[old]])))
+                if found and len(found) == 1 and self.backward[found[0]] < 0:
+                    self.pair(old, found[0])
+
+    def _free_by(self, describe: Describe) -> list[dict[Hashable, list[int]]]:
+        sides = []
+        for graph, partners in ((self.before, self.forward), (self.after, self.backward)):
+            groups: dict[Hashable, list[int]] = {}
+            for position in range(len(graph.keys)):
+                if partners[position] < 0:
+                    groups.setdefault(describe(graph, position), []).append(position)
+            sides.append(groups)
+        return sides

@@ -1,0 +1,66 @@
+"""Finding instructions by opcode, text or source line, with how often each runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from irlens_instrument.ir.hlo.calls import CallGraph, Run, callee_names
+from irlens_instrument.ir.hlo.instruction import Instruction
+from irlens_instrument.ir.hlo.module import Computation
+from irlens_instrument.ir.hlo.skeleton import printed_op
+from irlens_instrument.ir.protocol import Query, Site
+from irlens_instrument.ir.structure import Nest
+
+# These only pass values on or wrap other work, so their coming and going is not the source line's.
+_PLUMBING = frozenset(
+    {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "fusion", "call", "async-start"}
+)
+
+
+def base_opcode(opcode: str) -> str:
+    """One name for an op's synchronous and asynchronous forms, and for StableHLO's spelling of it."""
+    return opcode.removeprefix("stablehlo.").replace("_", "-").removesuffix("-start")
+
+
+def find(graph: CallGraph, query: Query) -> list[Site]:
+    sites: list[Site] = []
+    for computation, nests in _reached(graph, with_reducers=query.text is not None):
+        for position, instruction in _matching(computation, query):
+            line = computation.lines_of(position).start
+            source = graph.module.frames.source(instruction)
+            sites += (Site(computation.name, line, nest, paths, source) for nest, paths in nests.items())
+    return sites
+
+
+def _reached(graph: CallGraph, *, with_reducers: bool) -> Iterator[tuple[Computation, dict[Nest, int]]]:
+    for run, nests in graph.nests():
+        yield run.computation, nests
+        if with_reducers:
+            yield from ((reducer, nests) for reducer in _reducers(run))
+
+
+def _reducers(run: Run) -> Iterator[Computation]:
+    for _, instruction in run.computation.holding("to_apply", "select=", "called_computations"):
+        if not callee_names(instruction):
+            yield from run.computation.module.callees(instruction)
+
+
+def _matching(computation: Computation, query: Query) -> Iterable[tuple[int, Instruction]]:
+    if query.op is not None:
+        opcode, colon, _ = query.op.partition(":")
+        wanted = base_opcode(opcode)
+        return (
+            (position, instruction)
+            for position, instruction in computation.holding(wanted)
+            if base_opcode(instruction.opcode) == wanted and (not colon or printed_op(instruction) == query.op)
+        )
+    if query.text is not None:
+        return ((at, computation.at(at)) for at, text in enumerate(computation.texts) if query.text.search(text))
+    frames = computation.module.frames
+    return (
+        (position, instruction)
+        for position, instruction in enumerate(computation.instructions)
+        if instruction.opcode not in _PLUMBING
+        and not instruction.opcode.endswith("-done")
+        and any(map(query.names_source, frames.stack(instruction)))
+    )

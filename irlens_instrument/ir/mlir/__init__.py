@@ -1,0 +1,1 @@
+"""MLIR, as far as a StableHLO frontend needs it."""

@@ -1,0 +1,1 @@
+"""IR that prints as Python: TIR, Relax, TileLang and PyPTO."""

@@ -1,0 +1,183 @@
+"""Splitting Python-syntax IR into nested statements. The text need not be valid Python."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.brackets import STRING, closing, depth_change, split_commas
+from irlens_instrument.ir.protocol import MAX_NESTING
+from irlens_instrument.ir.textual import lines_of
+
+_STRING_OR_COMMENT = re.compile(rf"({STRING})|#.*")
+_CALL = re.compile(r"([A-Za-z_][\w.]*+)\(")
+_KEYWORD = re.compile(r"(\w++)\s*+=(?!=)\s*+(.*)", re.DOTALL)
+_ASSIGN_TOKEN = re.compile(rf"{STRING}|[=!<>]=|[=(){{}}\[\]:]")
+_DEFINITION = re.compile(r"(def|class)\s++(\w++)")
+
+
+@dataclass(eq=False)
+class Statement:
+    text: str
+    """On one line, without indentation or a trailing comment."""
+    lines: range
+    children: list[Statement] = field(default_factory=list)
+
+    @property
+    def keyword(self) -> str:
+        word = re.match(r"[a-z]++(?=[\s:(]|$)", self.text)
+        return word[0] if word else ""
+
+    def walk(self) -> Iterator[Statement]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class Definition(NamedTuple):
+    """A top-level function or a class method."""
+
+    name: str
+    decorators: list[Statement]
+    statement: Statement
+
+    @property
+    def lines(self) -> range:
+        last = self.statement
+        while last.children:
+            last = last.children[-1]
+        return range([*self.decorators, self.statement][0].lines.start, last.lines.stop)
+
+
+class CallSyntax(NamedTuple):
+    callee: str
+    arguments: list[str]
+    keywords: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        """The callee without its dialect: `T.ptx.mma` is `ptx.mma`."""
+        return self.callee.partition(".")[2] or self.callee
+
+
+def parse_statements(text: str, origin: str) -> list[Statement]:
+    roots: list[Statement] = []
+    open_blocks: list[tuple[int, Statement]] = []
+    for indent, statement in _logical_lines(lines_of(text)):
+        while open_blocks and indent <= open_blocks[-1][0]:
+            open_blocks.pop()
+        (open_blocks[-1][1].children if open_blocks else roots).append(statement)
+        if statement.text.endswith(":") and not statement.text.startswith("#"):
+            open_blocks.append((indent, statement))
+        if len(open_blocks) > MAX_NESTING:
+            where = f"{origin}:{statement.lines.start + 1}"
+            raise InputError(f"{where}: blocks nest more than {MAX_NESTING} deep, which is the limit.")
+    return roots
+
+
+def definitions(statements: list[Statement]) -> list[Definition]:
+    """Methods go by their own name, unless two classes use it."""
+    found: list[tuple[str | None, Definition]] = list(_definitions(statements, None))
+    owners: dict[str, set[str | None]] = {}
+    for holder, definition in found:
+        owners.setdefault(definition.name, set()).add(holder)
+    return [
+        each._replace(name=f"{holder}.{each.name}") if holder and len(owners[each.name]) > 1 else each
+        for holder, each in found
+    ]
+
+
+def parse_call(text: str) -> CallSyntax | None:
+    """`text` as one call and nothing more."""
+    head = _CALL.match(text)
+    if head is None or closing(text, head.end() - 1) != len(text) - 1:
+        return None
+    call = CallSyntax(head[1], [], {})
+    for argument in split_commas(text[head.end() : -1]):
+        if keyword := _KEYWORD.fullmatch(argument):
+            call.keywords[keyword[1]] = keyword[2]
+        else:
+            call.arguments.append(argument)
+    return call
+
+
+def parse_assignment(text: str) -> tuple[str, str, str] | None:
+    """The target, annotation and value of `target: annotation = value`."""
+    depth, colon = 0, None
+    for token in _ASSIGN_TOKEN.finditer(text):
+        symbol, at = token[0], token.start()
+        depth += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
+        if depth == 0 and symbol == ":" and colon is None:
+            colon = at
+        elif depth == 0 and symbol == "=":
+            annotation = "" if colon is None else text[colon + 1 : at]
+            return text[: at if colon is None else colon].strip(), annotation.strip(), text[at + 1 :].strip()
+    return None
+
+
+def parameters(definition: str) -> list[tuple[str, str]]:
+    """The name and annotation of each parameter in a `def` line."""
+    start = definition.find("(")
+    stop = closing(definition, start) if start >= 0 else -1
+    items = (item.partition(":") for item in split_commas(definition[start + 1 : stop] if stop > 0 else ""))
+    return [(name.partition("=")[0].strip("* "), annotation.strip()) for name, _, annotation in items]
+
+
+def called_names(text: str) -> list[str]:
+    """Every callee in a statement, outside its strings."""
+    return [name for name in re.findall(rf"{STRING}|([A-Za-z_][\w.]*+)\(|[\w.]++", text) if name]
+
+
+def _definitions(statements: list[Statement], owner: str | None) -> Iterator[tuple[str | None, Definition]]:
+    decorators: list[Statement] = []
+    for statement in statements:
+        if statement.text.startswith("@"):
+            decorators.append(statement)
+            continue
+        if match := _DEFINITION.match(statement.text):
+            if match[1] == "def":
+                yield owner, Definition(match[2], decorators, statement)
+            else:
+                yield from _definitions(statement.children, match[2])
+        decorators = []
+
+
+def _logical_lines(lines: list[str]) -> Iterator[tuple[int, Statement]]:
+    number = 0
+    while number < len(lines):
+        start, indent, text = number, _indent(lines[number]), lines[number].strip()
+        number += 1
+        if not text:
+            continue
+        parts = [text if text.startswith("#") else _code(text)]
+        depth = 0 if text.startswith("#") or _is_balanced(parts[0]) else depth_change(parts[0])
+        in_string = text.count('"""') % 2 == 1 and not text.startswith("#")
+        while number < len(lines) and (in_string or (depth > 0 and _continues(lines[number], indent))):
+            line = lines[number]
+            parts.append(line if in_string else _code(line.strip()))
+            depth += 0 if in_string else depth_change(parts[-1])
+            in_string ^= line.count('"""') % 2 == 1
+            number += 1
+        yield indent, Statement(" ".join(parts), range(start, number))
+
+
+def _continues(line: str, indent: int) -> bool:
+    """A bracket that never closes must not swallow the statements after it."""
+    return not line.strip() or _indent(line) > indent or line.lstrip().startswith((")", "]", "}"))
+
+
+def _is_balanced(text: str) -> bool:
+    return not text.endswith((",", "(", "[", "{")) and all(
+        text.count(a) == text.count(b) for a, b in ("()", "[]", "{}")
+    )
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _code(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text).rstrip() if "#" in text else text

@@ -1,0 +1,130 @@
+"""Differences between two sequences, such as the lines of two texts."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+from irlens_instrument.ir.protocol import Block
+
+# The minimal diff takes time and memory in proportion to the product of the two lengths.
+_MINIMAL_UP_TO = 12_000**2
+
+
+def common(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """Increasing pairs of positions that hold equal items: as many as possible, unless the inputs are huge."""
+    if before == after:
+        return [(position, position) for position in range(len(before))]
+    numbers: dict[Hashable, int] = {}
+    left = [numbers.setdefault(item, len(numbers)) for item in before]
+    right = [numbers.setdefault(item, len(numbers)) for item in after]
+    # An item that only one side has can match nothing, and renumbering makes most lines such.
+    shared = set(left) & set(right)
+    left_at = [position for position, item in enumerate(left) if item in shared]
+    right_at = [position for position, item in enumerate(right) if item in shared]
+    pairs = _anchored([left[i] for i in left_at], [right[j] for j in right_at])
+    return [(left_at[i], right_at[j]) for i, j in pairs]
+
+
+def increasing(pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The longest run of `pairs`, which are sorted by one element, that is sorted by the other too."""
+    tails: list[tuple[int, int]] = []
+    previous: dict[tuple[int, int], tuple[int, int] | None] = {}
+    for pair in sorted(pairs, key=lambda pair: pair[1]):
+        place = bisect_left(tails, pair)
+        previous[pair] = tails[place - 1] if place else None
+        tails[place : place + 1] = [pair]
+    run = []
+    last = tails[-1] if tails else None
+    while last is not None:
+        run.append(last)
+        last = previous[last]
+    return run[::-1]
+
+
+def blocks(same: Iterable[tuple[int, int]], before: Sequence[range], after: Sequence[range]) -> list[Block]:
+    """Blocks over two lists of items, given each item's lines and which items are the same.
+
+    The blocks follow the order of `after`. The pairs need not increase: an item that moved freely is
+    shown at its new place.
+    """
+    partner = {j: i for i, j in same}
+    kept = set(partner.values())
+    result: list[Block] = []
+
+    def add(is_same: bool, old: range, new: range) -> None:
+        if result and result[-1].same == is_same:
+            last = result[-1]
+            old_joined, new_joined = _joined(last.before, old), _joined(last.after, new)
+            in_step = not is_same or (len(old) == len(new) and len(last.before) == len(last.after))
+            if old_joined is not None and new_joined is not None and in_step:
+                result[-1] = Block(is_same, old_joined, new_joined)
+                return
+        result.append(Block(is_same, old, new))
+
+    def add_removed_from(i: int) -> None:
+        while i < len(before) and i not in kept:
+            add(False, before[i], range(0))
+            i += 1
+
+    add_removed_from(0)
+    for j, lines in enumerate(after):
+        if j in partner:
+            add(True, before[partner[j]], lines)
+            add_removed_from(partner[j] + 1)
+        else:
+            add(False, range(0), lines)
+    return result
+
+
+def line_blocks(
+    before: Sequence[str], before_lines: Sequence[int], after: Sequence[str], after_lines: Sequence[int]
+) -> list[Block]:
+    """The text diff between the chosen lines of two texts."""
+    old, new = [before[i] for i in before_lines], [after[j] for j in after_lines]
+    if old == new and isinstance(before_lines, range) and isinstance(after_lines, range):
+        return [Block(True, before_lines, after_lines)]
+    same = common(old, new)
+    return blocks(same, [range(i, i + 1) for i in before_lines], [range(j, j + 1) for j in after_lines])
+
+
+def _joined(first: range, second: range) -> range | None:
+    if not first or not second:
+        return first or second
+    return range(first.start, second.stop) if first.stop == second.start else None
+
+
+def _anchored(left: list[int], right: list[int]) -> list[tuple[int, int]]:
+    """Cut a large problem at the items that occur once on each side, and solve the pieces."""
+    if len(left) * len(right) <= _MINIMAL_UP_TO:
+        return _minimal(left, right)
+    left_counts, right_counts = Counter(left), Counter(right)
+    at = {item: i for i, item in enumerate(left) if left_counts[item] == 1 == right_counts[item]}
+    anchors = increasing([(at[item], j) for j, item in enumerate(right) if item in at])
+    pairs: list[tuple[int, int]] = []
+    i = j = 0
+    for anchor in [*anchors, (len(left), len(right))]:
+        pairs += [(i + a, j + b) for a, b in _in_slices(left[i : anchor[0]], right[j : anchor[1]])]
+        pairs.append(anchor)
+        i, j = anchor[0] + 1, anchor[1] + 1
+    return pairs[:-1]
+
+
+def _in_slices(left: list[int], right: list[int]) -> list[tuple[int, int]]:
+    if len(left) * len(right) <= _MINIMAL_UP_TO:
+        return _minimal(left, right)
+    i, j = len(left) // 2, len(right) // 2
+    return _in_slices(left[:i], right[:j]) + [(i + a, j + b) for a, b in _in_slices(left[i:], right[j:])]
+
+
+def _minimal(left: list[int], right: list[int]) -> list[tuple[int, int]]:
+    if not left or not right:
+        return []
+    from rapidfuzz.distance import Indel
+
+    return [
+        (match.a + step, match.b + step)
+        for match in Indel.opcodes(left, right).as_matching_blocks()
+        for step in range(match.size)
+    ]

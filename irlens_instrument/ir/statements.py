@@ -1,0 +1,141 @@
+"""The clean diff for languages of nested statements, in which order always matters.
+
+A statement is reduced to a template, which is its text without its variables. Two statements are the same
+if their templates are equal, their parents correspond, and their variables correspond one to one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from irlens_instrument.ir.protocol import Alignment, Block, Function
+from irlens_instrument.ir.sequences import blocks, common
+from irlens_instrument.ir.textual import unpaired
+
+Pairs = list[tuple[int, int]]
+
+
+class Canonical(NamedTuple):
+    lines: range
+    parent: int
+    """The enclosing statement's position, or -1."""
+    template: str
+    variables: tuple[int, ...]
+    """Each use of a variable, by a number that is the same for one variable throughout its function."""
+    defines: tuple[int, ...]
+    functions: tuple[str, ...]
+    """Each mention of a function of the module."""
+
+
+class Body(NamedTuple):
+    function: Function
+    statements: Sequence[Canonical]
+
+
+def align_bodies(before: Sequence[Body], after: Sequence[Body]) -> list[Alignment]:
+    partner = _pair_functions(before, after)
+    names = {before[i].function.name: after[j].function.name for j, i in partner.items()}
+    alignments = [
+        Alignment(before[partner[j]].function, new.function, _blocks(before[partner[j]], new, names))
+        if j in partner
+        else unpaired(None, new.function)
+        for j, new in enumerate(after)
+    ]
+    kept = set(partner.values())
+    return alignments + [unpaired(old.function, None) for i, old in enumerate(before) if i not in kept]
+
+
+def _pair_functions(before: Sequence[Body], after: Sequence[Body]) -> dict[int, int]:
+    def content(body: Body) -> Hashable:
+        return tuple((each.template, each.variables) for each in body.statements)
+
+    def signature(body: Body) -> Hashable:
+        return tuple(each.template for each in body.statements if each.parent < 0)
+
+    partner: dict[int, int] = {}
+    for describe in (
+        lambda body: (body.function.name, content(body)),
+        content,
+        lambda body: body.function.name,
+        signature,
+    ):
+        taken = set(partner.values())
+        free: dict[Hashable, list[int]] = {}
+        for i in reversed(range(len(before))):
+            if i not in taken:
+                free.setdefault(describe(before[i]), []).append(i)
+        for j, new in enumerate(after):
+            if j not in partner and (candidates := free.get(describe(new))):
+                partner[j] = candidates.pop()
+    return partner
+
+
+def _blocks(old: Body, new: Body, functions: Mapping[str, str]) -> list[Block]:
+    before, after = old.statements, new.statements
+    pairs = _pair_statements(before, after)
+    partner = dict(pairs) | {-1: -1}
+    variables = _pair_variables(before, after, pairs)
+    same = [
+        (i, j)
+        for i, j in pairs
+        if before[i].template == after[j].template
+        and partner.get(before[i].parent) == after[j].parent
+        and tuple(variables.get(variable) for variable in before[i].variables) == after[j].variables
+        and tuple(functions.get(name) for name in before[i].functions) == after[j].functions
+    ]
+    return blocks(same, [each.lines for each in before], [each.lines for each in after])
+
+
+def _pair_statements(before: Sequence[Canonical], after: Sequence[Canonical]) -> Pairs:
+    """Pair the statements that are most alike, then look for weaker likenesses in the gaps between them."""
+    old_keys, new_keys = _keys(before), _keys(after)
+    if old_keys[1] == new_keys[1]:
+        return [(i, i) for i in range(len(before))]
+    pairs: Pairs = []
+    for old, new in zip(old_keys, new_keys, strict=True):
+        fences = [(-1, -1), *pairs, (len(before), len(after))]
+        for (i, j), (i_stop, j_stop) in pairwise(fences):
+            if i + 1 < i_stop and j + 1 < j_stop:
+                pairs += [(i + 1 + a, j + 1 + b) for a, b in common(old[i + 1 : i_stop], new[j + 1 : j_stop])]
+        pairs.sort()
+    return pairs
+
+
+def _keys(statements: Sequence[Canonical]) -> list[list[Hashable]]:
+    """Ever coarser descriptions of each statement."""
+    origins: dict[int, int] = {}
+    depths: list[int] = []
+    placed: list[Hashable] = []
+    for statement in statements:
+        depths.append(depths[statement.parent] + 1 if statement.parent >= 0 else 0)
+        reads = tuple(origins.get(variable) for variable in statement.variables)
+        placed.append((statement.template, reads, depths[-1]))
+        for order, variable in enumerate(statement.defines):
+            origins.setdefault(variable, hash((statement.template, order, reads)))
+    return [
+        placed,
+        [each.template for each in statements],
+        [(each.template.partition("(")[0], len(each.defines)) for each in statements],
+        [(each.template[:3], len(each.defines)) for each in statements],
+    ]
+
+
+def _pair_variables(before: Sequence[Canonical], after: Sequence[Canonical], pairs: Pairs) -> dict[int, int]:
+    """One to one, by where most mentions agree. Any such map is safe: every mention is checked against it."""
+    votes: dict[tuple[int, int], float] = {}
+    for i, j in pairs:
+        old, new = before[i], after[j]
+        for pair in zip(old.defines, new.defines, strict=False):
+            votes[pair] = votes.get(pair, 0) + 0.5
+        if old.template == new.template:
+            for pair in set(zip(old.variables, new.variables, strict=False)):
+                votes[pair] = votes.get(pair, 0) + 1
+    partner: dict[int, int] = {}
+    taken = set()
+    for old_variable, new_variable in sorted(votes, key=lambda pair: (-votes[pair], pair)):
+        if old_variable not in partner and new_variable not in taken:
+            partner[old_variable] = new_variable
+            taken.add(new_variable)
+    return partner

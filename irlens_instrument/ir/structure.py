@@ -1,0 +1,107 @@
+"""The tree that HLO's skeleton and the structure trees of the other languages share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+Kind = Literal["function", "loop", "branch", "scope", "buffer", "statement", "communication", "computation"]
+
+COLLECTIVES = frozenset(
+    {
+        "all-gather",
+        "all-reduce",
+        "all-to-all",
+        "collective-broadcast",
+        "collective-permute",
+        "collective-reduce",
+        "ragged-all-to-all",
+        "recv",
+        "reduce-scatter",
+        "send",
+    }
+)
+
+
+class Node(NamedTuple):
+    """One line of a tree.
+
+    A computation with several callers is built once, so that nodes share their `children`. A walk that
+    must not expand them remembers the `id` of each tuple of children, as `placements` does.
+    """
+
+    kind: Kind
+    op: str
+    """What it prints and counts as: `all-reduce-start`, `fusion:loop`, `gemm`; `while`, `if`, `ENTRY`."""
+    name: str = ""
+    """The instruction, computation, loop variable or buffer."""
+    label: str | None = None
+    """The whole line, in languages whose lines are not made of the skeleton's columns."""
+    line: int | None = None
+    payload: str | None = None
+    op_name: str | None = None
+    source: str | None = None
+    topology: str | None = None
+    bytes: int | None = None
+    trips: int | None = None
+    traits: tuple[tuple[str, str], ...] = ()
+    """Properties whose change has a name, such as a loop's kind or a buffer's shape."""
+    children: tuple[Node, ...] = ()
+
+
+class Nest(NamedTuple):
+    """The loops around something, summed up. An unknown trip count counts once."""
+
+    depth: int = 0
+    trips: int = 1
+    """Of all the loops together."""
+    exact: bool = True
+
+    def inside(self, trips: int | None) -> Nest:
+        """This nest with one more loop."""
+        return Nest(self.depth + 1, self.trips * (1 if trips is None else trips), self.exact and trips is not None)
+
+
+class Placement(NamedTuple):
+    node: Node
+    nest: Nest
+    paths: int
+    """How many call paths reach the node inside such a nest."""
+
+    @property
+    def executions(self) -> int:
+        return self.paths * self.nest.trips
+
+
+def placements(roots: Sequence[Node]) -> Iterator[Placement]:
+    """Every node under `roots`, in time proportional to the program and not to its call paths."""
+    reached: dict[int, dict[Nest, int]] = {id(roots): {Nest(): 1}}
+    for siblings in _callers_first(roots):
+        nests = reached.pop(id(siblings)).items()
+        for node in siblings:
+            for nest, paths in nests:
+                yield Placement(node, nest, paths)
+                if node.children:
+                    inner = reached.setdefault(id(node.children), {})
+                    below = nest.inside(node.trips) if node.kind == "loop" else nest
+                    inner[below] = inner.get(below, 0) + paths
+
+
+def _callers_first(roots: Sequence[Node]) -> list[Sequence[Node]]:
+    finished: list[Sequence[Node]] = []
+    seen: set[int] = set()
+
+    def visit(siblings: Sequence[Node]) -> None:
+        seen.add(id(siblings))
+        for node in reversed(siblings):
+            if node.children and id(node.children) not in seen:
+                visit(node.children)
+        finished.append(siblings)
+
+    visit(roots)
+    return finished[::-1]
+
+
+def labelled_lines(nodes: Sequence[Node], indent: str = "") -> list[str]:
+    """A tree whose nodes have labels, as indented text."""
+    return [line for node in nodes for line in (f"{indent}{node.label}", *labelled_lines(node.children, indent + "  "))]

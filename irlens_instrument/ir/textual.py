@@ -1,0 +1,51 @@
+"""The text diff, function by function. It needs nothing of a language but where its functions are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from irlens_instrument.ir.protocol import Alignment, Block, Function, Module
+from irlens_instrument.ir.sequences import line_blocks
+
+
+def lines_of(text: str) -> list[str]:
+    """Unlike `str.splitlines`, this breaks at newlines only, so line numbers agree with an editor's."""
+    lines = text.split("\n")
+    return lines if lines[-1] else lines[:-1]
+
+
+def outside(functions: Sequence[Function], length: int) -> list[int]:
+    """The lines that belong to no function."""
+    lines: list[int] = []
+    start = 0
+    for function in functions:
+        lines += range(start, function.start)
+        start = max(start, function.stop)
+    return [*lines, *range(start, length)]
+
+
+def unpaired(before: Function | None, after: Function | None) -> Alignment:
+    """A function that only one side has."""
+    return Alignment(before, after, [Block(False, span(before), span(after))])
+
+
+def span(function: Function | None) -> range:
+    return range(function.start, function.stop) if function else range(0)
+
+
+def align_text(before: Module, after: Module) -> list[Alignment]:
+    """Pair functions by name, and diff their lines."""
+    old, new = lines_of(before.text), lines_of(after.text)
+    rest = line_blocks(old, outside(before.functions, len(old)), new, outside(after.functions, len(new)))
+    alignments = [Alignment(None, None, rest)]
+    waiting: dict[str, list[Function]] = {}
+    for function in reversed(before.functions):
+        waiting.setdefault(function.name, []).append(function)
+    for function in after.functions:
+        if waiting.get(function.name):
+            twin = waiting[function.name].pop()
+            alignments.append(Alignment(twin, function, line_blocks(old, span(twin), new, span(function))))
+        else:
+            alignments.append(unpaired(None, function))
+    gone = sorted((function for twins in waiting.values() for function in twins), key=lambda f: f.start)
+    return alignments + [unpaired(function, None) for function in gone]
