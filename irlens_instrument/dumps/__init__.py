@@ -1,0 +1,1 @@
+"""What a dump holds, and one reader per directory format."""

@@ -1,0 +1,181 @@
+"""Reading a compile that irlens recorded. `docs/dump-format.md` describes `manifest.json`."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from irlens_instrument.dumps import xla
+from irlens_instrument.dumps.model import Compile, CompileStatus, Configuration, Level, Listing, Pass, in_sequence
+from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
+from irlens_instrument.dumps.text import read_text
+from irlens_instrument.errors import InputError
+
+FORMAT = 1
+NAME = "manifest.json"
+RAW = "raw"
+"""Where XLA dumps while it runs. It stays if the process dies."""
+LAST_WORDS = "stderr.log"
+"""What the running pass had written to stderr when the process died."""
+
+_MAX_DEPTH = 100
+
+T = TypeVar("T")
+
+
+def listing(directory: Path) -> Listing:
+    reader = _Reader(directory)
+    fields = reader.fields
+    frontend = reader.inside(reader.get(fields, "frontend", str))
+    return Listing(
+        name=reader.get(fields, "name", str),
+        path=directory,
+        compiler=reader.get(fields, "compiler", str),
+        status=reader.choice("status", get_args(CompileStatus)),
+        process=reader.get(fields, "process", int),
+        size=frontend.stat().st_size,
+        open=reader.compile,
+    )
+
+
+def is_stray(name: str) -> bool:
+    """A file that a desktop, an archiver or an editor left behind."""
+    stray_ends = ("~", ".bak", ".swp", ".orig", ".tmp", ":Zone.Identifier")
+    return name.startswith((".", "#", "__")) or name.endswith(stray_ends) or name in ("Thumbs.db", "desktop.ini")
+
+
+class _Reader:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.origin = directory / NAME
+        self._root = os.path.join(os.path.realpath(directory), "")
+        self._files = SnapshotFiles()
+        self._snapshots: dict[str, Snapshot] = {}
+        try:
+            self.fields = json.loads(read_text(self.inside(NAME)))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{self.origin}: not valid JSON: {error}. Copy the dump again.") from error
+        version = self.get(self.fields, "format", int)
+        if version > FORMAT:
+            raise InputError(
+                f"{self.origin}: this dump has format {version}, and this irlens reads formats up to "
+                f"{FORMAT}. Upgrade irlens."
+            )
+
+    def get(self, fields: object, key: str, kind: type[T]) -> T:
+        value = self.optional(fields, key, kind)
+        if value is None:
+            raise InputError(f"{self.origin}: `{key}` is missing. Copy or record the dump again.")
+        return value
+
+    def optional(self, fields: object, key: str, kind: type[T]) -> T | None:
+        value = fields.get(key) if isinstance(fields, dict) else None
+        if value is None or isinstance(value, kind):
+            return value
+        raise InputError(f"{self.origin}: `{key}` should be a {kind.__name__}, not {type(value).__name__}.")
+
+    def choice(self, key: str, choices: tuple[T, ...]) -> T:
+        value = self.get(self.fields, key, str)
+        if value not in choices:
+            raise InputError(f"{self.origin}: `{key}` should be one of {', '.join(map(str, choices))}.")
+        return next(each for each in choices if each == value)
+
+    def strings(self, key: str) -> dict[str, str]:
+        return {str(k): str(v) for k, v in (self.optional(self.fields, key, dict) or {}).items()}
+
+    def inside(self, name: str) -> Path:
+        path = self.directory / name
+        if not self._is_inside(path):
+            raise InputError(f"{self.origin}: {name!r} lies outside the dump, and is not opened.")
+        if not os.path.isfile(path):
+            raise InputError(f"{path}: missing, though the manifest names it. Copy the whole dump.")
+        return path
+
+    def _is_inside(self, path: Path) -> bool:
+        try:
+            return os.path.realpath(path).startswith(self._root)
+        except ValueError:
+            return False
+
+    def snapshot(self, name: str) -> Snapshot:
+        if name not in self._snapshots:
+            sources = self.optional(self.fields.get("sources"), name, str)
+            self._snapshots[name] = self._files.get(self.inside(name), self.inside(sources) if sources else None)
+        return self._snapshots[name]
+
+    def compile(self) -> Compile:
+        fields = self.fields
+        artifacts = self._listed("artifacts")
+        compile = Compile(
+            name=self.get(fields, "name", str),
+            path=self.directory,
+            compiler=self.get(fields, "compiler", str),
+            frontend=self.snapshot(self.get(fields, "frontend", str)),
+            passes=self._passes(),
+            status=self.choice("status", get_args(CompileStatus)),
+            level=self.choice("level", get_args(Level)),
+            lists_no_ops=self.get(fields, "lists_no_ops", bool),
+            label=self.optional(fields, "label", str),
+            process=self.get(fields, "process", int),
+            cache_bypassed=self.get(fields, "cache_bypassed", bool),
+            error=self.optional(fields, "error", str),
+            configuration=Configuration(
+                versions=self.strings("versions"),
+                target=self.optional(fields, "target", str),
+                options=None if fields.get("options") is None else self.strings("options"),
+                device_flags=tuple(map(str, self.optional(fields, "device_flags", list) or ())),
+                environment=self.strings("environment"),
+            ),
+            artifacts=artifacts,
+            code=tuple(name for name in map(str, self.optional(fields, "code", list) or ()) if name in artifacts),
+        )
+        if compile.status == "incomplete" and compile.compiler == "xla" and not (compile.passes or compile.error):
+            return self._interrupted(compile)
+        return compile
+
+    def _interrupted(self, compile: Compile) -> Compile:
+        """A compile that XLA was still dumping: its passes are in the raw files."""
+        raw = xla.read_recorded(self._listed(RAW), compile.frontend, compile.level)
+        return replace(compile, passes=in_sequence(raw.passes), artifacts=raw.artifacts, code=raw.code)
+
+    def _listed(self, folder: str) -> dict[str, Path]:
+        top = self.directory / folder
+        found = (Path(parent, name) for parent, _, names in os.walk(top) for name in names if not is_stray(name))
+        files = (path for path in found if self._is_inside(path) and path.is_file())
+        return {path.relative_to(top).as_posix(): path for path in sorted(files)}
+
+    def _passes(self) -> tuple[Pass, ...]:
+        children: dict[str | None, list[dict[str, Any]]] = {}
+        seen: set[str | None] = {None}
+        for entry in self.get(self.fields, "passes", list):
+            pass_id, parent = self.get(entry, "id", str), self.optional(entry, "parent", str)
+            number = len(children.setdefault(parent, [])) + 1
+            expected = f"{parent}.{number}" if parent else str(number)
+            if pass_id != expected or parent not in seen or pass_id.count(".") > _MAX_DEPTH:
+                raise InputError(f"{self.origin}: found pass {pass_id!r} where pass {expected} should be.")
+            children[parent].append(entry)
+            seen.add(pass_id)
+        return in_sequence([self._pass(entry, children) for entry in children.get(None, ())])
+
+    def _pass(self, entry: dict[str, Any], children: dict[str | None, list[dict[str, Any]]]) -> Pass:
+        output, log = self.optional(entry, "output", str), self.optional(entry, "log", str)
+        if output is None and log is None and (self.directory / LAST_WORDS).exists():
+            log = LAST_WORDS
+        follows = self.optional(entry, "follows", str)
+        if follows and not (re.fullmatch(r"0|[1-9]\d{0,8}", follows) and int(follows) < int(entry["id"].split(".")[0])):
+            raise InputError(f"{self.origin}: pass {entry['id']} follows {follows!r}, which is no earlier pass.")
+        seconds = entry.get("seconds")
+        return Pass(
+            qualified_name=self.get(entry, "name", str),
+            before=self.snapshot(self.get(entry, "input", str)),
+            after=None if output is None else self.snapshot(output),
+            pipeline=self.optional(entry, "pipeline", str) or "",
+            nested=tuple(self._pass(inner, children) for inner in children.get(entry["id"], ())),
+            seconds=seconds if isinstance(seconds, int | float) and 0 <= seconds < 1e9 else None,
+            log=read_text(self.inside(log)) if log else "",
+            follows=follows,
+        )

@@ -1,0 +1,75 @@
+"""The IR at one moment of a compile."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from functools import cached_property
+from pathlib import Path
+
+from irlens_instrument.dumps.text import read_text
+from irlens_instrument.errors import InputError
+
+
+class Snapshot:
+    """A text in a file, which is read on demand and not kept, or in memory."""
+
+    def __init__(self, origin: str, content: Path | str, sources: Path | dict[int, str] | None = None) -> None:
+        self.origin = origin
+        self.path = content if isinstance(content, Path) else None
+        self._content = content
+        self._sources = sources
+
+    def text(self) -> str:
+        if isinstance(self._content, str):
+            return self._content
+        text = read_text(self._content)
+        if not text or text.isspace():
+            raise InputError(f"{self.origin}: the file is empty. Copy or record the dump again.")
+        return text
+
+    def sources(self) -> dict[int, str]:
+        """The user's `file:line` for lines of the text, from 0, where the text itself does not say."""
+        if not isinstance(self._sources, Path):
+            return self._sources or {}
+        try:
+            return {int(line) - 1: str(at) for line, at in json.loads(read_text(self._sources)).items()}
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise InputError(f"{self._sources}: not a JSON object from lines to source positions.") from error
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text().encode(errors="replace")).hexdigest()
+
+    def same_as(self, other: Snapshot) -> bool:
+        return self is other or self.digest == other.digest
+
+
+class SnapshotFiles:
+    """Gives one `Snapshot` for files with the same bytes, so that each text is read and analysed once."""
+
+    def __init__(self) -> None:
+        self._by_inode: dict[object, Snapshot] = {}
+        self._by_size: dict[int, list[Snapshot]] = {}
+
+    def get(self, path: Path, sources: Path | None = None) -> Snapshot:
+        try:
+            status = path.stat()
+            inode = (status.st_dev, status.st_ino) if status.st_ino else path
+            if inode not in self._by_inode:
+                peers = self._by_size.setdefault(status.st_size, [])
+                twin = next((peer for peer in reversed(peers[-4:]) if _same_bytes(peer, path)), None)
+                if twin is None:
+                    peers.append(twin := Snapshot(str(path), path, sources))
+                self._by_inode[inode] = twin
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}. Copy the whole dump.") from error
+        return self._by_inode[inode]
+
+
+def _same_bytes(snapshot: Snapshot, path: Path) -> bool:
+    with open(snapshot.origin, "rb", buffering=0) as first, path.open("rb", buffering=0) as second:
+        while (chunk := first.read(1 << 16)) == second.read(1 << 16):
+            if not chunk:
+                return True
+    return False

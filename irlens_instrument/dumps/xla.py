@@ -1,0 +1,190 @@
+"""Reading a raw `--xla_dump_to` directory."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from irlens_instrument.dumps import xla_files
+from irlens_instrument.dumps.model import ALL_PASSES, Compile, Configuration, Level, Listing, Pass, in_sequence
+from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
+from irlens_instrument.dumps.text import read_text
+from irlens_instrument.dumps.xla_files import PIPELINE_START, ModuleFiles
+from irlens_instrument.dumps.xla_tree import Coverage, TreeBuilder
+from irlens_instrument.errors import InputError
+
+TRANSLATION = "stablehlo-to-hlo"
+
+_OPTION = re.compile(r"^ {0,2}(xla_\w++)(?:: (.*)| \{\n((?: {2,}+[^}\n].*+\n)*+))", re.MULTILINE)
+_ONLY_FINAL = (
+    "{path} holds only the optimized {name}. Either XLA_FLAGS had no pass regex, or the compile was a hit in "
+    "JAX's persistent cache. For every pass, add --xla_dump_hlo_pass_re=.+ and clear that cache, or use "
+    "`irlens run`, which does both."
+)
+_NO_PASSES = (
+    "{path} holds {name} before and after optimization, and no pass in between: XLA_FLAGS had no pass regex. "
+    "Add --xla_dump_hlo_pass_re=.+ or use `irlens run`."
+)
+
+
+class Recorded(NamedTuple):
+    """What XLA dumped of one compile that irlens recorded."""
+
+    passes: list[Pass]
+    artifacts: dict[str, Path]
+    code: tuple[str, ...]
+    options: dict[str, str] | None
+    is_whole: bool
+
+
+def listings(directory: Path, files: Mapping[str, Path]) -> list[Listing]:
+    modules = xla_files.modules(files)
+    if not modules:
+        raise InputError(
+            f"{directory}: XLA dumped no HLO text here, only protos or other files. "
+            "Dump again with --xla_dump_hlo_as_text in XLA_FLAGS."
+        )
+    return [
+        Listing(
+            name=module.name,
+            path=directory,
+            compiler="xla",
+            status="complete" if module.last and _is_whole(module.last) else "incomplete",
+            process=0,
+            size=_start(module).stat().st_size,
+            open=partial(_read, directory, module),
+        )
+        for module in modules
+    ]
+
+
+def read_recorded(files: Mapping[str, Path], frontend: Snapshot, level: Level) -> Recorded:
+    """The main module is the one that `frontend` became. A GPU compile adds small ones of its own."""
+    modules = xla_files.modules(files)
+    if not modules:
+        return Recorded([Pass(TRANSLATION, frontend, None)], dict(files), (), None, False)
+    module = modules[0]
+    own = {module.first, module.last, *(step.path for step in module.steps)}
+    artifacts = {xla_files.artifact_name(name, module.name): path for name, path in files.items() if path not in own}
+    code = xla_files.generated_code(
+        {xla_files.artifact_name(name, module.name): path for name, path in module.others.items()}
+    )
+    is_whole = _drop_unfinished(module)
+    if level == "final":
+        module.steps = []
+    if not (module.first or module.steps or module.last):
+        return Recorded([Pass(TRANSLATION, frontend, None)], artifacts, code, None, False)
+    snapshots = SnapshotFiles()
+    start = snapshots.get(_start(module))
+    coverage: Coverage = "some" if _has_gaps(module) else "every" if level == "all" else "changed"
+    passes = _passes(module, start, coverage, snapshots)
+    return Recorded(
+        [Pass(TRANSLATION, frontend, start), *passes],
+        artifacts,
+        code,
+        _settings(module),
+        is_whole and coverage != "some",
+    )
+
+
+def _read(directory: Path, module: ModuleFiles) -> Compile:
+    snapshots = SnapshotFiles()
+    start = snapshots.get(_start(module))
+    is_whole = _drop_unfinished(module)
+    coverage = _coverage(module)
+    artifacts = {xla_files.artifact_name(name, module.name): path for name, path in module.others.items()}
+    notes = []
+    if module.last and not module.steps:
+        notes.append((_NO_PASSES if module.first else _ONLY_FINAL).format(path=directory, name=module.name))
+    return Compile(
+        name=module.name,
+        path=directory,
+        compiler="xla",
+        frontend=start,
+        passes=in_sequence(_passes(module, start, coverage, snapshots) if module.first or module.steps else []),
+        status="complete" if is_whole else "incomplete",
+        level="final" if not module.steps else "all" if coverage == "every" else "changed",
+        lists_no_ops=bool(module.steps) and coverage == "every",
+        configuration=Configuration(target=module.target, options=_settings(module)),
+        artifacts=artifacts,
+        code=xla_files.generated_code(artifacts),
+        notes=tuple(notes),
+    )
+
+
+def _passes(module: ModuleFiles, start: Snapshot, coverage: Coverage, snapshots: SnapshotFiles) -> list[Pass]:
+    last = snapshots.get(module.last) if module.last else None
+    if not module.steps:
+        return [Pass(ALL_PASSES, start, last)]
+    return TreeBuilder(start, coverage, snapshots).build(module.steps, last)
+
+
+def _start(module: ModuleFiles) -> Path:
+    paths = [module.first, *(step.path for step in module.steps[:1]), module.last]
+    return next(path for path in paths if path)
+
+
+def _drop_unfinished(module: ModuleFiles) -> bool:
+    """Forget all from the first snapshot that a crash or a full disk cut short. True if nothing is missing."""
+    if module.first and not _is_whole(module.first):
+        module.first, module.steps, module.last = None, [], None
+    for position, step in enumerate(module.steps):
+        if not _is_whole(step.path):
+            module.steps, module.last = module.steps[:position], None
+            break
+    if module.last and not _is_whole(module.last):
+        module.last = None
+    return module.last is not None
+
+
+def _has_gaps(module: ModuleFiles) -> bool:
+    return any(later.number > earlier.number + 1 for earlier, later in pairwise(module.steps))
+
+
+def _is_whole(path: Path) -> bool:
+    """XLA ends a module with the brace of its entry computation."""
+    with path.open("rb") as file:
+        if file.read(9) != b"HloModule":
+            # Compressed or saved anew, and so not left by a crash, unless nothing was written.
+            return file.tell() == 9
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - 200))
+        return re.search(rb"\n\}[^\n]*\s*$", file.read()) is not None
+
+
+def _coverage(module: ModuleFiles) -> Coverage:
+    regex = (_options(module) or {}).get("xla_dump_hlo_pass_re")
+    if regex == ".*" and not _has_gaps(module):
+        return "changed"
+    if not module.steps or module.steps[0].after != PIPELINE_START or _has_gaps(module):
+        return "some"
+    between = [step for step in module.steps if step.before is not None]
+    pairs = [
+        (one, two) for one, two in pairwise(between) if one.pipeline == two.pipeline and two.after != PIPELINE_START
+    ]
+    # A disabled pass breaks the chain too, but only here and there.
+    chained = sum(one.before == two.after for one, two in pairs) >= 0.9 * len(pairs)
+    return "every" if regex == ".+" or chained else "changed" if regex is None else "some"
+
+
+def _options(module: ModuleFiles) -> dict[str, str] | None:
+    """The flags that are not at their default or, on GPU, all flags."""
+    paths = [path for path in (module.other(".config.pbtxt"), module.other(".debug_options")) if path]
+    options: dict[str, str] = {}
+    for path in paths:
+        repeated: dict[str, list[str]] = {}
+        for key, value, message in _OPTION.findall(read_text(path)):
+            repeated.setdefault(key, []).append(value.strip('"') or " ".join(message.split()))
+        options |= {key: ",".join(values) for key, values in repeated.items()}
+    return options if paths else None
+
+
+def _settings(module: ModuleFiles) -> dict[str, str] | None:
+    """The options that can change what is compiled."""
+    options = _options(module)
+    return options and {key: value for key, value in options.items() if "_dump_" not in key}
