@@ -1,0 +1,1 @@
+"""Records TileLang's compiles, on top of the TVM adapter."""

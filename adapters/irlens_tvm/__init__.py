@@ -1,0 +1,1 @@
+"""Records TVM's passes, for apache-tvm and for the TVM inside TileLang."""

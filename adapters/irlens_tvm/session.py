@@ -1,0 +1,207 @@
+"""The recording of one TVM compile."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from irlens_instrument.dumps import manifest
+from irlens_instrument.dumps.model import ALL_PASSES, FRONTEND, Pass
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.record.blocks import Block
+from irlens_instrument.record.problems import describe
+from irlens_instrument.record.writer import CompileWriter, environment, log_entry
+from irlens_tvm.internals import address, ffi, tvm
+from irlens_tvm.messages import Messages
+from irlens_tvm.printer import Printer
+from irlens_tvm.tracker import PassTracker
+
+_SUFFIXES = {"llvm": ".ll", "c": ".c", "cuda": ".cu", "hip": ".hip", "rocm": ".ll", "nvptx": ".ptx", "opencl": ".cl"}
+_VARIABLES = ("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "TVM_CUDA_COMPILE_MODE", "TILELANG_DEFAULT_TARGET")
+
+
+@dataclass
+class Compiler:
+    """What differs between TVM itself and a compiler that is built on it."""
+
+    name: str = "tvm"
+    phase: Callable[[], str] = str
+    """The pipeline of a pass that is in no named one."""
+    describe: Callable[[dict[str, Any]], None] = field(default=lambda fields: None)
+    """Adds to the manifest, once that has the target and the options."""
+
+
+class _Output(NamedTuple):
+    pass_id: str
+    name: str
+    address: int
+    digest: str
+    functions: frozenset[str]
+
+
+def compile_name(mod: Any) -> str:
+    """The public function, or the first."""
+    functions = sorted(mod.functions.items(), key=lambda item: item[0].name_hint)
+    ranked = sorted(
+        functions,
+        key=lambda item: (isinstance(item[1], tvm.tirx.PrimFunc), "global_symbol" not in (item[1].attrs or ())),
+    )
+    return str(ranked[0][0].name_hint) if ranked else "module"
+
+
+class Session:
+    """It listens to a `PassTracker`. At level `final` the tracker gets no texts, and only the ends are printed."""
+
+    def __init__(self, block: Block, name: str, compiler: Compiler, messages: Messages) -> None:
+        self.block = block
+        self.compiler = compiler
+        self._error: BaseException | None = None
+        self.writer = CompileWriter(block.settings, name, compiler.name, ".py", 0)
+        self._messages = messages
+        self._printer = Printer(with_sources=True)
+        self._is_brief = self.writer.level == "final"
+        self._frontend = Snapshot("frontend", "")
+        self.tracker = PassTracker(self._snapshot, self)
+        self._outputs: list[_Output] = []
+        self._follows = FRONTEND
+        self._ends: dict[str, Any] = {}
+        self._log = ""
+        self._failure: Pass | None = None
+        self._input: Any = None
+        self._code: set[str] = set()
+
+    def open(self, mod: Any, *, cache_bypassed: bool = False) -> bool:
+        self._frontend = self._printer.snapshot(mod)
+        self._outputs.append(_Output(FRONTEND, "", address(mod), self._snapshot(mod).digest, _functions(mod)))
+        self.writer.fields |= {
+            "versions": {"tvm": tvm.__version__, "tvm-ffi": ffi.__version__},
+            "environment": environment(*_VARIABLES),
+            "cache_bypassed": cache_bypassed,
+        }
+        return self.block.open(self.writer, self._frontend, ".py")
+
+    def continues_with(self, mod: Any) -> bool:
+        """Whether `mod` came out of one of this compile's passes."""
+        known = [output for output in self._outputs[1:] if output.address == address(mod)]
+        return not self._is_brief and any(output.digest == self._snapshot(mod).digest for output in known)
+
+    def started(self, step: Pass, mod: Any) -> None:
+        self._describe(mod)
+        self._follows = self._source(step, mod)
+        self._input = mod if self._is_brief else None
+        running = Pass(ALL_PASSES, self._frontend, None) if self._is_brief else self._placed(step)
+        if not self._is_brief or len(self._outputs) == 1:
+            self.writer.running(running)
+        self._messages.begin(self.writer.directory / manifest.LAST_WORDS)
+
+    def finished(self, step: Pass, mod: Any) -> None:
+        log = self._messages.end()
+        if step.after is None and self._error is not None:
+            log += log_entry("error", describe(self._error))
+        pass_id = str(len(self._outputs))
+        after = step.after.digest if step.after else ""
+        self._outputs.append(_Output(pass_id, step.name, address(mod) if step.after else 0, after, _functions(mod)))
+        if not self._is_brief:
+            self.writer.add(replace(self._placed(step), log=log))
+        elif step.after is None:
+            self._failure = Pass(step.qualified_name, self._printer.snapshot(self._input), None, log=log)
+        else:
+            self._log += log
+            earlier = self._outputs[int(self._follows)]
+            if earlier.functions <= _functions(self._input):
+                self._ends.pop(earlier.pass_id, None)
+            self._ends[pass_id] = mod
+
+    def unwind(self, depth: int, error: BaseException | None) -> None:
+        """The passes open beyond `depth` threw `error`."""
+        self._error = error
+        self.tracker.fail_to(depth)
+        self._error = None
+
+    def generated(self, built: Any, target: Any, role: str) -> None:
+        """Keep the source of a module that code generation built."""
+        try:
+            source = str(built.inspect_source())
+        except Exception:  # Not every kind of module has a source.
+            return
+        self.code(source, role, target)
+
+    def code(self, source: str, role: str, target: Any) -> None:
+        if source:
+            name = role + _SUFFIXES.get(target.kind.name, f".{target.kind.name}")
+            name = f"{len(self._code) + 1}_{name}" if name in self._code else name
+            self._code.add(name)
+            self.writer.artifact(name, source, is_code=True)
+
+    def settle(self, error: BaseException | None) -> None:
+        """Make the dump whole as it stands."""
+        for mod in self._ends.values():
+            if len(mod.functions):
+                end = self._printer.snapshot(mod)
+                self.writer.add(Pass(ALL_PASSES, self._frontend, end, log=self._log, follows=FRONTEND))
+                self._log = ""
+        if self._failure:
+            self.writer.add(self._failure)
+        self._ends, self._failure = {}, None
+        self.compiler.describe(self.writer.fields)
+        self.writer.finish("failed" if error else "complete", error)
+
+    def abandon(self, reason: str) -> None:
+        self._messages.end()
+        self.writer.stop(reason)
+        self.writer.finish("incomplete")
+
+    def _snapshot(self, mod: Any) -> Snapshot:
+        return self._frontend if self._is_brief or self.writer.stopped else self._printer.snapshot(mod)
+
+    def _placed(self, step: Pass) -> Pass:
+        return replace(step, pipeline=step.pipeline or self.compiler.phase(), follows=self._follows)
+
+    def _source(self, step: Pass, mod: Any) -> str:
+        """The pass whose output this input is. Failing that, the last whose functions it shares."""
+        functions = _functions(mod)
+        # TileLang's checkers all read one module, yet run in a row. Two filters on one module are a fork.
+        forks = step.name == self._outputs[-1].name == "Filter"
+        outputs = [output for output in self._outputs[: -1 if forks else None] if output.address]
+
+        def likeness(output: _Output) -> tuple[bool, ...]:
+            same = output.digest == step.before.digest and output.functions == functions
+            latest = output is outputs[-1]
+            return (same and (latest or output.address == address(mod)), same, bool(output.functions & functions))
+
+        return max(reversed(outputs), key=likeness).pass_id
+
+    def _describe(self, mod: Any) -> None:
+        fields = self.writer.fields
+        context = tvm.transform.PassContext.current()
+        options = {"opt_level": int(context.opt_level), **{str(key): _plain(v) for key, v in context.config.items()}}
+        options |= {
+            key: sorted(map(str, names))
+            for key in ("disabled_pass", "required_pass")
+            if (names := getattr(context, key))
+        }
+        fields["options"] = options | (fields["options"] or {})
+        if fields["target"] is None:
+            targets = (
+                function.attrs["target"] for function in mod.functions.values() if "target" in (function.attrs or ())
+            )
+            fields["target"] = min(map(str, targets), default=None)
+
+
+def _functions(mod: Any) -> frozenset[str]:
+    return frozenset() if mod is None else frozenset(str(name.name_hint) for name in mod.functions)
+
+
+def _plain(value: Any) -> Any:
+    """A pass config as JSON."""
+    if isinstance(value, tvm.tirx.IntImm):
+        return bool(value.value) if str(getattr(value, "dtype", "")) == "bool" else int(value.value)
+    if isinstance(value, ffi.Array | list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, ffi.Map | dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, bool | int | float | None):
+        return value
+    return re.sub(r"\(?0x[0-9a-f]{6,}\)?", "", str(value))

@@ -1,0 +1,111 @@
+"""Turning an instrument's before and after callbacks into top-level passes with their nested ones."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, Protocol
+
+from irlens_instrument.dumps.model import Pass
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_tvm import names
+
+
+class Listener(Protocol):
+    def started(self, step: Pass, mod: Any) -> None:
+        """A top-level pass is about to run on `mod`."""
+
+    def finished(self, step: Pass, mod: Any) -> None:
+        """It gave `mod`, or None if it failed."""
+
+
+@dataclass
+class _Open:
+    name: str
+    caller: FrameType
+    """The Python frame that started it. A pass that throws gets no callback, but its caller goes away."""
+    is_container: bool
+    state: Snapshot
+    """A pass's input. For a container, the output of the last pass in it."""
+    began: float = 0.0
+    nested: list[Pass] = field(default_factory=list)
+
+
+class PassTracker:
+    """For one thread. A pass is top-level when it is no container and all that enclose it are."""
+
+    def __init__(self, snapshot: Callable[[Any], Snapshot], listener: Listener) -> None:
+        self._snapshot = snapshot
+        self._listener = listener
+        self._open: list[_Open] = []
+        self._overhead = 0.0
+
+    @property
+    def depth(self) -> int:
+        return len(self._open)
+
+    def before(self, mod: Any, info: Any, caller: FrameType) -> None:
+        entered = time.perf_counter()
+        self._drop_abandoned(caller)
+        name, state = names.name_of(info), self._snapshot(mod)
+        self._credit_container(state, mod)
+        entry = _Open(name, caller, names.is_container(name, caller.f_locals.get("self")), state)
+        if not entry.is_container and self._enclosing() is None:
+            self._listener.started(Pass(name, state, None, self._pipeline()), mod)
+        self._open.append(entry)
+        self._overhead += time.perf_counter() - entered
+        entry.began = time.perf_counter() - self._overhead
+
+    def after(self, mod: Any, info: Any) -> None:
+        entered = time.perf_counter()
+        name = names.name_of(info)
+        depth = next((depth for depth in reversed(range(self.depth)) if self._open[depth].name == name), None)
+        if depth is not None:
+            self.fail_to(depth + 1)
+            state = self._snapshot(mod)
+            self._credit_container(state, mod)
+            self._close(state, mod, entered - self._overhead)
+        self._overhead += time.perf_counter() - entered
+
+    def fail_to(self, depth: int) -> None:
+        """The passes open beyond `depth` threw."""
+        while self.depth > depth:
+            self._close(None, None, time.perf_counter() - self._overhead)
+
+    def _close(self, output: Snapshot | None, mod: Any, now: float) -> None:
+        entry = self._open.pop()
+        if output is not None and self._open and self._open[-1].is_container:
+            self._open[-1].state = output
+        if not entry.is_container:
+            step = Pass(entry.name, entry.state, output, self._pipeline(), tuple(entry.nested), now - entry.began)
+            if parent := self._enclosing():
+                parent.nested.append(step)
+            else:
+                self._listener.finished(step, mod)
+
+    def _credit_container(self, state: Snapshot, mod: Any) -> None:
+        """A container written in Python may also edit the module itself, between its passes."""
+        container = self._open[-1] if self._open and self._enclosing() is None else None
+        if container and container.name != "sequential" and not state.same_as(container.state):
+            step = Pass(container.name, container.state, state, self._pipeline())
+            self._listener.started(step, mod)
+            self._listener.finished(step, mod)
+            container.state = state
+
+    def _enclosing(self) -> _Open | None:
+        return next((entry for entry in reversed(self._open) if not entry.is_container), None)
+
+    def _pipeline(self) -> str:
+        named = (entry.name for entry in reversed(self._open) if entry.is_container)
+        return next((name for name in named if name not in ("sequential", "_pipeline")), "")
+
+    def _drop_abandoned(self, caller: FrameType) -> None:
+        if self._open and self._open[-1].caller is not caller:
+            live, frame = set(), caller.f_back
+            while frame is not None:
+                live.add(frame)
+                frame = frame.f_back
+            gone = (depth for depth, entry in enumerate(self._open) if entry.caller not in live | {caller})
+            self.fail_to(next(gone, self.depth))

@@ -1,0 +1,1 @@
+"""Records what XLA compiles for JAX."""

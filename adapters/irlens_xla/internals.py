@@ -1,0 +1,84 @@
+"""Every use of JAX's private interfaces. Checked on jax 0.10.2 and 0.12.1."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from types import FrameType
+from typing import Any
+
+import jax
+from jax._src import compiler, distributed
+
+from irlens_instrument.record.patching import patched
+
+_JAX = os.path.join(os.path.dirname(jax.__file__), "")
+
+
+def around_compile(around: Callable[..., Any]) -> AbstractContextManager[None]:
+    """Every compile passes here, before the persistent cache: `(backend, computation, devices, options, ...)`."""
+    parameters = ("backend", "computation", "devices", "compile_options")
+    return patched(compiler, "compile_or_get_cached", around, parameters=parameters)
+
+
+def around_cache_read(around: Callable[..., Any]) -> AbstractContextManager[None]:
+    """It returns the executable and its compile time, or two Nones for a miss."""
+    return patched(compiler, "_cache_read", around, parameters=("module_name", "cache_key"))
+
+
+def around_backend_compile(around: Callable[..., Any]) -> AbstractContextManager[None]:
+    """XLA itself, after the cache's key is made: `(backend, module, devices, options, ...)`."""
+    parameters = ("backend", "module", "executable_devices", "options")
+    return patched(compiler, "backend_compile_and_load", around, parameters=parameters)
+
+
+def module_name(computation: Any) -> str:
+    return str(computation.operation.attributes["sym_name"].value)
+
+
+def process() -> tuple[int, int]:
+    """This process's rank and the size of its job. Unlike `jax.process_index`, this starts no backend."""
+    state = distributed.global_state
+    return state.process_id or 0, state.num_processes or 1
+
+
+def first_proposal(key: str, value: str) -> str:
+    """The value of the first rank that proposed one. It never waits for another rank."""
+    client = distributed.global_state.client
+    if client is None:
+        return value
+    with suppress(RuntimeError):
+        client.key_value_set(key, value)
+    return str(client.key_value_try_get(key))
+
+
+def is_eager_operation() -> bool:
+    """Whether the running compile is one that JAX started for an operation outside any `jit`.
+
+    Such operations are jitted functions too, but JAX's own. When in doubt, a compile counts as the user's.
+    """
+    frames: list[FrameType] = []
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and (not frames or frame.f_code.co_filename.startswith(_JAX) or _is_hook(frame)):
+        frames += [frame] * frame.f_code.co_filename.startswith(_JAX)
+        frame = frame.f_back
+    called = (each.f_locals.get("jaxpr") for each in frames if each.f_code.co_name == "_pjit_call_impl_python")
+    jaxpr = next(called, None)
+    origin = getattr(getattr(getattr(jaxpr, "jaxpr", jaxpr), "debug_info", None), "func_src_info", None) or ""
+    if _JAX not in origin or "pmap.py" in origin:
+        return False
+    # It is JAX's code, but the user may have jitted it, as in `jax.jit(jnp.sin)`.
+    outermost = next((each for each in reversed(frames) if "traceback_util" not in each.f_code.co_filename), None)
+    if outermost is None or outermost.f_code.co_name != "cache_miss":
+        return True
+    function = outermost.f_locals.get("fun")
+    plain = inspect.unwrap(function) if callable(function) else None
+    exported = getattr(plain, "__globals__", {}).get(getattr(plain, "__name__", None))
+    return getattr(exported, "_fun", None) is function
+
+
+def _is_hook(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("irlens_")

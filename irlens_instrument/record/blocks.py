@@ -1,0 +1,58 @@
+"""The open `trace()` blocks, and which of them a compile belongs to."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.record.settings import Settings
+from irlens_instrument.record.writer import CompileWriter
+
+OPEN: list[Block] = []
+"""In the order of their opening."""
+
+
+@dataclass(eq=False)
+class Block:
+    path: Path
+    settings: Settings
+    is_process_wide: bool = False
+    """The block of `IRLENS_DUMP`. It never traces a function again, and so leaves the caches in memory alone."""
+    is_provisional: bool = False
+    """Whether the ranks of a job have yet to agree on `path`."""
+    thread: int = field(default_factory=threading.get_ident)
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    """Unwound when the block ends."""
+    attempted: int = 0
+    recorded: int = 0
+    left_out: set[str] = field(default_factory=set)
+
+    def agree_on_path(self, first_proposal: Callable[[str], str]) -> None:
+        """`first_proposal` takes this rank's name for the recording, and returns that of the first to ask."""
+        if self.is_provisional:
+            self.is_provisional = False
+            self.path = self.path.with_name(Path(first_proposal(self.path.name)).name)
+
+    def open(self, writer: CompileWriter, frontend: Snapshot, suffix: str) -> bool:
+        """Start a compile's dump in this block's recording. False, after a warning, if that cannot be done."""
+        self.attempted += 1
+        opened = writer.open(self.path, frontend, suffix)
+        self.recorded += opened
+        return opened
+
+
+def block_for(name: str, *, eager: bool = False) -> Block | None:
+    """The innermost block that wants the compile: this thread's own first, and then any thread's."""
+    thread = threading.get_ident()
+    own = [block for block in reversed(OPEN) if block.thread == thread and not block.is_process_wide]
+    # A thread that has a block does not stray into another thread's.
+    blocks = [*own, *(block for block in reversed(OPEN) if block.is_process_wide or not own)]
+    for block in blocks:
+        if block.settings.wants(name, eager=eager):
+            return block
+        block.left_out.add(name)
+    return None

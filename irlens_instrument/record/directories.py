@@ -1,0 +1,80 @@
+"""Naming and claiming directories, so that threads and processes can share a recording."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from irlens_instrument.dumps.discover import PREFIX
+
+_LONGEST_NAME = 100
+
+
+def file_safe(name: str) -> str:
+    """ASCII with no dots, and short enough for any file system."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:_LONGEST_NAME] or "_"
+
+
+def default_names() -> Iterator[Path]:
+    stem = f"{PREFIX}_{time.strftime('%Y%m%d_%H%M%S')}"
+    return (Path.cwd() / (stem if n == 1 else f"{stem}_{n}") for n in itertools.count(1))
+
+
+def prepare(path: Path | None) -> tuple[Path, list[Path]]:
+    """Make sure that a recording can be written. Returns it, and the directories made for it, innermost first."""
+    try:
+        if path is None:
+            path = next(name for name in default_names() if _made(name))
+            return path, [path]
+        path = Path(os.path.abspath(path.expanduser()))
+        made = list(itertools.takewhile(lambda each: not each.exists(), [path, *path.parents]))
+        path.mkdir(parents=True, exist_ok=True)
+        # Another process removes the directory if its block ends with nothing in it.
+        with suppress(FileNotFoundError):
+            tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise type(error)(error.errno, f"irlens cannot record into {path or Path.cwd()}: {reason}") from None
+    return path, made
+
+
+def remove_if_empty(directories: list[Path]) -> None:
+    with suppress(OSError):
+        for directory in directories:
+            directory.rmdir()
+
+
+def claim(recording: Path) -> tuple[int, Path]:
+    """The next compile's number, and a hidden directory that holds it until `publish`."""
+    while True:
+        recording.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            number = max(_numbers(recording, rf"(?:\.|{PREFIX}_)(\d{{3,7}})(?:_|$)"), default=0) + 1
+            staging = recording / f".{number:03}"
+            if _made(staging):
+                # Someone may have claimed and published this number since the listing.
+                if number not in _numbers(recording, rf"{PREFIX}_(\d{{3,7}})_"):
+                    return number, staging
+                staging.rmdir()
+
+
+def publish(staging: Path, number: int, name: str) -> Path:
+    return staging.rename(staging.with_name(f"{PREFIX}_{number:03}_{file_safe(name)}"))
+
+
+def _numbers(recording: Path, pattern: str) -> list[int]:
+    return [int(match[1]) for name in os.listdir(recording) if (match := re.match(pattern, name))]
+
+
+def _made(directory: Path) -> bool:
+    try:
+        directory.mkdir()
+    except FileExistsError:
+        return False
+    return True

@@ -1,0 +1,87 @@
+"""The files of one compile's dump: read-only, stored once, and within the process's budget."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Hashable
+from contextlib import suppress
+from pathlib import Path
+
+from irlens_instrument.dumps.snapshot import Snapshot
+
+
+class OverBudget(Exception):
+    """This process has recorded as much as `IRLENS_MAX_BYTES` allows."""
+
+
+class Files:
+    spent = 0
+    """The bytes that this process has recorded, in all its dumps."""
+
+    def __init__(self, directory: Path, max_bytes: int) -> None:
+        self.directory = directory
+        self.sources: dict[str, str] = {}
+        """For a snapshot's name, the file with its source positions."""
+        self._max_bytes = max_bytes
+        self._names: dict[Hashable, str] = {}
+
+    def name_of(self, snapshot: Snapshot) -> str | None:
+        """Where the same text was last stored."""
+        return self._names.get(_key(snapshot))
+
+    def store(self, snapshot: Snapshot, name: str) -> str:
+        if (twin := self.name_of(snapshot)) is not None:
+            _link(self.directory / twin, self._target(name))
+            self.sources |= {name: self.sources[twin]} if twin in self.sources else {}
+        else:
+            self.add(name, snapshot.path or snapshot.text())
+            if positions := snapshot.sources():
+                listing = json.dumps({line + 1: source for line, source in positions.items()}, indent=0)
+                self.sources[name] = self.add(f"sources/{name.rpartition('.')[0]}.json", listing + "\n")
+        self._names[_key(snapshot)] = name
+        return name
+
+    def add(self, name: str, content: Path | str) -> str:
+        """`content` is a text, or a file that is about to be deleted."""
+        target = self._target(name)
+        if isinstance(content, Path):
+            self._spend(content.stat().st_size)
+            _link(content, target)
+            return name
+        data = content.encode(errors="backslashreplace")
+        self._spend(len(data))
+        try:
+            with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
+                file.write(data)
+        except OSError:
+            with suppress(OSError):
+                target.unlink()
+            raise
+        return name
+
+    def _target(self, name: str) -> Path:
+        target = self.directory / name
+        if "/" in name:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        return target
+
+    def _spend(self, size: int) -> None:
+        Files.spent += size
+        if Files.spent > self._max_bytes:
+            raise OverBudget
+
+
+def _key(snapshot: Snapshot) -> Hashable:
+    # A reader has already made one snapshot of equal files, so these need no hashing.
+    return snapshot if snapshot.path else snapshot.digest
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+    with suppress(OSError):
+        target.chmod(0o444)

@@ -1,0 +1,190 @@
+"""Writing one compile's dump. At every moment, what is on disk opens and tells the truth."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from irlens_instrument import __version__
+from irlens_instrument.dumps import manifest
+from irlens_instrument.dumps.model import CompileStatus, Level, Pass, branch_names, numbered
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.record import directories
+from irlens_instrument.record.files import Files, OverBudget
+from irlens_instrument.record.problems import describe, warn
+from irlens_instrument.record.settings import Settings
+
+
+def log_entry(kind: str, message: str) -> str:
+    """A message in a pass's log. Its further lines are indented."""
+    first, _, rest = message.strip().partition("\n")
+    return f"{kind}: {first}\n" + (textwrap.indent(rest, "  ") + "\n" if rest else "")
+
+
+def environment(*names: str) -> dict[str, str]:
+    """Only variables that are named get recorded, since others may hold secrets."""
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+class CompileWriter:
+    """Once a write fails it warns, marks the dump incomplete, and ignores the rest."""
+
+    def __init__(self, settings: Settings, name: str, compiler: str, suffix: str, process: int) -> None:
+        self.level: Level = settings.level_for(process)
+        self.stopped: str | None = None
+        """Why the recording of this compile ended early."""
+        self.fields: dict[str, Any] = {
+            "format": manifest.FORMAT,
+            "irlens": __version__,
+            "name": f"{name}_{settings.label}" if settings.label else name,
+            "compiler": compiler,
+            "status": "incomplete",
+            "error": None,
+            "level": self.level,
+            "lists_no_ops": self.level != "final",
+            "label": settings.label,
+            "process": process,
+            "cache_bypassed": False,
+            "versions": {},
+            "target": None,
+            "options": None,
+            "device_flags": [],
+            "environment": {},
+            "code": [],
+        }
+        """The manifest. An adapter fills in what it knows."""
+        self._suffix = suffix
+        self._files = Files(Path(), settings.max_bytes)
+        self._passes: list[Pass] = []
+        self._entries: list[dict[str, Any]] = []
+
+    @property
+    def directory(self) -> Path:
+        return self._files.directory
+
+    def open(self, recording: Path, frontend: Snapshot, suffix: str) -> bool:
+        """Create the dump. It appears under its name only with a manifest and a frontend in it."""
+        staging = None
+        with self._writing(recording):
+            number, staging = directories.claim(recording)
+            self._files.directory = staging
+            self.fields["frontend"] = self._files.store(frontend, f"00_frontend{suffix}")
+            self._write_manifest([])
+            self._files.directory = directories.publish(staging, number, self.fields["name"])
+        if self.stopped and staging:
+            shutil.rmtree(staging, ignore_errors=True)
+        return not self.stopped
+
+    def running(self, step: Pass) -> None:
+        """Name the pass that is about to run, in case the process dies in it."""
+        if not self.stopped:
+            with self._writing(self.directory):
+                self.fields["status"] = "incomplete"
+                self._write_manifest(self._place(numbered(step, str(len(self._passes) + 1)), None))
+
+    def add(self, step: Pass) -> None:
+        if not self.stopped:
+            with self._writing(self.directory):
+                step = numbered(step, str(len(self._passes) + 1))
+                self._entries += self._place(step, None)
+                # The texts are on disk now.
+                self._passes.append(replace(step, before=_NOTHING, after=None, nested=()))
+
+    def artifact(self, name: str, content: Path | str, *, is_code: bool = False) -> None:
+        if not self.stopped:
+            with self._writing(self.directory):
+                self._files.add(f"artifacts/{name}", content)
+                self.fields["code"] += [name] * is_code
+
+    def stop(self, reason: str) -> None:
+        """Record no more of this compile, which itself goes on."""
+        self.stopped = self.stopped or reason
+
+    def finish(self, status: CompileStatus, error: BaseException | None = None) -> None:
+        """Settle the manifest. More passes may follow."""
+        self.fields["status"] = "incomplete" if self.stopped else status
+        self.fields["error"] = self.stopped or (error and describe(error))
+        try:
+            self._write_manifest([])
+        except OSError as failure:
+            self._give_up(self.directory, failure)
+            self.fields |= {"status": "incomplete", "error": self.stopped}
+            self._overwrite_manifest()
+
+    @contextmanager
+    def _writing(self, where: Path) -> Iterator[None]:
+        try:
+            yield
+        except OverBudget:
+            self.stop("recording reached IRLENS_MAX_BYTES")
+            warn("size-limit", f"this process has recorded all that IRLENS_MAX_BYTES allows, so {where} stops here.")
+        except OSError as error:
+            self._give_up(where, error)
+
+    def _give_up(self, where: Path, error: OSError) -> None:
+        self.stop(f"a write failed: {error.strerror or error}")
+        warn(
+            "write-failed",
+            f"cannot write to {where}: {error.strerror or error}. The dump is incomplete; the compile goes on.",
+        )
+
+    def _place(self, step: Pass, parent: Pass | None) -> list[dict[str, Any]]:
+        """Store a pass's files, and return the manifest's entries for it and all nested in it."""
+        files = self._files
+        number = "-".join(part.zfill(2) for part in step.id.split("."))
+        stem = f"{number}_{directories.file_safe(step.name)}"
+        before = files.name_of(step.before) or files.store(step.before, f"inputs/{stem}{self._suffix}")
+        after = None
+        if step.after is not None:
+            unchanged = parent and files.name_of(step.after) == before
+            after = before if unchanged else files.store(step.after, f"{'nested/' * bool(parent)}{stem}{self._suffix}")
+        entry = {
+            "id": step.id,
+            "name": step.qualified_name,
+            "pipeline": step.pipeline,
+            "parent": parent and parent.id,
+            "follows": step.follows,
+            "input": before,
+            "output": after,
+            "log": files.add(f"{stem}.log", step.log) if step.log else None,
+            "seconds": step.seconds and round(step.seconds, 6),
+        }
+        return [entry, *(each for inner in step.nested for each in self._place(inner, step))]
+
+    def _manifest(self, entries: list[dict[str, Any]]) -> bytes:
+        """One pass to a line, which reads well and keeps to `json`'s fast encoder."""
+        branches = branch_names(self._passes)
+        passes = ",\n".join(
+            f"    {json.dumps(each | {'branch': branches.get(each['id'].split('.')[0], '')})}" for each in entries
+        )
+        fields = self.fields | {"sources": self._files.sources}
+        head = "".join(f"  {json.dumps(key)}: {json.dumps(value, default=str)},\n" for key, value in fields.items())
+        return f'{{\n{head}  "passes": [\n{passes}\n  ]\n}}\n'.encode()
+
+    def _write_manifest(self, unfinished: list[dict[str, Any]]) -> None:
+        draft = self.directory / f".{manifest.NAME}"
+        try:
+            draft.write_bytes(self._manifest(self._entries + unfinished))
+            draft.replace(self.directory / manifest.NAME)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _overwrite_manifest(self) -> None:
+        """On a full disk, fit as many passes as possible into the space that the manifest already has."""
+        with suppress(OSError), (self.directory / manifest.NAME).open("r+b") as file:
+            room = file.seek(0, os.SEEK_END)
+            ends = [n for n, entry in enumerate(self._entries) if entry["parent"] is None] + [len(self._entries)]
+            drafts = (self._manifest(self._entries[:end]) for end in reversed(ends))
+            if (text := next((draft for draft in drafts if len(draft) <= room), None)) is not None:
+                file.seek(0)
+                file.write(text.ljust(room))
+
+
+_NOTHING = Snapshot("", "")
