@@ -1,0 +1,5 @@
+"""`python -m irlens`."""
+
+from irlens_instrument.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Questions about a compile: data in, data out."""

@@ -1,0 +1,235 @@
+"""How two or more compiles differ, and why."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from irlens_instrument.analysis import wording
+from irlens_instrument.analysis.code import code_of, peak_memory
+from irlens_instrument.analysis.diff import status_of
+from irlens_instrument.analysis.lineup import Divergence, Lineup
+from irlens_instrument.analysis.parsed import module_of
+from irlens_instrument.analysis.selection import find_pass, snapshot_at
+from irlens_instrument.analysis.skeleton import collective_name, skeleton_of, with_fusions_lumped
+from irlens_instrument.analysis.structure_diff import StructureDiff, structure_diff
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.protocol import Query
+from irlens_instrument.ir.structure import placements
+
+
+class Traffic(NamedTuple):
+    """Collectives of one op that are alike."""
+
+    groups: str | None
+    element: str
+    loop: str
+
+
+@dataclass(frozen=True)
+class TrafficRow:
+    traffic: Traffic
+    counts: Sequence[int]
+    bytes: Sequence[int]
+    sources: Sequence[str]
+
+
+@dataclass(frozen=True)
+class CollectiveRow:
+    """Every sequence has one element for each input."""
+
+    op: str
+    counts: Sequence[int]
+    bytes: Sequence[int]
+    breakdown: Sequence[TrafficRow]
+    apart_since: Divergence | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    labels: Sequence[str]
+    same: bool | None
+    """None when no difference was found, but part of the IR could not be seen."""
+    groups: Sequence[Sequence[int]]
+    """The inputs that agree with each other, the largest group first."""
+    pair: tuple[int, int]
+    """The two inputs that the divergence and the diffs are about."""
+    snapshots: tuple[Snapshot, Snapshot]
+    ir_differs: bool
+    code_differs: bool | None
+    first_divergence: Divergence | None
+    collectives: Sequence[CollectiveRow]
+    computation: Sequence[tuple[str, Sequence[int]]]
+    is_lower_bound: bool
+    memory: Sequence[int | None]
+    config: Sequence[tuple[str, Sequence[str | None]]]
+    structure: StructureDiff | None
+    unseen: Sequence[str]
+
+
+class _Side:
+    def __init__(self, label: str, compile: Compile, at: str) -> None:
+        self.label, self.compile, self.at = label, compile, at
+        self.snapshot = snapshot_at(compile, at)
+        self.traffic: dict[str, dict[Traffic, tuple[int, int, set[str]]]] = {}
+        self.computation: dict[str, int] = {}
+        self.is_lower_bound = False
+        module = module_of(self.snapshot)
+        if module.language != "text":
+            skeleton = skeleton_of(self.snapshot)
+            self.computation = with_fusions_lumped(skeleton.computation)
+            self.is_lower_bound = skeleton.is_lower_bound
+            for node, nest, paths in placements(skeleton.roots):
+                if node.kind == "communication":
+                    elements = dict.fromkeys(re.findall(r"(?:\d+x)?([a-z]\w*)\[(?!\], |\]$)", node.payload or ""))
+                    element = "+".join(elements) or (node.payload or "").partition("[")[0].rpartition("x")[2]
+                    rows = self.traffic.setdefault(collective_name(node.op), {})
+                    key = Traffic(node.topology, element, wording.place(nest))
+                    count, size, sources = rows.get(key, (0, 0, set()))
+                    runs = paths * nest.trips
+                    rows[key] = count + runs, size + runs * (node.bytes or 0), sources | {node.source or ""}
+
+    @cached_property
+    def code(self) -> Counter[str] | None:
+        return code_of(self.compile) if self.compile.code and self.at == "final" else None
+
+    @cached_property
+    def settings(self) -> dict[str, dict[str, str] | None]:
+        """By kind. A kind is None where the dump does not record it."""
+        configuration = self.compile.configuration
+        recorded = bool(configuration.versions)
+        environment = {
+            f"env.{name}": kept
+            for name, value in configuration.environment.items()
+            if (kept := " ".join(flag for flag in value.split() if not flag.startswith("--xla_dump_")))
+        }
+        flags = {"device_flags": " ".join(configuration.device_flags)} if configuration.device_flags else {}
+        versions = {f"version.{name}": version for name, version in configuration.versions.items()}
+        return {
+            "options": None if configuration.options is None else dict(configuration.options),
+            "versions, target and environment": (
+                {**versions, "target": configuration.target or "", **flags, **environment} if recorded else None
+            ),
+            "raw target": {"target": configuration.target} if configuration.target and not recorded else None,
+        }
+
+    def blind_spots(self) -> Iterator[str]:
+        """Parts of the IR itself that cannot be compared."""
+        module, frontend = module_of(self.snapshot), module_of(self.compile.frontend)
+        # HLO's elided constants are computed from the frontend's, which have digests.
+        elided = frontend.elided() if frontend.language == "mlir" else max(module.elided(), frontend.elided())
+        if elided:
+            yield f"{self.label}: {wording.counted(elided, 'elided constant')} or hidden value with no digest"
+        if module.warnings:
+            yield f"{self.label}: the rest of the program, since it is truncated"
+        elif self.compile.status in ("failed", "incomplete") and self.at == "final":
+            yield f"{self.label}: the rest of the compile, since it is {self.compile.status}"
+
+
+def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Comparison:
+    """`inputs` are labels and compiles."""
+    sides = [_Side(label, compile, at) for label, compile in inputs]
+    groups: list[list[int]] = []
+    for number, side in enumerate(sides):
+        home = next((group for group in groups if _agree(sides[group[0]], side)), None)
+        if home:
+            home.append(number)
+        else:
+            groups.append([number])
+    groups.sort(key=len, reverse=True)
+    one, other = sorted((groups[0][0], groups[1][0])) if len(groups) > 1 else (0, 1)
+    first, second = sides[one], sides[other]
+    ir_differs = _differs(first.snapshot, second.snapshot)
+    blind_spots = [spot for side in sides for spot in side.blind_spots()]
+    ops = sorted({op for side in sides for op in side.computation})
+    return Comparison(
+        labels=[side.label for side in sides],
+        same=False if len(groups) > 1 else None if blind_spots else True,
+        groups=groups,
+        pair=(one, other),
+        snapshots=(first.snapshot, second.snapshot),
+        ir_differs=ir_differs,
+        code_differs=None if first.code is None or second.code is None else first.code != second.code,
+        first_divergence=_first_divergence(first, second),
+        collectives=[_collective(op, sides, first, second) for op in sorted({op for s in sides for op in s.traffic})],
+        computation=[(op, [side.computation.get(op, 0) for side in sides]) for op in ops],
+        is_lower_bound=any(side.is_lower_bound for side in sides),
+        memory=[peak_memory(side.compile) if at == "final" else None for side in sides],
+        config=list(_config(sides)),
+        structure=_structure(first, second) if ir_differs else None,
+        unseen=[*blind_spots, *_one_sided(sides)],
+    )
+
+
+def _differs(first: Snapshot, second: Snapshot) -> bool:
+    return status_of(first, second) == "changed"
+
+
+def _agree(first: _Side, second: _Side) -> bool:
+    return not (
+        _differs(first.snapshot, second.snapshot)
+        or any(_config([first, second]))
+        or (first.code and second.code and first.code != second.code)
+        or _first_divergence(first, second)
+    )
+
+
+def _first_divergence(first: _Side, second: _Side) -> Divergence | None:
+    if not first.compile.passes or not second.compile.passes:
+        return None
+    lineup = Lineup(first.compile, second.compile)
+    until = {"final": None, "code": None, "frontend": 0, "0": 0}.get(first.at, -1)
+    found = lineup.first(_differs, find_pass(first.compile, first.at).index if until == -1 else until)
+    if found is None and not lineup.has_passes and _differs(first.snapshot, second.snapshot):
+        return Divergence(len(first.compile.passes), "final")
+    return found
+
+
+def _collective(op: str, sides: Sequence[_Side], first: _Side, second: _Side) -> CollectiveRow:
+    tables = [side.traffic.get(op, {}) for side in sides]
+    breakdown = []
+    for traffic in dict.fromkeys(traffic for table in tables for traffic in table):
+        cells = [table.get(traffic, (0, 0, set())) for table in tables]
+        sources = sorted({source for cell in cells for source in cell[2] if source})
+        breakdown.append(TrafficRow(traffic, [cell[0] for cell in cells], [cell[1] for cell in cells], sources))
+    counts = [sum(cell[0] for cell in table.values()) for table in tables]
+
+    @cache
+    def executions(snapshot: Snapshot) -> int:
+        return sum(site.executions for site in module_of(snapshot).find(Query(op=op)))
+
+    since = None
+    if first.at == "final" and counts[sides.index(first)] != counts[sides.index(second)]:
+        since = Lineup(first.compile, second.compile).lasting(lambda a, b: executions(a) != executions(b))
+    return CollectiveRow(op, counts, [sum(cell[1] for cell in table.values()) for table in tables], breakdown, since)
+
+
+def _config(sides: Sequence[_Side]) -> Iterator[tuple[str, list[str | None]]]:
+    for kind in sides[0].settings:
+        tables = [side.settings[kind] for side in sides]
+        known = [table for table in tables if table is not None]
+        for key in sorted({key for table in known for key in table}):
+            if len({table.get(key) for table in known}) > 1:
+                yield key, [table.get(key) if table else None for table in tables]
+
+
+def _one_sided(sides: Sequence[_Side]) -> Iterator[str]:
+    parts = {"generated code": [side.code is not None for side in sides]}
+    parts |= {kind: [side.settings[kind] is not None for side in sides] for kind in list(sides[0].settings)[:2]}
+    for part, present in parts.items():
+        if any(present) and not all(present):
+            lacking = [side.label for side, has in zip(sides, present, strict=True) if not has]
+            yield f"{part}: not recorded for {', '.join(lacking)}"
+
+
+def _structure(first: _Side, second: _Side) -> StructureDiff | None:
+    try:
+        return structure_diff(first.snapshot, second.snapshot)
+    except InputError:
+        return None

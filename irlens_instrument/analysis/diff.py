@@ -1,0 +1,111 @@
+"""The line diffs, clean and text, and the status that follows from them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from irlens_instrument.analysis.parsed import module_of
+from irlens_instrument.analysis.selection import names_function
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.ir.protocol import Alignment, Block
+from irlens_instrument.ir.textual import align_text, lines_of, span
+
+Status = Literal["no-op", "renamed", "changed", "failed"]
+FunctionStatus = Literal["no-op", "renamed", "changed", "added", "removed", "other-branch"]
+LineMode = Literal["clean", "text"]
+
+MODULE = "(module)"
+"""Stands for the lines outside all functions."""
+
+
+@dataclass(frozen=True)
+class FunctionDiff:
+    name: str
+    old_name: str
+    status: FunctionStatus
+    added: int
+    removed: int
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Diff:
+    mode: LineMode
+    status: Status
+    """The same in both modes."""
+    functions: Sequence[FunctionDiff]
+    before: Sequence[str]
+    after: Sequence[str]
+
+    @property
+    def added(self) -> int:
+        return sum(function.added for function in self.functions)
+
+    @property
+    def removed(self) -> int:
+        return sum(function.removed for function in self.functions)
+
+
+def diff(
+    before: Snapshot,
+    after: Snapshot,
+    mode: LineMode = "clean",
+    *,
+    function: str | None = None,
+    elsewhere: Collection[str] = (),
+) -> Diff:
+    """`function` keeps only the functions that it names. Those in `elsewhere` went down another branch."""
+    old, new = lines_of(module_of(before).text), lines_of(module_of(after).text)
+
+    def functions(mode: LineMode) -> list[FunctionDiff]:
+        described = (_describe(each, old, new, elsewhere) for each in _alignments(before, after, mode))
+        return [
+            each
+            for each in described
+            if function is None or names_function(function, each.name) or names_function(function, each.old_name)
+        ]
+
+    clean = functions("clean")
+    statuses = {each.status for each in clean}
+    untouched = before.same_as(after) if function is None else statuses <= {"no-op", "other-branch"}
+    status: Status = "no-op" if untouched else "renamed" if statuses <= {"no-op", "renamed"} else "changed"
+    return Diff(mode, status, clean if mode == "clean" else functions("text"), old, new)
+
+
+@lru_cache(maxsize=4096)
+def status_of(before: Snapshot, after: Snapshot | None) -> Status:
+    if after is None:
+        return "failed"
+    if before.same_as(after):
+        return "no-op"
+    blocks = (block for alignment in _alignments(before, after, "clean") for block in alignment.blocks)
+    return "renamed" if all(block.same for block in blocks) else "changed"
+
+
+@lru_cache(maxsize=2)
+def _alignments(before: Snapshot, after: Snapshot, mode: LineMode) -> Sequence[Alignment]:
+    old, new = module_of(before), module_of(after)
+    return align_text(old, new) if mode == "text" or before.same_as(after) else old.align(new)
+
+
+def _describe(alignment: Alignment, old: list[str], new: list[str], elsewhere: Collection[str]) -> FunctionDiff:
+    before, after, blocks = alignment
+    name = after.name if after else before.name if before else MODULE
+    # The comments that spell out a function's hidden values go with it.
+    if after is None and (name in elsewhere or (elsewhere and before is None)):
+        return FunctionDiff(name, name, "other-branch", 0, 0, ())
+    added = sum([len(block.after) for block in blocks if not block.same])
+    removed = sum([len(block.before) for block in blocks if not block.same])
+    status: FunctionStatus
+    if (before is None) != (after is None):
+        status = "added" if after else "removed"
+    elif added or removed:
+        status = "changed"
+    else:
+        ranges = [(span(before), span(after))] if before else [(block.before, block.after) for block in blocks]
+        same_text = all(old[a.start : a.stop] == new[b.start : b.stop] for a, b in ranges)
+        status = "no-op" if same_text else "renamed"
+    return FunctionDiff(name, before.name if before else name, status, added, removed, blocks)

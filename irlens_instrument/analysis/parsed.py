@@ -1,0 +1,19 @@
+"""Snapshots as parsed modules. Only the last few are kept, so memory does not grow with the dump."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.ir.languages import parse
+from irlens_instrument.ir.protocol import Module
+
+
+@lru_cache(maxsize=4)
+def module_of(snapshot: Snapshot) -> Module:
+    return parse(snapshot.text(), snapshot.origin, snapshot.sources())
+
+
+@lru_cache(maxsize=1024)
+def function_names(snapshot: Snapshot) -> frozenset[str]:
+    return frozenset(function.name for function in module_of(snapshot).functions)

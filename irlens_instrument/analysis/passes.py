@@ -1,0 +1,131 @@
+"""What each pass of a compile did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from irlens_instrument.analysis import branches, structure_diff, wording
+from irlens_instrument.analysis.diff import MODULE, Diff, Status, diff, status_of
+from irlens_instrument.analysis.parsed import function_names, module_of
+from irlens_instrument.analysis.selection import names_function, no_such_function
+from irlens_instrument.analysis.stages import stages
+from irlens_instrument.analysis.work import Work, in_turn
+from irlens_instrument.dumps.model import Compile, Pass, branch_names
+from irlens_instrument.errors import InputError
+
+_SUMMARY_WIDTH = 60
+
+
+@dataclass(frozen=True)
+class Effect:
+    """`added` and `removed` follow the clean diff. A count is None where it was not asked for."""
+
+    status: Status
+    added: int | None = None
+    removed: int | None = None
+    text_added: int | None = None
+    text_removed: int | None = None
+    summary: str = ""
+    nested: Sequence[Effect] = ()
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How much to work out. Each costs another look at every snapshot that changed."""
+
+    function: str | None = None
+    text_counts: bool = False
+    nested_statuses: bool = False
+    nested_counts: bool = False
+
+
+@dataclass(frozen=True)
+class PassRow:
+    step: Pass
+    effect: Effect
+    stage: str
+    branch: str
+
+    @property
+    def nested(self) -> list[PassRow]:
+        pairs = zip(self.step.nested, self.effect.nested, strict=False)
+        return [replace(self, step=step, effect=effect) for step, effect in pairs]
+
+
+def pass_rows(compile: Compile, detail: Detail, work: Work = in_turn) -> list[PassRow]:
+    if detail.function is not None:
+        _check_function(compile, detail.function)
+    weights = [sum(inner.after is not inner.before for inner in step.walk()) for step in compile.passes]
+    effects = work(partial(effect_of, compile, detail), compile.passes, weights)
+    names = branch_names(compile.passes)
+    rows = zip(compile.passes, effects, stages(compile), strict=True)
+    return [PassRow(step, effect, stage, names[step.id]) for step, effect, stage in rows]
+
+
+def effect_of(compile: Compile, detail: Detail, step: Pass) -> Effect:
+    effect = _own_effect(compile, detail, step)
+    if detail.nested_counts or (detail.nested_statuses and detail.function is not None):
+        return replace(effect, nested=[effect_of(compile, detail, inner) for inner in step.nested])
+    return replace(effect, nested=[_status_alone(inner) for inner in step.nested if detail.nested_statuses])
+
+
+def _own_effect(compile: Compile, detail: Detail, step: Pass) -> Effect:
+    if step.after is None:
+        return Effect("failed", 0, 0, 0, 0, (step.error or "").partition("\n")[0])
+    if step.before.same_as(step.after):
+        return Effect("no-op", 0, 0, 0, 0)
+    elsewhere = branches.elsewhere(compile, step)
+    compute = partial(diff, step.before, step.after, function=detail.function, elsewhere=elsewhere)
+    clean = compute("clean")
+    summary = ""
+    if clean.status == "changed":
+        try:
+            changes = structure_diff.changes(step.before, step.after, function=detail.function, elsewhere=elsewhere)
+        except InputError:
+            changes = []
+        handed_over = [f"{wording.counted(len(elsewhere), 'function')} to another branch"] if elsewhere else []
+        summary = _one_line(handed_over + changes) or _where(clean)
+    effect = Effect(clean.status, clean.added, clean.removed, summary=summary)
+    if detail.text_counts:
+        text = compute("text")
+        return replace(effect, text_added=text.added, text_removed=text.removed)
+    return effect
+
+
+def _status_alone(step: Pass) -> Effect:
+    nested = [_status_alone(inner) for inner in step.nested]
+    if step.after and not step.before.same_as(step.after):
+        # One printer wrote both, so a renaming leaves every function as long as it was.
+        sizes = [sorted(f.stop - f.start for f in module_of(each).functions) for each in (step.before, step.after)]
+        if sizes[0] != sizes[1]:
+            return Effect("changed", nested=nested)
+    return Effect(status_of(step.before, step.after), nested=nested)
+
+
+def _one_line(changes: list[str]) -> str:
+    shown = changes[:1]
+    while len(shown) < len(changes) and len(", ".join(changes[: len(shown) + 1])) <= _SUMMARY_WIDTH:
+        shown.append(changes[len(shown)])
+    return ", ".join(shown + ["..."] * (len(shown) < len(changes)))
+
+
+def _where(clean: Diff) -> str:
+    """For a change that leaves the structure as it was."""
+    touched = [each for each in clean.functions if each.added or each.removed]
+    statuses = {each.status for each in touched}
+    if statuses in ({"added"}, {"removed"}):
+        return f"{wording.counted(len(touched), 'function')} {statuses.pop()}"
+    if len(touched) == 1:
+        return "same structure; edits in " + ("the module's header" if touched[0].name == MODULE else touched[0].name)
+    return f"same structure; edits in {wording.counted(sum(each.name != MODULE for each in touched), 'function')}"
+
+
+def _check_function(compile: Compile, pattern: str) -> None:
+    known: set[str] = set()
+    for snapshot in dict.fromkeys([compile.frontend, *(step.after or step.before for step in compile.passes)]):
+        known |= function_names(snapshot)
+        if any(names_function(pattern, name) for name in function_names(snapshot)):
+            return
+    raise no_such_function(compile.path, pattern, sorted(known))

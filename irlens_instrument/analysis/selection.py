@@ -1,0 +1,109 @@
+"""What the user means by a pass, and by a function."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from irlens_instrument.analysis import branches
+from irlens_instrument.analysis.inputs import listed
+from irlens_instrument.analysis.parsed import module_of
+from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.dumps.text import read_text
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.textual import lines_of
+
+_PLACES = ("frontend", "final", "code")
+
+
+def find_pass(compile: Compile, wanted: str) -> Pass:
+    """`57`, `57.3`, a name, or `name#2`. A top-level pass hides the nested ones of its name."""
+    if not compile.passes:
+        raise InputError(f"{compile.path}: it has no passes, and so no pass {wanted!r}. " + " ".join(compile.notes))
+    if re.fullmatch(r"[\d.]+", wanted):
+        pass_id = wanted.lstrip("0")
+        if found := next((step for step in compile.walk() if step.id == pass_id), None):
+            return found
+        raise InputError(
+            f"{compile.path}: there is no pass {wanted}. The top-level passes are 1 to {len(compile.passes)}; "
+            "`irlens passes --nested` shows the others."
+        )
+    name, run = (match[1], int(match[2])) if (match := re.fullmatch(r"(.+)#(\d{1,9})", wanted)) else (wanted, None)
+    runs = _named(compile.passes, name) or _named(compile.walk(), name)
+    if not runs:
+        hint = suggestion(name, {step.name for step in compile.walk()} | set(_PLACES))
+        raise InputError(f"{compile.path}: no pass is named {name!r}.{hint or ' `irlens passes` lists them.'}")
+    if (run is None and len(runs) > 1) or (run is not None and not 1 <= run <= len(runs)):
+        choices = [f"{name}#{number} ({step.id})" for number, step in enumerate(runs, 1)]
+        times = "once" if len(runs) == 1 else f"{len(runs)} times"
+        raise InputError(f"{compile.path}: {name} ran {times}. Choose one of {listed(choices, 30)}.")
+    return runs[(run or 1) - 1]
+
+
+def snapshot_at(compile: Compile, wanted: str, *, before: bool = False) -> Snapshot:
+    """The IR after, or before, a pass. `wanted` may also be `frontend`, `final` or `code`."""
+    if wanted == "frontend" or re.fullmatch("0+", wanted):
+        return compile.frontend
+    if wanted == "final" or (wanted == "code" and before):
+        return branches.final(compile)
+    if wanted == "code":
+        return generated_code(compile)
+    step = find_pass(compile, wanted)
+    if before:
+        return step.before
+    if step.after is None:
+        raise InputError(
+            f"{compile.path}: pass {step.id} ({step.name}) failed, and so has no output. "
+            f"`irlens show {compile.path} {step.id} --before` prints its input."
+        )
+    return step.after
+
+
+def generated_code(compile: Compile) -> Snapshot:
+    if not compile.code:
+        why = "" if compile.status == "complete" else f" The compile is {compile.status}."
+        raise InputError(f"{compile.path}: there is no generated code in it.{why}")
+    texts = {name: read_text(compile.artifacts[name]) for name in compile.code}
+    if len(texts) > 1:
+        texts = {name: f"{';' if name.endswith('.ll') else '//'} {name}\n{text}" for name, text in texts.items()}
+    return Snapshot(f"{compile.path} (code)", "\n".join(texts.values()))
+
+
+def names_function(pattern: str, name: str) -> bool:
+    """`pattern` is a name, with or without its `%`, `@` or class, or a glob."""
+    pattern = pattern.lstrip("%@")
+    return fnmatchcase(name, pattern) or bool(re.fullmatch(rf"[A-Za-z_]\w*\.{re.escape(name)}", pattern))
+
+
+def function_text(snapshot: Snapshot, pattern: str) -> str:
+    module = module_of(snapshot)
+    chosen = [function for function in module.functions if names_function(pattern, function.name)]
+    if not chosen:
+        raise no_such_function(snapshot.origin, pattern, [function.name for function in module.functions])
+    lines = lines_of(module.text)
+    return "\n".join("\n".join(lines[function.start : function.stop]) + "\n" for function in chosen)
+
+
+def no_such_function(origin: object, pattern: str, names: Sequence[str]) -> InputError:
+    hint = suggestion(pattern, names) or (f" It has {listed(names)}." if names else "")
+    return InputError(f"{origin}: there is no function {pattern!r}.{hint}")
+
+
+def near(word: str, known: Iterable[str]) -> list[str]:
+    from difflib import get_close_matches
+
+    by_folded = {name.lower(): name for name in sorted(known)}
+    close = get_close_matches(word.lower(), by_folded, 3, 0.7)
+    close += [name for name in by_folded if word and word.lower() in name and name not in close]
+    return [by_folded[name] for name in close[:5]]
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    names = near(word, known)
+    return f" Did you mean {' or '.join(names)}?" if names else ""
+
+
+def _named(passes: Iterable[Pass], name: str) -> list[Pass]:
+    return [step for step in passes if name in (step.name, step.qualified_name)]

@@ -1,0 +1,178 @@
+"""What differs between two execution skeletons, in sentences and as an outline."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import zip_longest
+
+from irlens_instrument.analysis import wording
+from irlens_instrument.analysis.skeleton import collective_name
+from irlens_instrument.ir.structure import Nest, Node, Placement, placements
+
+_ELEMENTWISE = re.compile(
+    "abs|acos|add|and|asin|atan2|cbrt|ceil|clamp|compare|complex|convert|cosine|count-leading-zeros|divide|erf"
+    "|exponential.*|floor|imag|is-finite|log.*|maximum|minimum|multiply|negate|not|or|popcnt|power|real"
+    "|reduce-precision|remainder|round-.*|rsqrt|select|shift-.*|sign|sine|sqrt|subtract|tanh?|xor"
+)
+
+
+def changes(before: Sequence[Node], after: Sequence[Node]) -> list[str]:
+    """The most telling first: communication, then loops, then the count of each kind of computation."""
+    old, new = list(placements(before)), list(placements(after))
+    old_sent, new_sent = _of_kind(old, "communication"), _of_kind(new, "communication")
+    old_work, new_work = _of_kind(old, "computation"), _of_kind(new, "computation")
+    old_loops, new_loops = _of_kind(old, "loop"), _of_kind(new, "loop")
+    # Where a loop came or went, everything in it would count as moved.
+    same_loops = sum(each.paths for each in old_loops) == sum(each.paths for each in new_loops)
+    return [
+        *_moves(old_sent, new_sent, [_identity, _by_source, _by_payload]),
+        *_communication(old_sent, new_sent),
+        *_loops(old_loops, new_loops),
+        *(_moves(old_work, new_work, [_identity]) if same_loops and old_loops else ()),
+        *wording.deltas(_categories(old), _categories(new)),
+    ]
+
+
+def outline(roots: Sequence[Node], *, folded: bool) -> list[tuple[str, str]]:
+    """Each loop's and branch's ops, counted and sorted, so that neither names nor order matter.
+
+    A line is a pair: what is compared, and the source position that is only shown.
+    """
+    gathered: dict[int, tuple[Counter[tuple[bool, str]], dict[str, str], dict[int, tuple[Node, int]]]] = {}
+    written: set[int] = set()
+
+    def gather(nodes: Sequence[Node]) -> tuple[Counter[tuple[bool, str]], dict[str, str], dict[int, tuple[Node, int]]]:
+        if id(nodes) not in gathered:
+            ops: Counter[tuple[bool, str]] = Counter()
+            sources: dict[str, str] = {}
+            scopes: dict[int, tuple[Node, int]] = {}
+            for node in nodes:
+                inner = {id(node): (node, 1)} if node.kind in ("loop", "branch") else {}
+                if node.kind == "function":
+                    inner_ops, inner_sources, inner = gather(node.children)
+                    ops.update(inner_ops)
+                    sources.update(inner_sources)
+                elif not inner:
+                    text = " | ".join(filter(None, [_family(node.op), node.payload, node.topology]))
+                    ops[node.kind == "computation", text] += 1
+                    if node.kind == "communication" and node.source:
+                        sources.setdefault(text, f" | {node.source}")
+                for key, (scope, count) in inner.items():
+                    scopes[key] = scope, count + scopes.get(key, (scope, 0))[1]
+            gathered[id(nodes)] = ops, sources, scopes
+        return gathered[id(nodes)]
+
+    def write(nodes: Sequence[Node], indent: str) -> Iterator[tuple[str, str]]:
+        ops, sources, scopes = gather(nodes)
+        for (_, text), count in sorted(ops.items()):
+            yield f"{indent}{_times(count)}{text}", sources.get(text, "")
+        for key, (scope, count) in scopes.items():
+            heading = f"while ({wording.trips(scope.trips)})" if scope.kind == "loop" else scope.op
+            yield f"{indent}{_times(count)}{heading}:", ""
+            if not (folded and key in written):
+                written.add(key)
+                yield from write(scope.children, indent + "  ")
+
+    return list(write(roots, ""))
+
+
+def _times(count: int) -> str:
+    return f"{count} x " if count > 1 else ""
+
+
+def _family(op: str) -> str:
+    """A fusion's subtype comes from its name."""
+    return "fusion" if op.startswith("fusion:") else op
+
+
+def _of_kind(found: list[Placement], kind: str) -> list[Placement]:
+    return [each for each in found if each.node.kind == kind]
+
+
+def _categories(found: list[Placement]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for node, _, paths in found:
+        if node.kind == "computation":
+            counts["elementwise" if _ELEMENTWISE.fullmatch(node.op) else node.op.partition(":")[0]] += paths
+        elif node.kind == "branch" and node.op == "if":
+            counts["conditional"] += paths
+    return counts
+
+
+def _identity(node: Node) -> Hashable:
+    return (node.op_name or node.kind == "communication" or None) and (node.op_name, node.payload)
+
+
+def _by_source(node: Node) -> Hashable:
+    return node.source
+
+
+def _by_payload(node: Node) -> Hashable:
+    return node.payload
+
+
+def _moves(old: list[Placement], new: list[Placement], tests: list[Callable[[Node], Hashable]]) -> list[str]:
+    """An op moved if it is gone from one depth of loops, and one that passes for it is new at another."""
+    moved: Counter[tuple[str, Nest, Nest]] = Counter()
+    for describe in tests:
+        sides: list[dict[Hashable, list[Placement]]] = [{}, {}]
+        for side, found in zip(sides, (old, new), strict=True):
+            for each in found:
+                name = collective_name(_family(each.node.op))
+                side.setdefault((name, describe(each.node) or id(each)), []).append(each)
+        old, new = [], []
+        for key in sides[0] | sides[1]:
+            gone, come = _unmatched(sides[0].get(key, []), sides[1].get(key, []))
+            for source, target in zip_longest(gone, come):
+                if source and target:
+                    moved[collective_name(_family(source.node.op)), source.nest, target.nest] += 1
+                else:
+                    (old if source else new).append(source or target)
+    return [
+        f"{count} " * (count > 1)
+        + (f"{op} moved out of {wording.place(a)}" if a.depth > b.depth else f"{op} moved into {wording.place(b)}")
+        for (op, a, b), count in moved.most_common()
+    ]
+
+
+def _unmatched(old: list[Placement], new: list[Placement]) -> tuple[list[Placement], list[Placement]]:
+    """What is left of each side after those at equal depths cancel."""
+    if len(old) == len(new) == 1 and old[0].nest.depth == new[0].nest.depth:
+        return [], []
+
+    def surplus(ours: list[Placement], theirs: list[Placement]) -> list[Placement]:
+        available = Counter(each.nest.depth for each in theirs)
+        left = []
+        for each in ours:
+            available[each.nest.depth] -= 1
+            left += [each] * (available[each.nest.depth] < 0)
+        return left
+
+    return surplus(old, new), surplus(new, old)
+
+
+def _communication(old: list[Placement], new: list[Placement]) -> Iterator[str]:
+    for op in sorted({collective_name(each.node.op) for each in old + new}):
+        sides = [[each for each in side if collective_name(each.node.op) == op] for side in (old, new)]
+        runs = [sum(each.executions for each in side) for side in sides]
+        sizes = [sum(each.executions * (each.node.bytes or 0) for each in side) for side in sides]
+        started = [sum(each.paths for each in side if each.node.op != op) for side in sides]
+        if runs[0] != runs[1]:
+            bounds = ["" if all(each.nest.exact for each in side) else "+" for side in sides]
+            yield f"{op} {runs[0]}{bounds[0]} -> {runs[1]}{bounds[1]} executions"
+        elif sizes[0] != sizes[1]:
+            yield f"{op} {sizes[0]} -> {sizes[1]} bytes"
+        elif started[0] != started[1]:
+            yield f"{abs(started[1] - started[0])} {op} made {'a' * (started[1] > started[0])}synchronous"
+
+
+def _loops(old: list[Placement], new: list[Placement]) -> Iterator[str]:
+    before, after = Counter(each.node.trips for each in old), Counter(each.node.trips for each in new)
+    gone, come = list((before - after).elements()), list((after - before).elements())
+    if len(gone) == len(come):
+        yield from (f"while: {wording.trips(a)} -> {wording.trips(b)}" for a, b in zip(gone, come, strict=True))
+    else:
+        names = [Counter(f"while ({wording.trips(count)})" for count in side) for side in (gone, come)]
+        yield from wording.deltas(*names)

@@ -1,0 +1,76 @@
+"""The difference between two skeletons or structure trees."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from irlens_instrument.analysis import skeleton_changes, tree_changes
+from irlens_instrument.analysis.diff import status_of
+from irlens_instrument.analysis.parsed import module_of
+from irlens_instrument.analysis.selection import names_function
+from irlens_instrument.analysis.skeleton import skeleton_of
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.protocol import Block
+from irlens_instrument.ir.sequences import line_blocks
+from irlens_instrument.ir.structure import Node, labelled_lines, placements
+
+
+@dataclass(frozen=True)
+class StructureDiff:
+    changes: Sequence[str]
+    """Sentences, the most telling first."""
+    before: Sequence[str]
+    after: Sequence[str]
+    blocks: Sequence[Block]
+
+    @property
+    def added(self) -> int:
+        return sum(len(block.after) for block in self.blocks if not block.same)
+
+    @property
+    def removed(self) -> int:
+        return sum(len(block.before) for block in self.blocks if not block.same)
+
+
+def structure_diff(
+    before: Snapshot, after: Snapshot, *, function: str | None = None, elsewhere: Collection[str] = ()
+) -> StructureDiff:
+    # Labels hold variable names, and a mere renaming is no change of structure.
+    before = before if status_of(before, after) == "changed" else after
+    sides = []
+    for snapshot in (before, after):
+        roots = _roots(snapshot, function, elsewhere)
+        if module_of(snapshot).language == "python":
+            sides.append([(line, "") for line in labelled_lines(roots)])
+        else:
+            sides.append(skeleton_changes.outline(roots, folded=skeleton_of(snapshot).is_folded))
+    old, new = ([compared for compared, _ in side] for side in sides)
+    return StructureDiff(
+        changes(before, after, function=function, elsewhere=elsewhere),
+        ["".join(line) for line in sides[0]],
+        ["".join(line) for line in sides[1]],
+        line_blocks(old, range(len(old)), new, range(len(new))),
+    )
+
+
+def changes(
+    before: Snapshot, after: Snapshot, *, function: str | None = None, elsewhere: Collection[str] = ()
+) -> list[str]:
+    old, new = _roots(before, function, elsewhere), _roots(after, function, elsewhere)
+    languages = module_of(before).language, module_of(after).language
+    if languages == ("python", "python"):
+        return tree_changes.changes(old, new)
+    if "python" in languages:
+        raise InputError(f"{before.origin} and {after.origin} are in different languages. Use --mode text.")
+    # The skeleton of StableHLO has no computation ops to compare.
+    return skeleton_changes.changes(old, new) if languages[0] == languages[1] else ["translated to HLO"]
+
+
+def _roots(snapshot: Snapshot, function: str | None, elsewhere: Collection[str]) -> Sequence[Node]:
+    roots = module_of(snapshot).structure()
+    if function is not None:
+        nodes = (each.node for each in placements(roots) if each.node.kind == "function")
+        roots = list({node.name: node for node in nodes if names_function(function, node.name)}.values())
+    return [root for root in roots if root.name not in elsewhere]

@@ -1,0 +1,30 @@
+"""Phrases that several analyses use in the sentences that they return."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from irlens_instrument.ir.structure import Nest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def trips(count: int | None) -> str:
+    return "unknown trips" if count is None else counted(count, "trip")
+
+
+def place(nest: Nest) -> str:
+    """`while (6 trips)`, `2 nested loops (50 trips)`, `no loop`."""
+    if nest.depth == 0:
+        return "no loop"
+    loops = "while" if nest.depth == 1 else f"{nest.depth} nested loops"
+    return f"{loops} ({trips(nest.trips if nest.exact else None)})"
+
+
+def deltas(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
+    """`+12 fusion`, `-87 elementwise`: the gains and then the losses, the largest first."""
+    changes = {name: after.get(name, 0) - before.get(name, 0) for name in {*before, *after}}
+    order = sorted(changes, key=lambda name: (changes[name] < 0, -abs(changes[name]), name))
+    return [f"{changes[name]:+} {name}" for name in order if changes[name]]

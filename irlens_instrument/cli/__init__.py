@@ -1,0 +1,1 @@
+"""The `irlens` command, one module per subcommand."""

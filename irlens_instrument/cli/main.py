@@ -1,0 +1,82 @@
+"""The entry point: picks a command, and turns errors into one message and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from irlens_instrument import __version__
+from irlens_instrument.cli.output import note
+from irlens_instrument.errors import InputError
+
+# Each is a module here with `add_arguments` and `run`. Only the one that is used gets imported.
+COMMANDS = {
+    "run": "record a Python program, as `python` would run it",
+    "list": "list the compiles in a recording",
+    "passes": "show which passes changed the IR",
+    "show": "print the IR before or after a pass",
+    "diff": "show what a pass changed, or how two files differ",
+    "skeleton": "show what runs, in which loops, and how often",
+    "blame": "find the passes that introduced, moved or removed something",
+    "compare": "show where two compiles, or the ranks of a job, part ways",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    try:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+    except InputError as error:
+        note(str(error))
+    except MemoryError:
+        note("out of memory. The input is too large for this machine.")
+    except BrokenPipeError:
+        # Python would try to flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        note(f"{error.filename or 'output'}: {error.strerror or error}.")
+    except KeyboardInterrupt:
+        return 130
+    else:
+        return status
+    return 2
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help", "--version"):
+        _overview().parse_args(arguments or ["--help"])
+    name = arguments.pop(0) if arguments[0] in COMMANDS else _shorthand(arguments[0])
+    command = import_module(f"{__package__}.{name}")
+    parser = argparse.ArgumentParser(prog=f"irlens {name}", description=COMMANDS[name].capitalize() + ".")
+    command.add_arguments(parser)
+    parse = getattr(command, "parse", None) or argparse.ArgumentParser.parse_intermixed_args
+    # Analyses make millions of small objects and few cycles.
+    gc.set_threshold(200_000, 3, 3)
+    status: int = command.run(parse(parser, arguments))
+    return status
+
+
+def _shorthand(first: str) -> str:
+    """`irlens FILE [flags]` is short for `irlens skeleton`."""
+    if first.isalpha() and not os.path.exists(first):
+        raise InputError(f"{first!r} is neither a command nor a file. The commands are {', '.join(COMMANDS)}.")
+    return "skeleton"
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="irlens",
+        description="What did each compiler pass do to my program?",
+        epilog="`irlens FILE` is short for `irlens skeleton FILE`. `irlens COMMAND --help` says more.",
+    )
+    parser.add_argument("--version", action="version", version=f"irlens {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

@@ -1,0 +1,40 @@
+"""Results go to stdout, and notes to stderr."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from itertools import islice
+
+from irlens_instrument.report.terminal import Pen, printable
+
+
+def pen() -> Pen:
+    if not sys.stdout.isatty():
+        return Pen()
+    colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Pen(colour, os.get_terminal_size(sys.stdout.fileno()).columns)
+
+
+def note(message: str) -> None:
+    print(f"irlens: {printable(message)}", file=sys.stderr)
+
+
+def write(text: str) -> None:
+    """`text` must be safe already. A character that the terminal's encoding lacks is spelled out."""
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def write_lines(lines: Iterable[str], *, raw: bool = False) -> None:
+    """With `raw`, the lines have not been through a pen."""
+    remaining = iter(lines)
+    while batch := list(islice(remaining, 1000)):
+        text = "\n".join(batch) + "\n"
+        write(printable(text) if raw else text)
+
+
+def write_json(result: object) -> None:
+    write(json.dumps(result, indent=2 if sys.stdout.isatty() else None) + "\n")

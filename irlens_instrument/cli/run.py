@@ -1,0 +1,65 @@
+"""`irlens run`. It becomes Python itself, with `IRLENS_DUMP` set, so nothing about the program differs."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+from irlens_instrument.errors import InputError
+from irlens_instrument.record import directories, startup
+
+_VALUED = ("-o", "--output", "--only", "--level")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "irlens run [options] SCRIPT | -m MODULE [ARGS ...]"
+    parser.add_argument("-o", "--output", metavar="DIR", help="the recording (default: passes_dump_<time>)")
+    parser.add_argument("--only", metavar="GLOB", help="record only the compiles with such a name")
+    parser.add_argument("--level", choices=["all", "changed", "final"], help="how much to record (default: all)")
+    parser.add_argument("--constants", action="store_true", help="print large constants in full")
+
+
+def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """All from the script or `-m` on is the program's, whatever it looks like."""
+    start = 0
+    while start < len(words) and words[start].startswith("-") and not words[start].startswith(("-m", "-c")):
+        start += 2 if words[start] in _VALUED else 1
+        if words[start - 1 : start] == ["--"]:
+            break
+    arguments = parser.parse_args([word for word in words[:start] if word != "--"])
+    arguments.program = words[start:]
+    if arguments.program in ([], ["-m"]):
+        parser.error("name a script, or a module with -m")
+    return arguments
+
+
+def run(arguments: argparse.Namespace) -> int:
+    program = arguments.program
+    if not program[0].startswith("-") and not os.path.exists(program[0]):
+        raise InputError(f"{program[0]}: no such file. Name a Python script, or a module with -m.")
+    if not any(Path(folder, "irlens.pth").exists() for folder in (*site.getsitepackages(), site.getusersitepackages())):
+        raise InputError(
+            f"irlens is not installed in {sys.prefix}, so its start-up hook is missing. Install it with pip."
+        )
+    try:
+        path, made = directories.prepare(arguments.output and Path(arguments.output))
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Name another directory with -o.".removeprefix("irlens ")) from error
+    directories.remove_if_empty(made)
+    chosen = {
+        "IRLENS_DUMP": str(path) if arguments.output else "1",
+        "IRLENS_ONLY": arguments.only,
+        "IRLENS_LEVEL": arguments.level,
+        "IRLENS_CONSTANTS": "1" * arguments.constants,
+        startup.EXPECTED: "1",
+    }
+    variables = {**os.environ, **{name: value for name, value in chosen.items() if value}}
+    variables.pop(startup.INHERITED, None)
+    command = [sys.executable, *program]
+    if os.name != "nt":
+        os.execve(sys.executable, command, variables)
+    return subprocess.call(command, env=variables)

@@ -1,0 +1,56 @@
+"""`irlens blame`, as text and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from irlens_instrument.analysis.blame import Blame, Event
+from irlens_instrument.analysis.inputs import listed
+from irlens_instrument.analysis.wording import counted
+from irlens_instrument.report.terminal import Cell, Pen
+
+_STYLES = {"introduced": "green", "removed": "red", "moved": "yellow"}
+
+
+def as_text(blame: Blame, subject: str, pen: Pen) -> Iterator[str]:
+    if not blame.events:
+        yield pen(f"No match for {subject} in any pass. {blame.hint}".rstrip())
+        return
+    yield from pen.table([">#", "pass", "event", "executions", "source"], map(_row, blame.events))
+    yield ""
+    if not all(event.exact for event in blame.events):
+        yield "+ marks a lower bound: a loop whose trip count is unknown is counted once."
+    code = "" if blame.code_lines is None else f", and {counted(blame.code_lines, 'line')} of the generated code"
+    yield pen(f"{subject}: {counted(blame.final_count, 'execution')} in the final IR{code}")
+
+
+def as_json(blame: Blame) -> dict[str, object]:
+    events = [
+        {
+            "index": event.index,
+            "id": event.pass_id,
+            "pass": event.pass_name,
+            "nested": event.nested,
+            "branch": event.branch,
+            "event": event.kind,
+            "count_before": event.count_before,
+            "count_after": event.count_after,
+            "exact": event.exact,
+            "place": event.place,
+            "sources": list(event.sources),
+        }
+        for event in blame.events
+    ]
+    return {"events": events, "final_count": blame.final_count, "code_lines": blame.code_lines}
+
+
+def _row(event: Event) -> list[Cell]:
+    name = " > ".join(filter(None, [event.pass_name, event.nested])) + (f" [{event.branch}]" if event.branch else "")
+    counts = (f"{count}{'+' * (count > 0 and not event.exact)}" for count in (event.count_before, event.count_after))
+    return [
+        event.pass_id if event.pass_id[0].isdigit() else "",
+        name,
+        (f"{event.kind} {event.place}".rstrip(), _STYLES[event.kind]),
+        " -> ".join(counts),
+        listed(event.sources, 3),
+    ]

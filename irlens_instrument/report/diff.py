@@ -1,0 +1,152 @@
+"""`irlens diff`, as text and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from irlens_instrument.analysis.characters import Spans, edits
+from irlens_instrument.analysis.diff import MODULE, Diff, FunctionDiff
+from irlens_instrument.analysis.structure_diff import StructureDiff
+from irlens_instrument.ir.protocol import Block
+from irlens_instrument.report.terminal import Pen
+
+_COLOURS = {"-": "red", "+": "green", " ": ""}
+
+
+class Line(NamedTuple):
+    """Line numbers count from 0."""
+
+    mark: Literal["-", "+", " "]
+    before: int | None
+    after: int | None
+    text: str
+    spans: Spans
+    """The characters that differ from the line's counterpart."""
+
+
+def hunks(blocks: Sequence[Block], before: Sequence[str], after: Sequence[str], context: int) -> Iterator[list[Line]]:
+    """The changed lines with `context` unchanged ones around them."""
+    hunk: list[Line] = []
+    runs = [(same, list(run)) for same, run in groupby(blocks, key=lambda block: block.same)]
+    for position, (same, run) in enumerate(runs if any(not same for same, _ in runs) else ()):
+        if not same:
+            hunk += _changed([i for b in run for i in b.before], [j for b in run for j in b.after], before, after)
+            continue
+        pairs = [
+            (b.before[min(n, len(b.before) - 1)] if b.before else None, j) for b in run for n, j in enumerate(b.after)
+        ]
+        head, tail = context * (position > 0), context * (position < len(runs) - 1)
+        if len(pairs) > head + tail:
+            hunk += (Line(" ", i, j, after[j], []) for i, j in pairs[:head])
+            yield from [hunk] if hunk else ()
+            hunk, pairs = [], pairs[len(pairs) - tail :]
+        hunk += (Line(" ", i, j, after[j], []) for i, j in pairs)
+    yield from [hunk] if hunk else ()
+
+
+def as_text(diff: Diff, pen: Pen, context: int) -> Iterator[str]:
+    for function in diff.functions:
+        if function.status == "other-branch" and function.name != MODULE:
+            yield pen(f"{function.name}: continues in another branch", "dim")
+        elif function.added or function.removed:
+            yield pen(_heading(function), "bold")
+            yield from _hunks_as_text(hunks(function.blocks, diff.before, diff.after, context), pen)
+    if diff.status == "renamed" and diff.mode == "clean":
+        yield "Only names, numbering, source locations or a free order differ. --mode text shows them."
+    elif diff.status == "no-op":
+        yield "No difference."
+
+
+def structure_as_text(diff: StructureDiff, pen: Pen, context: int) -> Iterator[str]:
+    yield from (pen(change, "bold") for change in diff.changes)
+    yield from [""] * bool(diff.changes)
+    yield from _hunks_as_text(hunks(diff.blocks, diff.before, diff.after, context), pen)
+    if not (diff.changes or diff.added or diff.removed):
+        yield "The structure is the same."
+
+
+def as_json(diff: Diff, context: int) -> dict[str, object]:
+    functions = [
+        {
+            "name": function.name,
+            "old_name": function.old_name,
+            "status": function.status,
+            "added": function.added,
+            "removed": function.removed,
+            "hunks": _hunks_as_json(hunks(function.blocks, diff.before, diff.after, context)),
+        }
+        for function in diff.functions
+        if function.name != MODULE or function.added or function.removed
+    ]
+    return {
+        "mode": diff.mode,
+        "status": diff.status,
+        "added": diff.added,
+        "removed": diff.removed,
+        "functions": functions,
+    }
+
+
+def structure_as_json(diff: StructureDiff, context: int) -> dict[str, object]:
+    return {
+        "mode": "structure",
+        "added": diff.added,
+        "removed": diff.removed,
+        "changes": list(diff.changes),
+        "hunks": _hunks_as_json(hunks(diff.blocks, diff.before, diff.after, context)),
+    }
+
+
+def _changed(removed: list[int], added: list[int], before: Sequence[str], after: Sequence[str]) -> list[Line]:
+    found = edits([before[i] for i in removed], [after[j] for j in added])
+    old, new = {edit.before: edit.removed for edit in found}, {edit.after: edit.added for edit in found}
+    return [
+        *(Line("-", i, None, before[i], old.get(n, [])) for n, i in enumerate(removed)),
+        *(Line("+", None, j, after[j], new.get(n, [])) for n, j in enumerate(added)),
+    ]
+
+
+def _heading(function: FunctionDiff) -> str:
+    name = function.name if function.name == function.old_name else f"{function.old_name} -> {function.name}"
+    return f"{name}: {function.status}, +{function.added} -{function.removed}"
+
+
+def _hunks_as_text(found: Iterator[list[Line]], pen: Pen) -> Iterator[str]:
+    for hunk in found:
+        old = next((f" -{line.before + 1}" for line in hunk if line.before is not None), "")
+        new = next((f" +{line.after + 1}" for line in hunk if line.after is not None), "")
+        yield pen(f"@@{old}{new} @@", "cyan")
+        for line in hunk:
+            yield from _line_as_text(line, pen)
+
+
+def _line_as_text(line: Line, pen: Pen) -> Iterator[str]:
+    """Without colour, a `?` line points at the characters that differ."""
+    colour = _COLOURS[line.mark]
+    pieces, pointer, start = [pen(line.mark, colour)], "?", 0
+    for low, high in line.spans:
+        same, different = pen(line.text[start:low], colour), pen(line.text[low:high], f"reverse {colour}")
+        pieces += same, different
+        pointer += " " * len(same) + "^" * len(different)
+        start = high
+    yield "".join([*pieces, pen(line.text[start:], colour)])
+    if line.spans and not pen.colour:
+        yield pointer
+
+
+def _hunks_as_json(found: Iterator[list[Line]]) -> list[list[dict[str, object]]]:
+    return [
+        [
+            {
+                "mark": line.mark,
+                "before": None if line.before is None else line.before + 1,
+                "after": None if line.after is None else line.after + 1,
+                "text": line.text,
+                "spans": line.spans,
+            }
+            for line in hunk
+        ]
+        for hunk in found
+    ]

@@ -1,0 +1,44 @@
+"""`irlens list`, as text and as JSON."""
+
+from __future__ import annotations
+
+from irlens_instrument.dumps.model import Listing, Recording
+from irlens_instrument.report.terminal import Pen, size
+
+_STYLES = {"failed": "bold red", "incomplete": "red", "cached": "cyan"}
+
+
+def as_text(recording: Recording, shown: list[Listing], pen: Pen) -> list[str]:
+    several = len({listing.process for listing in recording.listings}) > 1
+    return pen.table(
+        [">#", "name", "compiler", "status", ">rank", ">input", "path"],
+        (
+            [
+                str(number),
+                listing.name,
+                listing.compiler,
+                (listing.status, _STYLES.get(listing.status, "")),
+                str(listing.process) if several else "",
+                size(listing.size),
+                str(listing.path),
+            ]
+            for number, listing in enumerate(recording.listings, 1)
+            if listing in shown
+        ),
+    )
+
+
+def as_json(recording: Recording, shown: list[Listing]) -> dict[str, object]:
+    compiles = [
+        {
+            "number": number,
+            "name": listing.name,
+            "path": str(listing.path),
+            "compiler": listing.compiler,
+            "status": listing.status,
+            "process": listing.process,
+        }
+        for number, listing in enumerate(recording.listings, 1)
+        if listing in shown
+    ]
+    return {"compiles": compiles}

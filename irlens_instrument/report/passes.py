@@ -1,0 +1,132 @@
+"""`irlens passes`, as text and as JSON."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from irlens_instrument.analysis.passes import PassRow
+from irlens_instrument.analysis.wording import counted
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.report.terminal import STATUS_STYLES, Cell, Pen
+
+Keep = Callable[[PassRow], bool]
+
+_LOG_LINES = 6
+
+
+def as_text(compile: Compile, rows: Sequence[PassRow], keep: Keep, pen: Pen, *, nested: bool) -> Iterator[str]:
+    rank = f", rank {compile.process}" if compile.process else ""
+    compiler = "" if compile.compiler == "unknown" else f"{compile.compiler}, "
+    yield pen(compile.name, "bold") + pen(f" ({compiler}{compile.status}{rank})  {compile.path}")
+    shown = list(_flattened(rows, keep, nested))
+    if shown:
+        yield ""
+        headings = [">#", "pass", "status", ">added", ">removed", ">warnings", "pipeline", "summary"]
+        yield from pen.table(headings, _table_rows(shown))
+    for row in shown:
+        for label, message in _messages(row):
+            first, *rest = message.splitlines() or [""]
+            yield ""
+            yield pen(f"{row.step.id} {row.step.name}: {label}: ", "bold red" if label == "error" else "yellow") + pen(
+                first
+            )
+            yield from (pen(line) for line in rest[:_LOG_LINES])
+            yield from [pen(f"  ({counted(len(rest) - _LOG_LINES, 'more line')})", "dim")] * (len(rest) > _LOG_LINES)
+    yield ""
+    yield from map(pen, closing_lines(compile, rows))
+
+
+def closing_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
+    failed = [inner for row in rows for inner in row.step.walk() if row.step.after is None and inner.after is None]
+    where = f" in {' > '.join(step.name for step in failed)} (pass {failed[-1].id})" if failed else ""
+    if compile.status == "failed":
+        yield (f"The compile failed{where}." if failed else f"The compile failed outside its passes: {compile.error}")
+    elif compile.status == "incomplete":
+        why = compile.error or "the process died, the disk filled, or it is still compiling"
+        yield f"The dump is incomplete. It stops{where or ' after the last pass shown'}: {why}."
+    elif compile.status == "cached":
+        yield "This compile was a hit in the persistent cache, so no pass ran. Record it with recompile=True."
+    elif not compile.lists_no_ops and compile.level == "changed":
+        yield "Passes that changed nothing were mostly not dumped, and so are missing from this list."
+    elif compile.level == "final" and rows:
+        yield "Only the first and the last IR were dumped."
+    counts = Counter(row.effect.status for row in rows)
+    renamed = f" ({counts['renamed']} of them only renamed things)" if counts["renamed"] else ""
+    yield f"{counts['changed'] + counts['renamed']} of {len(rows)} passes changed the IR{renamed}"
+
+
+def as_json(compile: Compile, rows: Sequence[PassRow], keep: Keep) -> dict[str, object]:
+    return {
+        "name": compile.name,
+        "path": str(compile.path),
+        "compiler": compile.compiler,
+        "status": compile.status,
+        "error": compile.error,
+        "level": compile.level,
+        "lists_no_ops": compile.lists_no_ops,
+        "passes": [
+            {"index": row.step.index, "stage": row.stage, "branch": row.branch, **_row(row)}
+            for row in rows
+            if keep(row)
+        ],
+    }
+
+
+def _row(row: PassRow) -> dict[str, object]:
+    step, effect = row.step, row.effect
+    return {
+        "id": step.id,
+        "name": step.name,
+        "qualified_name": step.qualified_name,
+        "pipeline": step.pipeline,
+        "status": effect.status,
+        "added": effect.added,
+        "removed": effect.removed,
+        "text_added": effect.text_added,
+        "text_removed": effect.text_removed,
+        "summary": effect.summary,
+        "seconds": step.seconds,
+        "warnings": step.warnings,
+        "error": step.error,
+        "nested": [_row(inner) for inner in row.nested],
+    }
+
+
+def _flattened(rows: Sequence[PassRow], keep: Keep, nested: bool) -> Iterator[PassRow]:
+    for row in rows:
+        if keep(row):
+            yield row
+            yield from _flattened(row.nested, keep, nested) if nested else ()
+
+
+def _table_rows(rows: Sequence[PassRow]) -> Iterator[list[Cell]]:
+    """A stage that is more than its pipeline's name gets a heading. A pipeline is named where it begins."""
+    stage = pipeline = None
+    for row in rows:
+        step, effect = row.step, row.effect
+        if row.stage != stage and row.stage and (row.stage != step.pipeline or stage not in (None, pipeline)):
+            yield ["", (f"[{row.stage}]", "bold blue"), "", "", "", "", "", ""]
+        dim = "dim" if effect.status == "no-op" else ""
+        counted_lines = effect.status == "changed"
+        yield [
+            (step.id, dim),
+            ("  " * step.id.count(".") + step.name, dim),
+            (effect.status, STATUS_STYLES[effect.status]),
+            (f"+{effect.added}" if counted_lines else "", "green"),
+            (f"-{effect.removed}" if counted_lines else "", "red"),
+            (str(len(step.warnings) or ""), "yellow"),
+            (_shortened(step.pipeline) if step.pipeline != pipeline else "", "dim"),
+            effect.summary if effect.status != "failed" else "",
+        ]
+        stage, pipeline = row.stage, step.pipeline
+
+
+def _shortened(pipeline: str) -> str:
+    return pipeline.removeprefix("HLO_passes_")
+
+
+def _messages(row: PassRow) -> Iterator[tuple[str, str]]:
+    yield from (("warning", warning.removeprefix("warning: ")) for warning in dict.fromkeys(row.step.warnings))
+    if row.step.error:
+        yield "error", row.step.error

@@ -1,0 +1,134 @@
+"""`irlens skeleton`, as text and as JSON."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from irlens_instrument.analysis.skeleton import Row, Skeleton, with_fusions_lumped
+from irlens_instrument.ir.structure import Node
+
+_MISSING = "N/A"
+_COUNTERS = "ijklmnopqrstuvwxyz"
+
+
+@dataclass(frozen=True)
+class Columns:
+    op: str = "all"
+    name: bool = False
+    topology: bool = False
+    bytes: bool = False
+    fusion_stats: bool = False
+
+    def shows(self, kind: str) -> bool:
+        return self.op in ("all", kind) or kind not in ("communication", "computation")
+
+
+def as_text(skeleton: Skeleton, columns: Columns) -> Iterator[str]:
+    """The lines are not yet safe for a terminal."""
+    for row, executions in _counted(skeleton):
+        if columns.shows(row.node.kind):
+            yield "  " * row.depth + line_of(row, columns, executions)
+    if skeleton.language == "python":
+        return
+    if columns.shows("communication"):
+        yield from _totals("communication", skeleton.communication)
+        if columns.bytes:
+            yield f"# Total communication bytes: {_known(skeleton.total_bytes)}"
+            yield from (f"#   {op:<40} {_known(size)}" for op, size in skeleton.communication_bytes.items())
+    if columns.shows("computation") and skeleton.language == "hlo":
+        yield from _totals("computation", _computation(skeleton, columns))
+    if skeleton.is_lower_bound:
+        yield from ("", "# A loop with an unknown trip count is counted once, so these totals are a lower bound.")
+
+
+def line_of(row: Row, columns: Columns, executions: int = 1) -> str:
+    node = row.node
+    if node.kind in ("communication", "computation") and node.label is None:
+        fields = [node.op]
+        if columns.name:
+            fields.append(f"%{node.name}")
+        fields.append(node.payload or _MISSING)
+        if columns.topology:
+            fields.append(node.topology or _MISSING)
+        if columns.bytes:
+            fields.append(
+                _MISSING if node.bytes is None else f"{node.bytes} B x {executions} = {node.bytes * executions} B"
+            )
+        return " | ".join([*fields, node.op_name or _MISSING, node.source or _MISSING]).replace("\n", "\\n")
+    heading = node.label or _heading(row, columns)
+    shows_source = node.label and node.kind in ("loop", "computation")
+    source = f"  # {os.path.basename(node.source)}" if shows_source and node.source else ""
+    return heading + source + "  # as above" * row.repeated
+
+
+def as_json(skeleton: Skeleton, columns: Columns) -> dict[str, object]:
+    tree: list[dict[str, Any]] = []
+    open_lists = [tree]
+    loops = []
+    for row, executions in _counted(skeleton):
+        node = row.node
+        if node.kind == "loop":
+            loops.append({"name": node.name, "trips": node.trips})
+        if columns.shows(node.kind):
+            entry: dict[str, Any] = _node(node, executions) | ({"repeated": True} if row.repeated else {})
+            open_lists[row.depth].append(entry)
+            open_lists[row.depth + 1 :] = [entry.get("children", [])]
+    computation = _computation(skeleton, columns)
+    return {
+        "loops": loops,
+        "communication": {
+            "total": sum(skeleton.communication.values()),
+            "bytes": skeleton.total_bytes,
+            "by_op": dict(skeleton.communication),
+            "bytes_by_op": dict(skeleton.communication_bytes),
+        },
+        "computation": {"total": sum(computation.values()), "by_op": dict(computation)},
+        "lower_bound": skeleton.is_lower_bound,
+        "warnings": list(skeleton.warnings),
+        "tree": tree,
+    }
+
+
+def _counted(skeleton: Skeleton) -> Iterator[tuple[Row, int]]:
+    """Each row with how often it runs at this call site."""
+    executions = [1]
+    for row in skeleton.rows():
+        count = executions[row.depth]
+        yield row, count
+        if row.node.children:
+            executions[row.depth + 1 :] = [count if row.node.trips is None else count * row.node.trips]
+
+
+def _heading(row: Row, columns: Columns) -> str:
+    node = row.node
+    if node.kind == "loop":
+        counter = _COUNTERS[row.loops] if row.loops < len(_COUNTERS) else f"i{row.loops}"
+        return f"while {counter} in range({_known(node.trips)}):" + f"  # %{node.name}" * columns.name
+    return "else:" if node.op == "else" else f"{node.op} %{node.name}:".lstrip()
+
+
+def _known(count: int | None) -> str:
+    return "<unknown>" if count is None else str(count)
+
+
+def _computation(skeleton: Skeleton, columns: Columns) -> Mapping[str, int]:
+    return skeleton.computation if columns.fusion_stats else with_fusions_lumped(skeleton.computation)
+
+
+def _totals(kind: str, counts: Mapping[str, int]) -> Iterator[str]:
+    yield from ("", "", f"# Total {kind} ops: {sum(counts.values())}", f"# {len(counts)} {kind} op categories:")
+    yield from (f"#   {op:<40} {count}" for op, count in counts.items())
+
+
+def _node(node: Node, executions: int) -> dict[str, Any]:
+    entry: dict[str, Any] = {"kind": node.kind, "op": node.op, "name": node.name}
+    optional = ("label", "payload", "topology", "bytes", "op_name", "source")
+    entry |= {key: getattr(node, key) for key in optional if getattr(node, key) is not None}
+    entry |= {"traits": dict(node.traits)} if node.traits else {}
+    entry |= {"trips": node.trips} if node.kind == "loop" else {}
+    if node.kind in ("communication", "computation"):
+        return entry | {"executions": executions}
+    return entry | {"children": []}

@@ -1,0 +1,83 @@
+"""Colour, tables and safe text for a terminal."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.style import Style
+
+Cell = str | tuple[str, str]
+"""Text, or text with a `rich` style."""
+
+STATUS_STYLES = {"no-op": "dim", "renamed": "cyan", "changed": "yellow", "failed": "bold red"}
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_ASCII_CONTROLS = bytes([*range(9), *range(11, 32), 127])
+
+
+def printable(text: str) -> str:
+    """Text from a dump with its control characters spelled out, so that it cannot drive the terminal."""
+    if text.isascii() and len(text.encode().translate(None, _ASCII_CONTROLS)) == len(text):
+        return text
+    return _CONTROL.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
+
+
+@dataclass(frozen=True)
+class Pen:
+    """All text from a dump passes through a pen on its way to the terminal."""
+
+    colour: bool = False
+    width: int | None = None
+    """The terminal's. Without one, nothing is wrapped."""
+
+    def __call__(self, text: str, style: str = "") -> str:
+        text = printable(text)
+        return _style(style).render(text) if self.colour and style and text else text
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str]:
+        """A heading that starts with `>` aligns its column to the right. Empty columns are left out."""
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        cells = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
+        shown = [column for column in range(len(headings)) if any(row[column][0] for row in cells)]
+        table = Table(box=None, pad_edge=False, header_style="bold")
+        for column in shown:
+            heading = headings[column]
+            table.add_column(
+                Text(printable(heading.removeprefix(">"))),
+                justify="right" if heading.startswith(">") else "left",
+                no_wrap=column != shown[-1],
+                overflow="fold",
+            )
+        for row in cells:
+            table.add_row(*(Text(printable(row[c][0]).replace("\n", " "), row[c][1]) for c in shown))
+        # The last column wraps, but only where the terminal leaves it a readable width.
+        fixed = sum(max(len(headings[c]), *(len(row[c][0]) for row in cells)) + 2 for c in shown[:-1])
+        width = self.width if self.width and self.width >= fixed + 30 else 100_000
+        output = io.StringIO()
+        system = "standard" if self.colour else None
+        Console(file=output, width=width, force_terminal=self.colour, color_system=system).print(table)  # type: ignore[arg-type]
+        return [line.rstrip() for line in output.getvalue().splitlines()]
+
+
+@cache
+def _style(description: str) -> Style:
+    from rich.style import Style
+
+    return Style.parse(description)
+
+
+def size(count: int | None) -> str:
+    """`4.0 KiB`."""
+    if count is None:
+        return "unknown"
+    power = min((count.bit_length() - 1) // 10, 5) if count else 0
+    return f"{count / 1024**power:.1f} {' KMGTP'[power]}iB" if power and count.bit_length() < 900 else f"{count} B"
