@@ -1,0 +1,53 @@
+"""Each `with_*` directory needs one compiler, and is collected only where that is installed."""
+
+import os
+import sys
+import tarfile
+from importlib.metadata import distributions
+from pathlib import Path
+
+import pytest
+
+from support import DATA, WORKLOADS
+
+_INSTALLED = {distribution.name.lower().replace("_", "-") for distribution in distributions()}
+_NEEDS = {"with_jax": "jax", "with_tvm": "apache-tvm", "with_tilelang": "tilelang"}
+
+collect_ignore = [directory for directory, package in _NEEDS.items() if package not in _INSTALLED]
+
+sys.path.append(str(WORKLOADS))
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUM_CPU_DEVICES"] = "8"
+
+
+def pytest_collection_modifyitems(config, items):
+    """The third-party samples are not in the repository, so their tests are left out without them."""
+    if not os.environ.get("IRLENS_CORPUS"):
+        left_out = [item for item in items if item.get_closest_marker("corpus")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="session")
+def corpus(pytestconfig):
+    return pytestconfig.rootpath / Path(os.environ["IRLENS_CORPUS"])
+
+
+@pytest.fixture(scope="session")
+def dump(tmp_path_factory):
+    """Unpacks an archive from `data/dumps` by its name. Tests share the result, and must not change it."""
+    directory = tmp_path_factory.mktemp("dumps")
+
+    def unpack(name):
+        if not (directory / name).exists():
+            with tarfile.open(DATA / "dumps" / f"{name}.tar.xz") as archive:
+                archive.extraction_filter = getattr(tarfile, "data_filter", None)
+                archive.extractall(directory)
+        return directory / name
+
+    return unpack
+
+
+@pytest.fixture(autouse=True)
+def _in_temporary_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

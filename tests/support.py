@@ -1,0 +1,84 @@
+"""Running irlens and programs the way that a user does."""
+
+import contextlib
+import io
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from irlens_instrument.cli.main import main
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+EXAMPLES = ROOT / "examples"
+WORKLOADS = ROOT / "benchmarks" / "workloads"
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def cli(*arguments, code=0):
+    """Run `irlens` in this process, and check its exit status unless `code` is None."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            status = exit.code
+    assert code is None or status == code, out.getvalue() + err.getvalue()
+    return Result(status, out.getvalue(), err.getvalue())
+
+
+def cli_json(*arguments, code=0):
+    return cli(*arguments, "--json", code=code).json
+
+
+def refusal(*arguments):
+    """The one message with which `irlens` refuses its input."""
+    result = cli(*arguments, code=2)
+    assert result.out == ""
+    assert result.err.count("\n") == 1, result.err
+    return result.err
+
+
+def environment(**variables):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("IRLENS_", "_IRLENS_", "XLA_FLAGS"))}
+    return inherited | {name: str(value) for name, value in variables.items()}
+
+
+def python(*arguments, cwd, code=0, **variables):
+    """Run Python in a fresh process, with `variables` in its environment."""
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, env=environment(**variables), capture_output=True, text=True, timeout=300)
+    assert code is None or done.returncode == code, done.stdout + done.stderr
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def script(source, cwd, *arguments, **keywords):
+    """Write `source` to `program.py` in `cwd`, and run it."""
+    (cwd / "program.py").write_text(textwrap.dedent(source))
+    return python("program.py", *arguments, cwd=cwd, **keywords)
+
+
+def manifest(compile):
+    return json.loads((compile.path / "manifest.json").read_text())
+
+
+def write_dump(directory, *snapshots, suffix=".py"):
+    """A dump with no manifest, from the frontend's text and then `(pass name, text)` pairs."""
+    directory.mkdir(parents=True, exist_ok=True)
+    for number, (name, text) in enumerate([("frontend", snapshots[0]), *snapshots[1:]]):
+        (directory / f"{number:02}_{name}{suffix}").write_text(textwrap.dedent(text), encoding="utf-8")
+    return directory
