@@ -7,6 +7,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from irlens_instrument.ir.counting import DIRECTIONS
 from irlens_instrument.ir.hlo.instruction import Instruction, integers
@@ -45,10 +46,11 @@ _ELEMENTWISE: dict[str, Callable[..., int]] = {
 _ON_PREDICATES = frozenset({"and", "or", "xor", "not", "select", "maximum", "minimum", "compare", "convert"})
 
 
+@lru_cache(maxsize=256)
 def literal(instruction: Instruction, element: str, dimensions: Index) -> Array | Unknown:
     text = instruction.arguments or instruction.attributes.get("literal", "")
     if "..." in text:
-        return Unknown(f"the constant %{instruction.name} is elided")
+        return Unknown(f"the constant %{instruction.name} is elided", elided=True)
     words = re.findall(r"[^\s{},]+", text.replace("true", "1").replace("false", "0"))
     if len(words) != math.prod(dimensions) or not all(re.fullmatch(r"-?\d{1,20}", word) for word in words):
         return Unknown(f"the constant %{instruction.name} cannot be read")

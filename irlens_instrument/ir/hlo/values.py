@@ -26,6 +26,8 @@ class Array:
 @dataclass(frozen=True, slots=True)
 class Unknown:
     reason: str
+    elided: bool = False
+    """Whether it comes from a constant that was printed as `{...}`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,176 @@
+"""The gather-to-permute rewrite as a pass in JAX's compiles.
+
+Whether a program is rewritten is settled when it is lowered, because JAX caches the executable on the lowering.
+Three things keep the two kinds of program apart:
+
+- A user context, which is part of the key of each cache in memory, and belongs to one thread.
+- A mark on the module, which is part of the persistent cache's key.
+- The pass itself, which XLA runs on every compile of the process while it is registered, looks for that mark.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache, partial
+from typing import Any
+
+import jax
+
+from irlens_instrument import __version__
+from irlens_instrument.record import problems
+from irlens_instrument.transforms.rewrite import rewrite
+from irlens_xla import internals, rewrite_internals
+
+_NAME = "irlens_gather_to_permute"
+_MARK = re.compile(rf'{_NAME}="(\d+) partitions')
+
+
+@contextmanager
+def gather_to_permute() -> Iterator[None]:
+    """In what this thread lowers in the block, replace each all-gather of which a device keeps one shard.
+
+    If anything goes wrong, the original program compiles, with an `IrlensWarning`.
+    """
+    problems.reset()
+    with ExitStack() as stack:
+        with _falling_back("hook into JAX"):
+            with _shared.lock:
+                context = _context()
+            stack.enter_context(_shared.hold("lowering", partial(rewrite_internals.around_lowered, _lowered)))
+            stack.enter_context(context(True))
+        yield
+
+
+class _Shared:
+    """Hooks that are global, and so stay for as long as any thread needs them."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self._holders: Counter[str] = Counter()
+        self._hooks: dict[str, ExitStack] = {}
+
+    @contextmanager
+    def hold(self, name: str, hook: Callable[[], AbstractContextManager[None]]) -> Iterator[None]:
+        with self.lock:
+            if not self._holders[name]:
+                self._hooks[name] = ExitStack()
+                self._hooks[name].enter_context(hook())
+            self._holders[name] += 1
+        try:
+            yield
+        finally:
+            with self.lock, _falling_back("remove a hook"):
+                self._holders[name] -= 1
+                if not self._holders[name]:
+                    self._hooks.pop(name).close()
+
+
+class _Thread(threading.local):
+    is_rewriting = False
+
+
+_shared, _thread = _Shared(), _Thread()
+
+
+@cache
+def _context() -> Any:
+    """Made once and only when needed, since making one empties JAX's caches in memory."""
+    return jax.make_user_context(False)
+
+
+def _lowered(original: Callable[..., None], lowering: Any, *args: Any, **kwargs: Any) -> None:
+    original(lowering, *args, **kwargs)
+    with _falling_back("prepare a compile"):
+        if _context().value:
+            lowering.compile = partial(_compile_lowered, lowering.compile)
+
+
+def _compile_lowered(compile: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """This can come after the block, or on another thread."""
+    with ExitStack() as stack:
+        with _falling_back("hook into JAX"):
+            stack.enter_context(_shared.hold("compile", partial(internals.around_compile, _compile)))
+        stack.callback(setattr, _thread, "is_rewriting", _thread.is_rewriting)
+        _thread.is_rewriting = True
+        return compile(*args, **kwargs)
+
+
+def _compile(
+    original: Callable[..., Any], backend: Any, module: Any, devices: Any, options: Any, *args: Any, **kwargs: Any
+) -> Any:
+    def compile(module: Any) -> Any:
+        return original(backend, module, devices, options, *args, **kwargs)
+
+    failure = None
+    with ExitStack() as stack:
+        if _thread.is_rewriting and (marked := _marked(module, options, backend.platform, stack)):
+            try:
+                return compile(marked)
+            except Exception as error:
+                failure = error
+    # If the original fails too, the fault is not the rewrite's, and the user gets the usual error.
+    executable = compile(module)
+    if failure:
+        _warn(f"compile the rewritten {internals.module_name(module)}", failure)
+    return executable
+
+
+def _marked(module: Any, options: Any, platform: str, stack: ExitStack) -> Any:
+    """A copy of the module that the pass will rewrite while `stack` is open. None if it cannot match."""
+    with _falling_back("prepare a compile"):
+        build = options.executable_build_options
+        if build.num_partitions > 1 and build.num_replicas == 1:
+            stack.enter_context(_shared.hold(f"pass on {platform}", partial(_registered, platform)))
+            # The module that the pass receives does not say how many partitions it has.
+            mark = f"{build.num_partitions} partitions, irlens {__version__}"
+            return rewrite_internals.with_frontend_attribute(module, _NAME, mark)
+    return None
+
+
+@contextmanager
+def _registered(platform: str) -> Iterator[None]:
+    from jax.extend import xla
+
+    where = {"name": _NAME, "stage": xla.PipelineStage.POST_SCHEDULER, "platforms": platform}
+    xla.register_hlo_module_transformation(_run_pass, **where)
+    try:
+        yield
+    finally:
+        xla.clear_hlo_module_transformation(**where)
+
+
+def _run_pass(proto: bytes) -> bytes | None:
+    """XLA calls this, perhaps on a thread of its own. None leaves the module as it is."""
+    if _NAME.encode() not in proto:
+        return None
+    with _falling_back("rewrite a module"):
+        text = rewrite_internals.hlo_text(proto, constants=False)
+        if mark := _MARK.search(text.partition("\n")[0]):
+            run = partial(rewrite, origin="the module", partitions=int(mark[1]))
+            result = run(text)
+            # Large constants are slow to print, so that is done only for a module that may change.
+            if "..." in text and (result.replaced or any(kept.elided for kept in result.kept)):
+                result = run(rewrite_internals.hlo_text(proto, constants=True))
+            if result.replaced:
+                return rewrite_internals.hlo_proto(result.text)
+    return None
+
+
+@contextmanager
+def _falling_back(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _warn(what, error)
+
+
+def _warn(what: str, error: Exception) -> None:
+    problems.warn(
+        "rewrite-failed",
+        f"gather_to_permute() could not {what}: {problems.describe(error)}. The original program is compiled.",
+        about=what,
+    )

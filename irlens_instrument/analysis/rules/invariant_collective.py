@@ -1,0 +1,28 @@
+"""A collective in a loop sends the same data on every trip."""
+
+from __future__ import annotations
+
+from irlens_instrument.analysis.rules.rule import Facts, Rule, Waste, enclosing_loop, proven
+from irlens_instrument.ir.hlo import flow
+from irlens_instrument.ir.hlo.partitions import Unproven
+from irlens_instrument.ir.hlo.scopes import Collective, Scope
+from irlens_instrument.ir.structure import COLLECTIVES
+
+
+def examine(collective: Collective, facts: Facts) -> Waste:
+    def prove(scope: Scope) -> None:
+        invariance = facts.invariance(enclosing_loop(scope))
+        if not collective.instruction.operands:
+            raise Unproven("it has no operands")
+        for name in collective.instruction.operands:
+            if not invariance.holds(flow.operand(scope, name)):
+                raise Unproven(f"its operand %{name} may change from trip to trip")
+
+    return Waste(
+        f"the operands of this {collective.op} are the same on every trip of its loop",
+        "Run it once before the loop, if there is memory to keep its result for the whole loop.",
+        proven(collective.scopes, prove),
+    )
+
+
+RULE = Rule("invariant-collective", COLLECTIVES - {"send", "recv"}, examine, in_loops=True)

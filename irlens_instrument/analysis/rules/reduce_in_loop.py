@@ -1,0 +1,103 @@
+"""A sum across devices on every trip, which is only added to a running total. Sums commute, so one would do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from irlens_instrument.analysis.rules.rule import Facts, Rule, Waste, enclosing_loop, proven, share
+from irlens_instrument.ir.hlo import flow, shapes
+from irlens_instrument.ir.hlo.flow import Path, Ref, Use
+from irlens_instrument.ir.hlo.partitions import Unproven
+from irlens_instrument.ir.hlo.scopes import Collective, Scope
+from irlens_instrument.transforms.views import VIEWS
+
+
+def examine(reduce: Collective, facts: Facts) -> Waste:
+    if not _is_sum(reduce):
+        raise Unproven("it is not a sum")
+
+    def accumulated(scope: Scope) -> list[Ref]:
+        return proven(flow.results(scope, reduce.instruction), _prove_accumulated)
+
+    scopes = proven(reduce.scopes, accumulated)
+    what, size = share(accumulated(scopes[0]), len(flow.results(scopes[0], reduce.instruction)))
+    return Waste(
+        f"the loop only accumulates {what} of this all-reduce",
+        "Accumulate the local values, and all-reduce the total once after the loop. "
+        "Floating-point sums will round differently.",
+        scopes,
+        size,
+    )
+
+
+def _is_sum(reduce: Collective) -> bool:
+    reducers = reduce.computation.module.callees(reduce.instruction, ("to_apply",))
+    instructions = (each for reducer in reducers for each in reducer.instructions)
+    work = [each for each in instructions if each.opcode not in ("parameter", "convert", "copy")]
+    return len(work) == 1 and work[0].opcode == "add" and len(set(work[0].operands)) == 2
+
+
+def _prove_accumulated(result: Ref) -> None:
+    loop = enclosing_loop(result.scope)
+    condition, body = loop.siblings
+    path = _destination(result, body, _is_linear, "its result")
+    total, tested = flow.parameter(body, 0, path), flow.parameter(condition, 0, path)
+    if total is None or _destination(total, body, _adds_to, "the total that it is added to") != path:
+        raise Unproven("its result is not added to the previous trip's")
+    if tested is None or (reads := flow.follow(tested)).uses or reads.exits:
+        raise Unproven("the loop's condition reads the total")
+
+
+def _destination(value: Ref, body: Scope, allowed: Callable[[Use], bool], what: str) -> Path:
+    """The element of the loop's state in which a value ends, by a single chain of allowed instructions."""
+    seen = set()
+    while value not in seen:
+        seen.add(value)
+        _, uses, exits = flow.follow(value)
+        if other := next((use.instruction for use in uses if not allowed(use)), None):
+            raise Unproven(f"{what} is read by the {other.opcode} %{other.name}")
+        if len(uses) + len(exits) > 1:
+            raise Unproven(f"{what} is used more than once in the loop")
+        if exits and exits[0].scope is body:
+            return exits[0].path
+        if not uses:
+            break
+        value = uses[0].result
+    raise Unproven("its result is not added to the previous trip's")
+
+
+def _adds_to(use: Use) -> bool:
+    """Whether the operand goes into the result as it is."""
+    opcode = use.instruction.opcode
+    if opcode == "convert":
+        return _is_float(use.operand.shape) and _is_float(use.instruction.shape)
+    return opcode in VIEWS or opcode == "add" or (opcode == "subtract" and use.slot == 0)
+
+
+def _is_linear(use: Use) -> bool:
+    """Also through a constant factor, as in a mean."""
+    instruction = use.instruction
+    scales = instruction.opcode == "multiply" or (
+        instruction.opcode == "divide" and use.slot == 0 and _is_float(instruction.shape)
+    )
+    if scales and use.slot in (0, 1) and len(instruction.operands) == 2:
+        return _is_constant(flow.operand(use.operand.scope, instruction.operands[1 - use.slot]))
+    return _adds_to(use) or instruction.opcode in ("subtract", "negate")
+
+
+def _is_constant(value: Ref) -> bool:
+    seen = set()
+    while (value := flow.definition(value)) not in seen and (instruction := value.instruction):
+        seen.add(value)
+        if instruction.opcode not in (*VIEWS, "broadcast") or not instruction.operands:
+            return instruction.opcode == "constant"
+        value = flow.operand(value.scope, instruction.operands[0])
+    return False
+
+
+def _is_float(shape: str) -> bool:
+    array = shapes.array(shape)
+    return array is not None and array.element.startswith(("f", "bf"))
+
+
+RULE = Rule("reduce-in-loop", {"all-reduce"}, examine, in_loops=True)

@@ -1,0 +1,61 @@
+"""Every device receives the whole of a reduction, and keeps its own part."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from irlens_instrument.analysis.rules.rule import Facts, Rule, Waste, proven, share
+from irlens_instrument.ir.hlo import flow
+from irlens_instrument.ir.hlo.flow import Ref
+from irlens_instrument.ir.hlo.groups import Groups
+from irlens_instrument.ir.hlo.partitions import Partitions, Unproven, cut_axes, dimensions
+from irlens_instrument.ir.hlo.scopes import Collective, Scope
+from irlens_instrument.transforms.views import Readers
+
+
+def examine(reduce: Collective, facts: Facts) -> Waste:
+    groups = facts.partitions.groups(reduce.instruction)
+
+    def scattered(scope: Scope) -> list[Ref]:
+        results = flow.results(scope, reduce.instruction)
+        return proven(results, lambda result: _prove_own_part(result, groups, facts.partitions))
+
+    scopes = proven(reduce.scopes, scattered)
+    what, size = share(scattered(scopes[0]), len(flow.results(scopes[0], reduce.instruction)))
+    return Waste(
+        f"each device keeps only its own 1/{len(groups[0])} of {what} of this all-reduce",
+        "A reduce-scatter (jax.lax.psum_scatter) delivers just that part, with about half the traffic.",
+        scopes,
+        size,
+    )
+
+
+def _prove_own_part(result: Ref, groups: Groups, partitions: Partitions) -> None:
+    parts = len(groups[0])
+    readers = Readers(result)
+    choices = set()
+    for use in readers.slices:
+        axis = next(iter(cut_axes(use)), None)
+        if axis is None:
+            raise Unproven(f"%{use.instruction.name} takes all of it")
+        blocks = partitions.blocks(use, axis, parts)
+        # The order within a group means nothing to an all-reduce, so XLA may have written it either way.
+        orders = (groups, [sorted(group) for group in groups])
+        if not any(all(blocks[p] == rank for group in order for rank, p in enumerate(group)) for order in orders):
+            raise Unproven(f"%{use.instruction.name} does not give each device its own part")
+        choices.add(tuple(blocks))
+    if len(choices) > 1 or (len(readers.slices) > 1 and not _cut_alike(readers, parts)):
+        raise Unproven("its slices take different parts")
+
+
+def _cut_alike(readers: Readers, parts: int) -> bool:
+    """Whether all the slices cut the same dimension of the result, whatever views lie between."""
+    for axis in range(len(dimensions(readers.array.shape))):
+        with suppress(Unproven):
+            axes = readers.axes(axis, parts)
+            if all(cut_axes(use) == [axes[use.operand]] for use in readers.slices):
+                return True
+    return False
+
+
+RULE = Rule("reduce-then-slice", {"all-reduce"}, examine)

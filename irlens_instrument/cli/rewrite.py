@@ -1,0 +1,102 @@
+"""`irlens rewrite`."""
+
+from __future__ import annotations
+
+import bz2
+import codecs
+import gzip
+import lzma
+import os
+import re
+import stat
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from irlens_instrument.cli.output import note, write
+from irlens_instrument.dumps.pasted import unwrap
+from irlens_instrument.dumps.text import MAX_BYTES, decode, origin_of
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.languages import language_of
+from irlens_instrument.report import check as report
+from irlens_instrument.report.terminal import printable
+from irlens_instrument.transforms.rewrite import rewrite
+
+_DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
+    b"\x1f\x8b": gzip.decompress,
+    b"\xfd7zXZ\x00": lzma.decompress,
+    b"BZh9": bz2.decompress,
+}
+_COMPRESS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.compress, ".xz": lzma.compress, ".bz2": bz2.compress}
+_ELIDED = re.compile(r"constant\([^\n=]*?\.\.\.")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="an HLO file, or - for standard input")
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="where to write (default: standard output)")
+    parser.add_argument("-v", "--verbose", action="store_true", help="say why each other all-gather is left alone")
+
+
+def run(arguments: Namespace) -> int:
+    source, origin = arguments.file, origin_of(arguments.file)
+    target = None if str(arguments.output) == "-" else arguments.output
+    data = _read(source, target)
+    decoded = decode(data, origin)
+    text = unwrap(decoded)
+    if language_of(text) != "hlo":
+        what = "this is not HLO" if text.strip() else "the file is empty"
+        raise InputError(f"{origin}: {what}. Pass a module as XLA dumps it, or the text of `compiled.as_text()`.")
+    data = next((expand(data) for magic, expand in _DECOMPRESS.items() if data.startswith(magic)), data)
+    # Where it can, the rewrite works on the very bytes, so that line ends and stray encodings survive.
+    body = data.removeprefix(codecs.BOM_UTF8)
+    is_bare = text is decoded or text.split() == decoded.split()
+    is_verbatim = is_bare and b"\0" not in body and body.count(b"\n") == decoded.count("\n")
+    result = rewrite(body.decode(errors="surrogateescape") if is_verbatim else text, origin)
+    if result.replaced:
+        mark = data[: len(data) - len(body)]
+        data = mark + result.text.encode(errors="surrogateescape")
+    _write(data, target)
+    for line in report.rewrite_notes(result, verbose=arguments.verbose):
+        note(line)
+    if _ELIDED.search(text):
+        note(
+            f"warning: {origin} holds elided constants ({{...}}), so this text cannot be compiled faithfully. "
+            + report.FULL_CONSTANTS
+        )
+    return 0
+
+
+def _read(source: Path, target: Path | None) -> bytes:
+    if source.is_dir():
+        raise InputError(f"{source}: this is a directory. Try `irlens show {source} final | irlens rewrite -`.")
+    try:
+        _refuse_overwriting(source, target)
+        if str(source) == "-":
+            return sys.stdin.buffer.read(MAX_BYTES + 1)
+        with source.open("rb") as file:
+            return file.read(min(source.stat().st_size or MAX_BYTES, MAX_BYTES) + 1)
+    except OSError as error:
+        raise InputError(f"{origin_of(source)}: cannot be read: {error.strerror or error}.") from error
+
+
+def _refuse_overwriting(source: Path, target: Path | None) -> None:
+    """Also by way of a link, or of the shell's `<` and `>>`."""
+    with suppress(OSError, AttributeError):
+        read = os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.stat()
+        written = target.stat() if target else os.fstat(sys.stdout.fileno())
+        if stat.S_ISREG(read.st_mode) and os.path.samestat(read, written):
+            raise InputError(f"{target or origin_of(source)}: the output would overwrite the input. Name another file.")
+
+
+def _write(data: bytes, target: Path | None) -> None:
+    if target:
+        try:
+            target.write_bytes(_COMPRESS.get(target.suffix, bytes)(data))
+        except OSError as error:
+            raise InputError(f"{target}: cannot be written: {error.strerror or error}.") from error
+    elif sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+        write(printable(decode(data, "the output")))
+    else:
+        sys.stdout.buffer.write(data)

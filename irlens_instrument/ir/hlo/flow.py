@@ -1,0 +1,205 @@
+"""Where an array goes and where it comes from, seen through tuples, fusions, calls and asynchronous pairs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from irlens_instrument.ir.hlo import shapes
+from irlens_instrument.ir.hlo.instruction import Instruction, integers
+from irlens_instrument.ir.hlo.module import Computation
+from irlens_instrument.ir.hlo.scopes import Scope, parameter_number
+from irlens_instrument.ir.protocol import MAX_NESTING
+
+Path = tuple[int, ...]
+"""The indices that lead into nested tuples."""
+
+_WRITTEN_IN_PLACE = -1
+
+
+class Ref(NamedTuple):
+    """An instruction's result, or an element of it."""
+
+    scope: Scope
+    name: str
+    path: Path = ()
+
+    @property
+    def instruction(self) -> Instruction | None:
+        return self.scope.computation.operand(self.name)
+
+    @property
+    def shape(self) -> str:
+        return self.scope.computation.shape_of("#".join([self.name, *map(str, self.path)]))
+
+
+class Use(NamedTuple):
+    """An instruction that does something with `operand`, which it takes in this `slot`."""
+
+    operand: Ref
+    instruction: Instruction
+    slot: int
+
+    @property
+    def result(self) -> Ref:
+        return Ref(self.operand.scope, self.instruction.name)
+
+
+class Flow(NamedTuple):
+    carriers: list[Ref]
+    """Every place that holds the array."""
+    uses: list[Use]
+    exits: list[Ref]
+    """Where it is in the result of the program, of a loop's body or of a branch."""
+
+
+def operand(scope: Scope, name: str, path: Path = ()) -> Ref:
+    """An operand as it is written, perhaps as `tuple#5`."""
+    whole, steps = _split(name)
+    return Ref(scope, whole, steps + path)
+
+
+def parameter(scope: Scope, number: int, path: Path = ()) -> Ref | None:
+    name = _wiring(scope.computation).parameters.get(number)
+    return None if name is None else Ref(scope, name, path)
+
+
+def leaves(shape: str, path: Path = ()) -> list[Path]:
+    elements = shapes.elements(shape) if len(path) < MAX_NESTING else None
+    if elements is None:
+        return [path]
+    return [leaf for index, element in enumerate(elements) for leaf in leaves(element, (*path, index))]
+
+
+def results(scope: Scope, collective: Instruction) -> list[Ref]:
+    """The arrays that a collective delivers."""
+    paths = leaves(collective.shape)
+    if collective.opcode.endswith("-start") and _holds_operands(collective):
+        paths = [path for path in paths if path[:1] == (1,)]
+    return [Ref(scope, collective.name, path) for path in paths]
+
+
+def follow(array: Ref) -> Flow:
+    """All that becomes of an array."""
+    flow = Flow([array], [], [])
+    seen = {array}
+    for carrier in flow.carriers:
+        for step in _steps(carrier):
+            if isinstance(step, Use):
+                flow.uses.append(step)
+            elif step not in seen:
+                seen.add(step)
+                flow.carriers.append(step)
+        if _is_root(carrier) and not carrier.scope.is_inline:
+            flow.exits.append(carrier)
+    return flow
+
+
+def definition(ref: Ref) -> Ref:
+    """The instruction that computes a value, or the parameter of a loop, a branch or the program that it is."""
+    seen = {ref}
+    while (earlier := _step_back(ref)) and earlier not in seen:
+        seen.add(ref := earlier)
+    return ref
+
+
+def _steps(ref: Ref) -> Iterator[Ref | Use]:
+    scope = ref.scope
+    for user, slot, steps in _wiring(scope.computation).users.get(ref.name, ()):
+        if ref.path[: len(steps)] != steps:
+            continue
+        path = ref.path[len(steps) :]
+        if slot == _WRITTEN_IN_PLACE:
+            yield Use(ref, user, slot)
+        elif user.opcode == "tuple":
+            yield Ref(scope, user.name, (slot, *path))
+        elif user.opcode == "get-tuple-element":
+            if list(path[:1]) == user.numbers("index"):
+                yield Ref(scope, user.name, path[1:])
+        elif user.opcode.endswith("-done") and (start := ref.instruction) and _is_pair(start, user):
+            if not _holds_operands(start):
+                yield Ref(scope, user.name, path)
+            elif path[:1] == (1,):
+                yield Ref(scope, user.name, path[1:])
+        elif (callee := scope.inside(user)) and (inner := parameter(callee, slot, path)):
+            yield inner
+            if user.opcode.endswith("-start"):
+                yield Ref(scope, user.name, (0, slot, *path))
+        else:
+            yield Use(ref, user, slot)
+    if _is_root(ref) and scope.is_inline and scope.parent and scope.caller:
+        yield Ref(scope.parent, scope.caller.name, (1,) * scope.caller.opcode.endswith("-start") + ref.path)
+
+
+def _step_back(ref: Ref) -> Ref | None:
+    scope, instruction, path = ref.scope, ref.instruction, ref.path
+    if instruction is None:
+        return None
+    opcode, operands = instruction.opcode, instruction.operands
+    if opcode == "tuple" and path and 0 <= path[0] < len(operands):
+        return operand(scope, operands[path[0]], path[1:])
+    if opcode == "get-tuple-element" and operands:
+        return operand(scope, operands[0], (*instruction.numbers("index"), *path))
+    if opcode == "parameter" and scope.is_inline and scope.parent and scope.caller:
+        given = dict(enumerate(scope.caller.operands)).get(parameter_number(instruction))
+        return operand(scope.parent, given, path) if given else None
+    if opcode in ("async-done", "fusion-done", "call-done") and operands:
+        return operand(scope, operands[0], (1, *path))
+    if (callee := scope.inside(instruction)) and (root := callee.computation.root):
+        if not opcode.endswith("-start"):
+            return Ref(callee, root.name, path)
+        return Ref(callee, root.name, path[1:]) if path[:1] == (1,) else None
+    return None
+
+
+def _is_root(ref: Ref) -> bool:
+    root = ref.scope.computation.root
+    return root is not None and root.name == ref.name
+
+
+def _is_pair(start: Instruction, done: Instruction) -> bool:
+    return start.opcode == done.opcode.removesuffix("-done") + "-start"
+
+
+def _holds_operands(start: Instruction) -> bool:
+    """Whether the shape is `(operands, result, ...)`, as it is for all but the plain `all-reduce-start`."""
+    return start.opcode != "all-reduce-start" or start.shape.startswith("((")
+
+
+def _split(name: str) -> tuple[str, Path]:
+    if "#" not in name or name.endswith(")"):
+        return name, ()
+    whole, _, steps = name.partition("#")
+    return whole, tuple(integers(steps))
+
+
+def mentions(name: str) -> list[str]:
+    """The instructions that an operand reads. For one written in place, every word that could name one."""
+    return re.findall(r"[\w.-]+", name) if name.endswith(")") else [name.partition("#")[0]]
+
+
+class _Wiring:
+    def __init__(self, computation: Computation) -> None:
+        self.users: dict[str, list[tuple[Instruction, int, Path]]] = {}
+        self.parameters: dict[int, str] = {}
+        for instruction in computation.instructions:
+            if instruction.opcode == "parameter":
+                self.parameters[parameter_number(instruction)] = instruction.name
+            for slot, name in enumerate(instruction.operands):
+                if name.endswith(")"):
+                    for word in mentions(name):
+                        self.users.setdefault(word, []).append((instruction, _WRITTEN_IN_PLACE, ()))
+                else:
+                    whole, steps = _split(name)
+                    self.users.setdefault(whole, []).append((instruction, slot, steps))
+
+
+_wirings: WeakKeyDictionary[Computation, _Wiring] = WeakKeyDictionary()
+
+
+def _wiring(computation: Computation) -> _Wiring:
+    if computation not in _wirings:
+        _wirings[computation] = _Wiring(computation)
+    return _wirings[computation]

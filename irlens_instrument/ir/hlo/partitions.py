@@ -1,0 +1,107 @@
+"""What differs between the partitions of an SPMD program: their groups, and the blocks that they slice."""
+
+from __future__ import annotations
+
+from irlens_instrument.ir.hlo import groups, shapes
+from irlens_instrument.ir.hlo.evaluate import Evaluator, Frame
+from irlens_instrument.ir.hlo.flow import Use
+from irlens_instrument.ir.hlo.instruction import Instruction
+from irlens_instrument.ir.hlo.module import HloModule
+from irlens_instrument.ir.hlo.scopes import Scope
+from irlens_instrument.ir.hlo.values import Array, Unknown, Value
+
+
+class Unproven(Exception):
+    """A condition that does not hold, or that cannot be shown to. The message says which."""
+
+    def __init__(self, reason: str, *, elided: bool = False) -> None:
+        super().__init__(reason)
+        self.elided = elided
+        """Whether a constant that the printer left out stands in the way."""
+
+
+class Partitions:
+    def __init__(self, module: HloModule, count: int | None = None) -> None:
+        """`count` is for a module whose header does not give it."""
+        self.count = count or module.count("num_partitions")
+        self._replicas = module.count("replica_count")
+        self._frames: dict[tuple[Scope, int], Frame] = {}
+
+    def groups(self, collective: Instruction) -> groups.Groups:
+        """The partitions that take part together: equally many in each group, and each in exactly one."""
+        if collective.attributes.get("use_global_device_ids") != "true":
+            raise Unproven("it does not have use_global_device_ids=true")
+        if self._replicas != 1:
+            raise Unproven(f"the module has {self._replicas} replicas, not one")
+        if not 1 < self.count <= groups.MAX_DEVICES:
+            raise Unproven("the module's header does not give it several partitions (num_partitions)")
+        found = groups.expand(collective.attributes.get("replica_groups", "{}"))
+        if found is None:
+            raise Unproven("its replica groups cannot be read")
+        found = found or (tuple(range(self.count)),)
+        if sorted(each for group in found for each in group) != list(range(self.count)):
+            raise Unproven(f"its replica groups do not hold each of the {self.count} partitions once")
+        if len({len(group) for group in found}) != 1:
+            raise Unproven("its replica groups differ in size")
+        if len(found[0]) == 1:
+            raise Unproven("each of its groups is a single partition")
+        return found
+
+    def blocks(self, use: Use, axis: int, parts: int) -> list[int]:
+        """Which of `parts` equal blocks along `axis` a dynamic-slice takes, on each partition."""
+        name = use.instruction.name
+        whole, part = dimensions(use.operand.shape), dimensions(use.instruction.shape)
+        if cut_axes(use) != [axis]:
+            raise Unproven(f"%{name} does not slice along dimension {axis} alone")
+        if part[axis] * parts != whole[axis] or not part[axis]:
+            raise Unproven(f"%{name} takes {part[axis]} of {whole[axis]}, which is not one part in {parts}")
+        if len(use.instruction.operands) != 1 + len(whole):
+            raise Unproven(f"%{name} does not have one offset for each dimension")
+        blocks = []
+        for partition in range(self.count):
+            value = self._value(use.operand.scope, use.instruction.operands[1 + axis], partition)
+            if not isinstance(value, Array) or value.scalar is None:
+                why = value if isinstance(value, Unknown) else Unknown("it is not a number")
+                raise Unproven(f"the offset of %{name} is unknown: {why.reason}", elided=why.elided)
+            offset = min(max(value.scalar, 0), whole[axis] - part[axis])
+            if offset % part[axis]:
+                raise Unproven(f"on partition {partition}, %{name} starts at {offset} and straddles two shards")
+            blocks.append(offset // part[axis])
+        return blocks
+
+    def _value(self, scope: Scope, name: str, partition: int) -> Value:
+        frame = self._frame(scope, partition)
+        frame.evaluator.work = 0
+        return frame.value(name)
+
+    def _frame(self, scope: Scope, partition: int) -> Frame:
+        if (scope, partition) not in self._frames:
+            if scope.parent is None or scope.caller is None:
+                frame = Frame(Evaluator(partition), scope.computation)
+            else:
+                outer = self._frame(scope.parent, partition)
+                outer.evaluator.work = 0
+                frame = Frame(outer.evaluator, scope.computation, _arguments(outer, scope.caller, scope))
+            self._frames[scope, partition] = frame
+        return self._frames[scope, partition]
+
+
+def dimensions(shape: str) -> tuple[int, ...]:
+    array = shapes.array(shape)
+    if array is None or array.dimensions is None or "<=" in shape:
+        raise Unproven(f"{shape or 'an operand'} is not an array of a fixed shape")
+    return array.dimensions
+
+
+def cut_axes(use: Use) -> list[int]:
+    """The dimensions of which a slice takes only a part. In the others any offset is clamped to zero."""
+    whole, part = dimensions(use.operand.shape), dimensions(use.instruction.shape)
+    return [axis for axis in range(len(whole)) if len(part) != len(whole) or part[axis] != whole[axis]]
+
+
+def _arguments(outer: Frame, caller: Instruction, scope: Scope) -> list[Value]:
+    if caller.opcode == "while":
+        return [outer.loop_state(caller, scope.siblings[-1].computation)]
+    if caller.opcode == "conditional":
+        return [outer.value(name) for name in caller.operands[1 + scope.siblings.index(scope) :][:1]]
+    return [outer.value(name) for name in caller.operands] if scope.is_inline else []
