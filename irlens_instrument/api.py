@@ -122,6 +122,9 @@ class Compile:
     def __repr__(self) -> str:
         return f"<Compile {self.name} ({self.compiler}, {self.status})>"
 
+    def _repr_html_(self) -> str | None:
+        return _viewer([self])
+
 
 class Recording:
     """The compiles in a directory, in the order in which they began."""
@@ -142,6 +145,9 @@ class Recording:
 
     def __repr__(self) -> str:
         return f"<Recording {self.path}>"
+
+    def _repr_html_(self) -> str | None:
+        return _viewer(self.compiles)
 
 
 def load(path: str | os.PathLike[str] | None = None) -> Recording:
@@ -182,6 +188,14 @@ def trace(
             yield result
         finally:
             result._is_open = False
+
+
+def _viewer(compiles: Sequence[Compile]) -> str | None:
+    """What a notebook shows. It opens on the largest compile."""
+    from irlens_instrument.report.viewer.page import compiles_page, framed
+
+    sizes = [compile._listing.size for compile in compiles]
+    return framed(compiles_page([each._compile for each in compiles], sizes.index(max(sizes)))) if sizes else None
 
 
 def _compiles(read: model.Recording) -> list[Compile]:

@@ -10,7 +10,10 @@ from irlens_instrument.analysis.inputs import matching
 from irlens_instrument.analysis.ranks import compare_ranks
 from irlens_instrument.analysis.wording import counted
 from irlens_instrument.cli import arguments as shared
+from irlens_instrument.cli import reports
 from irlens_instrument.cli.output import pen, write_json, write_lines
+from irlens_instrument.cli.progress import with_progress
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import compare as report
 
@@ -22,9 +25,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--at", default="final", metavar="PASS", help="compare the IR after this pass (default: final)")
     shared.add_choice(parser)
     shared.add_json(parser)
+    reports.add_output(parser, "also write the comparison as one HTML file, and open that in a browser")
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.output:
+        reports.checked(arguments.output, arguments.paths)
+    inputs: list[tuple[str, Compile]] = []
     heading: list[str] = []
     unmatched: list[str] = []
     if len(arguments.paths) > 1:
@@ -37,6 +44,12 @@ def run(arguments: Namespace) -> int:
     else:
         ink = pen()
         write_lines([*(ink(line, "bold") for line in heading + unmatched), *report.as_text(comparison, ink)])
+    if arguments.output:
+        from irlens_instrument.report.viewer.page import comparison_page
+
+        compiles = [compile for _, compile in inputs]
+        page = comparison_page(comparison, compiles, arguments.at, heading + unmatched, with_progress)
+        reports.write(arguments.output, page, show=not arguments.no_open)
     return 1 if comparison.same is False or unmatched else 0
 
 

@@ -25,6 +25,7 @@ COMMANDS = {
     "compare": "show where two compiles, or the ranks of a job, part ways",
     "check": "find wasted communication, and hold it to a budget",
     "rewrite": "turn each all-gather of which a device keeps one shard into a collective-permute",
+    "view": "write all of it as one HTML file, and open that in a browser",
 }
 
 

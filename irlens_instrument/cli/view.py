@@ -1,0 +1,51 @@
+"""`irlens view`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+from irlens_instrument.analysis.inputs import choose, matching
+from irlens_instrument.cli import arguments as shared
+from irlens_instrument.cli import reports
+from irlens_instrument.cli.output import note
+from irlens_instrument.cli.progress import with_progress
+from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.errors import InputError
+from irlens_instrument.report import trace
+from irlens_instrument.report.viewer.page import compiles_page
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_path(parser)
+    reports.add_output(parser, "where to write it (default: NAME.html here); FILE.txt is the text report")
+
+
+def run(arguments: Namespace) -> int:
+    recording = shared.recording_at(arguments.path)
+    inputs = [recording.path]
+    output = reports.checked(arguments.output, inputs) if arguments.output else reports.default_path(recording.path)
+    compiles = _readable(recording, arguments)
+    if output.suffix.lower() == ".txt":
+        lines = (line for compile in compiles.values() for line in trace.as_text(compile, with_progress))
+        reports.write(output, "\n".join(lines), show=False)
+    else:
+        largest, _ = choose(replace(recording, listings=tuple(compiles)), None, None)
+        page = compiles_page(list(compiles.values()), list(compiles).index(largest), with_progress)
+        reports.write(output, page, show=not arguments.no_open)
+    return 0
+
+
+def _readable(recording: Recording, arguments: Namespace) -> dict[Listing, Compile]:
+    """One damaged compile does not keep the others from being seen."""
+    compiles, problems = {}, []
+    for listing in matching(recording, arguments.module, arguments.rank):
+        try:
+            compiles[listing] = listing.open()
+        except InputError as error:
+            problems.append(error)
+    if not compiles:
+        raise problems[0]
+    for problem in problems:
+        note(f"left out {problem}")
+    return compiles

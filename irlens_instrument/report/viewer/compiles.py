@@ -1,0 +1,122 @@
+"""The page's description of a compile, and of a comparison, which it shows as one more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from irlens_instrument.analysis.compare import Comparison
+from irlens_instrument.analysis.passes import PassRow
+from irlens_instrument.analysis.stages import stages
+from irlens_instrument.dumps.model import FRONTEND, Compile, Pass
+from irlens_instrument.dumps.text import read_text
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.textual import lines_of
+from irlens_instrument.report import compare
+from irlens_instrument.report.passes import closing_lines
+from irlens_instrument.report.viewer.contents import Contents
+from irlens_instrument.report.viewer.findings import findings_entry
+from irlens_instrument.report.viewer.store import Json, Store
+
+_BINARY = (".o", ".so", ".pb", ".cubin", ".bc")
+_LANGUAGES = {".ll": "llvm", ".ptx": "ptx", ".cu": "c", ".c": "c", ".cc": "c", ".hlo": "hlo", ".mlir": "mlir"}
+
+
+def steps_of(compile: Compile) -> Iterator[Pass]:
+    """Every pass that the page shows. The frontend is one that changes nothing."""
+    yield _frontend(compile)
+    yield from compile.walk()
+
+
+def compile_entry(compile: Compile, contents: Contents) -> Json:
+    staged = list(zip(compile.passes, stages(compile), strict=True))
+    rows = [PassRow(step, contents.change(compile, step).effect, stage, "") for step, stage in staged]
+    *remarks, tally = closing_lines(compile, rows)
+    frontend = _pass_entry(compile, _frontend(compile), contents) | {"status": "input", "stage": ""}
+    return {
+        "name": compile.name,
+        "compiler": compile.compiler,
+        "status": compile.status,
+        "process": compile.process,
+        "tally": tally if rows else "",
+        "remarks": remarks,
+        "notes": compile.notes,
+        "settings": list(_settings(compile)),
+        "passes": [frontend, *(_pass_entry(compile, step, contents) | {"stage": stage} for step, stage in staged)],
+        **findings_entry(compile),
+        "artifacts": [
+            _artifact(name, compile.artifacts[name], name in compile.code, contents.store)
+            for name in dict.fromkeys([*compile.code, *compile.artifacts])
+        ],
+        "comparison": None,
+    }
+
+
+def comparison_entry(
+    comparison: Comparison, remarks: Sequence[str], joint: Compile, points: Sequence[Pass], contents: Contents
+) -> Json:
+    return {
+        "name": joint.name,
+        "compiler": "comparison",
+        "status": {True: "same", False: "different", None: "no difference found"}[comparison.same],
+        "process": 0,
+        "tally": "",
+        "remarks": remarks,
+        "notes": [],
+        "settings": [],
+        "passes": [_pass_entry(joint, step, contents) | {"stage": ""} for step in points],
+        "findings": [],
+        "finalPass": None,
+        "checked": [],
+        "artifacts": [],
+        "comparison": compare.as_json(comparison) | {"pair": comparison.pair},
+    }
+
+
+def _frontend(compile: Compile) -> Pass:
+    return Pass("frontend", compile.frontend, compile.frontend, id=FRONTEND)
+
+
+def _pass_entry(compile: Compile, step: Pass, contents: Contents) -> Json:
+    change = contents.change(compile, step)
+    return {
+        "id": step.id,
+        "name": step.name,
+        "pipeline": step.pipeline,
+        "follows": step.follows,
+        "status": change.effect.status,
+        "added": change.effect.added,
+        "removed": change.effect.removed,
+        "summary": change.effect.summary,
+        "seconds": step.seconds,
+        "warnings": list(dict.fromkeys(step.warnings)),
+        "error": step.error,
+        "before": contents.number(step.before),
+        "after": contents.number(step.after or step.before),
+        "diffs": change.diffs,
+        "nested": [_pass_entry(compile, inner, contents) for inner in step.nested],
+    }
+
+
+def _settings(compile: Compile) -> Iterator[tuple[str, str]]:
+    configuration = compile.configuration
+    general = {
+        "path": str(compile.path),
+        "level": compile.level,
+        "label": compile.label,
+        "target": configuration.target,
+    }
+    yield from ((key, value) for key, value in general.items() if value)
+    yield from ((f"version.{name}", version) for name, version in configuration.versions.items())
+    yield from [("device_flags", " ".join(configuration.device_flags))] * bool(configuration.device_flags)
+    yield from ((f"env.{name}", value) for name, value in configuration.environment.items())
+    yield from (configuration.options or {}).items()
+
+
+def _artifact(name: str, path: Path, is_code: bool, store: Store) -> Json:
+    """What is not text is only listed."""
+    try:
+        text = None if name.endswith(_BINARY) else store.add_text(lines_of(read_text(path)))
+    except InputError:
+        text = None
+    return {"name": name, "isCode": is_code, "language": _LANGUAGES.get(Path(name).suffix, "text"), "text": text}

@@ -1,0 +1,117 @@
+"""A pass's three diffs, as the rows that the page draws."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from irlens_instrument.analysis.counterparts import counterparts, unchanged
+from irlens_instrument.analysis.diff import Diff, FunctionDiff, diff
+from irlens_instrument.analysis.parsed import module_of
+from irlens_instrument.analysis.structure_diff import structure_diff
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.protocol import Block
+from irlens_instrument.ir.sequences import increasing
+from irlens_instrument.report.viewer.store import Json, Store, differences, packed, unpacked
+
+SAME, REMOVED, ADDED, EDITED = range(4)
+
+_Run = tuple[int, int | None, int | None, int]
+"""A kind of row, its first line on each side that it has, and how many such rows there are."""
+
+
+@dataclass(frozen=True)
+class DiffData:
+    clean: bytes
+    text: bytes
+    structure: bytes | None
+
+    def stored(self, store: Store) -> Json:
+        structure = None
+        if self.structure:
+            value = unpacked(self.structure)
+            structure = store.add(packed(value | {side: store.add_text(value[side]) for side in ("before", "after")}))
+        return {"clean": store.add(self.clean), "text": store.add(self.text), "structure": structure}
+
+
+def diff_data(before: Snapshot, after: Snapshot, elsewhere: Collection[str]) -> DiffData:
+    clean, text = (diff(before, after, mode, elsewhere=elsewhere) for mode in ("clean", "text"))
+    old, new = ({each.name: n for n, each in enumerate(module_of(side).functions)} for side in (before, after))
+    translated = module_of(before).language != module_of(after).language
+    edited = {} if translated else counterparts(clean, {})
+    rewritten = {} if translated else counterparts(text, unchanged(clean) | edited)
+    return DiffData(
+        packed(_alignment(clean, edited, old, new)),
+        packed(_alignment(text, rewritten, old, new)),
+        _structure(before, after, elsewhere),
+    )
+
+
+def _structure(before: Snapshot, after: Snapshot, elsewhere: Collection[str]) -> bytes | None:
+    try:
+        found = structure_diff(before, after, elsewhere=elsewhere)
+    except InputError:
+        return None
+    whole = FunctionDiff("", "", "changed", found.added, found.removed, found.blocks)
+    lines = Diff("text", "changed", [whole], found.before, found.after)
+    sides = {"changes": list(found.changes), "before": found.before, "after": found.after}
+    return packed(_alignment(lines, counterparts(lines, {}), {}, {}) | sides)
+
+
+def _alignment(lines: Diff, edited: Mapping[int, int], old: Mapping[str, int], new: Mapping[str, int]) -> Json:
+    """`old` and `new` number each side's functions. A run starts where the last one ended, plus what it says."""
+    apart = dict(edited)
+    functions = lines.functions
+    runs: list[list[int]] = []
+    i = j = 0
+    for function in functions:
+        runs.append([])
+        for kind, first, second, count in _runs(function.blocks, apart):
+            runs[-1] += kind, 0 if first is None else first - i, 0 if second is None else second - j, count
+            i, j = i if first is None else first + count, j if second is None else second + count
+    return {
+        "old": differences(-1 if each.status == "added" else old.get(each.old_name, -1) for each in functions),
+        "new": differences(-1 if each.status == "removed" else new.get(each.name, -1) for each in functions),
+        "statuses": [each.status for each in functions],
+        "runs": runs,
+        "apart": [differences(apart), differences(apart.values())],
+    }
+
+
+def _runs(blocks: Sequence[Block], apart: dict[int, int]) -> Iterator[_Run]:
+    """Takes from `apart` the counterparts that it could put on one row."""
+    for same, group in groupby(blocks, key=lambda block: block.same):
+        run = list(group)
+        if same:
+            yield from (each for block in run for each in _same(block))
+            continue
+        removed, added = [i for block in run for i in block.before], [j for block in run for j in block.after]
+        position = {line: n for n, line in enumerate(added)}
+        pairs = [(m, position[apart[line]]) for m, line in enumerate(removed) if apart.get(line) in position]
+        m = n = 0
+        for next_m, next_n in increasing(pairs):
+            yield from _one_sided(removed[m:next_m], added[n:next_n])
+            yield EDITED, removed[next_m], apart.pop(removed[next_m]), 1
+            m, n = next_m + 1, next_n + 1
+        yield from _one_sided(removed[m:], added[n:])
+
+
+def _same(block: Block) -> Iterator[_Run]:
+    """A statement may be wrapped over more lines on one side."""
+    shared = min(len(block.before), len(block.after))
+    if shared:
+        yield SAME, block.before.start, block.after.start, shared
+        yield from ((SAME, block.before[-1], line, 1) for line in block.after[shared:])
+
+
+def _one_sided(removed: Sequence[int], added: Sequence[int]) -> Iterator[_Run]:
+    yield from ((REMOVED, first, None, count) for first, count in _stretches(removed))
+    yield from ((ADDED, None, first, count) for first, count in _stretches(added))
+
+
+def _stretches(lines: Sequence[int]) -> Iterator[tuple[int, int]]:
+    for _, group in groupby(enumerate(lines), key=lambda pair: pair[1] - pair[0]):
+        stretch = list(group)
+        yield stretch[0][1], len(stretch)

@@ -1,0 +1,50 @@
+"""The HTML file of some compiles, or of a comparison."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from irlens_instrument.analysis.compare import Comparison
+from irlens_instrument.analysis.side_by_side import meeting_points
+from irlens_instrument.analysis.work import Work, in_turn
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.report.viewer.compiles import comparison_entry, compile_entry, steps_of
+from irlens_instrument.report.viewer.contents import Contents
+from irlens_instrument.report.viewer.shell import document
+from irlens_instrument.report.viewer.store import Json, packed
+
+
+def compiles_page(compiles: Sequence[Compile], start: int = 0, work: Work = in_turn) -> str:
+    """The page opens on `compiles[start]`."""
+    contents = Contents(((compile, step) for compile in compiles for step in steps_of(compile)), work)
+    return _page([compile_entry(compile, contents) for compile in compiles], start, contents)
+
+
+def comparison_page(
+    comparison: Comparison, compiles: Sequence[Compile], at: str, remarks: Sequence[str], work: Work = in_turn
+) -> str:
+    """`compiles` are the comparison's inputs, or none. Those that the diffs are about can be browsed too."""
+    name = " vs ".join(comparison.labels[number] for number in comparison.pair)
+    joint = Compile(name, Path(), "unknown", comparison.snapshots[0])
+    points = meeting_points(comparison, compiles, at)
+    shown = {comparison.labels[number]: compiles[number] for number in comparison.pair if compiles}
+    steps = [(compile, step) for compile in shown.values() for step in steps_of(compile)]
+    contents = Contents([*steps, *((joint, point) for point in points)], work)
+    entries = [compile_entry(replace(each, name=f"{label}: {each.name}"), contents) for label, each in shown.items()]
+    return _page([comparison_entry(comparison, remarks, joint, points, contents), *entries], 0, contents)
+
+
+def framed(page: str) -> str:
+    """For a notebook. The frame keeps the page's styles, keys and scripts apart from the notebook's."""
+    style = "width:100%;height:680px;border:1px solid #8884;resize:vertical"
+    return (
+        f'<iframe title="IR Pass Trace" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+    )
+
+
+def _page(compiles: list[Json], start: int, contents: Contents) -> str:
+    index = {"compiles": compiles, "start": start, "snapshots": contents.snapshots, "chunks": contents.store.chunks()}
+    return document([*contents.store.blobs, packed(index)])

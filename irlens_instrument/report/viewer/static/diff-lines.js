@@ -1,0 +1,149 @@
+// Drawing the rows of a diff.
+
+import { lineCounts } from "./alignment.js";
+import { byId, element } from "./dom.js";
+import { isChange } from "./folding.js";
+import { countMarks } from "./pass-list.js";
+import { Rows } from "./rows.js";
+import { state, toggled, update } from "./state.js";
+import { coloured, differingSpans, withoutMetadata } from "./syntax.js";
+import { counted } from "./wording.js";
+
+/** @import { Section } from "./alignment.js" */
+/** @import { DiffContent } from "./diff-content.js" */
+/** @import { Cell, DiffRow, Side } from "./folding.js" */
+
+/** A wrapped line is cut after this many rows until the user asks for the rest. */
+const MOST_WRAPS = 6;
+const ROOM_FOR_MORE = 28;
+
+/**
+ * @typedef {object} Following
+ * @property {(cell: Cell) => string | null} nameOn The followed name, if this line has it.
+ * @property {(cell: Cell, name: string) => void} start
+ */
+
+export const diffList = new Rows(byId("diff"));
+/** @type {DiffRow[]} */
+let rowsShown = [];
+/** @type {Set<string>} */
+const uncut = new Set();
+
+/**
+ * @param {DiffRow[]} rows
+ * @param {DiffContent} content
+ * @param {Following | null} following
+ * @param {boolean} isNew
+ */
+export function showDiffRows(rows, content, following, isNew) {
+  rowsShown = rows;
+  if (isNew) uncut.clear();
+  const wraps = state.wrap === "on";
+  const isSplit = content.sections !== null && state.layout !== "stacked";
+  const isStacked = content.sections !== null && !isSplit;
+  const digits = String(Math.max(content.before.length, content.after.length)).length + 2;
+  const columns = Math.max(10, Math.floor(diffList.columns / (isSplit ? 2 : 1)) - digits * (isStacked ? 2 : 1) - 3);
+  diffList.scroller.classList.toggle("wrapped", wraps);
+  diffList.scroller.style.setProperty("--columns", String(columns));
+  diffList.scroller.style.setProperty("--digits", String(digits));
+  const hidesMetadata = state.metadata !== "on" && state.mode !== "text";
+
+  /** @type {(side: Side, line: number) => string} */
+  const textOf = (side, line) => {
+    const text = content[side][line].replaceAll("\t", "    ");
+    return hidesMetadata && content.languages[side] === "hlo" ? withoutMetadata(text) : text;
+  };
+  /** @param {Cell | null} cell */
+  const lengthOf = (cell) => (cell ? textOf(cell.side, cell.line).length : 0);
+  /** @param {Cell} cell */
+  const roomFor = (cell) => (wraps && !uncut.has(cell.side + cell.line) ? MOST_WRAPS * columns : Infinity);
+
+  /** @param {Cell | null} cell */
+  const drawCell = (cell) => {
+    if (!cell) return element("div.cell.absent");
+    const { side, line, sign, mate } = cell;
+    const text = textOf(side, line);
+    const other = sign && mate >= 0 ? textOf(side === "after" ? "before" : "after", mate) : null;
+    const shown = text.length > roomFor(cell) ? text.slice(0, roomFor(cell) - ROOM_FOR_MORE) : text;
+    const code = coloured(
+      shown,
+      content.languages[side],
+      other === null ? [] : differingSpans(text, other, sign === "-"),
+    );
+    if (shown !== text) {
+      const click = () => uncut.add(side + line) && showDiffRows(rows, content, following, false);
+      code.append(element("button.more", { click }, counted(text.length - shown.length, "more character")));
+    }
+    const followed = following?.nameOn(cell);
+    for (const name of followed ? code.querySelectorAll(".name, .word") : []) {
+      name.classList.toggle("followed", nameIn(name) === followed);
+    }
+    /** @param {MouseEvent} event */
+    const click = ({ target }) => {
+      const name = target instanceof Element && target.closest(".name, .word, .number-of-line");
+      if (name && getSelection()?.isCollapsed)
+        following?.start(cell, name.matches(".number-of-line") ? "" : nameIn(name));
+    };
+    const numbers = isStacked ? (sign === "-" ? [line, -1] : [sign ? -1 : mate, line]) : [line];
+    return element(
+      `div.cell.${side}.${{ "": "same", "-": "removed", "+": "added" }[sign]}`,
+      { click },
+      ...numbers.map((number) => element("span.number-of-line", {}, number >= 0 && String(number + 1))),
+      element("span.sign", {}, sign === "-" ? "−" : sign),
+      element("div.text", {}, code),
+    );
+  };
+
+  /** Opens a fold, or follows each name on the line in turn. @param {DiffRow} row */
+  const activate = (row) => {
+    if ("fold" in row) return update({ open: toggled(state.open, row.fold) });
+    const cell = "cells" in row && (row.cells[1] ?? row.cells[0]);
+    if (!cell || !following) return;
+    const code = coloured(textOf(cell.side, cell.line), content.languages[cell.side]);
+    const names = [...new Set([...code.querySelectorAll(".name")].map(nameIn))];
+    following.start(cell, names[(names.indexOf(following.nameOn(cell) ?? "") + 1) % names.length] ?? "");
+  };
+
+  const cellsIn = (/** @type {DiffRow} */ row) => ("cells" in row ? row.cells : []);
+  const longest = wraps ? 0 : rows.reduce((most, row) => Math.max(most, ...cellsIn(row).map(lengthOf)), 0);
+  /** @param {Cell | null} cell */
+  const heightOf = (cell) => (wraps && cell ? Math.ceil(Math.min(lengthOf(cell), roomFor(cell)) / columns) : 1);
+  diffList.show(
+    {
+      count: rows.length,
+      overflow: longest - columns,
+      height: (n) => Math.max(1, ...cellsIn(rows[n]).map(heightOf)),
+      activate: (n) => activate(rows[n]),
+      draw: (n) => {
+        const row = rows[n];
+        if ("cells" in row) return element("div.row", {}, ...row.cells.map(drawCell));
+        if ("section" in row) return sectionHeading(row.section);
+        return element("button.row.fold", { click: () => activate(row) }, `⋯ ${row.label}`);
+      },
+    },
+    isNew,
+  );
+}
+
+/** @param {1 | -1} direction */
+export function moveToChange(direction) {
+  for (let n = diffList.position + direction; n < rowsShown.length && (n >= 0 || direction > 0); n += direction) {
+    if (isChange(rowsShown[n]) && !isChange(rowsShown[n - 1])) return diffList.moveTo(n);
+  }
+}
+
+/** @param {Element} token */
+const nameIn = (token) => (token.textContent ?? "").replace(/^%/, "");
+
+/** @param {Section} section */
+function sectionHeading(section) {
+  const { name, oldName, status } = section;
+  const counts = lineCounts([section]);
+  return element(
+    "div.row.section",
+    {},
+    element("strong", {}, name === oldName ? name : `${oldName} → ${name}`),
+    status !== "changed" && element("span.badge", {}, status),
+    counts.added + counts.removed > 0 && countMarks(counts),
+  );
+}

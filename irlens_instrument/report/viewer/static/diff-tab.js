@@ -1,0 +1,120 @@
+import { lineCounts } from "./alignment.js";
+import { diffContent } from "./diff-content.js";
+import { diffList, moveToChange, showDiffRows } from "./diff-lines.js";
+import { byId, element, fill } from "./dom.js";
+import { diffRows, wholeRows } from "./folding.js";
+import { followingIn } from "./follow.js";
+import { countMarks } from "./pass-list.js";
+import { withNested } from "./passes.js";
+import { chosenFunction, drawFromMenu, drawFunctionMenu } from "./pickers.js";
+import { report } from "./report.js";
+import { bindButtons, bindSwitch, members, state, update } from "./state.js";
+import { passLabel } from "./wording.js";
+
+/** @import { DiffContent } from "./diff-content.js" */
+/** @import { Cell, Side } from "./folding.js" */
+/** @import { Scene } from "./passes.js" */
+
+/** @type {{key: string, content: DiffContent} | undefined} */
+let loadedDiff;
+let drawnDiff = "";
+let drawnLine = "";
+
+bindButtons("mode");
+bindButtons("layout");
+bindSwitch("wrap");
+bindSwitch("metadata");
+byId("expand").addEventListener("click", () => update({ open: state.open === "all" ? "" : "all" }));
+byId("previous-change").addEventListener("click", () => moveToChange(-1));
+byId("next-change").addEventListener("click", () => moveToChange(1));
+
+/** @param {Scene} scene */
+export async function drawDiff(scene) {
+  const key = JSON.stringify([state.compile, scene.pass.id, scene.from?.id, state.mode]);
+  if (loadedDiff?.key !== key) loadedDiff = { key, content: await diffContent(scene, state.mode) };
+  const { content } = loadedDiff;
+  const following = state.mode === "structure" ? null : await followingIn(scene);
+  const [side, number] = state.line.split(":");
+  const target = { side: /** @type {Side} */ (side), line: Number(number) - 1 };
+  const { rows, counts, remark } = filteredRows(content, target);
+
+  drawFunctionMenu(content);
+  drawFromMenu(scene);
+  byId("expand").textContent = state.open === "all" ? "Fold all" : "Expand all";
+  byId("metadata").hidden = !Object.values(content.languages).includes("hlo") || state.mode === "text";
+  fill(byId("messages"), [
+    ...passMessages(scene),
+    ...[content.remark, remark].map((text) => text && element("p.message", {}, text)),
+    content.changes.length > 0 && element("ul.changes", {}, ...content.changes.map((text) => element("li", {}, text))),
+  ]);
+  fill(byId("sides"), content.sections ? sideLabels(scene, counts) : []);
+
+  const view = key + state.function + state.layout;
+  showDiffRows(rows, content, following, view !== drawnDiff);
+  if (state.line && (view !== drawnDiff || state.line !== drawnLine)) {
+    /** @param {Cell | null} cell */
+    const isTarget = (cell) => cell && (cell.side === side ? cell.line : cell.sign ? -1 : cell.mate) === target.line;
+    const row = rows.findIndex((each) => "cells" in each && each.cells.some(isTarget));
+    if (row >= 0) diffList.moveTo(row);
+  }
+  [drawnDiff, drawnLine] = [view, state.line];
+}
+
+/**
+ * @param {DiffContent} content
+ * @param {{side: Side, line: number}} target A line that no fold may hide.
+ */
+function filteredRows({ sections, functions, after }, target) {
+  const filters = state.function !== "" && (sections?.some((each) => each.name) ?? functions.length > 0);
+  const whole = state.function && !filters ? "The function filter does not apply here: this is the whole program." : "";
+  const missing = `There is no ${state.function} at this pass.`;
+  if (!sections) {
+    const chosen = filters ? chosenFunction(functions) : { start: 0, stop: after.length };
+    const rows = chosen ? wholeRows(chosen.start, chosen.stop, "after") : [];
+    return { rows, counts: lineCounts([]), remark: chosen ? whole : missing };
+  }
+  const chosen = filters ? chosenFunction(sections) : undefined;
+  const shown = filters ? sections.filter((each) => each === chosen) : sections;
+  const counts = lineCounts(shown);
+  const isUntouched = counts.added + counts.removed === 0;
+  const open = members(state.open);
+  const rows = diffRows(shown, {
+    split: state.layout !== "stacked",
+    isOpen: (fold, pairs) =>
+      isUntouched || open.has("all") || open.has(fold) || pairs.some((pair) => pair[target.side] === target.line),
+  });
+  const elsewhere = shown.filter((each) => each.status === "other-branch" && !each.name.startsWith("("));
+  let remark = whole;
+  if (elsewhere.length) remark = `Continued in another branch: ${elsewhere.map((each) => each.name).join(", ")}.`;
+  else if (isUntouched) remark = chosen ? `${chosen.name} did not change.` : missing;
+  return { rows, counts, remark };
+}
+
+/** @param {Scene} scene */
+function passMessages({ pass }) {
+  const inside = withNested([pass]);
+  /** @type {(kind: string, texts: (string | null)[]) => HTMLElement[]} */
+  const messages = (kind, texts) =>
+    [...new Set(texts)]
+      .filter(Boolean)
+      .map((text) => element(`pre.message.${kind}`, {}, element("strong", {}, `${kind}: `), text));
+  return [
+    ...messages(
+      "error",
+      inside.map((each) => each.error),
+    ),
+    ...messages("warning", [...inside.flatMap((each) => each.warnings), ...report.snapshots[pass.after].warnings]),
+  ];
+}
+
+/**
+ * @param {Scene} scene
+ * @param {{added: number, removed: number}} counts
+ */
+function sideLabels({ compile: { comparison }, pass, from }, counts) {
+  const [before, after] = comparison?.pair.map((input) => comparison.inputs[input]) ?? [
+    from ? `After ${passLabel(from)}` : "Before",
+    from ? `After ${passLabel(pass)}` : "After",
+  ];
+  return [element("span", {}, `− ${before}`), element("span", {}, `+ ${after}`, countMarks(counts))];
+}

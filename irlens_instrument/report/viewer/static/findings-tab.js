@@ -1,0 +1,55 @@
+import { byId, element, fill, table } from "./dom.js";
+import { showLine } from "./follow.js";
+import { sourceLink } from "./host.js";
+import { update } from "./state.js";
+import { byteSize, counted } from "./wording.js";
+
+/** @import { Scene } from "./passes.js" */
+/** @import { Finding } from "./report.js" */
+
+/** @param {Scene} scene */
+export function drawFindings({ compile: { findings, finalPass, checked } }) {
+  fill(byId("findings-tab"), [
+    ...checked.map((text) => element("p.verdict", {}, text)),
+    ...findings.map((finding) => findingCard(finding, finalPass)),
+  ]);
+}
+
+/**
+ * @param {Finding} finding
+ * @param {string | null} pass
+ */
+function findingCard(finding, pass) {
+  const { instruction, line, source, bytes, pairs, introduced_by: origin } = finding;
+  const click = () => pass && showLine(pass, "after", line - 1, { follow: `${pass}:after:${line}:${instruction}` });
+  const runs = (finding.exact ? "" : "at least ") + counted(finding.executions, "execution");
+  const details = Object.entries({
+    Source: source && sourceLink(source),
+    Cost: bytes === null ? runs : `${runs} of ${byteSize(bytes)} per device`,
+    Pairs: pairs?.map((pair) => pair.join("→")).join(", "),
+    Introduced: origin && originLink(origin),
+    Fix: finding.advice,
+  });
+  return element(
+    "article.finding",
+    {},
+    element(
+      "h3",
+      {},
+      element("span.badge.warning", {}, finding.rule),
+      element("button.link", { click }, `%${instruction}`),
+    ),
+    element("p", {}, finding.message),
+    table(
+      [],
+      details.filter(([, value]) => value),
+    ),
+  );
+}
+
+/** @param {NonNullable<Finding["introduced_by"]>} origin */
+function originLink({ id, pass, nested }) {
+  const label = id === "frontend" ? "by the program itself" : `by ${id} ${[pass, nested].filter(Boolean).join(" > ")}`;
+  const click = () => update({ tab: "diff", from: "", pass: id === "frontend" ? "0" : id });
+  return element("button.link", { click }, label);
+}

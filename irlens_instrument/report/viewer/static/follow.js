@@ -1,0 +1,150 @@
+// "Follow this": one instruction or variable, with its definition, uses, source line and history.
+
+import { byId, element, fill } from "./dom.js";
+import { sourceLink } from "./host.js";
+import { passesById } from "./passes.js";
+import { readJson, readLines, remembering, report, runningSums } from "./report.js";
+import { state, update } from "./state.js";
+import { coloured, withoutMetadata } from "./syntax.js";
+import { trailOf } from "./trail.js";
+import { counted, passLabel } from "./wording.js";
+
+/** @import { Following } from "./diff-lines.js" */
+/** @import { Side } from "./folding.js" */
+/** @import { Scene } from "./passes.js" */
+/** @import { Compile, Pass } from "./report.js" */
+/** @import { State } from "./state.js" */
+
+const MOST_USES = 200;
+const LONGEST_QUOTE = 400;
+
+/**
+ * @typedef {object} Subject
+ * @property {Pass} pass
+ * @property {Side} side
+ * @property {string} name Empty if a line is followed, and no name.
+ * @property {number} line Of the definition.
+ * @property {number[]} uses
+ * @property {string | undefined} source
+ */
+
+let drawnSubject = "";
+
+/**
+ * Shows a line of a pass in the diff tab.
+ * @param {string} pass
+ * @param {Side} side
+ * @param {number} line
+ * @param {Partial<State>} more
+ */
+export function showLine(pass, side, line, more = {}) {
+  const mode = state.mode === "text" ? "text" : "clean";
+  update({ tab: "diff", pass, from: "", function: "", mode, line: `${side}:${line + 1}`, ...more });
+}
+
+/**
+ * @param {Scene} scene
+ * @returns {Promise<Following>}
+ */
+export async function followingIn({ compile, pass, from }) {
+  const subject = await subjectIn(compile);
+  const lines = new Set(subject && [subject.line, ...subject.uses]);
+  const snapshots = { before: from?.after ?? pass.before, after: pass.after };
+  return {
+    nameOn: ({ side, line }) =>
+      subject?.pass[subject.side] === snapshots[side] && lines.has(line) ? subject.name : null,
+    start: ({ side, line }, name) => {
+      const place = from && side === "before" ? `${from.id}:after` : `${pass.id}:${side}`;
+      update({ follow: `${place}:${line + 1}:${name}` });
+    },
+  };
+}
+
+/**
+ * @param {Scene} scene
+ * @param {boolean} isWanted
+ */
+export async function drawFollow({ compile }, isWanted) {
+  const panel = byId("follow");
+  const subject = await subjectIn(compile);
+  panel.hidden = !subject || !isWanted;
+  if (!subject || drawnSubject === state.compile + state.follow) return;
+  drawnSubject = state.compile + state.follow;
+  const { pass, side, name, line, uses, source } = subject;
+  const snapshot = report.snapshots[pass[side]];
+  const lines = await readLines(snapshot.text);
+  const trail = compile.comparison ? [] : await trailOf(compile, pass, side, line);
+  /** @type {(text: string) => HTMLElement} */
+  const quote = (text) => coloured(withoutMetadata(text).trim().slice(0, LONGEST_QUOTE), snapshot.language);
+  /** @type {(number: number) => HTMLElement} */
+  const lineButton = (number) =>
+    element(
+      "button.entry",
+      { click: () => showLine(pass.id, side, number) },
+      element("span.dim", {}, `${number + 1}`),
+      quote(lines[number]),
+    );
+  const history = trail.map((each) =>
+    element(
+      "button.entry",
+      { click: () => showLine(each.pass.id, each.side, each.line), title: each.text.slice(0, LONGEST_QUOTE) },
+      element("strong", {}, passLabel(each.pass)),
+      element("span.badge", {}, each.what),
+      quote(each.text),
+    ),
+  );
+  fill(panel, [
+    element(
+      "div.toolbar",
+      {},
+      element("strong", {}, name || `Line ${line + 1}`),
+      element("span.dim", {}, `${side} ${passLabel(pass)}`),
+      source ? sourceLink(source) : element("span.dim", {}, "no source line recorded"),
+      element("button.close", { click: () => update({ follow: "" }), title: "Esc" }, "Close"),
+    ),
+    element(
+      "div.beside",
+      {},
+      element(
+        "div.uses",
+        {},
+        element("h3", {}, name ? "Definition" : "Line"),
+        lineButton(line),
+        name &&
+          element("h3", {}, counted(uses.length, "use") + (uses.length > MOST_USES ? `, the first ${MOST_USES}` : "")),
+        ...uses.slice(0, MOST_USES).map(lineButton),
+      ),
+      history.length > 0 && element("div.history", {}, element("h3", {}, "Passes that touched it"), ...history),
+    ),
+  ]);
+}
+
+/** @param {Compile} compile */
+const subjectIn = (compile) => findSubject(`${report.compiles.indexOf(compile)}:${state.follow}`);
+
+const findSubject = remembering(1, readSubject);
+
+/**
+ * @param {string} key
+ * @returns {Promise<Subject | null>}
+ */
+async function readSubject(key) {
+  const [compile, id, side, number, name = ""] = key.split(":");
+  const pass = passesById(report.compiles[Number(compile)]).get(id);
+  if (!pass || (side !== "before" && side !== "after")) return null;
+  const snapshot = report.snapshots[pass[side]];
+  const [stored, lines] = await Promise.all([readJson(snapshot.symbols), readLines(snapshot.text)]);
+  const clicked = Number(number) - 1;
+  if (lines[clicked] === undefined) return null;
+  const definitions = runningSums(stored.lines);
+  const namePattern = snapshot.language === "python" ? /^[\p{L}\d_]+/u : /^[\w.$-]+/;
+  const found = definitions.findIndex(
+    (line, n) =>
+      (line === clicked || stored.uses[n].includes(clicked - line)) &&
+      namePattern.exec(lines[line].slice(stored.columns[n]))?.[0] === name,
+  );
+  const line = definitions[found] ?? clicked;
+  const uses = (stored.uses[found] ?? []).map((/** @type {number} */ distance) => line + distance);
+  const source = stored.places[stored.placeOfLine[runningSums(stored.placedLines).indexOf(line)]];
+  return { pass, side, name: found < 0 ? "" : name, line, uses, source };
+}

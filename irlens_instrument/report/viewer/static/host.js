@@ -1,0 +1,43 @@
+// What differs between a browser and VS Code: the theme, and whether a source file can be opened.
+
+import { byId, element } from "./dom.js";
+import { onChange, state, update } from "./state.js";
+
+/** @type {{postMessage(message: unknown): void} | undefined} */
+const editor = /** @type {any} */ (window).acquireVsCodeApi?.();
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+/**
+ * @param {string} source `file:line`
+ * @param {string} label
+ */
+export function sourceLink(source, label = source) {
+  if (!editor) return element("span.source", { title: source }, label);
+  /** @param {Event} event */
+  const click = (event) => {
+    event.stopPropagation();
+    editor.postMessage({ open: source });
+  };
+  return element("button.source.link", { title: `Open ${source}`, click }, label);
+}
+
+/** @param {string} path */
+export const baseName = (path) => path.slice(Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\")) + 1);
+
+function isDark() {
+  if (editor) return !/vscode-(high-contrast-)?light/.test(document.body.className);
+  return state.theme === "auto" ? prefersDark.matches : state.theme === "dark";
+}
+
+function applyTheme() {
+  document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+  byId("theme").textContent = isDark() ? "Light theme" : "Dark theme";
+}
+
+export function followTheme() {
+  byId("theme").hidden = Boolean(editor);
+  byId("theme").addEventListener("click", () => update({ theme: isDark() ? "light" : "dark" }));
+  prefersDark.addEventListener("change", applyTheme);
+  new MutationObserver(applyTheme).observe(document.body, { attributeFilter: ["class"] });
+  onChange(applyTheme);
+}

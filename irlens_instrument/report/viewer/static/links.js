@@ -1,0 +1,110 @@
+// Where each line of one snapshot went in another. Links of successive passes can be joined end to end.
+
+import { EDITED, SAME, pairsOfRuns } from "./alignment.js";
+import { readJson, readLineIds, report, runningSums } from "./report.js";
+import { commonItems } from "./sequences.js";
+
+/** @import { Pass } from "./report.js" */
+
+/** The line was added, or removed. */
+export const UNMATCHED = -1;
+/** The diff says nothing of the line: it is a table of source positions, or went down another branch. */
+export const UNSEEN = -2;
+
+/**
+ * @typedef {object} Links
+ * @property {Int32Array} forward
+ * @property {Int32Array} backward
+ * @property {Uint8Array} edited By the line of the second snapshot.
+ *
+ * @typedef {{pass: Pass | null, before: number, after: number}} Hop
+ *   With no pass, it leads to an input that is not the previous output.
+ */
+
+/**
+ * @param {number} before
+ * @param {number} after
+ * @param {number} filler
+ * @returns {Links}
+ */
+function emptyLinks(before, after, filler) {
+  const [forward, backward] = [before, after].map((length) => new Int32Array(length).fill(filler));
+  return { forward, backward, edited: new Uint8Array(after) };
+}
+
+/**
+ * @param {Links} links
+ * @param {number} i
+ * @param {number} j
+ * @param {boolean} edited
+ */
+function connect(links, i, j, edited) {
+  if (i >= 0) links.forward[i] = j;
+  if (j >= 0) [links.backward[j], links.edited[j]] = [i, Number(edited)];
+}
+
+/**
+ * Each change of snapshot on the way from `start` through `steps` to `end`.
+ * @param {number} start
+ * @param {Pass[]} steps
+ * @param {number} [end]
+ */
+export function hopsThrough(start, steps, end) {
+  /** @type {Hop[]} */
+  const hops = [];
+  let at = start;
+  for (const pass of steps) {
+    if (pass.before !== at) hops.push({ pass: null, before: at, after: pass.before });
+    if (pass.diffs) hops.push({ pass, before: pass.before, after: pass.after });
+    at = pass.after;
+  }
+  if (end !== undefined && end !== at) hops.push({ pass: null, before: at, after: end });
+  return hops;
+}
+
+/** @param {Hop} hop */
+export async function linksOf({ pass, before, after }) {
+  const [first, second] = [report.snapshots[before], report.snapshots[after]];
+  if (!pass?.diffs) return plainLinks(await readLineIds(first.text), await readLineIds(second.text));
+  const stored = await readJson(pass.diffs.clean);
+  const links = emptyLinks(first.lines, second.lines, UNSEEN);
+  for (const pair of pairsOfRuns(stored.runs).flat()) connect(links, pair.before, pair.after, pair.kind !== SAME);
+  const [removed, added] = stored.apart.map(runningSums);
+  for (let n = 0; n < removed.length; n++) connect(links, removed[n], added[n], true);
+  return links;
+}
+
+/**
+ * Equal lines are linked, and so are those of two gaps that are equally long.
+ * @param {number[]} before
+ * @param {number[]} after
+ */
+export function plainLinks(before, after) {
+  const links = emptyLinks(before.length, after.length, UNMATCHED);
+  let [i, j] = [0, 0];
+  for (const [nextI, nextJ] of [...commonItems(before, after), [before.length, after.length]]) {
+    if (nextI - i === nextJ - j) while (i < nextI) connect(links, i++, j++, true);
+    if (nextI < before.length) connect(links, nextI, nextJ, false);
+    [i, j] = [nextI + 1, nextJ + 1];
+  }
+  return links;
+}
+
+/**
+ * @param {Links} first
+ * @param {Links} second
+ * @returns {Links}
+ */
+export function joined(first, second) {
+  return {
+    forward: first.forward.map((line) => (line < 0 ? line : second.forward[line])),
+    backward: second.backward.map((line) => (line < 0 ? line : first.backward[line])),
+    edited: second.edited.map((edited, j) => edited | (first.edited[second.backward[j]] ?? 0)),
+  };
+}
+
+/**
+ * @param {Links} links
+ * @param {number} line Of the second snapshot.
+ */
+export const kindOfLink = (links, line) => (links.edited[line] ? EDITED : SAME);

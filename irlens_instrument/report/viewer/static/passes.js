@@ -1,0 +1,90 @@
+// Finding one's way in a compile, which is a tree twice over: passes nest, and pipelines fork.
+
+import { remembering, report } from "./report.js";
+import { state } from "./state.js";
+
+/** @import { Compile, Pass } from "./report.js" */
+
+/** @typedef {{compile: Compile, pass: Pass, from: Pass | undefined}} Scene */
+
+/**
+ * @param {Pass[]} passes
+ * @returns {Pass[]}
+ */
+export const withNested = (passes) => passes.flatMap((pass) => [pass, ...withNested(pass.nested)]);
+
+/** @type {(compile: Compile) => Map<string, Pass>} */
+export const passesById = remembering(4, (compile) => new Map(withNested(compile.passes).map((p) => [p.id, p])));
+
+/**
+ * @param {Pass} outer
+ * @param {Pass} inner
+ */
+export const encloses = (outer, inner) => inner.id.startsWith(`${outer.id}.`);
+
+/** @returns {Scene} */
+export function currentScene() {
+  const compile = report.compiles[Number(state.compile) - 1] ?? report.compiles[report.start];
+  const passes = passesById(compile);
+  const pass = passes.get(state.pass) ?? firstOfInterest(compile);
+  return { compile, pass, from: compile.comparison ? undefined : passes.get(state.from) };
+}
+
+/** @param {Compile} compile */
+function firstOfInterest({ passes }) {
+  /** @param {Pass["status"]} status */
+  const first = (status) => passes.find((pass) => pass.status === status);
+  return first("failed") ?? first("changed") ?? first("renamed") ?? passes[0];
+}
+
+/**
+ * The passes that led from the frontend to the output of `pass`.
+ * @param {Compile} compile
+ * @param {Pass} pass
+ */
+export function lineage(compile, pass) {
+  const passes = passesById(compile);
+  const steps = [];
+  for (let step = passes.get(pass.id.split(".")[0]); step; step = passes.get(step.follows ?? "")) steps.push(step);
+  const opened = openedAround(steps.reverse(), pass);
+  return opened.slice(0, opened.indexOf(pass) + 1);
+}
+
+/**
+ * The passes after `from`, up to `to`. Null if `to` does not come from `from`.
+ * @param {Compile} compile
+ * @param {Pass} from
+ * @param {Pass} to
+ */
+export function route(compile, from, to) {
+  const steps = openedAround(lineage(compile, to), from);
+  return steps.includes(from) ? steps.slice(steps.indexOf(from) + 1) : null;
+}
+
+/** The last pass of each branch. @param {Compile} compile */
+export function branchEnds({ passes }) {
+  const followed = new Set(passes.map((pass) => pass.follows));
+  return passes.filter((pass) => !followed.has(pass.id));
+}
+
+/**
+ * Nested passes in place of the one around them, wherever they account for all that it did.
+ * @param {Pass[]} steps
+ * @returns {Pass[]}
+ */
+export function innermost(steps) {
+  return steps.flatMap((step) => {
+    const { nested } = step;
+    const unbroken = nested.every((inner, n) => inner.before === (n ? nested[n - 1].after : step.before));
+    return step.diffs && unbroken && nested.at(-1)?.after === step.after ? innermost(nested) : [step];
+  });
+}
+
+/**
+ * @param {Pass[]} steps
+ * @param {Pass} inner
+ * @returns {Pass[]}
+ */
+function openedAround(steps, inner) {
+  return steps.flatMap((step) => (encloses(step, inner) ? openedAround(step.nested, inner) : [step]));
+}

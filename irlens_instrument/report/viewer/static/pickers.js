@@ -1,0 +1,98 @@
+// The diff's two menus: which function, and which pass to compare with.
+
+import { OUTSIDE, hasChanges, lineCounts } from "./alignment.js";
+import { element, fieldById, fill } from "./dom.js";
+import { withNested } from "./passes.js";
+import { amend, bindField, members, state } from "./state.js";
+import { passLabel } from "./wording.js";
+
+/** @import { DiffContent } from "./diff-content.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Scene } from "./passes.js" */
+/** @import { Pass } from "./report.js" */
+
+/** A longer menu is made when it is first used, so that it does not slow the change of pass. */
+const LONG_MENU = 200;
+
+bindField("function");
+bindField("from");
+
+/**
+ * The function that the filter means, under any name that it has had. Passes rename functions.
+ * @template {{name: string, oldName?: string}} Named
+ * @param {Named[]} functions
+ */
+export function chosenFunction(functions) {
+  const names = [state.function, ...members(state.aliases)];
+  for (const name of names) {
+    const found = functions.find((each) => each.name === name) ?? functions.find((each) => each.oldName === name);
+    if (!found) continue;
+    const aliases = new Set([...names, found.name, found.oldName ?? found.name]);
+    amend({ aliases: [...aliases].slice(1).join(",") });
+    return found;
+  }
+  return undefined;
+}
+
+/** @param {DiffContent} content */
+export function drawFunctionMenu({ sections, functions }) {
+  const named = sections?.filter(({ name, pairs }) => name && name !== OUTSIDE && pairs.length);
+  const count = (named ?? functions).length;
+  drawMenu("function", "All functions", state.function, count, () => {
+    const unchanged = (named?.filter((each) => !hasChanges(each)) ?? functions).map(({ name }) => option(name, name));
+    const changed = (named ?? []).filter(hasChanges).map((section) => {
+      const { added, removed } = lineCounts([section]);
+      return option(section.name, `● ${section.name}  +${added} −${removed}`);
+    });
+    return named ? [optionGroup("Changed", changed), optionGroup("Unchanged", unchanged)] : unchanged;
+  });
+  fieldById("function").disabled = count === 0;
+}
+
+/** @param {Scene} scene */
+export function drawFromMenu({ compile, from }) {
+  const outputs = withNested(compile.passes).filter((pass) => !pass.id.includes(".") || pass.diffs || pass === from);
+  const labelled = (/** @type {Pass} */ pass) => `From ${passLabel(pass)}`;
+  drawMenu("from", "From its input", from ? labelled(from) : "", outputs.length, () =>
+    outputs.map((pass) => option(pass.id, labelled(pass) + (pass.status === "changed" ? " ●" : ""))),
+  );
+  fieldById("from").hidden = compile.comparison !== null || compile.passes.length < 2;
+}
+
+/**
+ * @param {"function" | "from"} key
+ * @param {string} none The label for no choice.
+ * @param {string} label Of the present choice.
+ * @param {number} length
+ * @param {() => Child[]} options
+ */
+function drawMenu(key, none, label, length, options) {
+  const menu = fieldById(key);
+  /** @param {Child[]} shown */
+  const show = (shown) => {
+    fill(menu, [option("", none), ...shown]);
+    menu.value = label && state[key];
+    if (label && !menu.value) menu.append(option(state[key], label));
+    menu.value = label && state[key];
+  };
+  const complete = () => {
+    menu.onfocus = menu.onpointerdown = null;
+    show(options());
+  };
+  if (length <= LONG_MENU || menu === document.activeElement) return complete();
+  show([]);
+  menu.onfocus = menu.onpointerdown = complete;
+}
+
+/** @type {(value: string, label: string) => HTMLElement} */
+const option = (value, label) => element("option", { value }, label);
+
+/**
+ * @param {string} label
+ * @param {HTMLElement[]} options
+ */
+function optionGroup(label, options) {
+  const group = element("optgroup", { label });
+  fill(group, options);
+  return options.length > 0 && group;
+}

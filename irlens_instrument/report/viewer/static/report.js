@@ -1,0 +1,170 @@
+// The data that Python wrote into the page. Lines count from 0. A number named for a text, or for
+// anything else that is large, is that of a blob, which is opened when it is first needed.
+
+/** @import { Comparison } from "./summary-tab.js" */
+
+/**
+ * @typedef {object} Report
+ * @property {Compile[]} compiles
+ * @property {number} start
+ * @property {Snapshot[]} snapshots
+ * @property {[firstLine: number, blob: number][]} chunks
+ *
+ * @typedef {object} Compile
+ * @property {string} name
+ * @property {string} compiler
+ * @property {string} status
+ * @property {number} process
+ * @property {string} tally
+ * @property {string[]} remarks
+ * @property {string[]} notes
+ * @property {[string, string][]} settings
+ * @property {Pass[]} passes The frontend comes first.
+ * @property {Finding[]} findings
+ * @property {string | null} finalPass The pass whose output the findings are about.
+ * @property {string[]} checked
+ * @property {Artifact[]} artifacts
+ * @property {Comparison | null} comparison
+ *
+ * @typedef {object} Pass
+ * @property {string} id
+ * @property {string} name
+ * @property {string} pipeline
+ * @property {string} [stage]
+ * @property {string | null} follows
+ * @property {"input" | "no-op" | "renamed" | "changed" | "failed"} status
+ * @property {number} added
+ * @property {number} removed
+ * @property {string} summary
+ * @property {number | null} seconds
+ * @property {string[]} warnings
+ * @property {string | null} error
+ * @property {number} before
+ * @property {number} after The input again, if the pass failed.
+ * @property {{clean: number, text: number, structure: number | null} | null} diffs
+ * @property {Pass[]} nested
+ *
+ * @typedef {object} Snapshot
+ * @property {string} language
+ * @property {string[]} warnings
+ * @property {number} lines
+ * @property {number} collectives
+ * @property {number | null} bytes
+ * @property {boolean} lowerBound
+ * @property {number} text
+ * @property {number} functions
+ * @property {number} symbols
+ * @property {number | null} skeleton
+ *
+ * @typedef {object} Finding As `irlens check --json` prints it.
+ * @property {string} rule
+ * @property {string} instruction
+ * @property {string} message
+ * @property {string} advice
+ * @property {string | null} source
+ * @property {number} line From 1.
+ * @property {number} executions
+ * @property {boolean} exact
+ * @property {number | null} bytes
+ * @property {{id: string, pass: string, nested: string | null} | null} introduced_by
+ * @property {[number, number][]} [pairs]
+ *
+ * @typedef {{name: string, isCode: boolean, language: string, text: number | null}} Artifact
+ * @typedef {{name: string, start: number, stop: number}} IrFunction
+ */
+
+const blobs = document.querySelectorAll("#blobs > script");
+
+/** @param {number} blob */
+async function inflate(blob) {
+  const binary = atob(blobs[blob].textContent ?? "");
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);
+  const compressed = /** @type {ReadableStream} */ (new Response(bytes).body);
+  return new Response(compressed.pipeThrough(new DecompressionStream("deflate"))).text();
+}
+
+/**
+ * Keeps the results for the keys that were used last.
+ * @template Key, Value
+ * @param {number} capacity
+ * @param {(key: Key) => Value} compute
+ * @returns {(key: Key) => Value}
+ */
+export function remembering(capacity, compute) {
+  /** @type {Map<Key, Value>} */
+  const known = new Map();
+  return (key) => {
+    const value = known.get(key) ?? compute(key);
+    known.delete(key);
+    known.set(key, value);
+    if (known.size > capacity) known.delete(/** @type {Key} */ (known.keys().next().value));
+    return value;
+  };
+}
+
+/** @type {(blob: number) => Promise<any>} */
+export const readJson = remembering(64, async (blob) => JSON.parse(await inflate(blob)));
+
+/** @type {Report} */
+export const report = await readJson(blobs.length - 1);
+
+/** @type {(chunk: number) => Promise<string[]>} */
+export const readChunk = remembering(512, async (chunk) => (await inflate(report.chunks[chunk][1])).split("\n"));
+
+/** Undoes `differences` in store.py. @param {number[]} steps */
+export function runningSums(steps) {
+  let sum = 0;
+  return steps.map((step) => (sum += step));
+}
+
+/**
+ * The last position below `length` whose value is at most `wanted`, in an increasing sequence.
+ * @param {number} length
+ * @param {(position: number) => number} valueAt
+ * @param {number} wanted
+ */
+export function lastAtMost(length, valueAt, wanted) {
+  let low = 0;
+  for (let high = length; high - low > 1;) {
+    const middle = (low + high) >> 1;
+    if (valueAt(middle) <= wanted) low = middle;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * A text as numbers that are equal where its lines are.
+ * @type {(text: number) => Promise<number[]>}
+ */
+export const readLineIds = remembering(16, async (text) => {
+  /** @type {number[]} */
+  const runs = await readJson(text);
+  const ids = [];
+  for (let run = 0, id = 0; run < runs.length; run += 2) {
+    id += runs[run];
+    for (let left = runs[run + 1]; left > 0; left--) ids.push(id++);
+  }
+  return ids;
+});
+
+/** @param {number[]} ids */
+export async function linesWithIds(ids) {
+  const homes = ids.map((id) => lastAtMost(report.chunks.length, (chunk) => report.chunks[chunk][0], id));
+  const needed = [...new Set(homes)];
+  const opened = await Promise.all(needed.map((chunk) => readChunk(chunk)));
+  const chunks = new Map(needed.map((chunk, n) => [chunk, opened[n]]));
+  return ids.map((id, n) => chunks.get(homes[n])?.[id - report.chunks[homes[n]][0]] ?? "");
+}
+
+/** @type {(text: number) => Promise<string[]>} */
+export const readLines = remembering(8, async (text) => linesWithIds(await readLineIds(text)));
+
+/** @type {(snapshot: Snapshot) => Promise<IrFunction[]>} */
+export const readFunctions = remembering(8, async (snapshot) => {
+  const stored = await readJson(snapshot.functions);
+  const bounds = runningSums(stored.bounds);
+  const names = await readLines(stored.text);
+  return names.map((name, n) => ({ name, start: bounds[2 * n], stop: bounds[2 * n + 1] }));
+});

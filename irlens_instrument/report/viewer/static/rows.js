@@ -1,0 +1,136 @@
+// A list of any length, of which only the visible rows exist. It has a cursor, for the keyboard.
+
+import { element } from "./dom.js";
+import { lastAtMost } from "./report.js";
+
+/** @import { Child } from "./dom.js" */
+
+/** In pixels, as `--row` in the style sheet. */
+const ROW = 19;
+/** Browsers limit an element's height, so a longer list scrolls faster. */
+const TALLEST = 8_000_000;
+const SPARE_ROWS = 4;
+
+/**
+ * @typedef {object} RowSource
+ * @property {number} count
+ * @property {(row: number) => HTMLElement} draw
+ * @property {(row: number) => number} [height] In lines.
+ * @property {number} [overflow] How many characters the longest row sticks out by.
+ * @property {(row: number) => void} [activate]
+ */
+
+export class Rows {
+  cursor = -1;
+  /** @type {RowSource} */
+  #source = { count: 0, draw: () => element("div") };
+  #tops = new Float64Array(1);
+  /** @type {Map<number, HTMLElement>} */
+  #drawn = new Map();
+  #window = element("div.window");
+  #extent = element("div.extent", {}, this.#window);
+  #ruler = element("code.ruler", { "aria-hidden": true }, "0".repeat(100));
+
+  /** @param {HTMLElement} scroller */
+  constructor(scroller) {
+    this.scroller = scroller;
+    scroller.append(this.#extent, this.#ruler);
+    scroller.addEventListener("scroll", () => this.#paint(), { passive: true });
+    new ResizeObserver(() => this.#paint()).observe(scroller);
+  }
+
+  /** How many characters fit across. */
+  get columns() {
+    return this.scroller.clientWidth / (this.#ruler.getBoundingClientRect().width / 100 || 1);
+  }
+
+  /**
+   * @param {RowSource} source
+   * @param {boolean} isNew Whether to start at the top.
+   */
+  show(source, isNew) {
+    const { count, height = () => 1, overflow = 0 } = source;
+    this.#source = source;
+    this.#tops = new Float64Array(count + 1);
+    for (let row = 0; row < count; row++) this.#tops[row + 1] = this.#tops[row] + height(row) * ROW;
+    this.#extent.style.height = `${Math.min(this.#tops[count] + ROW, TALLEST)}px`;
+    this.#extent.style.width = `calc(100% + ${Math.max(0, Math.ceil(overflow))}ch)`;
+    if (this.#window.contains(document.activeElement)) this.scroller.focus();
+    this.#drawn.clear();
+    this.#window.replaceChildren();
+    this.cursor = isNew ? -1 : Math.min(this.cursor, count - 1);
+    if (isNew) this.scroller.scrollTo(0, 0);
+    this.#paint();
+  }
+
+  /** The cursor's row if it is on the screen, or else the one above the first that is. */
+  get position() {
+    const top = this.#tops[this.cursor] - this.#offset;
+    return top >= 0 && top < this.scroller.clientHeight ? this.cursor : this.#rowAt(this.#offset + ROW) - 2;
+  }
+
+  /** Puts the cursor on a row, and scrolls if that is near an edge. @param {number} wanted */
+  moveTo(wanted) {
+    this.cursor = Math.max(0, Math.min(wanted, this.#source.count - 1));
+    const [top, height] = [this.#tops[this.cursor], this.scroller.clientHeight];
+    if (top < this.#offset || top > this.#offset + height - 4 * ROW) {
+      this.scroller.scrollTop = (top - height / 3) / this.#speed;
+    }
+    this.#paint();
+  }
+
+  activate() {
+    if (this.cursor >= 0) this.#source.activate?.(this.cursor);
+  }
+
+  get #speed() {
+    const [total, visible] = [this.#tops[this.#source.count] + ROW, this.scroller.clientHeight];
+    return total > TALLEST ? (total - visible) / (TALLEST - visible) : 1;
+  }
+
+  get #offset() {
+    return this.scroller.scrollTop * this.#speed;
+  }
+
+  /** @param {number} y */
+  #rowAt(y) {
+    return lastAtMost(this.#source.count, (row) => this.#tops[row], y);
+  }
+
+  #paint() {
+    const { scrollTop, scrollLeft, clientWidth, clientHeight } = this.scroller;
+    const offset = this.#offset;
+    const first = Math.max(0, this.#rowAt(offset) - SPARE_ROWS);
+    const stop = Math.min(this.#source.count, this.#rowAt(offset + clientHeight) + 1 + SPARE_ROWS);
+    for (const [row, node] of this.#drawn) {
+      if (row >= first && row < stop) continue;
+      node.remove();
+      this.#drawn.delete(row);
+    }
+    let following = null;
+    for (let row = stop - 1; row >= first; row--) {
+      const node = this.#drawn.get(row) ?? this.#source.draw(row);
+      if (!this.#drawn.has(row)) this.#window.insertBefore(node, following);
+      this.#drawn.set(row, node);
+      node.style.height = `${this.#tops[row + 1] - this.#tops[row]}px`;
+      node.classList.toggle("cursor", row === this.cursor);
+      following = node;
+    }
+    this.#window.style.transform = `translateY(${scrollTop - offset + this.#tops[first]}px)`;
+    this.#window.style.width = `${clientWidth}px`;
+    this.#window.style.setProperty("--shift", `${-scrollLeft}px`);
+  }
+}
+
+/**
+ * A row with one line of code and its number.
+ * @param {number} line
+ * @param {Child[]} content
+ */
+export function numberedRow(line, ...content) {
+  const number = element("span.number-of-line", {}, line < 0 ? "" : String(line + 1));
+  return element("div.row", {}, element("div.cell", {}, number, element("div.text", {}, ...content)));
+}
+
+/** @param {string[]} lines */
+export const longestLength = (lines) => lines.reduce((most, line) => Math.max(most, line.length), 0);

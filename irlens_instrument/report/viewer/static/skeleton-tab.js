@@ -1,0 +1,107 @@
+import { byId, element, fill } from "./dom.js";
+import { showLine } from "./follow.js";
+import { baseName, sourceLink } from "./host.js";
+import { readJson, readLines, report, runningSums } from "./report.js";
+import { Rows, longestLength, numberedRow } from "./rows.js";
+import { bindButtons, members, state, toggled, update } from "./state.js";
+import { coloured } from "./syntax.js";
+import { byteSize, numeral } from "./wording.js";
+
+/** @import { Scene } from "./passes.js" */
+/** @import { Snapshot } from "./report.js" */
+
+/**
+ * @typedef {object} Skeleton As `_skeleton` in snapshots.py writes it.
+ * @property {number} text
+ * @property {string} kinds A letter for each row: `c` for communication, `p` for computation.
+ * @property {number[]} lines
+ * @property {[op: string, executions: number, bytes: number | null][]} communication
+ * @property {[op: string, executions: number][]} computation
+ */
+
+export const skeletonList = new Rows(byId("skeleton"));
+let drawnSkeleton = "";
+
+bindButtons("op");
+byId("fold-skeleton").addEventListener("click", () =>
+  update({ folded: members(state.folded).has("all") ? "" : "all" }),
+);
+
+/** @param {Scene} scene */
+export async function drawSkeleton({ pass }) {
+  const snapshot = report.snapshots[pass.after];
+  /** @type {Skeleton | null} */
+  const skeleton = snapshot.skeleton === null ? null : await readJson(snapshot.skeleton);
+  const texts = skeleton ? await readLines(skeleton.text) : [];
+  const lines = runningSums(skeleton?.lines ?? []);
+  const depths = texts.map((text) => text.search(/\S|$/));
+  const folded = members(state.folded);
+  const hasChildren = (/** @type {number} */ row) => depths[row + 1] > depths[row];
+  const isFolded = (/** @type {number} */ row) => (folded.has("all") && depths[row] > 0) !== folded.has(String(row));
+  const leftOut = { communication: "p", computation: "c" }[state.op];
+  /** @type {number[]} */
+  const shown = [];
+  for (let row = 0, hiddenBelow = Infinity; row < texts.length; row++) {
+    if (depths[row] > hiddenBelow) continue;
+    hiddenBelow = isFolded(row) ? depths[row] : Infinity;
+    if (skeleton?.kinds[row] !== leftOut) shown.push(row);
+  }
+  /** @param {number} row */
+  const activate = (row) => {
+    if (hasChildren(row)) update({ folded: toggled(state.folded, row) });
+    else if (lines[row] >= 0) showLine(pass.id, "after", lines[row]);
+  };
+  /** @param {number} row */
+  const draw = (row) => {
+    const [, text, source] = /^(.* \| )(.+:\d+)$/.exec(texts[row].slice(depths[row])) ?? [
+      "",
+      texts[row].slice(depths[row]),
+    ];
+    const code = coloured(text, "tree");
+    const twist = hasChildren(row) ? (isFolded(row) ? "▸ " : "▾ ") : skeleton?.kinds[row] === "c" ? "⇄ " : "  ";
+    code.prepend(" ".repeat(depths[row]), element("span.twist", {}, twist));
+    if (source) code.append(sourceLink(source, baseName(source)));
+    const node = numberedRow(lines[row], code);
+    node.classList.add("clickable", skeleton?.kinds[row] === "c" ? "communication" : "plain");
+    if (hasChildren(row)) node.ariaExpanded = String(!isFolded(row));
+    node.addEventListener("click", () => getSelection()?.isCollapsed && activate(row));
+    return node;
+  };
+  byId("fold-skeleton").textContent = folded.has("all") ? "Unfold all" : "Fold all";
+  fill(
+    byId("totals"),
+    skeleton ? totalsOf(skeleton, snapshot) : [element("p.message", {}, "This IR has no skeleton.")],
+  );
+  const view = `${pass.after}:${state.op}`;
+  const overflow = longestLength(texts) + 12 - skeletonList.columns;
+  skeletonList.show(
+    { count: shown.length, overflow, draw: (n) => draw(shown[n]), activate: (n) => activate(shown[n]) },
+    view !== drawnSkeleton,
+  );
+  drawnSkeleton = view;
+}
+
+/**
+ * @param {Skeleton} skeleton
+ * @param {Snapshot} snapshot
+ */
+function totalsOf({ communication, computation }, snapshot) {
+  if (snapshot.language === "python") return [];
+  /** @type {(label: string, parts: string[]) => HTMLElement} */
+  const total = (label, parts) => element("p", {}, element("strong", {}, `${label}: `), parts.join(", ") || "none");
+  return [
+    state.op !== "computation" &&
+      total(
+        "Communication",
+        communication.map(([op, count, bytes]) => `${numeral(count)} ${op} (${byteSize(bytes)})`),
+      ),
+    state.op !== "communication" &&
+      snapshot.language === "hlo" &&
+      total(
+        "Computation",
+        computation.map(([op, count]) => `${numeral(count)} ${op}`),
+      ),
+    snapshot.lowerBound &&
+      element("p.dim", {}, "A loop with an unknown trip count counts once, so these are lower bounds."),
+  ];
+}

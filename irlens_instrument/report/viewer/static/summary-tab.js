@@ -1,0 +1,110 @@
+// What `irlens compare` found.
+
+import { byId, element, fill, table } from "./dom.js";
+import { baseName, sourceLink } from "./host.js";
+import { update } from "./state.js";
+import { byteSize, numeral } from "./wording.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Scene } from "./passes.js" */
+
+/**
+ * @typedef {{index: number, pass: string, nested: string | null}} Divergence
+ * @typedef {{counts: number[], bytes: number[]}} Traffic
+ * @typedef {Traffic & {groups: string | null, element: string, loop: string, sources: string[]}} TrafficPart
+ *
+ * @typedef {object} Comparison What `irlens compare --json` prints, and the two inputs that the diffs are about.
+ * @property {string[]} inputs
+ * @property {[number, number]} pair
+ * @property {boolean | null} same
+ * @property {string[][]} groups
+ * @property {boolean} ir_differs
+ * @property {boolean | null} code_differs
+ * @property {Divergence | null} first_divergence
+ * @property {(Traffic & {op: string, apart_since: Divergence | null, breakdown: TrafficPart[]})[]} collectives
+ * @property {{op: string, counts: number[]}[]} computation
+ * @property {boolean} lower_bound
+ * @property {(number | null)[]} peak_memory
+ * @property {string[]} structure
+ * @property {{key: string, values: (string | null)[]}[]} config
+ * @property {string[]} unseen
+ */
+
+/** @param {Scene} scene */
+export function drawSummary({ compile }) {
+  const { comparison } = compile;
+  if (!comparison) return;
+  const { inputs, groups, first_divergence: divergence, code_differs: codeDiffers } = comparison;
+  /** @param {Divergence} point */
+  const pointLink = ({ index, pass, nested }) => {
+    const id = compile.passes.some((each) => each.id === String(index)) ? String(index) : "result";
+    const label = [index ? `${index} ${pass}` : pass, nested].filter(Boolean).join(" > ");
+    return element("button.link", { click: () => update({ tab: "diff", pass: id }) }, label);
+  };
+  /** @param {Traffic} traffic */
+  const trafficCells = ({ counts, bytes }) =>
+    counts.map((count, n) => (count ? `${numeral(count)} (${byteSize(bytes[n])})` : "–"));
+  const collectives = comparison.collectives.flatMap((row) => [
+    [
+      opLabel(row.op, differs(trafficCells(row))),
+      ...trafficCells(row),
+      row.apart_since && element("span", {}, "apart from ", pointLink(row.apart_since)),
+    ],
+    ...row.breakdown
+      .filter((part) => differs(trafficCells(part)))
+      .map((part) => [
+        element("span.part", {}, [part.element, part.groups, `in ${part.loop}`].filter(Boolean).join(", ")),
+        ...trafficCells(part),
+        element("span.sources", {}, ...part.sources.map((source) => sourceLink(source, baseName(source)))),
+      ]),
+  ]);
+  const computation = comparison.computation.map(({ op, counts }) => [
+    opLabel(op, differs(counts)),
+    ...counts.map(numeral),
+  ]);
+  const settings = comparison.config.map(({ key, values }) => [key, ...values.map((value) => value ?? "(unset)")]);
+  const memory = comparison.peak_memory.some(Boolean) ? [["peak", ...comparison.peak_memory.map(byteSize)]] : [];
+  /** @type {(heading: string, headings: string[], rows: Child[][]) => HTMLElement[]} */
+  const titled = (heading, headings, rows) => (rows.length ? [element("h3", {}, heading), table(headings, rows)] : []);
+  const verdict = (/** @type {boolean} */ different) => (different ? "differs" : "is the same");
+  fill(byId("summary-tab"), [
+    ...compile.remarks.map((text) => element("p.message", {}, text)),
+    element(
+      "p.verdict",
+      {},
+      `The IR ${verdict(comparison.ir_differs)}. `,
+      codeDiffers !== null && `The generated code ${verdict(codeDiffers)}. `,
+      divergence && element("span", {}, "They first part at ", pointLink(divergence), "."),
+    ),
+    ...titled(
+      "Inputs that agree with each other",
+      [],
+      inputs.length > 2 ? groups.map((group) => [group.join(", ")]) : [],
+    ),
+    ...titled("Configuration that differs", ["", ...inputs], settings),
+    ...titled(
+      `Collectives: executions (bytes per device)${comparison.lower_bound ? ", at least" : ""}`,
+      ["", ...inputs, ""],
+      collectives,
+    ),
+    ...titled(
+      "Structure",
+      [],
+      comparison.structure.map((change) => [change]),
+    ),
+    ...titled("Computation: executions", ["", ...inputs], computation),
+    ...titled("Memory", ["", ...inputs], memory),
+    ...titled(
+      "Not compared",
+      [],
+      comparison.unseen.map((part) => [part]),
+    ),
+  ]);
+}
+
+/** @param {unknown[]} values */
+const differs = (values) => new Set(values).size > 1;
+
+/** @type {(op: string, isDifferent: boolean) => HTMLElement} */
+const opLabel = (op, isDifferent) =>
+  isDifferent ? element("strong", {}, `≠ ${op}`) : element("span.dim", {}, `= ${op}`);

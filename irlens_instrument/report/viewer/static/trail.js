@@ -1,0 +1,75 @@
+// The passes that touched one line, found by going through the stored diffs in both directions.
+
+import { UNMATCHED, hopsThrough, linksOf } from "./links.js";
+import { branchEnds, innermost, lineage, route } from "./passes.js";
+import { linesWithIds, readLineIds, report } from "./report.js";
+
+/** @import { Side } from "./folding.js" */
+/** @import { Hop } from "./links.js" */
+/** @import { Compile, Pass } from "./report.js" */
+
+/**
+ * @typedef {object} Touch
+ * @property {Pass} pass
+ * @property {"in the input" | "introduced" | "edited" | "renamed" | "removed"} what
+ * @property {Side} side
+ * @property {number} line
+ * @property {string} text
+ */
+
+/**
+ * @param {Compile} compile
+ * @param {Pass} pass
+ * @param {Side} side
+ * @param {number} line
+ * @returns {Promise<Touch[]>}
+ */
+export async function trailOf(compile, pass, side, line) {
+  const [frontend] = compile.passes;
+  const past = lineage(compile, pass).slice(0, side === "before" ? -1 : undefined);
+  const hops = hopsThrough(frontend.after, innermost(past), pass[side]).reverse();
+  const earlier = await walk(hops, line, "backward");
+  if (earlier.line >= 0) earlier.touches.push(await touch(frontend, "in the input", "after", earlier.line));
+  let later = { touches: /** @type {Touch[]} */ ([]), line: -Infinity };
+  for (const end of branchEnds(compile)) {
+    const future = route(compile, pass, end);
+    if (!future || later.line >= 0) continue;
+    const steps = innermost(side === "before" ? [pass, ...future] : future);
+    const found = await walk(hopsThrough(pass[side], steps), line, "forward");
+    if (found.line > later.line) later = found;
+  }
+  return [...earlier.touches.reverse(), ...later.touches];
+}
+
+/**
+ * @param {Hop[]} hops
+ * @param {number} line
+ * @param {"forward" | "backward"} direction
+ */
+async function walk(hops, line, direction) {
+  const touches = [];
+  for (const hop of hops) {
+    const links = await linksOf(hop);
+    const next = links[direction][line];
+    const [i, j] = direction === "forward" ? [line, next] : [next, line];
+    const { pass } = hop;
+    if (pass && i === UNMATCHED) touches.push(await touch(pass, "introduced", "after", j));
+    else if (pass && j === UNMATCHED) touches.push(await touch(pass, "removed", "before", i));
+    else if (pass && next >= 0 && links.edited[j]) touches.push(await touch(pass, "edited", "after", j));
+    else if (pass && next >= 0 && (await lineId(hop.before, i)) !== (await lineId(hop.after, j))) {
+      touches.push(await touch(pass, "renamed", "after", j));
+    }
+    line = next;
+    if (line < 0) break;
+  }
+  return { touches, line };
+}
+
+/** @type {(snapshot: number, line: number) => Promise<number>} */
+const lineId = async (snapshot, line) => (await readLineIds(report.snapshots[snapshot].text))[line];
+
+/** @type {(pass: Touch["pass"], what: Touch["what"], side: Touch["side"], line: number) => Promise<Touch>} */
+const touch = async (pass, what, side, line) => {
+  const [text] = await linesWithIds([await lineId(pass[side], line)]);
+  return { pass, what, side, line, text };
+};

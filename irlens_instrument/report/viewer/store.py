@@ -1,0 +1,81 @@
+"""The page's data: each distinct line once, in compressed blobs that the page opens on demand."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+Json = dict[str, Any]
+
+_CHUNK = 1 << 18
+
+
+def packed(value: object) -> bytes:
+    return zlib.compress(json.dumps(value, separators=(",", ":")).encode())
+
+
+def unpacked(blob: bytes) -> Any:
+    return json.loads(zlib.decompress(blob))
+
+
+def differences(numbers: Iterable[int]) -> list[int]:
+    """Each number less the one before it. Line numbers compress far better so."""
+    result, last = [], 0
+    for number in numbers:
+        result.append(number - last)
+        last = number
+    return result
+
+
+class Store:
+    def __init__(self) -> None:
+        self.blobs: list[bytes] = []
+        self._blob_numbers: dict[bytes, int] = {}
+        self._line_numbers: dict[str, int] = {}
+        self._chunks: list[tuple[int, int]] = []
+        self._waiting: list[str] = []
+        self._waiting_size = 0
+
+    def add(self, blob: bytes) -> int:
+        """The number by which the page asks for a blob."""
+        number = self._blob_numbers.setdefault(hashlib.sha256(blob).digest(), len(self.blobs))
+        if number == len(self.blobs):
+            self.blobs.append(blob)
+        return number
+
+    def add_text(self, lines: Sequence[str]) -> int:
+        """A text is runs of consecutive line numbers: how far each is from the last, and its length."""
+        runs: list[int] = []
+        following = 0
+        for line in lines:
+            number = self._line_numbers.get(line)
+            if number is None:
+                number = self._add_line(line)
+            if runs and number == following:
+                runs[-1] += 1
+            else:
+                runs += number - following, 1
+            following = number + 1
+        return self.add(packed(runs))
+
+    def chunks(self) -> list[tuple[int, int]]:
+        """The first line's number and the blob of each stretch of distinct lines."""
+        self._flush()
+        return self._chunks
+
+    def _add_line(self, line: str) -> int:
+        number = self._line_numbers[line] = len(self._line_numbers)
+        self._waiting.append(line.replace("\n", "\\n"))
+        self._waiting_size += len(line) + 1
+        if self._waiting_size >= _CHUNK:
+            self._flush()
+        return number
+
+    def _flush(self) -> None:
+        if self._waiting:
+            blob = zlib.compress("\n".join(self._waiting).encode(errors="replace"))
+            self._chunks.append((len(self._line_numbers) - len(self._waiting), self.add(blob)))
+            self._waiting, self._waiting_size = [], 0
