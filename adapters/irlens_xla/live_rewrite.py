@@ -24,6 +24,7 @@ from irlens_instrument import __version__
 from irlens_instrument.record import problems
 from irlens_instrument.transforms.rewrite import rewrite
 from irlens_xla import internals, rewrite_internals
+from irlens_xla.literals import with_literals_of
 
 _NAME = "irlens_gather_to_permute"
 _MARK = re.compile(rf'{_NAME}="(\d+) partitions')
@@ -152,11 +153,11 @@ def _run_pass(proto: bytes) -> bytes | None:
         if mark := _MARK.search(text.partition("\n")[0]):
             run = partial(rewrite, origin="the module", partitions=int(mark[1]))
             result = run(text)
-            # Large constants are slow to print, so that is done only for a module that may change.
-            if "..." in text and (result.replaced or any(kept.elided for kept in result.kept)):
+            # Large constants are slow to print, so that is done only where an offset needs one.
+            if any(kept.elided for kept in result.kept):
                 result = run(rewrite_internals.hlo_text(proto, constants=True))
             if result.replaced:
-                return rewrite_internals.hlo_proto(result.text)
+                return with_literals_of(proto, rewrite_internals.hlo_proto(result.text))
     return None
 
 

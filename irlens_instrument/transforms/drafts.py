@@ -123,12 +123,15 @@ class ModuleDraft:
         statement = caller.statements[key]
         attribute = "calls" if "calls" in statement.attributes else "to_apply"
         callee = self.draft(statement.names(attribute)[0])
-        if self._callers[callee.name] == 1:
+        if not self.is_shared(callee):
             return callee
         self._callers[callee.name] -= 1
         copy = self._copy(callee)
         caller.change(key, attributes=statement.attributes | {attribute: caller.sigil + copy.name})
         return copy
+
+    def is_shared(self, draft: Draft) -> bool:
+        return self._callers[draft.name] > 1
 
     def remove(self, draft: Draft, key: str) -> None:
         self.release(draft.statements.pop(key))

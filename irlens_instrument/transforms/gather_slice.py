@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from irlens_instrument.ir.hlo import flow
@@ -42,7 +41,7 @@ def match(gather: Collective, partitions: Partitions) -> Match:
         readers = Readers(result)
         found.carriers |= readers.axes(axis, found.parts)
         found.slices += readers.slices
-    _check_editable(found, dict.fromkeys(ref.scope for ref in found.carriers))
+    _check_editable(found)
     blocks = (partitions.blocks(use, found.carriers[use.operand], found.parts) for use in found.slices)
     choices = {_pairs(groups, each) for each in blocks}
     if len(choices) > 1:
@@ -61,10 +60,12 @@ def _result(found: Match, scope: Scope) -> tuple[Ref, int]:
     raise Unproven(f"its shape is not that of {found.parts} shards")
 
 
-def _check_editable(found: Match, scopes: Iterable[Scope]) -> None:
+def _check_editable(found: Match) -> None:
     around = {outer for scope in found.gather.scopes for outer in scope.outwards()}
-    for scope in scopes:
-        computation, caller = scope.computation, scope.caller
+    for ref in found.carriers:
+        scope, computation, caller = ref.scope, ref.scope.computation, ref.scope.caller
+        if scope in around and ref.instruction and ref.instruction.opcode == "parameter":
+            raise Unproven(f"its result is passed back into %{computation.name}")
         if computation.module.computations.get(computation.name) is not computation:
             raise Unproven("it passes through a computation that is written in place")
         if caller and caller.opcode.startswith("fusion"):

@@ -42,6 +42,8 @@ class _Rewrite:
         self._touched: dict[Draft, None] = {}
 
     def finish(self) -> str:
+        # Copying a computation gives what it calls a second caller.
+        self._callers = {callee: site for callee, site in self._callers.items() if not self._module.is_shared(callee)}
         sweep(self._module, self._suspects, self._callers)
         for draft in reversed(self._callers):
             self._unwrap(draft)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from irlens_instrument.analysis.rules.rule import Facts, Rule, Waste, enclosing_loop, proven, share
+from irlens_instrument.analysis.rules.rule import Facts, Rule, Waste, enclosing_loop, proven_of_results
 from irlens_instrument.ir.hlo import flow, shapes
 from irlens_instrument.ir.hlo.flow import Path, Ref, Use
 from irlens_instrument.ir.hlo.partitions import Unproven
@@ -15,12 +15,7 @@ from irlens_instrument.transforms.views import VIEWS
 def examine(reduce: Collective, facts: Facts) -> Waste:
     if not _is_sum(reduce):
         raise Unproven("it is not a sum")
-
-    def accumulated(scope: Scope) -> list[Ref]:
-        return proven(flow.results(scope, reduce.instruction), _prove_accumulated)
-
-    scopes = proven(reduce.scopes, accumulated)
-    what, size = share(accumulated(scopes[0]), len(flow.results(scopes[0], reduce.instruction)))
+    scopes, what, size = proven_of_results(reduce, _prove_accumulated)
     return Waste(
         f"the loop only accumulates {what} of this all-reduce",
         "Accumulate the local values, and all-reduce the total once after the loop. "

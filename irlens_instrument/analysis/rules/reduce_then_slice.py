@@ -4,24 +4,17 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from irlens_instrument.analysis.rules.rule import Facts, Rule, Waste, proven, share
-from irlens_instrument.ir.hlo import flow
+from irlens_instrument.analysis.rules.rule import Facts, Rule, Waste, proven_of_results
 from irlens_instrument.ir.hlo.flow import Ref
 from irlens_instrument.ir.hlo.groups import Groups
 from irlens_instrument.ir.hlo.partitions import Partitions, Unproven, cut_axes, dimensions
-from irlens_instrument.ir.hlo.scopes import Collective, Scope
+from irlens_instrument.ir.hlo.scopes import Collective
 from irlens_instrument.transforms.views import Readers
 
 
 def examine(reduce: Collective, facts: Facts) -> Waste:
     groups = facts.partitions.groups(reduce.instruction)
-
-    def scattered(scope: Scope) -> list[Ref]:
-        results = flow.results(scope, reduce.instruction)
-        return proven(results, lambda result: _prove_own_part(result, groups, facts.partitions))
-
-    scopes = proven(reduce.scopes, scattered)
-    what, size = share(scattered(scopes[0]), len(flow.results(scopes[0], reduce.instruction)))
+    scopes, what, size = proven_of_results(reduce, lambda result: _prove_own_part(result, groups, facts.partitions))
     return Waste(
         f"each device keeps only its own 1/{len(groups[0])} of {what} of this all-reduce",
         "A reduce-scatter (jax.lax.psum_scatter) delivers just that part, with about half the traffic.",

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from irlens_instrument.ir.hlo import shapes
-from irlens_instrument.ir.hlo.flow import Ref
+from irlens_instrument.ir.hlo.flow import Ref, results
 from irlens_instrument.ir.hlo.invariance import Invariance
 from irlens_instrument.ir.hlo.module import HloModule
 from irlens_instrument.ir.hlo.partitions import Partitions, Unproven
@@ -15,6 +15,7 @@ from irlens_instrument.ir.hlo.scopes import Collective, Scope
 from irlens_instrument.transforms.gather_slice import Pairs
 
 Item = TypeVar("Item")
+Proof = TypeVar("Proof")
 
 
 class Facts:
@@ -32,7 +33,7 @@ class Facts:
 class Waste:
     message: str
     advice: str
-    scopes: Sequence[Scope]
+    scopes: Collection[Scope]
     """The call paths on which it holds."""
     bytes: int | None = None
     """Where it concerns only some of the arrays of a combined collective."""
@@ -49,16 +50,14 @@ class Rule:
     """Whether it is only about collectives inside a loop."""
 
 
-def proven(items: Iterable[Item], prove: Callable[[Item], object]) -> list[Item]:
+def proven(items: Iterable[Item], prove: Callable[[Item], Proof]) -> dict[Item, Proof]:
     """The items for which `prove` does not raise. If there are none, the first one's reason is raised."""
-    passed, reasons = [], []
+    passed, reasons = {}, []
     for item in items:
         try:
-            prove(item)
+            passed[item] = prove(item)
         except Unproven as reason:
             reasons.append(reason)
-        else:
-            passed.append(item)
     if not passed:
         raise reasons[0] if reasons else Unproven("it has no result")
     return passed
@@ -70,7 +69,11 @@ def enclosing_loop(scope: Scope) -> Scope:
     raise Unproven("it does not run on each of several trips of a loop")
 
 
-def share(arrays: Sequence[Ref], total: int) -> tuple[str, int | None]:
-    """What to call some of the `total` results of a collective, and their bytes."""
+def proven_of_results(collective: Collective, prove: Callable[[Ref], None]) -> tuple[list[Scope], str, int | None]:
+    """Where something holds for some results of a collective, what to call those, and their bytes."""
+    scopes = proven(collective.scopes, lambda scope: proven(results(scope, collective.instruction), prove))
+    scope, arrays = next(iter(scopes.items()))
+    total = len(results(scope, collective.instruction))
     size = shapes.byte_size(f"({', '.join(array.shape for array in arrays)})")
-    return ("the result" if len(arrays) == total else f"{len(arrays)} of the {total} results"), size
+    what = "the result" if len(arrays) == total else f"{len(arrays)} of the {total} results"
+    return [each for each in scopes if len(scopes[each]) >= len(arrays)], what, size

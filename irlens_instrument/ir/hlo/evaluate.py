@@ -13,6 +13,7 @@ from irlens_instrument.ir.protocol import MAX_NESTING
 
 _MAX_WORK = 500_000
 _IDENTITIES = frozenset({"copy", "opt-barrier", "add-dependency", "domain"})
+_INTO_SHARD_MAP = frozenset({'"xla.sdy.GlobalToLocalShape"', '"SPMDFullToShardShape"'})
 _MIRRORED = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE", "EQ": "EQ", "NE": "NE"}
 _DATA = Unknown("it depends on data")
 _VARYING = Unknown("it changes from trip to trip")
@@ -94,6 +95,9 @@ class Frame:
                 return element_at(first, tuple(instruction.numbers("index")))
             case _ if opcode in _IDENTITIES or instruction.attributes.get("custom_call_target") == '"Sharding"':
                 return first
+            case "custom-call" if instruction.attributes.get("custom_call_target") in _INTO_SHARD_MAP:
+                local = shapes.elements(instruction.shape)
+                return _if_whole(first, instruction.shape) if local is None else tuple(map(_if_whole, operands, local))
             case "fusion" | "call" if callees:
                 return self.evaluator.call(callees[0], tuple(operands))
             case "async-start" | "fusion-start" | "call-start" if callees:
@@ -172,6 +176,13 @@ def _may_steer(instruction: Instruction) -> bool:
     if shape is None:
         return True
     return limits(shape.element) is not None and shape.size is not None and shape.size <= MAX_ELEMENTS
+
+
+def _if_whole(value: Value, local_shape: str) -> Value:
+    """An array that enters a `shard_map` with its shape unchanged is replicated. Any other is cut up."""
+    shape = shapes.array(local_shape)
+    is_whole = isinstance(value, Array) and shape is not None and shape.dimensions == value.dimensions
+    return value if is_whole or isinstance(value, Unknown) else _DATA
 
 
 def _symbols(shape: str, path: tuple[int, ...] = ()) -> Value:

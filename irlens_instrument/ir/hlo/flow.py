@@ -107,17 +107,13 @@ def definition(ref: Ref) -> Ref:
 
 def _steps(ref: Ref) -> Iterator[Ref | Use]:
     scope = ref.scope
-    for user, slot, steps in _wiring(scope.computation).users.get(ref.name, ()):
-        if ref.path[: len(steps)] != steps:
-            continue
-        path = ref.path[len(steps) :]
+    for user, slot, path in _wiring(scope.computation).users_of(ref):
         if slot == _WRITTEN_IN_PLACE:
             yield Use(ref, user, slot)
         elif user.opcode == "tuple":
             yield Ref(scope, user.name, (slot, *path))
         elif user.opcode == "get-tuple-element":
-            if list(path[:1]) == user.numbers("index"):
-                yield Ref(scope, user.name, path[1:])
+            yield Ref(scope, user.name, path)
         elif user.opcode.endswith("-done") and (start := ref.instruction) and _is_pair(start, user):
             if not _holds_operands(start):
                 yield Ref(scope, user.name, path)
@@ -182,7 +178,7 @@ def mentions(name: str) -> list[str]:
 
 class _Wiring:
     def __init__(self, computation: Computation) -> None:
-        self.users: dict[str, list[tuple[Instruction, int, Path]]] = {}
+        self._users: dict[tuple[str, Path], list[tuple[Instruction, int]]] = {}
         self.parameters: dict[int, str] = {}
         for instruction in computation.instructions:
             if instruction.opcode == "parameter":
@@ -190,10 +186,18 @@ class _Wiring:
             for slot, name in enumerate(instruction.operands):
                 if name.endswith(")"):
                     for word in mentions(name):
-                        self.users.setdefault(word, []).append((instruction, _WRITTEN_IN_PLACE, ()))
+                        self._users.setdefault((word, ()), []).append((instruction, _WRITTEN_IN_PLACE))
                 else:
                     whole, steps = _split(name)
-                    self.users.setdefault(whole, []).append((instruction, slot, steps))
+                    if instruction.opcode == "get-tuple-element":
+                        steps += tuple(instruction.numbers("index"))
+                    self._users.setdefault((whole, steps), []).append((instruction, slot))
+
+    def users_of(self, ref: Ref) -> Iterator[tuple[Instruction, int, Path]]:
+        """What reads the array or a tuple around it, with the path to the array within what is read."""
+        for depth in range(len(ref.path) + 1):
+            for user, slot in self._users.get((ref.name, ref.path[:depth]), ()):
+                yield user, slot, ref.path[depth:]
 
 
 _wirings: WeakKeyDictionary[Computation, _Wiring] = WeakKeyDictionary()

@@ -34,7 +34,7 @@ class Partitions:
         if self._replicas != 1:
             raise Unproven(f"the module has {self._replicas} replicas, not one")
         if not 1 < self.count <= groups.MAX_DEVICES:
-            raise Unproven("the module's header does not give it several partitions (num_partitions)")
+            raise Unproven("the HloModule line does not give more than one partition, as num_partitions=8 would")
         found = groups.expand(collective.attributes.get("replica_groups", "{}"))
         if found is None:
             raise Unproven("its replica groups cannot be read")
