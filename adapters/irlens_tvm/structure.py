@@ -41,14 +41,14 @@ class PassStructureRecord:
         return self.before_ir != self.after_ir
 
 
-class StructureTreePassInstrument(tvm.ir.instrument.PassInstrument):  # type: ignore[misc]
+@tvm.ir.instrument.pass_instrument
+class StructureTreePassInstrument:
     """Pass it in `PassContext(instruments=[...])`. `records` grows with each use."""
 
     def __init__(self) -> None:
         self.records: list[PassStructureRecord] = []
         self._trackers: dict[int, PassTracker] = {}
         self._contexts: list[ExitStack] = []
-        super().__init__()
 
     def enter_pass_ctx(self) -> None:
         self._contexts.append(hooks := ExitStack())

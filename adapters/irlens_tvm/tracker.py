@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, Protocol
 
@@ -90,7 +90,7 @@ class PassTracker:
         container = self._open[-1] if self._open and self._enclosing() is None else None
         if container and container.name != "sequential" and not state.same_as(container.state):
             step = Pass(container.name, container.state, state, self._pipeline())
-            self._listener.started(step, mod)
+            self._listener.started(replace(step, after=None), mod)
             self._listener.finished(step, mod)
             container.state = state
 

@@ -57,8 +57,7 @@ class UserDump:
             if step and self.pass_regex == ".*" and name.endswith(".txt"):
                 text = path.read_bytes()
                 changed, previous = text != previous, text
-            is_text = name.endswith("_optimizations.txt") or (step and name.endswith(".txt"))
-            if (step is None or self._wants(step, changed)) and (self.wants_text or not is_text):
+            if (step is None or self._wants(step, changed)) and (self.wants_text or not name.endswith(".txt")):
                 target = Path(self.directory, name)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, target)

@@ -2,42 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from irlens_instrument.analysis import wording
 from irlens_instrument.analysis.code import code_of, peak_memory
+from irlens_instrument.analysis.configuration import differing_settings
 from irlens_instrument.analysis.diff import status_of
 from irlens_instrument.analysis.lineup import Divergence, Lineup
 from irlens_instrument.analysis.parsed import module_of
 from irlens_instrument.analysis.selection import find_pass, snapshot_at
-from irlens_instrument.analysis.skeleton import collective_name, skeleton_of, with_fusions_lumped
+from irlens_instrument.analysis.skeleton import skeleton_of, with_fusions_lumped
 from irlens_instrument.analysis.structure_diff import StructureDiff, structure_diff
+from irlens_instrument.analysis.traffic import TrafficRow, side_by_side, tally
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.protocol import Query
-from irlens_instrument.ir.structure import placements
-
-
-class Traffic(NamedTuple):
-    """Collectives of one op that are alike."""
-
-    groups: str | None
-    element: str
-    loop: str
-
-
-@dataclass(frozen=True)
-class TrafficRow:
-    traffic: Traffic
-    counts: Sequence[int]
-    bytes: Sequence[int]
-    sources: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -77,47 +60,14 @@ class _Side:
     def __init__(self, label: str, compile: Compile, at: str) -> None:
         self.label, self.compile, self.at = label, compile, at
         self.snapshot = snapshot_at(compile, at)
-        self.traffic: dict[str, dict[Traffic, tuple[int, int, set[str]]]] = {}
-        self.computation: dict[str, int] = {}
-        self.is_lower_bound = False
-        module = module_of(self.snapshot)
-        if module.language != "text":
-            skeleton = skeleton_of(self.snapshot)
-            self.computation = with_fusions_lumped(skeleton.computation)
-            self.is_lower_bound = skeleton.is_lower_bound
-            for node, nest, paths in placements(skeleton.roots):
-                if node.kind == "communication":
-                    elements = dict.fromkeys(re.findall(r"(?:\d+x)?([a-z]\w*)\[(?!\], |\]$)", node.payload or ""))
-                    element = "+".join(elements) or (node.payload or "").partition("[")[0].rpartition("x")[2]
-                    rows = self.traffic.setdefault(collective_name(node.op), {})
-                    key = Traffic(node.topology, element, wording.place(nest))
-                    count, size, sources = rows.get(key, (0, 0, set()))
-                    runs = paths * nest.trips
-                    rows[key] = count + runs, size + runs * (node.bytes or 0), sources | {node.source or ""}
+        skeleton = None if module_of(self.snapshot).language == "text" else skeleton_of(self.snapshot)
+        self.traffic = tally(skeleton.roots if skeleton else ())
+        self.computation = with_fusions_lumped(skeleton.computation if skeleton else {})
+        self.is_lower_bound = bool(skeleton and skeleton.is_lower_bound)
 
     @cached_property
     def code(self) -> Counter[str] | None:
         return code_of(self.compile) if self.compile.code and self.at == "final" else None
-
-    @cached_property
-    def settings(self) -> dict[str, dict[str, str] | None]:
-        """By kind. A kind is None where the dump does not record it."""
-        configuration = self.compile.configuration
-        recorded = bool(configuration.versions)
-        environment = {
-            f"env.{name}": kept
-            for name, value in configuration.environment.items()
-            if (kept := " ".join(flag for flag in value.split() if not flag.startswith("--xla_dump_")))
-        }
-        flags = {"device_flags": " ".join(configuration.device_flags)} if configuration.device_flags else {}
-        versions = {f"version.{name}": version for name, version in configuration.versions.items()}
-        return {
-            "options": None if configuration.options is None else dict(configuration.options),
-            "versions, target and environment": (
-                {**versions, "target": configuration.target or "", **flags, **environment} if recorded else None
-            ),
-            "raw target": {"target": configuration.target} if configuration.target and not recorded else None,
-        }
 
     def blind_spots(self) -> Iterator[str]:
         """Parts of the IR itself that cannot be compared."""
@@ -161,7 +111,7 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Compari
         computation=[(op, [side.computation.get(op, 0) for side in sides]) for op in ops],
         is_lower_bound=any(side.is_lower_bound for side in sides),
         memory=[peak_memory(side.compile) if at == "final" else None for side in sides],
-        config=list(_config(sides)),
+        config=_config(sides),
         structure=_structure(first, second) if ir_differs else None,
         unseen=[*blind_spots, *_one_sided(sides)],
     )
@@ -174,7 +124,7 @@ def _differs(first: Snapshot, second: Snapshot) -> bool:
 def _agree(first: _Side, second: _Side) -> bool:
     return not (
         _differs(first.snapshot, second.snapshot)
-        or any(_config([first, second]))
+        or _config([first, second])
         or (first.code and second.code and first.code != second.code)
         or _first_divergence(first, second)
     )
@@ -192,13 +142,9 @@ def _first_divergence(first: _Side, second: _Side) -> Divergence | None:
 
 
 def _collective(op: str, sides: Sequence[_Side], first: _Side, second: _Side) -> CollectiveRow:
-    tables = [side.traffic.get(op, {}) for side in sides]
-    breakdown = []
-    for traffic in dict.fromkeys(traffic for table in tables for traffic in table):
-        cells = [table.get(traffic, (0, 0, set())) for table in tables]
-        sources = sorted({source for cell in cells for source in cell[2] if source})
-        breakdown.append(TrafficRow(traffic, [cell[0] for cell in cells], [cell[1] for cell in cells], sources))
-    counts = [sum(cell[0] for cell in table.values()) for table in tables]
+    breakdown = side_by_side([side.traffic.get(op, {}) for side in sides])
+    counts = [sum(row.counts[n] for row in breakdown) for n in range(len(sides))]
+    sizes = [sum(row.bytes[n] for row in breakdown) for n in range(len(sides))]
 
     @cache
     def executions(snapshot: Snapshot) -> int:
@@ -207,21 +153,19 @@ def _collective(op: str, sides: Sequence[_Side], first: _Side, second: _Side) ->
     since = None
     if first.at == "final" and counts[sides.index(first)] != counts[sides.index(second)]:
         since = Lineup(first.compile, second.compile).lasting(lambda a, b: executions(a) != executions(b))
-    return CollectiveRow(op, counts, [sum(cell[1] for cell in table.values()) for table in tables], breakdown, since)
+    return CollectiveRow(op, counts, sizes, breakdown, since)
 
 
-def _config(sides: Sequence[_Side]) -> Iterator[tuple[str, list[str | None]]]:
-    for kind in sides[0].settings:
-        tables = [side.settings[kind] for side in sides]
-        known = [table for table in tables if table is not None]
-        for key in sorted({key for table in known for key in table}):
-            if len({table.get(key) for table in known}) > 1:
-                yield key, [table.get(key) if table else None for table in tables]
+def _config(sides: Sequence[_Side]) -> list[tuple[str, list[str | None]]]:
+    return list(differing_settings([side.compile.configuration for side in sides]))
 
 
 def _one_sided(sides: Sequence[_Side]) -> Iterator[str]:
-    parts = {"generated code": [side.code is not None for side in sides]}
-    parts |= {kind: [side.settings[kind] is not None for side in sides] for kind in list(sides[0].settings)[:2]}
+    parts = {
+        "generated code": [side.code is not None for side in sides],
+        "options": [side.compile.configuration.options is not None for side in sides],
+        "versions and environment": [bool(side.compile.configuration.versions) for side in sides],
+    }
     for part, present in parts.items():
         if any(present) and not all(present):
             lacking = [side.label for side, has in zip(sides, present, strict=True) if not has]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from irlens_instrument.analysis.parsed import module_of
 from irlens_instrument.dumps.model import ALL_PASSES, Compile, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.xla import TRANSLATION
@@ -44,26 +45,27 @@ class _Rung(NamedTuple):
 
 class Lineup:
     def __init__(self, first: Compile, second: Compile) -> None:
-        translated = [bool(each.passes) and each.passes[0].name == TRANSLATION for each in (first, second)]
+        mixed = len({module_of(each.frontend).language for each in (first, second)}) > 1
         sides = []
-        for compile, has_translation in zip((first, second), translated, strict=True):
+        for compile in (first, second):
             # A raw dump begins with HLO. Against one, so does a recording.
-            skip = has_translation and not all(translated)
+            skip = mixed and bool(compile.passes) and compile.passes[0].name == TRANSLATION
             start = (skip and compile.passes[0].after) or compile.frontend
             sides.append((start, compile.passes[skip:]))
         self.starts = sides[0][0], sides[1][0]
+        self._comparable = len({module_of(start).language for start in self.starts}) == 1
         self.has_passes = all(passes and all(step.name != ALL_PASSES for step in passes) for _, passes in sides)
         self._rungs = list(_rungs(sides[0][1], sides[1][1], self.starts)) if self.has_passes else []
 
     def first(self, differs: Differs, until: int | None = None) -> Divergence | None:
         """The first pass after which the sides differ, up to the first side's pass `until`."""
-        if differs(*self.starts):
+        if self._comparable and differs(*self.starts):
             return FRONTEND
-        for rung in self._rungs:
-            if until is not None and rung.passes[0] and rung.passes[0].index > until:
-                break
+        for rung in self._rungs if until != 0 else ():
             if _parts(rung, differs):
                 return _divergence(rung, lambda inner: next((r for r in inner if _parts(r, differs)), None))
+            if rung.passes[0] and rung.passes[0].index == until:
+                break
         return None
 
     def lasting(self, differs: Differs) -> Divergence | None:

@@ -74,7 +74,9 @@ def generated_code(compile: Compile) -> Snapshot:
 def names_function(pattern: str, name: str) -> bool:
     """`pattern` is a name, with or without its `%`, `@` or class, or a glob."""
     pattern = pattern.lstrip("%@")
-    return fnmatchcase(name, pattern) or bool(re.fullmatch(rf"[A-Za-z_]\w*\.{re.escape(name)}", pattern))
+    longer, shorter = sorted((pattern, name), key=len, reverse=True)
+    owner, _, method = longer.partition(".")
+    return fnmatchcase(name, pattern) or (method == shorter and owner[:1].isupper())
 
 
 def function_text(snapshot: Snapshot, pattern: str) -> str:

@@ -85,7 +85,10 @@ class _Reader:
         return next(each for each in choices if each == value)
 
     def strings(self, key: str) -> dict[str, str]:
-        return {str(k): str(v) for k, v in (self.optional(self.fields, key, dict) or {}).items()}
+        return {
+            name: v if isinstance(v, str) else json.dumps(v)
+            for name, v in (self.optional(self.fields, key, dict) or {}).items()
+        }
 
     def inside(self, name: str) -> Path:
         path = self.directory / name

@@ -49,7 +49,7 @@ class Pass:
 
     @property
     def warnings(self) -> list[str]:
-        return [message for message in self._messages() if not message.startswith("error: ")]
+        return [each.removeprefix("warning: ") for each in self._messages() if not each.startswith("error: ")]
 
     @property
     def error(self) -> str | None:

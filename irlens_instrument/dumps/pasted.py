@@ -12,6 +12,7 @@ _OPENING = re.compile(
 )
 _FENCE = re.compile(r"^[ \t>]*+(?:```|~~~)[^\n]*+\n?", re.MULTILINE)
 _CODE = re.compile(r"\s*+(?://|#|/\*|@|def |class |ROOT |%?[\w.-]++ (?:= |\(|\{))")
+_PROSE = re.compile(r"(?!ENTRY|HloModule|File[NL]|Function|Stack)[A-Z\[]\S*+(?: |(?<=[.,!?])$)|\d\d++[-:]")
 _SEARCHED = 1 << 20
 
 
@@ -19,7 +20,7 @@ def unwrap(text: str) -> str:
     """The IR in `text`. Text that is not wrapped comes back as it is."""
     opening = _OPENING.search(text, 0, _SEARCHED)
     if opening is not None and opening.start() == 0:
-        return text
+        return _without_trailing_prose(text)
     if (fenced := _fenced(text, opening.start() if opening else None)) is not None:
         text, opening = fenced, _OPENING.search(fenced, 0, _SEARCHED)
     if opening is None:
@@ -32,7 +33,22 @@ def unwrap(text: str) -> str:
     # What comes first is IR or a comment on it, or else it is prose or other log lines.
     keep = before if _CODE.match(before) else ""
     rest = _without_line_prefix(text[line_start:], prefix)
-    return keep + rest
+    return _without_trailing_prose(keep + rest)
+
+
+def _without_trailing_prose(text: str) -> str:
+    """The sentences or log lines after the IR, which ends with a brace, a comment or an indented line."""
+    end = len(text)
+    while (start := text.rfind("\n", 0, end)) > 0 and len(text) - start < _SEARCHED:
+        line = text[start + 1 : end]
+        if line.strip() and not _is_prose(line):
+            return text[: end + 1] if text[end:].strip() else text
+        end = start
+    return text
+
+
+def _is_prose(line: str) -> bool:
+    return bool(_PROSE.match(line)) and not _CODE.match(line)
 
 
 def _fenced(text: str, position: int | None) -> str | None:

@@ -76,7 +76,8 @@ def read_recorded(files: Mapping[str, Path], frontend: Snapshot, level: Level) -
     )
     is_whole = _drop_unfinished(module)
     if level == "final":
-        module.steps = []
+        last = Snapshot(str(module.last), module.last) if module.last else None
+        return Recorded([Pass(ALL_PASSES, frontend, last)], artifacts, code, _settings(module), is_whole)
     if not (module.first or module.steps or module.last):
         return Recorded([Pass(TRANSLATION, frontend, None)], artifacts, code, None, False)
     snapshots = SnapshotFiles()

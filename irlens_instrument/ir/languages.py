@@ -15,7 +15,7 @@ _SIGNS = re.compile(
       | (?P<python>def\ \w++\(|class\ \w++[:(]|@[\w.]++[ \t]*+(?:\(|$)|\#\ from\ tvm\.script)
       | (?P<text>;\ ModuleID|\#include\ |\.version\ \d|target\ triple)
       | (?P<hlo>HloModule\s|ENTRY\s++%?[\w.-]++\s*+[({]
-          |(?:ROOT\s++)?%?[\w.-]++\s*+=\s*+\(*+(?:pred|token|[a-z]{1,2}\d\w*+)\[)
+          |(?:%?[\w.-]++\ \{\ ++)?(?:ROOT\s++)?%?[\w.-]++\s*+=\s*+\(*+(?:pred|token|[a-z]{1,2}\d\w*+)\[)
     )""",
     re.MULTILINE | re.VERBOSE,
 )

@@ -91,9 +91,11 @@ def _blocks(old: Body, new: Body, functions: Mapping[str, str]) -> list[Block]:
 def _pair_statements(before: Sequence[Canonical], after: Sequence[Canonical]) -> Pairs:
     """Pair the statements that are most alike, then look for weaker likenesses in the gaps between them."""
     old_keys, new_keys = _keys(before), _keys(after)
-    if old_keys[1] == new_keys[1]:
-        return [(i, i) for i in range(len(before))]
-    pairs: Pairs = []
+    # Most edits leave both ends as they were, and there a look-alike elsewhere must not win.
+    shortest = min(len(before), len(after))
+    head = next((i for i in range(shortest) if before[i].template != after[i].template), shortest)
+    tail = next((n for n in range(shortest - head) if before[~n].template != after[~n].template), shortest - head)
+    pairs = [(i, i) for i in range(head)] + [(len(before) - n, len(after) - n) for n in range(tail, 0, -1)]
     for old, new in zip(old_keys, new_keys, strict=True):
         fences = [(-1, -1), *pairs, (len(before), len(after))]
         for (i, j), (i_stop, j_stop) in pairwise(fences):

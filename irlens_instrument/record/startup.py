@@ -1,4 +1,4 @@
-"""`IRLENS_DUMP`: one block around the whole process. `irlens.pth` calls `start` only if it is set."""
+"""`IRLENS_DUMP`: one block around the whole process. `irlens.pth` calls `start` only if it is on."""
 
 from __future__ import annotations
 
@@ -24,8 +24,6 @@ EXPECTED = "_IRLENS_RUN"
 def start() -> None:
     """Cached, since Python can read a `.pth` file twice."""
     value = os.environ["IRLENS_DUMP"]
-    if settings.is_off(value):
-        return
     with problems.guarded("start recording"):
         given, _, inherited = os.environ.get(INHERITED, "").partition("\n")
         is_first = given != value

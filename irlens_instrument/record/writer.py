@@ -21,6 +21,9 @@ from irlens_instrument.record.files import Files, OverBudget
 from irlens_instrument.record.problems import describe, warn
 from irlens_instrument.record.settings import Settings
 
+_SPARE = 256
+_NOTHING = Snapshot("", "")
+
 
 def log_entry(kind: str, message: str) -> str:
     """A message in a pass's log. Its further lines are indented."""
@@ -115,7 +118,7 @@ class CompileWriter:
             self._write_manifest([])
         except OSError as failure:
             self._give_up(self.directory, failure)
-            self.fields |= {"status": "incomplete", "error": self.stopped}
+            self.fields |= {"status": "incomplete", "error": self.stopped, "options": None, "code": []}
             self._overwrite_manifest()
 
     @contextmanager
@@ -171,7 +174,9 @@ class CompileWriter:
     def _write_manifest(self, unfinished: list[dict[str, Any]]) -> None:
         draft = self.directory / f".{manifest.NAME}"
         try:
-            draft.write_bytes(self._manifest(self._entries + unfinished))
+            # The spare room is for saying why the dump is incomplete, should the disk fill.
+            spare = b" " * _SPARE if self.fields["status"] == "incomplete" and not self.stopped else b""
+            draft.write_bytes(self._manifest(self._entries + unfinished) + spare)
             draft.replace(self.directory / manifest.NAME)
         finally:
             draft.unlink(missing_ok=True)
@@ -185,6 +190,3 @@ class CompileWriter:
             if (text := next((draft for draft in drafts if len(draft) <= room), None)) is not None:
                 file.seek(0)
                 file.write(text.ljust(room))
-
-
-_NOTHING = Snapshot("", "")

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 
-from irlens_instrument.analysis.compare import Comparison
+from irlens_instrument.analysis.compare import CollectiveRow, Comparison
 from irlens_instrument.analysis.inputs import listed
 from irlens_instrument.analysis.lineup import Divergence
 from irlens_instrument.report import diff
 from irlens_instrument.report.terminal import Cell, Pen, size
 
 _WATCHED = ("fusion", "custom-call", "copy")
-_STRUCTURE_LINES = 60
+_PARTS = 2
+_STRUCTURE_LINES = 40
 
 
 def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
@@ -92,22 +94,32 @@ def _differ(values: Sequence[object], names: dict[int, str]) -> bool:
 
 
 def _collectives(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator[str]:
-    rows: list[list[Cell]] = []
-    for row in comparison.collectives:
-        parts = [part for part in row.breakdown if _differ(part.counts, names) or _differ(part.bytes, names)]
-        style = "bold" if parts else "dim"
-        since = row.apart_since and f"apart from {_where(row.apart_since, comparison, names)}"
-        cells = [(f"{row.counts[n]} ({size(row.bytes[n])})", style) for n in names]
-        rows.append([(row.op, style), *cells, since or ("" if parts else ("same", style))])
-        for part in parts:
-            what = ", ".join(
-                filter(None, [part.traffic.element, _short(part.traffic.groups), f"in {part.traffic.loop}"])
-            )
-            counts = [f"{part.counts[n]} ({size(part.bytes[n])})" if part.counts[n] else "-" for n in names]
-            rows.append([f"  {what}", *counts, listed(part.sources, 2)])
-    yield from pen.table(["op", *(f">{name}" for name in names.values()), ""], rows) if rows else ()
-    if rows and comparison.is_lower_bound:
+    if not comparison.collectives:
+        return
+    differing = [row for row in comparison.collectives if _differ(row.counts, names)]
+    counts = (f"{row.op} ({' against '.join(str(row.counts[n]) for n in names)})" for row in differing)
+    yield pen(f"Executions differ only for {', '.join(counts)}." if differing else "Each runs equally often.")
+    yield ""
+    rows = [line for row in comparison.collectives for line in _collective(row, comparison, names)]
+    yield from pen.table(["op", *(f">{name}" for name in names.values()), ""], rows)
+    if comparison.is_lower_bound:
         yield "Some trip counts are unknown, so these are lower bounds."
+
+
+def _collective(row: CollectiveRow, comparison: Comparison, names: dict[int, str]) -> Iterator[list[Cell]]:
+    parts = [part for part in row.breakdown if _differ(part.counts, names) or _differ(part.bytes, names)]
+    totals_differ = _differ(row.counts, names) or _differ(row.bytes, names)
+    # Where only the groups differ, as on another number of devices, every part would be listed twice.
+    regrouped = not totals_differ and len(parts) > _PARTS
+    style = "bold" if totals_differ else "" if parts else "dim"
+    remark = "in other groups, types or loops: see --json" if regrouped else "" if parts else "same"
+    if row.apart_since:
+        remark = f"apart from {_where(row.apart_since, comparison, names)}"
+    yield [(row.op, style), *((f"{row.counts[n]} ({size(row.bytes[n])})", style) for n in names), (remark, style)]
+    for part in () if regrouped else parts:
+        what = ", ".join(filter(None, [part.traffic.element, _short(part.traffic.groups), f"in {part.traffic.loop}"]))
+        counts = (f"{part.counts[n]} ({size(part.bytes[n])})" if part.counts[n] else "-" for n in names)
+        yield [f"  {what}", *counts, listed([os.path.basename(source) for source in part.sources], 2)]
 
 
 def _short(groups: str | None) -> str | None:

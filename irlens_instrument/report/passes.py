@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from irlens_instrument.analysis.passes import PassRow
+from irlens_instrument.analysis.stages import CODE
 from irlens_instrument.analysis.wording import counted
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.report.terminal import STATUS_STYLES, Cell, Pen
@@ -23,7 +24,7 @@ def as_text(compile: Compile, rows: Sequence[PassRow], keep: Keep, pen: Pen, *, 
     if shown:
         yield ""
         headings = [">#", "pass", "status", ">added", ">removed", ">warnings", "pipeline", "summary"]
-        yield from pen.table(headings, _table_rows(shown))
+        yield from pen.table(headings, [*_table_rows(shown), *_code_rows(compile)])
     for row in shown:
         for label, message in _messages(row):
             first, *rest = message.splitlines() or [""]
@@ -122,11 +123,17 @@ def _table_rows(rows: Sequence[PassRow]) -> Iterator[list[Cell]]:
         stage, pipeline = row.stage, step.pipeline
 
 
+def _code_rows(compile: Compile) -> Iterator[list[Cell]]:
+    if compile.code:
+        yield ["", (f"[{CODE}]", "bold blue"), *[""] * 6]
+        yield ["", "code", *[""] * 5, f"{counted(len(compile.code), 'file')}: `irlens show code`"]
+
+
 def _shortened(pipeline: str) -> str:
     return pipeline.removeprefix("HLO_passes_")
 
 
 def _messages(row: PassRow) -> Iterator[tuple[str, str]]:
-    yield from (("warning", warning.removeprefix("warning: ")) for warning in dict.fromkeys(row.step.warnings))
+    yield from (("warning", warning) for warning in dict.fromkeys(row.step.warnings))
     if row.step.error:
         yield "error", row.step.error

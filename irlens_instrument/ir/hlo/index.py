@@ -82,7 +82,10 @@ def index(text: str) -> list[ModuleExtent]:
         else:
             if module.computations and module.skipped is None:
                 module.skipped = start
-            position = text.find("\n", start) + 1 or len(text)
+            # Stepping over the brackets that were just scanned keeps a text full of them linear.
+            header = _HEADER.match(text, start)
+            scanned = _after_group(text, header.end()) if header and text[header.end()] == "(" else start
+            position = text.find("\n", scanned) + 1 or len(text)
     return modules
 
 
@@ -111,7 +114,7 @@ def scan_body(text: str, start: int) -> tuple[list[tuple[int, int]], int]:
 def _computation(text: str, start: int, *, bare: bool) -> Extent | None:
     instructions: list[tuple[int, int]] | None = None
     header = _PRINTED.match(text, start)
-    if header and text.count("/*", *header.span(3)) == text.count("*/", *header.span(3)):
+    if header and _is_closed(text[text.rfind("\n", start, header.end(3)) : header.end(3)]):
         body, stop = header.start(3), header.end() - 1
     elif (header := _HEADER.match(text, start)) and (body := _after_signature(text, header.end())):
         instructions, stop = scan_body(text, body)
@@ -122,6 +125,11 @@ def _computation(text: str, start: int, *, bare: bool) -> Extent | None:
         return None
     attributes = text[stop + 1 : _after_attributes(text, stop + 1)]
     return Extent(header[2], bool(header[1]), start, body, stop, attributes, instructions)
+
+
+def _is_closed(line: str) -> bool:
+    """Whether a brace on the next line lies outside every string and comment."""
+    return (line.count('"') - line.count('\\"')) % 2 == 0 and line.rfind("/*") <= line.rfind("*/")
 
 
 def _after_signature(text: str, position: int) -> int:
@@ -136,19 +144,14 @@ def _after_signature(text: str, position: int) -> int:
 
 
 def _after_group(text: str, position: int) -> int:
-    # A signature ends before its body does. The bound keeps a text full of open brackets linear.
-    bound = text.find("=", position)
-    while bound > 0 and (text[bound - 1] == "<" or text.endswith("/*index", 0, bound)):
-        bound = text.find("=", bound + 1)
-    window = text[position : min(bound if bound > 0 else len(text), position + (1 << 22))]
-    return position + (closing(window, 0) + 1 or len(window))
+    return closing(text, position) + 1 or len(text)
 
 
 def _after_attributes(text: str, position: int) -> int:
     while attribute := _ATTRIBUTE.match(text, position):
         position = attribute.end()
         if text.startswith(("{", "(", "["), position):
-            position = closing(text, position) + 1 or len(text)
+            position = _after_group(text, position)
     return position
 
 

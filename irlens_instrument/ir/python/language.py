@@ -59,7 +59,7 @@ class Script:
         return [Alignment(None, None, rest), *align_bodies(self._bodies, after._bodies)]
 
     def _outside(self) -> tuple[list[str], list[int]]:
-        lines = lines_of(self.text)
+        lines = [line.rstrip() for line in lines_of(self.text)]
         numbers = outside(self.functions, len(lines))
         return lines, [n for n in numbers if lines[n].strip() and not lines[n].startswith(_BOILERPLATE)]
 

@@ -1,0 +1,64 @@
+"""Collectives broken down by replica groups, element type and loop."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from irlens_instrument.analysis import wording
+from irlens_instrument.analysis.skeleton import collective_name
+from irlens_instrument.ir.structure import Node, Placement, placements
+
+# The result of an asynchronous collective also holds these.
+_CONTEXT = re.compile(r"\b(?:\d+x)?(?:u32|token)\[\]")
+_ELEMENT = re.compile(r"(?:^|, )(?:\d+x)?([a-z]\w*)\[")
+
+
+class Traffic(NamedTuple):
+    """What collectives of one op must share to be counted together."""
+
+    groups: str | None
+    element: str
+    loop: str
+
+
+@dataclass(frozen=True)
+class TrafficRow:
+    """`counts` and `bytes` have one element for each program."""
+
+    traffic: Traffic
+    counts: Sequence[int]
+    bytes: Sequence[int]
+    sources: Sequence[str]
+
+
+Tally = Mapping[Traffic, Sequence[Placement]]
+
+
+def tally(roots: Sequence[Node]) -> dict[str, Tally]:
+    """One program's collectives, by op."""
+    found: dict[str, dict[Traffic, list[Placement]]] = {}
+    for each in placements(roots):
+        if each.node.kind == "communication":
+            payload = each.node.payload or ""
+            elements = _ELEMENT.findall(_CONTEXT.sub("", payload)) or _ELEMENT.findall(payload)
+            traffic = Traffic(each.node.topology, "+".join(dict.fromkeys(elements)), wording.place(each.nest))
+            found.setdefault(collective_name(each.node.op), {}).setdefault(traffic, []).append(each)
+    return dict(found)
+
+
+def side_by_side(tallies: Sequence[Tally]) -> list[TrafficRow]:
+    rows = []
+    for traffic in dict.fromkeys(traffic for each in tallies for traffic in each):
+        cells = [each.get(traffic, ()) for each in tallies]
+        rows.append(
+            TrafficRow(
+                traffic,
+                [sum(each.executions for each in cell) for cell in cells],
+                [sum(each.executions * (each.node.bytes or 0) for each in cell) for cell in cells],
+                sorted({each.node.source for cell in cells for each in cell if each.node.source}),
+            )
+        )
+    return rows
