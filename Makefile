@@ -1,0 +1,48 @@
+# Needs Python 3.11 or later, make and pip. Each target installs what it uses into .venvs/.
+
+PYTHON ?= python3
+ENVIRONMENTS := $(PYTHON) tools/environments.py
+DEMO := .venvs/demo/bin
+MAIN := .venvs/main/bin
+
+.PHONY: demo test quick lint fuzz bench clean
+
+demo:
+	@$(ENVIRONMENTS) create demo
+	@rm -rf build/demo
+	$(DEMO)/python examples/jax_training_step.py build/demo/jax
+	$(DEMO)/irlens passes build/demo/jax --changed
+	@echo
+	$(DEMO)/python examples/tvm_matmul.py build/demo/tvm
+	$(DEMO)/irlens passes build/demo/tvm --changed
+	@echo
+	@echo "Next: $(DEMO)/irlens diff build/demo/tvm VectorizeLoop, or $(DEMO)/irlens view build/demo/jax"
+
+test:
+	@$(ENVIRONMENTS) test
+
+quick: lint
+	$(MAIN)/pytest -q -n 2 -m "not slow" --ignore=tests/viewer
+
+lint:
+	@$(ENVIRONMENTS) create main
+	$(MAIN)/ruff check .
+	$(MAIN)/ruff format --check .
+	$(MAIN)/mypy
+	$(MAIN)/mypy tools $(wildcard benchmarks/*.py)
+
+ROUNDS ?= 20000
+fuzz:
+	@$(ENVIRONMENTS) create main
+	IRLENS_FUZZ_ROUNDS=$(ROUNDS) $(MAIN)/pytest -q -n 2 tests/core/test_fuzz.py
+
+# CASES picks some by name: make bench CASES="skeleton start-up"
+bench:
+	@$(ENVIRONMENTS) create main
+	-@$(ENVIRONMENTS) create tilelang
+	$(MAIN)/python benchmarks/run.py --tilelang-python .venvs/tilelang/bin/python $(CASES)
+
+clean:
+	rm -rf .venvs build dist node_modules
+
+-include viewer.mk

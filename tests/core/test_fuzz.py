@@ -1,0 +1,142 @@
+"""Damaged input gives a result or one message, never a traceback. `make fuzz` runs many more rounds."""
+
+import json
+import os
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import DATA, EXAMPLES, cli, python
+
+ROUNDS = int(os.environ.get("IRLENS_FUZZ_ROUNDS", "120"))
+FRAGMENTS = [
+    *"{}()[]\"',=%#:@\\\n\t ",
+    *("/*", "//", '"""', "ROOT ", "ENTRY ", "-1", "0", "9" * 25, "9" * 5000, "{...}", "while", "calls=%x", "é²", "\0"),
+    *("def ", "for ", "if x:\n", "with ", "T.region(", "T.grid(", "} do {", "loc(", "<=[", "mesh[", "```", "\ud7ff"),
+]
+VALUES = [None, True, -1, 1e999, 10**30, "", "0", "1.1", "99", "../x", "\0", "x" * 5000, [], [[]], {}, {"a": []}]
+
+
+def mutated(text, generator):
+    for _ in range(generator.choice([1, 1, 2, 8])):
+        pieces = re.findall(r"\w+|\W", text) if generator.random() < 0.7 else text.splitlines(keepends=True)
+        at, other = generator.randrange(len(pieces) + 1), generator.randrange(len(pieces) + 1)
+        match generator.randrange(9):
+            case 0:
+                del pieces[at:]
+            case 1 | 2:
+                del pieces[at : at + generator.choice([1, 1, 5])]
+            case 3 | 4 | 5:
+                pieces[at : at + generator.randrange(2)] = pieces[other : other + 1]
+            case _:
+                pieces[at : at + generator.randrange(2)] = [generator.choice(FRAGMENTS)]
+        text = "".join(pieces)
+    return text
+
+
+def survives(*arguments):
+    result = cli(*arguments, code=None)
+    assert result.code in (0, 1) or (result.code == 2 and result.err.startswith("irlens: ")), arguments
+
+
+@pytest.fixture(params=["tiny", "fused", "unoptimized", "tilelang", "relax", "stablehlo"])
+def seed_text(request, dump):
+    path = {
+        "tiny": lambda: EXAMPLES / "tiny-hlo.txt",
+        "fused": lambda: DATA / "gather_slice" / "jax_table.after_optimizations.hlo",
+        "unoptimized": lambda: next(dump("gpu_hoisting_auto_every_pass").glob("*.after_spmd_partitioner.txt")),
+        "tilelang": lambda: dump("passes_dump_gemm") / "18_PipelinePlanning.py",
+        "relax": lambda: dump("passes_dump_mlp") / "07_CallTIRRewrite.py",
+        "stablehlo": lambda: next(dump("format_1_xla").glob("*/00_frontend.mlir")),
+    }[request.param]()
+    return path.read_text()
+
+
+def test_every_parser_survives_damage(seed_text):
+    Path("whole").write_text(seed_text)
+    for seed in range(ROUNDS):
+        generator = random.Random(seed)
+        Path("damaged").write_text(mutated(seed_text, generator), encoding="utf-8")
+        survives("skeleton", "damaged", "--topology", "--bytes", *["--json"] * (seed % 2))
+        others = [
+            ["diff", "whole", "./damaged"],
+            ["diff", "damaged", "./whole", "--mode", "structure"],
+            ["compare", "whole", "damaged"],
+            ["blame", "damaged", "--text", "a"],
+            ["blame", "damaged", "--source", "x.py:1"],
+            ["check", "damaged"],
+            ["rewrite", "damaged"],
+        ]
+        survives(*others[seed % len(others)])
+
+
+def test_the_manifest_reader_survives_damage(dump):
+    shutil.copytree(dump("format_1_tvm"), "copy", copy_function=shutil.copyfile)
+    path = next(Path("copy").glob("*/manifest.json"))
+    whole = path.read_text()
+    for seed in range(ROUNDS):
+        generator, fields = random.Random(seed), json.loads(whole)
+        holder = generator.choice([fields, generator.choice(fields["passes"]), fields["passes"][-3]])
+        holder[generator.choice(sorted(holder))] = generator.choice(VALUES)
+        path.write_text(json.dumps(fields) if seed % 5 else mutated(whole, generator), encoding="utf-8")
+        survives(
+            *generator.choice([["list"], ["passes"], ["show"], ["blame", "--op", "x"], ["compare", "copy"]]), "copy"
+        )
+
+
+def test_the_directory_readers_survive_lost_and_misnamed_files(dump):
+    for seed in range(ROUNDS // 6):
+        generator = random.Random(seed)
+        files = sorted(
+            path for path in dump(["cpu_hoisting_inside_every_pass", "passes_dump_gemm"][seed % 2]).glob("*.*")
+        )
+        shutil.rmtree("copy", ignore_errors=True)
+        Path("copy").mkdir()
+        for path in files[: generator.choice([3, 20, 90])] + files[-8:] * (seed % 3 == 0):
+            name = mutated(path.name, generator) if generator.random() < 0.05 else path.name
+            if generator.random() < 0.98:
+                Path(
+                    "copy",
+                    re.sub("[/\0]", "", name)[:60]
+                    + name[60:200].replace("/", "").replace("\0", "")
+                    + "_" * (not name.strip(".")),
+                ).write_bytes(path.read_bytes()[: generator.choice([None] * 50 + [0, 500])])
+        survives("passes", "copy")
+
+
+LONG_LINES = """
+import sys
+from pathlib import Path
+from resource import RLIMIT_CPU, setrlimit
+from support import cli
+
+setrlimit(RLIMIT_CPU, (100, 100))
+PLACES = [
+    "{}",
+    "HloModule m, a={}\\nENTRY e {{\\n  a = f32[] add(x)\\n}}\\n{}",
+    "ENTRY e {{\\n  a = {} add(x)\\n}}\\n",
+    "ENTRY e {{\\n  a = f32[] all-reduce({}), replica_groups={}\\n}}\\n",
+    "ENTRY e {{\\n  a = f32[] fusion(x), metadata={{scheduling_name=\\"{}\\" {}}}, backend_config={}\\n}}\\n",
+    "def f(x):\\n    for i in T.serial({}):\\n        y = T.copy({})\\n",
+    "module @m {{\\n  func.func @main() {{\\n    %0 = stablehlo.all_reduce {} loc({})\\n  }}\\n}}\\n",
+]
+for unit in sys.argv[1:]:
+    for place in PLACES:
+        Path("long").write_text(place.format(*[unit * (200_000 // len(unit))] * 3))
+        Path("other").write_text(Path("long").read_text().replace("x", "z"))
+        print(repr(unit), repr(place), flush=True)
+        assert cli("skeleton", "long", "--topology", code=None).code in (0, 2)
+        assert cli("diff", "long", "./other", code=None).code in (0, 2)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "units", [["a", " ", "(", "{", "["], ['"', "\\", "/*", ".1", "a,"], ["a=", "a (\n", "\n", "%a ", "1"]]
+)
+def test_nothing_is_quadratic_on_a_long_line(units, tmp_path):
+    """A quadratic scan of these takes minutes. The cap on CPU time only turns such a hang into a failure."""
+    python("-c", LONG_LINES, *units, cwd=tmp_path, PYTHONPATH=DATA.parent)

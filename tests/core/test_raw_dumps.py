@@ -1,0 +1,144 @@
+import re
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+import irlens
+from support import cli, cli_json, refusal
+
+DUMPS = [
+    "cpu_hoisting_inside_every_pass",
+    "cpu_transformer_changed_passes",
+    "gpu_hoisting_auto_every_pass",
+    "gpu_transformer_changed_passes",
+]
+
+
+def copied(source, rename=lambda name: name):
+    """A copy in `raw`, without the files for which `rename` gives nothing."""
+    Path("raw").mkdir(exist_ok=True)
+    for path in source.iterdir():
+        if path.is_file() and (name := rename(path.name)):
+            shutil.copyfile(path, Path("raw", name))
+    return Path("raw")
+
+
+def step_of(name):
+    number = re.search(r"\.(\d{4})\.", name)
+    return number and int(number[1])
+
+
+def outline(passes):
+    return [(p.name, outline(p.nested)) for p in passes]
+
+
+@pytest.mark.parametrize("name", DUMPS)
+def test_every_change_from_the_first_snapshot_to_the_last_has_a_pass(dump, name):
+    (compile,) = irlens.load(dump(name)).compiles
+    assert compile.status == "complete"
+    assert compile.passes[0].before == next(dump(name).glob("*.before_optimizations.txt")).read_text()
+    assert all(earlier.after == later.before for earlier, later in pairwise(compile.passes))
+    assert compile.passes[-1].after == next(dump(name).glob("*after_optimizations.txt")).read_text()
+
+
+def test_nested_pipelines_fold_under_their_pass(dump):
+    (cpu,), (gpu,) = (irlens.load(dump(name)).compiles for name in DUMPS[::2])
+    assert (len(cpu.passes), len(gpu.passes)) == (99, 217)
+    assert [p.name for p in cpu.find("spmd-partitioning").nested] == ["dce", "tuple-simplifier", "dce", "cse"]
+    assert [p.name for p in cpu.find("simplification").nested].count("algsimp") == 2
+    assert len(cpu.find("copy-insertion").nested) == 3
+    assert gpu.find("spmd-partitioning").id == "3.3"
+
+
+def test_a_dump_of_changed_passes_has_the_same_tree_and_says_what_it_lacks(dump):
+    (gpu,) = irlens.load(dump(DUMPS[3])).compiles
+    assert [p.name for p in gpu.find("spmd-partitioner").nested] == ["spmd-simplify", "shardy-xla", "spmd-partitioning"]
+    assert [p.name for p in gpu.find("spmd-partitioning").nested] == ["dce", "cse"]
+    assert "were mostly not dumped" in cli("passes", dump(DUMPS[1])).out
+
+
+def test_passes_are_grouped_into_stages_and_an_unknown_pipeline_keeps_its_name(dump):
+    raw = copied(dump(DUMPS[0]), lambda name: name.replace(".dot-library-passes.", ".brand-new."))
+    stages = {p["name"]: p["stage"] for p in cli_json("passes", raw)["passes"]}
+    assert [stages[name] for name in ("shardy-xla", "cse", "layout-assignment", "fusion", "scheduling")] == [
+        "SPMD partitioning",
+        "target-independent",
+        "target-specific (layout)",
+        "target-specific (fusion)",
+        "scheduling",
+    ]
+    assert stages["dot-library-rewriter"] == "brand-new"
+    assert "[code generation]" in cli("passes", raw).out
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [
+        lambda name: name.replace(".jit_accumulate.", ".jit_accumulate.cl_813921542.").replace(".cpu_after", ".after"),
+        lambda name: name.replace("jit_accumulate.", "") if "float-normalization" in name else name,
+        lambda name: (
+            name.replace("module_0000", "module_0001") if (step_of(name) or 0) > 100 or "after_opt" in name else name
+        ),
+        lambda name: "1700000000." + name,
+    ],
+    ids=["tpu", "name too long", "two module numbers", "timestamp"],
+)
+def test_other_namings_give_the_same_tree(dump, rename):
+    (renamed,), (plain,) = irlens.load(copied(dump(DUMPS[0]), rename)).compiles, irlens.load(dump(DUMPS[0])).compiles
+    assert (renamed.name, outline(renamed.passes)) == ("jit_accumulate", outline(plain.passes))
+
+
+def test_of_several_modules_the_largest_is_used(dump):
+    copied(dump(DUMPS[0]))
+    copied(dump(DUMPS[1]), lambda name: name.replace("module_0000", "module_0007"))
+    assert [each["name"] for each in cli_json("list", "raw")["compiles"]] == ["jit_accumulate", "jit_train_step"]
+    assert "this is the largest, 2 (jit_train_step)" in cli("show", "raw").err
+    assert cli_json("passes", "raw", "--module", "*accum*")["name"] == "jit_accumulate"
+
+
+@pytest.mark.parametrize("cut_last", [False, True])
+def test_a_dump_cut_short_by_a_crash_names_the_running_pass(dump, cut_last):
+    raw = copied(dump(DUMPS[0]), lambda name: (step_of(name) or 0) <= 71 and name * ("after_opt" not in name))
+    if cut_last:
+        last = next(raw.glob("*.0071.*"))
+        last.write_text(last.read_text()[:4000])
+    result = cli_json("passes", raw)
+    failed = result["passes"][-1]
+    assert (result["status"], failed["name"], failed["status"]) == ("incomplete", "simplification", "failed")
+    assert (failed["nested"][-1]["name"], failed["nested"][-1]["status"]) == (
+        "simplify-sorts" if cut_last else "dce",
+        "failed",
+    )
+
+
+def test_a_regex_for_a_few_passes_blames_no_pass_for_what_others_did(dump):
+    raw = copied(
+        dump(DUMPS[0]), lambda name: name * (step_of(name) is None or ("_fusion." in name and "debug" not in name))
+    )
+    next(raw.glob("*.debug_options")).unlink()
+    assert [p["name"] for p in cli_json("passes", raw)["passes"]] == ["passes-before-fusion", "fusion", "later-passes"]
+
+
+def test_a_dump_without_passes_says_why_and_how_to_get_them(dump):
+    raw = copied(dump(DUMPS[0]), lambda name: name * (step_of(name) is None))
+    assert "--xla_dump_hlo_pass_re=.+" in cli("passes", raw).err
+    assert cli_json("diff", raw, 1)["status"] == "changed"
+    next(raw.glob("*before_optimizations.txt")).unlink()
+    assert "persistent cache" in cli("passes", raw).err
+    assert cli_json("skeleton", raw)["communication"]["total"] == 6
+
+
+def test_a_dump_of_protos_names_the_flag_for_text():
+    Path("raw").mkdir()
+    Path("raw/module_0000.jit_f.before_optimizations.hlo.pb").write_bytes(b"\n\x05jit_f")
+    assert "--xla_dump_hlo_as_text" in refusal("passes", "raw")
+
+
+def test_skeleton_at_a_nested_pass(dump):
+    totals = [
+        cli_json("skeleton", dump(DUMPS[2]), "--at", at)["communication"]["total"]
+        for at in ("frontend", "3.3", "final")
+    ]
+    assert totals == [0, 6, 1]

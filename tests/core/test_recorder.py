@@ -1,0 +1,137 @@
+"""The parts of recording that need no compiler: the start-up hook, `irlens run`, blocks and a fourth adapter."""
+
+import os
+import signal
+import textwrap
+import threading
+from pathlib import Path
+
+import pytest
+
+import irlens
+from irlens_instrument.record import directories
+from support import cli_json, python, refusal, script
+
+
+@pytest.fixture
+def toy(tmp_path):
+    """A compiler that upper-cases text, and a package that teaches irlens to record it."""
+    site = tmp_path / "site"
+    (site / "irlens_toy-1.dist-info").mkdir(parents=True)
+    (site / "irlens_toy-1.dist-info" / "METADATA").write_text("Name: irlens-toy\nVersion: 1\n")
+    (site / "irlens_toy-1.dist-info" / "entry_points.txt").write_text("[irlens.adapters]\ntoy = irlens_toy:Adapter\n")
+    (site / "toy.py").write_text("def build(text):\n    return text.upper()\n")
+    adapter = """
+        import toy
+        from irlens_instrument.dumps.model import Pass
+        from irlens_instrument.dumps.snapshot import Snapshot
+        from irlens_instrument.record.blocks import block_for
+        from irlens_instrument.record.patching import patched
+        from irlens_instrument.record.writer import CompileWriter
+
+        class Adapter:
+            def attach(self, hooks):
+                hooks.enter_context(patched(toy, "build", self.build))
+
+            def forget(self, block):
+                pass
+
+            def build(self, original, text):
+                if block := block_for(text):
+                    writer, before = CompileWriter(block.settings, text, "toy", ".txt", 0), Snapshot("", text)
+                    if block.open(writer, before, ".txt"):
+                        writer.add(Pass("Upper", before, Snapshot("", original(text))))
+                        writer.finish("complete")
+                return original(text)
+    """
+    (site / "irlens_toy.py").write_text(textwrap.dedent(adapter))
+    return {"PYTHONPATH": site}
+
+
+@pytest.mark.parametrize("value", [None, "", "0", "off", "FALSE", "No"])
+def test_the_variable_can_be_off(value, toy, tmp_path):
+    variables = toy | ({} if value is None else {"IRLENS_DUMP": value})
+    result = script("import sys, toy; toy.build('a'); print(*sys.modules)", tmp_path, **variables)
+    assert sorted(os.listdir()) == ["program.py", "site"] and result.err == ""
+    assert "irlens_instrument" not in result.out.split()
+
+
+def test_a_fourth_compiler_is_a_package_and_no_edit(toy, tmp_path):
+    result = script("import toy; toy.build('a'); toy.build('b')", tmp_path, IRLENS_DUMP="d", IRLENS_ONLY="b", **toy)
+    assert result.err == "irlens: recorded. Next: irlens passes d\n"
+    listed = cli_json("passes", "d")
+    assert (listed["name"], listed["compiler"], listed["passes"][0]["status"]) == ("b", "toy", "changed")
+
+
+def test_a_bad_setting_warns_and_recording_goes_on(toy, tmp_path):
+    variables = {"IRLENS_LEVEL": "most", "IRLENS_RANKS": "x", "IRLENS_MAX_BYTES": "lots"}
+    assert (
+        script("import toy; toy.build('a')", tmp_path, IRLENS_DUMP=1, **variables, **toy).err.count("[bad-setting]")
+        == 3
+    )
+    assert len(irlens.load().compiles) == 1
+
+
+def test_past_the_size_limit_recording_stops_and_the_program_goes_on(toy, tmp_path):
+    program = "import toy; print([toy.build(letter * 100)[0] for letter in 'abcd'])"
+    result = script(program, tmp_path, IRLENS_DUMP="d", IRLENS_MAX_BYTES=350, **toy)
+    assert (result.out, result.err.count("[size-limit]")) == ("['A', 'B', 'C', 'D']\n", 1)
+    assert [each.status for each in irlens.load("d").compiles] == ["complete", "incomplete"]
+
+
+def test_an_unwritable_directory_in_the_variable_only_warns(toy, tmp_path):
+    result = script("import toy; print(toy.build('a'))", tmp_path, IRLENS_DUMP="program.py/d", **toy)
+    assert (result.out, result.err.count("IrlensWarning")) == ("A\n", 1)
+
+
+def test_run_is_python_itself(toy, tmp_path):
+    program = "import sys, toy; toy.build('a'); print(__name__, __file__, sys.argv, sys.path[0]); sys.exit(3)"
+    plain = script(program, tmp_path, "-o", "x", "--help", code=3, **toy)
+    for target in (["program.py"], ["-m", "program"]):
+        expected = (
+            plain if target == ["program.py"] else python(*target, "-o", "x", "--help", cwd=tmp_path, code=3, **toy)
+        )
+        assert (
+            python("-m", "irlens", "run", "-o", "d", *target, "-o", "x", "--help", cwd=tmp_path, code=3, **toy).out
+            == expected.out
+        )
+    assert len(irlens.load("d").compiles) == 2
+    Path("dies.py").write_text("import os; os.kill(os.getpid(), 15)")
+    python("-m", "irlens", "run", "dies.py", cwd=tmp_path, code=-signal.SIGTERM)
+
+
+def test_run_says_when_there_is_nothing_to_run_or_to_record(tmp_path):
+    Path("idle.py").touch()
+    assert "[nothing-recorded]" in python("-m", "irlens", "run", "idle.py", cwd=tmp_path).err
+    assert "absent.py: no such file" in refusal("run", "absent.py")
+    assert "cannot record into" in refusal("run", "-o", "idle.py/d", "idle.py")
+    assert os.listdir() == ["idle.py"]
+
+
+def test_an_empty_block_warns_once_and_leaves_nothing():
+    with pytest.warns(irlens.IrlensWarning, match="Likely causes") as caught, irlens.trace("a/b") as recording:
+        pass
+    assert (len(caught), caught[0].message.slug, recording.compiles, os.listdir()) == (1, "nothing-recorded", [], [])
+
+
+def test_a_directory_that_cannot_be_written_fails_on_entering():
+    Path("file").touch()
+    for path in ("file", "file/below"):
+        with pytest.raises(OSError, match="irlens cannot record into"), irlens.trace(path):
+            pytest.fail("the block ran")
+    with pytest.raises(ValueError, match="level must be"), irlens.trace(level="most"):
+        pytest.fail("the block ran")
+
+
+def test_every_claim_gets_a_number_of_its_own():
+    def claim():
+        for _ in range(25):
+            number, staging = directories.claim(Path("shared"))
+            directories.publish(staging, number, str(threading.get_ident()))
+
+    threads = [threading.Thread(target=claim) for _ in range(8)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len({name.split("_")[2] for name in os.listdir("shared")}) == len(os.listdir("shared")) == 200
