@@ -65,7 +65,7 @@ def compare(rounds: int, mebibytes: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mebibytes", type=int, default=8, help="the size of each device's shard")
+    parser.add_argument("--mebibytes", type=int, default=4, help="the size of each device's shard")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--measure", choices=VARIANTS, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

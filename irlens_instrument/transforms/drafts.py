@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, count
 from typing import Any
 
+from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo import flow
 from irlens_instrument.ir.hlo.instruction import CALLEE_ATTRIBUTES, Instruction
 from irlens_instrument.ir.hlo.module import Computation, HloModule
@@ -113,6 +114,7 @@ class ModuleDraft:
     def draft(self, name: str) -> Draft:
         if name not in self._drafts:
             computation = self.module.computations[name]
+            _require_well_formed(computation)
             root = computation.root.name if computation.root else None
             statements = {each.name: Statement.of(each, is_root=each.name == root) for each in computation.instructions}
             self._drafts[name] = Draft(computation, name, statements)
@@ -178,6 +180,15 @@ class ModuleDraft:
         if name not in self._drafts:
             return self._callees.get(name, [])
         return [callee for each in self._drafts[name].statements.values() for callee in each.names(*CALLEE_ATTRIBUTES)]
+
+
+def _require_well_formed(computation: Computation) -> None:
+    instructions, where = computation.instructions, f"{computation.module.origin}:{computation.line + 1}"
+    numbers = [each.arguments for each in instructions if each.opcode == "parameter"]
+    if len({each.name for each in instructions}) != len(instructions):
+        raise InputError(f"{where}: two instructions of %{computation.name} have the same name. Rename one.")
+    if set(numbers) != set(map(str, range(len(numbers)))):
+        raise InputError(f"{where}: the parameters of %{computation.name} are not numbered 0, 1, 2, ...")
 
 
 def _callees(computation: Computation) -> list[str]:

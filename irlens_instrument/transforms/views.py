@@ -43,6 +43,8 @@ class Readers:
         """Every place that holds the array in some form, with the dimension that `axis` has become there."""
         axes: dict[Ref, int] = {}
         for view, carriers in self._forms:
+            if len({dimensions(each.shape) for each in carriers}) > 1:
+                raise Unproven(f"%{carriers[0].name} is passed on under another shape")
             axes.update(dict.fromkeys(carriers, _axis_after(view, axes[view.operand], parts) if view else axis))
         return axes
 

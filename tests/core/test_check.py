@@ -98,6 +98,8 @@ SECOND_SLICE = "%other = f32[4,16] dynamic-slice(%all, %zero, %zero), dynamic_sl
         (PLAIN, "{4, 8, 12, 16, 20, 24, 28, 0}", "{...}", "%table is elided"),
         (PLAIN, "ROOT", SECOND_SLICE, "both read the shard"),
         (PLAIN, "ROOT", "%n = f32[32,16] abs(f32[32,16] negate(%all))\n  ROOT", "not a dynamic-slice"),
+        (PLAIN, "ROOT", "%t = (f32[32,16], f32[32,16]) tuple(%all, %t)\n  ROOT", "not a dynamic-slice"),
+        (GATHER_IN_CALLEE, "%rows = f32[32,16]", "%rows = f32[64,8]", "another shape"),
         (LOOP, "%mine, %start)", "%mine, %next)", "changes from trip to trip"),
         (GATHER_IN_CALLEE, "(%more, %offset", "(%more, %id", "straddles"),
         (GATHER_IN_CALLEE, "call(%once)", "call(%rows)", "not a dynamic-slice"),
@@ -181,6 +183,7 @@ VARYING = {
     "a barrier": sending("%sent = f32[8] opt-barrier(%w)"),
     "one trip": sending("%sent = f32[8] negate(%w)", trips=1),
     "a cycle": sending("%sent = f32[8] negate(%sent)"),
+    "an element of itself": sending("%sent = f32[8] get-tuple-element(%sent), index=0"),
 }
 
 

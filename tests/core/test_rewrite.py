@@ -173,6 +173,11 @@ def test_bad_input_is_refused(tmp_path, text, message):
     assert message in refusal("rewrite", "in.hlo")
 
 
+def test_a_malformed_computation_is_refused_and_not_edited(tmp_path):
+    (tmp_path / "in.hlo").write_text(PLAIN.replace("parameter(0)", "parameter(x)"))
+    assert "in.hlo:3: the parameters of %main" in refusal("rewrite", "in.hlo")
+
+
 def test_a_directory_or_a_missing_file_is_refused():
     assert "irlens show" in refusal("rewrite", ".")
     assert "cannot be read" in refusal("rewrite", "missing.hlo")

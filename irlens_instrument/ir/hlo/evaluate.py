@@ -107,7 +107,7 @@ class Frame:
             case "async-done" | "fusion-done" | "call-done" | "copy-done":
                 return element_at(first, (1,))
             case "while" if callees:
-                return self.loop_state(instruction, callees[0])
+                return self.evaluator.steady_state(instruction, callees[0], first, symbolic=False)
         shape = shapes.array(instruction.shape)
         if shape is None or shape.dimensions is None:
             return Unknown(f"%{instruction.name} is a {opcode}, which is not evaluated")

@@ -100,7 +100,7 @@ def follow(array: Ref) -> Flow:
 def definition(ref: Ref) -> Ref:
     """The instruction that computes a value, or the parameter of a loop, a branch or the program that it is."""
     seen = {ref}
-    while (earlier := _step_back(ref)) and earlier not in seen:
+    while (earlier := _step_back(ref)) and earlier not in seen and len(earlier.path) < MAX_NESTING:
         seen.add(ref := earlier)
     return ref
 
@@ -110,7 +110,8 @@ def _steps(ref: Ref) -> Iterator[Ref | Use]:
     for user, slot, path in _wiring(scope.computation).users_of(ref):
         if slot == _WRITTEN_IN_PLACE:
             yield Use(ref, user, slot)
-        elif user.opcode == "tuple":
+        # The shape bounds the path, which in a tuple that holds itself would grow forever.
+        elif user.opcode == "tuple" and len(path) < user.shape.count("("):
             yield Ref(scope, user.name, (slot, *path))
         elif user.opcode == "get-tuple-element":
             yield Ref(scope, user.name, path)
