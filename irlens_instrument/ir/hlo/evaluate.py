@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from irlens_instrument.ir.hlo import arithmetic, shapes
 from irlens_instrument.ir.hlo.instruction import Instruction, integers
@@ -65,7 +66,7 @@ class Frame:
                 instruction = self.computation.operand(top)
                 if instruction is None or self.evaluator.work > _MAX_WORK:
                     values[top] = Unknown(f"%{top} is not defined" if instruction is None else "it is too large")
-                elif not _may_steer(instruction):
+                elif not _may_steer(instruction.shape):
                     values[top] = _DATA
                 elif top not in opened:
                     opened.add(top)
@@ -170,9 +171,10 @@ class Frame:
         )
 
 
-def _may_steer(instruction: Instruction) -> bool:
+@lru_cache(maxsize=4096)
+def _may_steer(result: str) -> bool:
     """Whether the result can hold a small integer. The operands of other instructions are never looked at."""
-    shape = shapes.array(instruction.shape)
+    shape = shapes.array(result)
     if shape is None:
         return True
     return limits(shape.element) is not None and shape.size is not None and shape.size <= MAX_ELEMENTS

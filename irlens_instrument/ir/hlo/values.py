@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 from irlens_instrument.ir.hlo.shapes import element_bits
@@ -50,6 +51,7 @@ class Comparison:
 Value: TypeAlias = "Array | Unknown | Symbol | Comparison | tuple[Value, ...]"
 
 
+@lru_cache(maxsize=64)
 def limits(element: str) -> range | None:
     """The values of an integer or predicate type. None for any other type."""
     if element == "pred":
