@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 
 from irlens_instrument.analysis.diff import Diff
@@ -12,23 +14,38 @@ from irlens_instrument.ir.protocol import Block
 _LOOKAHEAD = 12
 _ALIKE = 60
 _COMPARED = 400
+_NAME = re.compile(r"%[\w.-]++")
+
+_Run = tuple[list[int], list[int]]
+"""Removed lines, and the added ones in their place."""
 
 
 def counterparts(diff: Diff, known: Mapping[int, int]) -> dict[int, int]:
-    """From removed lines to added ones: as `known` has it, else by the name they assign, else by likeness."""
-    found: dict[int, int] = {}
-    for function in diff.functions:
-        runs = list(_changed_runs(function.blocks))
-        removed, added = [i for old, _ in runs for i in old], {j for _, new in runs for j in new}
-        if not removed or not added:
-            continue
-        pairs = {i: known[i] for i in removed if known.get(i) in added}
-        pairs |= _by_target(diff, [i for i in removed if i not in pairs], sorted(added - set(pairs.values())))
-        taken = set(pairs.values())
-        for old, new in runs:
-            pairs |= _by_likeness(diff, [i for i in old if i not in pairs], [j for j in new if j not in taken])
-        found |= pairs
-    return found
+    """From removed lines to added ones, by the surest evidence first.
+
+    That is `known`; the name that a line assigns, within its function; a text that only one removed and one
+    added line have, as when a line is inlined or fused; and last, likeness to a line in the same place.
+    """
+    functions = [list(_changed_runs(each.blocks)) for each in diff.functions if each.added or each.removed]
+    everywhere = [run for runs in functions for run in runs]
+    pairs: dict[int, int] = {}
+    taken: set[int] = set()
+
+    def pair(runs: Sequence[_Run], match: Callable[[list[int], list[int]], dict[int, int]]) -> None:
+        removed = [i for old, _ in runs for i in old if i not in pairs]
+        added = [j for _, new in runs for j in new if j not in taken]
+        found = match(removed, added) if removed and added else {}
+        pairs.update(found)
+        taken.update(found.values())
+
+    pair(everywhere, partial(_as_known, known))
+    for runs in functions:
+        pair(runs, partial(_alone_in, _target, diff))
+    pair(everywhere, partial(_alone_in, _unnamed, diff))
+    pair(everywhere, partial(_alone_in, lambda line: _unnamed(_gist(line)), diff))
+    for run in everywhere:
+        pair([run], partial(_by_likeness, diff))
+    return pairs
 
 
 def unchanged(diff: Diff) -> dict[int, int]:
@@ -36,29 +53,40 @@ def unchanged(diff: Diff) -> dict[int, int]:
     return {i: j for block in blocks for i, j in zip(block.before, block.after, strict=False)}
 
 
-def _changed_runs(blocks: Sequence[Block]) -> Iterator[tuple[list[int], list[int]]]:
+def _changed_runs(blocks: Sequence[Block]) -> Iterator[_Run]:
     for same, group in groupby(blocks, key=lambda block: block.same):
         if not same:
             run = list(group)
             yield [i for block in run for i in block.before], [j for block in run for j in block.after]
 
 
-def _by_target(diff: Diff, removed: Sequence[int], added: Sequence[int]) -> dict[int, int]:
-    old, new = _targets(diff.before, removed), _targets(diff.after, added)
-    return {old[target]: new[target] for target in old if target in new}
+def _as_known(known: Mapping[int, int], removed: Sequence[int], added: Sequence[int]) -> dict[int, int]:
+    free = set(added)
+    return {i: known[i] for i in removed if known.get(i) in free}
 
 
-def _targets(lines: Sequence[str], numbers: Sequence[int]) -> dict[str, int]:
-    """The lines that are alone in assigning to something."""
-    parts = ((number, lines[number].partition(" = ")) for number in numbers)
-    named = [(target.strip().removeprefix("ROOT "), number) for number, (target, equals, _) in parts if equals]
-    counts = Counter(target for target, _ in named)
-    return {target: number for target, number in named if counts[target] == 1}
+def _alone_in(key: Callable[[str], str], diff: Diff, removed: Sequence[int], added: Sequence[int]) -> dict[int, int]:
+    """Pairs the lines whose key no other line of their side has."""
+    sides = []
+    for lines, numbers in ((diff.before, removed), (diff.after, added)):
+        keys = [key(lines[number]) for number in numbers]
+        counts = Counter(keys)
+        sides.append({each: number for each, number in zip(keys, numbers, strict=True) if each and counts[each] == 1})
+    old, new = sides
+    return {old[each]: new[each] for each in old if each in new}
+
+
+def _target(line: str) -> str:
+    target, equals, _ = line.partition(" = ")
+    return target.strip().removeprefix("ROOT ") if equals else ""
+
+
+def _unnamed(line: str) -> str:
+    """A parameter or a brace says nothing of where it came from."""
+    return "" if " parameter(" in line or len(line.strip()) < 2 else _NAME.sub("%", line.strip().removeprefix("ROOT "))
 
 
 def _by_likeness(diff: Diff, removed: Sequence[int], added: Sequence[int]) -> dict[int, int]:
-    if not removed or not added:
-        return {}
     from rapidfuzz.fuzz import ratio
     from rapidfuzz.process import extractOne
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from irlens_instrument.analysis.counterparts import counterparts, unchanged
-from irlens_instrument.analysis.diff import Diff, FunctionDiff, diff
+from irlens_instrument.analysis.diff import MODULE, Diff, FunctionDiff, diff
 from irlens_instrument.analysis.parsed import module_of
 from irlens_instrument.analysis.structure_diff import structure_diff
 from irlens_instrument.dumps.snapshot import Snapshot
@@ -39,14 +39,40 @@ class DiffData:
 def diff_data(before: Snapshot, after: Snapshot, elsewhere: Collection[str]) -> DiffData:
     clean, text = (diff(before, after, mode, elsewhere=elsewhere) for mode in ("clean", "text"))
     old, new = ({each.name: n for n, each in enumerate(module_of(side).functions)} for side in (before, after))
-    translated = module_of(before).language != module_of(after).language
-    edited = {} if translated else counterparts(clean, {})
-    rewritten = {} if translated else counterparts(text, unchanged(clean) | edited)
+    edited: dict[int, int] = {}
+    rewritten: dict[int, int] = {}
+    if module_of(before).language != module_of(after).language:
+        clean = text = _module_last(_with_namesakes_joined(clean))
+    else:
+        edited = counterparts(clean, {})
+        rewritten = counterparts(text, unchanged(clean) | edited)
+        if module_of(after).language == "python":
+            clean, text = _module_last(clean), _module_last(text)
     return DiffData(
         packed(_alignment(clean, edited, old, new)),
         packed(_alignment(text, rewritten, old, new)),
         _structure(before, after, elsewhere),
     )
+
+
+def _module_last(lines: Diff) -> Diff:
+    """For where the lines outside all functions are tables and notes, which should not fill the first screen."""
+    return replace(lines, functions=sorted(lines.functions, key=lambda function: function.name == MODULE))
+
+
+def _with_namesakes_joined(lines: Diff) -> Diff:
+    """A translation makes `main.5` of `main`. The two come first, and side by side."""
+    removed = {function.name: function for function in lines.functions if function.status == "removed"}
+    joined, rest = [], []
+    for new in lines.functions:
+        if new.status == "added" and (old := removed.pop(new.name.rpartition(".")[0], None)):
+            joined.append(
+                FunctionDiff(new.name, old.name, "changed", new.added, old.removed, [*old.blocks, *new.blocks])
+            )
+        elif new.status != "removed":
+            rest.append(new)
+    # HLO prints a caller after its callees.
+    return replace(lines, functions=[*reversed(joined), *rest, *removed.values()])
 
 
 def _structure(before: Snapshot, after: Snapshot, elsewhere: Collection[str]) -> bytes | None:

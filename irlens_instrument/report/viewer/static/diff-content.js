@@ -14,7 +14,7 @@ import { alignTwoPasses } from "./two-passes.js";
  * @property {string[]} after
  * @property {{before: string, after: string}} languages
  * @property {Section[] | null} sections Null for one text with no diff.
- * @property {IrFunction[]} functions Of that one text.
+ * @property {(IrFunction & {oldName?: string})[]} functions Of that one text.
  * @property {string[]} changes
  * @property {string} remark
  */
@@ -45,6 +45,8 @@ export async function diffContent(scene, mode) {
   const asTree = mode === "structure" && snapshot.skeleton !== null;
   const after = await readLines(asTree ? (await readJson(snapshot.skeleton ?? 0)).text : snapshot.text);
   const language = asTree ? "tree" : snapshot.language;
+  const functions = asTree ? [] : await readFunctions(snapshot);
+  const oldNames = new Map(alignment?.sections.map(({ name, oldName }) => [name, oldName]));
   let remark = from ? `The two outputs do not differ. ${method}` : REMARKS[pass.status];
   if (compile.comparison && pass.status === "no-op") remark = "Both compiles have this IR here.";
   if (mode === "structure" && !alignment && (from || pass.diffs)) remark = "This IR has no structure to compare.";
@@ -55,7 +57,7 @@ export async function diffContent(scene, mode) {
     after,
     languages: { before: language, after: language },
     sections: null,
-    functions: asTree ? [] : await readFunctions(snapshot),
+    functions: functions.map((each) => ({ ...each, oldName: oldNames.get(each.name) })),
     changes: alignment?.changes ?? [],
     remark: mode === "ir" && pass.status !== "failed" ? "" : remark,
   };

@@ -16,6 +16,7 @@ import { counted } from "./wording.js";
 /** A wrapped line is cut after this many rows until the user asks for the rest. */
 const MOST_WRAPS = 6;
 const ROOM_FOR_MORE = 28;
+const NARROWEST_SPLIT = 70;
 
 /**
  * @typedef {object} Following
@@ -29,6 +30,9 @@ let rowsShown = [];
 /** @type {Set<string>} */
 const uncut = new Set();
 
+/** A narrow window has no room for two columns. */
+export const isSideBySide = () => state.layout !== "stacked" && diffList.columns >= NARROWEST_SPLIT;
+
 /**
  * @param {DiffRow[]} rows
  * @param {DiffContent} content
@@ -39,10 +43,10 @@ export function showDiffRows(rows, content, following, isNew) {
   rowsShown = rows;
   if (isNew) uncut.clear();
   const wraps = state.wrap === "on";
-  const isSplit = content.sections !== null && state.layout !== "stacked";
+  const isSplit = content.sections !== null && isSideBySide();
   const isStacked = content.sections !== null && !isSplit;
   const digits = String(Math.max(content.before.length, content.after.length)).length + 2;
-  const columns = Math.max(10, Math.floor(diffList.columns / (isSplit ? 2 : 1)) - digits * (isStacked ? 2 : 1) - 3);
+  const columns = Math.max(16, Math.floor(diffList.columns / (isSplit ? 2 : 1)) - digits * (isStacked ? 2 : 1) - 3);
   diffList.scroller.classList.toggle("wrapped", wraps);
   diffList.scroller.style.setProperty("--columns", String(columns));
   diffList.scroller.style.setProperty("--digits", String(digits));
@@ -55,8 +59,11 @@ export function showDiffRows(rows, content, following, isNew) {
   };
   /** @param {Cell | null} cell */
   const lengthOf = (cell) => (cell ? textOf(cell.side, cell.line).length : 0);
+  /** How far in a wrapped line goes on, so that the nesting stays visible. @param {Cell} cell */
+  const hangOf = ({ side, line }) => Math.min(content[side][line].search(/[^ ]|$/) + 2, columns >> 1);
   /** @param {Cell} cell */
-  const roomFor = (cell) => (wraps && !uncut.has(cell.side + cell.line) ? MOST_WRAPS * columns : Infinity);
+  const roomFor = (cell) =>
+    wraps && !uncut.has(cell.side + cell.line) ? columns + (MOST_WRAPS - 1) * (columns - hangOf(cell)) : Infinity;
 
   /** @param {Cell | null} cell */
   const drawCell = (cell) => {
@@ -70,6 +77,7 @@ export function showDiffRows(rows, content, following, isNew) {
       content.languages[side],
       other === null ? [] : differingSpans(text, other, sign === "-"),
     );
+    code.style.setProperty("--hang", `${hangOf(cell)}ch`);
     if (shown !== text) {
       const click = () => uncut.add(side + line) && showDiffRows(rows, content, following, false);
       code.append(element("button.more", { click }, counted(text.length - shown.length, "more character")));
@@ -107,7 +115,8 @@ export function showDiffRows(rows, content, following, isNew) {
   const cellsIn = (/** @type {DiffRow} */ row) => ("cells" in row ? row.cells : []);
   const longest = wraps ? 0 : rows.reduce((most, row) => Math.max(most, ...cellsIn(row).map(lengthOf)), 0);
   /** @param {Cell | null} cell */
-  const heightOf = (cell) => (wraps && cell ? Math.ceil(Math.min(lengthOf(cell), roomFor(cell)) / columns) : 1);
+  const heightOf = (cell) =>
+    wraps && cell ? 1 + Math.ceil((Math.min(lengthOf(cell), roomFor(cell)) - columns) / (columns - hangOf(cell))) : 1;
   diffList.show(
     {
       count: rows.length,

@@ -1,6 +1,6 @@
 import { lineCounts } from "./alignment.js";
 import { diffContent } from "./diff-content.js";
-import { diffList, moveToChange, showDiffRows } from "./diff-lines.js";
+import { diffList, isSideBySide, moveToChange, showDiffRows } from "./diff-lines.js";
 import { byId, element, fill } from "./dom.js";
 import { diffRows, wholeRows } from "./folding.js";
 import { followingIn } from "./follow.js";
@@ -49,7 +49,7 @@ export async function drawDiff(scene) {
   ]);
   fill(byId("sides"), content.sections ? sideLabels(scene, counts) : []);
 
-  const view = key + state.function + state.layout;
+  const view = key + state.function + isSideBySide();
   showDiffRows(rows, content, following, view !== drawnDiff);
   if (state.line && (view !== drawnDiff || state.line !== drawnLine)) {
     /** @param {Cell | null} cell */
@@ -79,7 +79,7 @@ function filteredRows({ sections, functions, after }, target) {
   const isUntouched = counts.added + counts.removed === 0;
   const open = members(state.open);
   const rows = diffRows(shown, {
-    split: state.layout !== "stacked",
+    split: isSideBySide(),
     isOpen: (fold, pairs) =>
       isUntouched || open.has("all") || open.has(fold) || pairs.some((pair) => pair[target.side] === target.line),
   });

@@ -55,7 +55,7 @@ export async function followingIn({ compile, pass, from }) {
       subject?.pass[subject.side] === snapshots[side] && lines.has(line) ? subject.name : null,
     start: ({ side, line }, name) => {
       const place = from && side === "before" ? `${from.id}:after` : `${pass.id}:${side}`;
-      update({ follow: `${place}:${line + 1}:${name}` });
+      update({ follow: `${place}:${line + 1}:${name}`, line: `${side}:${line + 1}` });
     },
   };
 }

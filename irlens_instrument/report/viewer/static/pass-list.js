@@ -24,6 +24,7 @@ export function drawPassList(scene) {
     listedFor = key;
     listed = new Map(shownPasses(scene).map((each) => [each, passItem(scene, each)]));
     fill(passList, listed.size ? withStages() : [element("p.empty", {}, "No pass matches.")]);
+    byId("group").hidden = !compile.passes.some((each) => each.stage);
     const labels = compile.comparison ? ["All", "Differing", "Same"] : ["All", "Changed", "No-op"];
     byId("filter")
       .querySelectorAll("button")
@@ -52,7 +53,10 @@ export function neighbour(direction, wanted = () => true) {
 
 /** @param {Pass | undefined} pass */
 export function selectPass(pass) {
-  if (pass) update({ pass: pass.id });
+  const tabShowsPass = ["diff", "skeleton", "search"].includes(
+    state.tab || (currentScene().compile.comparison ? "" : "diff"),
+  );
+  if (pass) update({ pass: pass.id, tab: tabShowsPass ? state.tab : "diff" });
 }
 
 /** @param {boolean} unfold */

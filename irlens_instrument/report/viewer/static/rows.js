@@ -29,7 +29,7 @@ export class Rows {
   #drawn = new Map();
   #window = element("div.window");
   #extent = element("div.extent", {}, this.#window);
-  #ruler = element("code.ruler", { "aria-hidden": true }, "0".repeat(100));
+  #ruler = element("span.ruler", { "aria-hidden": true }, "0".repeat(100));
 
   /** @param {HTMLElement} scroller */
   constructor(scroller) {

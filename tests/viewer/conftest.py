@@ -1,0 +1,166 @@
+"""Real recordings, and a browser in which any console error or network request fails the test."""
+
+import os
+import shutil
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support import WORKLOADS, cli, python, script
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+# Every row of a small diff is drawn in a page this high. A window as high would be slow to paint.
+STRETCH = "document.body.style.height = '30000px'; dispatchEvent(new Event('resize'))"
+SETTLE = """() => new Promise((done) => {
+    const check = () => document.body.ariaBusy === "false" && done();
+    new MutationObserver(check).observe(document.body, { attributes: true });
+    check();
+})"""
+
+
+class Viewer:
+    """Every action waits until the page has drawn its result."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def __getitem__(self, selector):
+        self.page.evaluate(SETTLE)
+        return self.page.locator(selector)
+
+    def texts(self, selector):
+        return self[selector].all_text_contents()
+
+    def text(self, selector):
+        return self[selector].text_content()
+
+    def press(self, *keys):
+        for key in keys:
+            self["body"].page.keyboard.press(key)
+
+    def click(self, name, role="button"):
+        self["body"].get_by_role(role, name=name, exact=role == "button").first.click()
+
+    def select(self, pass_id):
+        self[f'[id="pass-{pass_id}"] .pass-name'].click()
+
+    @property
+    def selected(self):
+        return self.text("#passes [aria-selected=true] .pass-id")
+
+    @property
+    def listed(self):
+        return self.texts("#passes .pass-id")
+
+    def lines(self, selector):
+        """`(number, text)` of the diff's cells."""
+        read = "cell => [+[...cell.querySelectorAll('.number-of-line')].findLast(n => n.textContent).textContent, "
+        read += "cell.querySelector('code').textContent]"
+        return [tuple(line) for line in self[f"#diff .cell{selector}"].evaluate_all(f"cells => cells.map({read})")]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    wanted = [os.environ["IRLENS_BROWSER"]] if os.environ.get("IRLENS_BROWSER") else BROWSERS
+    program = next(filter(None, map(shutil.which, wanted)), None)
+    if program is None:
+        pytest.fail(
+            f"The viewer's tests need a browser, and found no {' or '.join(wanted)}. "
+            "Run `apt-get install chromium`, or set IRLENS_BROWSER to Chrome's executable.",
+            pytrace=False,
+        )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a file. Keywords go into the URL's fragment; `at` stands for `pass`, and `since` for `from`."""
+    context = browser.new_context(offline=True)
+    context.set_default_timeout(20_000)
+    complaints, opened = [], set()
+    context.on("console", lambda message: complaints.append(message.text))
+    context.on("weberror", lambda error: complaints.append(error.error.stack))
+    context.on("request", lambda request: request.url.partition("#")[0] in opened or complaints.append(request.url))
+
+    def open_page(path, *, tall=False, scheme="light", **state):
+        opened.add(path.resolve().as_uri())
+        page = context.new_page()
+        page.set_viewport_size({"width": 1366, "height": 768})
+        page.emulate_media(color_scheme=scheme)
+        fragment = urlencode({{"at": "pass", "since": "from"}.get(key, key): value for key, value in state.items()})
+        page.goto(f"{path.resolve().as_uri()}#{fragment}")
+        if tall:
+            page.evaluate(STRETCH)
+        return Viewer(page)
+
+    yield open_page
+    context.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def view(open_page, _pages, tmp_path_factory):
+    """Runs `irlens view` on a dump, once, and opens the result."""
+
+    def view(dump, **keywords):
+        if dump not in _pages:
+            _pages[dump] = tmp_path_factory.mktemp("page") / "trace.html"
+            cli("view", dump, "-o", _pages[dump], "--no-open")
+        return open_page(_pages[dump], **keywords)
+
+    return view
+
+
+@pytest.fixture(scope="session")
+def _pages():
+    return {}
+
+
+@pytest.fixture(scope="session")
+def jax_recording(tmp_path_factory):
+    """Three compiles: an all-reduce inside a loop, the same after the loop, and a gather that is sliced."""
+    directory = tmp_path_factory.mktemp("jax")
+    program = """
+        import irlens, jax, jax_gather_slice, jax_hoisting
+
+        with irlens.trace("recording"):
+            for placement in ("inside", "outside"):
+                jax_hoisting.build(placement, jax.devices())(*jax_hoisting.arguments())
+            jax_gather_slice.build("table")(jax_gather_slice.argument())
+    """
+    script(program, directory, PYTHONPATH=WORKLOADS)
+    return directory / "recording"
+
+
+@pytest.fixture(scope="session")
+def jax_dump(jax_recording):
+    return min(jax_recording.iterdir())
+
+
+@pytest.fixture(scope="session")
+def tvm_dump(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("tvm")
+    python(WORKLOADS / "tvm_matmul.py", cwd=directory, IRLENS_DUMP="recording")
+    return directory / "recording"
+
+
+@pytest.fixture(scope="session")
+def failed_dump(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("failed")
+    python(WORKLOADS / "tvm_failing.py", cwd=directory, code=1, IRLENS_DUMP="recording")
+    return directory / "recording"
+
+
+@pytest.fixture(scope="session")
+def bare_dump(dump):
+    """TileLang's passes, with no manifest."""
+    return dump("passes_dump_gemm")
+
+
+@pytest.fixture(params=["jax_dump", "tvm_dump", "bare_dump"])
+def any_dump(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,202 @@
+import pytest
+
+from support import cli, cli_json, write_dump
+
+
+def function(name, *statements):
+    return "".join(f"{line}\n" for line in (f"def {name}(a):", *(f"    {each}" for each in statements), ""))
+
+
+def calls(count, **replaced):
+    return [replaced.get(f"at{n}", f"T.call(a, {n})") for n in range(count)]
+
+
+def printed(result, mark):
+    """The lines with a mark in what `irlens diff --json` prints."""
+    hunks = result.get("hunks") or [hunk for function in result["functions"] for hunk in function["hunks"]]
+    lines = (line for hunk in hunks for line in hunk if line["mark"] == mark)
+    return sorted((line["before"] or line["after"], line["text"]) for line in lines)
+
+
+@pytest.fixture
+def two_edits(tmp_path):
+    edited = function("main", *calls(60, at20="T.call(a, 777)", at40="T.call(a, 888)"))
+    other = function("other", "T.rest(a)")
+    return write_dump(tmp_path / "dump", function("main", *calls(60)) + other, ("Edit", edited + other))
+
+
+@pytest.mark.parametrize("mode", ["clean", "text", "structure"])
+def test_the_marked_lines_are_those_that_irlens_diff_prints(view, any_dump, mode):
+    viewer = view(any_dump, tall=True, mode=mode, wrap="off", metadata="on")
+    changed = [each["id"] for each in cli_json("passes", any_dump, "--changed")["passes"] if each["added"] < 150]
+    for pass_id in changed[:: len(changed) // 5]:
+        viewer.select(pass_id)
+        expected = cli_json("diff", any_dump, pass_id, "--mode", mode)
+        expected = {"hunks": expected["hunks"], "functions": []} if mode == "structure" else expected
+        assert sorted(viewer.lines(".removed")) == printed(expected, "-")
+        assert sorted(viewer.lines(".added")) == printed(expected, "+")
+
+
+def test_the_characters_that_differ_are_marked_and_the_rest_is_coloured(view, two_edits):
+    viewer = view(two_edits)
+    assert viewer.texts("#diff .removed mark") == ["20", "40"]
+    assert viewer.texts("#diff .added mark") == ["777", "888"]
+    assert viewer.texts("#diff .added .sign") == ["+", "+"]
+    colours = {viewer[f"#diff .{kind}"].first.evaluate("n => getComputedStyle(n).color") for kind in ("op", "name")}
+    assert len(colours) == 2
+
+
+def test_an_edit_is_beside_its_original_or_stacked_under_it(view, two_edits):
+    viewer = view(two_edits)
+    old, new = (viewer[f"#diff .{kind}"].first.bounding_box() for kind in ("removed", "added"))
+    assert old["y"] == new["y"] and old["x"] < new["x"]
+    viewer.click("Stacked")
+    old, new = (viewer[f"#diff .{kind}"].first.bounding_box() for kind in ("removed", "added"))
+    assert old["y"] < new["y"] and old["x"] == new["x"]
+
+
+def test_folds_open_one_by_one_or_all_at_once(view, two_edits):
+    viewer = view(two_edits, tall=True)
+    assert viewer.texts(".fold") == [f"⋯ {n} unchanged lines" for n in (18, 13, 16)] + ["⋯ 2 unchanged lines in other"]
+    shown = len(viewer.lines(".after"))
+    viewer[".fold"].nth(1).click()
+    assert len(viewer.lines(".after")) == shown + 13 and viewer[".fold"].count() == 3
+    viewer.click("Expand all")
+    assert len(viewer.lines(".after")) == 63 and viewer[".fold"].count() == 0
+
+
+def test_the_keys_reach_changes_and_folds(view, two_edits):
+    viewer = view(two_edits)
+    viewer.press("n", "n")
+    assert "888" in viewer.text(".cursor")
+    viewer.press("p", "K", "K", "K", "K", "Enter")
+    assert viewer.lines(".after")[0] == (1, "def main(a):")
+
+
+def test_a_long_line_wraps_whole_or_scrolls_on_both_sides_together(view, tmp_path):
+    old, new = (function("f", f"T.call({', '.join(map(str, range(400)))}, {last})") for last in ("first", "second"))
+    viewer = view(write_dump(tmp_path / "dump", old, ("Edit", new)))
+    viewer["#diff .added .more"].click()
+    assert viewer.texts("#diff .added mark") == ["second"]
+    assert viewer["#diff .added code"].bounding_box()["height"] == viewer["#diff .added"].bounding_box()["height"]
+    viewer.click("Wrap")
+    viewer["#diff"].evaluate("n => new Promise(done => { n.onscroll = done; n.scrollLeft = 1e6; })")
+    for kind in ("removed", "added"):
+        cell, mark = (viewer[f"#diff .{kind}{inner}"].bounding_box() for inner in ("", " mark"))
+        assert cell["x"] < mark["x"] < cell["x"] + cell["width"] - mark["width"]
+
+
+def test_metadata_is_hidden_until_asked_for(view, jax_dump):
+    viewer = view(jax_dump, at="9", mode="ir", tall=True, wrap="off")
+    assert "metadata={" not in viewer.text("#diff")
+    viewer.click("Metadata")
+    assert [text for _, text in viewer.lines(".after")] == cli("show", jax_dump, "9").out.splitlines()
+
+
+def test_only_the_visible_rows_exist_and_the_last_can_be_reached(view, tmp_path):
+    (tmp_path / "long.txt").write_text("".join(f"line {n}\n" for n in range(1, 500_001)))
+    viewer = view(tmp_path / "long.txt")
+    viewer["#diff"].evaluate("n => new Promise(done => { n.onscroll = done; n.scrollTop = 1e9; })")
+    assert viewer.lines(".after")[-1] == (500_000, "line 500000")
+    assert viewer["#diff .row"].count() < 60
+    assert viewer["#diff .row"].last.bounding_box()["y"] < 768
+
+
+def test_the_function_filter_marks_what_changed_and_holds_even_through_a_renaming(view, tmp_path):
+    def module(name, first, second):
+        return function(name, f"T.one(a, {first})") + function("g", f"T.two(a, {second})")
+
+    steps = [("Both", module("f", 1, 1)), ("OnlyG", module("f", 1, 2)), ("Rename", module("h", 1, 2))]
+    viewer = view(write_dump(tmp_path / "dump", module("f", 0, 0), *steps, ("Again", module("h", 3, 3))), at="2")
+    assert viewer.texts("#function option") == ["All functions", "● g  +1 \N{MINUS SIGN}1", "f"]
+    viewer["#function"].select_option("f")
+    assert viewer.text("#messages") == "f did not change."
+    viewer.press("k")
+    assert viewer.lines(".added") == [(2, "    T.one(a, 1)")]
+    viewer.press("j", "j", "j")
+    assert viewer.lines(".added") == [(2, "    T.one(a, 3)")]
+    viewer.click("Structure")
+    assert "T.two" not in viewer.text("#diff")
+
+
+def test_the_filter_takes_hlo_computations(view, jax_dump):
+    functions = cli_json("diff", jax_dump, "fusion")["functions"]
+    chosen = next(each for each in functions if each["status"] == "added")
+    viewer = view(jax_dump)
+    viewer[".pass-name"].get_by_text("fusion", exact=True).click()
+    viewer["#function"].select_option(chosen["name"])
+    assert viewer.texts("#diff .section strong") == [chosen["name"]]
+    assert len(viewer.lines(".added")) == chosen["added"]
+    viewer.select("1")
+    assert f"There is no {chosen['name']}" in viewer.text("#messages")
+
+
+def test_two_passes_are_compared_without_the_renaming_between_them(view, tmp_path):
+    def module(name, first, second):
+        return function("f", f"{name} = T.load(a)", f"T.one({name}, {first})", "T.keep(a)", f"T.two(a, {second})")
+
+    steps = [("A", module("x", 1, 0)), ("Rename", module("y", 1, 0)), ("B", module("y", 1, 2))]
+    viewer = view(write_dump(tmp_path / "dump", module("x", 0, 0), *steps), at="3")
+    viewer["#from"].select_option("0")
+    assert viewer.lines(".removed") == [(3, "    T.one(x, 0)"), (5, "    T.two(a, 0)")]
+    assert viewer.lines(".added") == [(3, "    T.one(y, 1)"), (5, "    T.two(a, 2)")]
+    viewer.click("Text")
+    assert [number for number, _ in viewer.lines(".added")] == [2, 3, 5]
+    assert "plain comparison" in viewer.text("#messages")
+    viewer.press("b", "b", "k", "k")
+    viewer.click("Clean")
+    assert (viewer.lines(".removed"), viewer.lines(".added")) == ([(5, "    T.two(a, 2)")], [(5, "    T.two(a, 0)")])
+
+
+def test_a_text_comparison_of_any_two_passes_holds_every_line_of_both(view, any_dump):
+    last = cli_json("passes", any_dump)["passes"][-1]["id"]
+    viewer = view(any_dump, since="3", at=last, mode="text", open="all", wrap="off", tall=True)
+    for side, pass_id in (("before", "3"), ("after", last)):
+        assert sorted(viewer.lines(f".{side}")) == list(enumerate(cli("show", any_dump, pass_id).out.splitlines(), 1))
+    assert [text for _, text in viewer.lines(".same.before")] == [text for _, text in viewer.lines(".same.after")]
+
+
+def test_comparing_a_pass_with_the_one_before_gives_its_own_counts(view, any_dump):
+    step = [each for each in cli_json("passes", any_dump)["passes"] if each["status"] == "changed"][3]
+    viewer = view(any_dump, since=step["index"] - 1, at=step["id"], tall=True, wrap="off")
+    added, removed = len(viewer.lines(".added")), len(viewer.lines(".removed"))
+    assert added - removed == step["added"] - step["removed"] and 0 < added + removed <= step["added"] + step["removed"]
+    viewer["#from"].select_option("0")
+    viewer.click("Structure")
+    assert viewer.lines(".added") and "skeletons" in viewer.text("#messages")
+
+
+def test_a_function_that_went_to_the_other_branch_is_not_shown_as_removed(view, dump):
+    recording = dump("format_1_tilelang")
+    fork = next(each for each in cli_json("passes", recording)["passes"] if each["branch"] == "host")
+    viewer = view(recording, at=fork["id"])
+    assert "another branch" in viewer.text("#messages") and not viewer.lines(".removed")
+
+
+def test_the_address_shows_the_same_thing_in_another_window(view, jax_recording):
+    viewer = view(jax_recording)
+    viewer["#compile"].select_option("2")
+    viewer.press("c", "j", "j", "v", "m", "e", "n", "Enter")
+    viewer.click("Dark theme")
+    other = viewer.page.context.new_page()
+    other.set_viewport_size(viewer.page.viewport_size)
+    other.goto(viewer["body"].page.url)
+    twin = type(viewer)(other)
+    assert twin["html"].get_attribute("data-theme") == "dark"
+    for part in ("#passes", "#pass-title", "#follow", "#diff .cursor"):
+        assert twin.text(part) == viewer.text(part) != ""
+
+
+def test_a_fragment_that_makes_no_sense_shows_the_page_all_the_same(view, bare_dump):
+    nonsense = dict.fromkeys(["compile", "at", "since", "tab", "mode", "line", "follow", "open"], "constructor")
+    assert view(bare_dump, **nonsense).lines(".after")
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(view, bare_dump):
+    def brightness():
+        return viewer["body"].evaluate("n => +getComputedStyle(n).backgroundColor.match(/\\d+/)[0]")
+
+    viewer = view(bare_dump, scheme="dark")
+    assert brightness() < 50
+    viewer.click("Light theme")
+    assert brightness() > 200
