@@ -47,6 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     else:
+        if argv is None:
+            # Python would otherwise free every object on its way out.
+            gc.freeze()
         return status
     return 2
 

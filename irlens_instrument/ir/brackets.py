@@ -10,14 +10,17 @@ STRING = r""""(?:[^"\\]++|\\[\s\S])*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
 _TOKEN = re.compile(rf"{STRING}|[(){{}}\[\],]")
 
 
-def _item_pattern(depth: int) -> re.Pattern[str]:
+def _item_pattern(depth: int) -> str:
     inside = plain = rf"""[^(){{}}\[\]"']++|{STRING}"""
     for _ in range(depth):
         inside = rf"{plain}|[({{\[](?:{inside})*+[)}}\]]"
-    return re.compile(rf"""(?:[^,(){{}}\[\]"']++|{STRING}|[({{\[](?:{inside})*+[)}}\]])*+""")
+    return rf"""(?:[^,(){{}}\[\]"']++|{STRING}|[({{\[](?:{inside})*+[)}}\]])*+"""
 
 
-_SHALLOW_ITEM = _item_pattern(4)
+ITEM = _item_pattern(3)
+"""Text up to a comma outside brackets and strings. It stops short at brackets that nest deeply."""
+
+_ITEM = re.compile(ITEM)
 
 
 def closing(text: str, start: int) -> int:
@@ -39,7 +42,7 @@ def split_commas(text: str) -> list[str]:
     items = []
     start = 0
     while start < len(text):
-        match = _SHALLOW_ITEM.match(text, start)
+        match = _ITEM.match(text, start)
         stop = match.end() if match else start
         if stop < len(text) and text[stop] != ",":
             stop = _next_comma(text, stop)

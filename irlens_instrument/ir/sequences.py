@@ -10,6 +10,7 @@ from irlens_instrument.ir.protocol import Block
 
 # The minimal diff takes time and memory in proportion to the product of the two lengths.
 _MINIMAL_UP_TO = 12_000**2
+_NONE = range(0)
 
 
 def common(before: Sequence[Hashable], after: Sequence[Hashable]) -> list[tuple[int, int]]:
@@ -52,29 +53,41 @@ def blocks(same: Iterable[tuple[int, int]], before: Sequence[range], after: Sequ
     partner = {j: i for i, j in same}
     kept = set(partner.values())
     result: list[Block] = []
+    # The block that is growing. Its ranges are kept as numbers, since this runs once for each line.
+    is_same, old_start, old_stop, new_start, new_stop = False, 0, 0, 0, 0
 
-    def add(is_same: bool, old: range, new: range) -> None:
-        if result and result[-1].same == is_same:
-            last = result[-1]
-            old_joined, new_joined = _joined(last.before, old), _joined(last.after, new)
-            in_step = not is_same or (len(old) == len(new) and len(last.before) == len(last.after))
-            if old_joined is not None and new_joined is not None and in_step:
-                result[-1] = Block(is_same, old_joined, new_joined)
-                return
-        result.append(Block(is_same, old, new))
+    def add(alike: bool, old: range, new: range) -> None:
+        nonlocal is_same, old_start, old_stop, new_start, new_stop
+        in_step = not alike or (len(old) == len(new) and old_stop - old_start == new_stop - new_start)
+        old_joins = not old or old_start == old_stop or old.start == old_stop
+        if not (
+            alike == is_same and in_step and old_joins and (not new or new_start == new_stop or new.start == new_stop)
+        ):
+            finish()
+            is_same, old_start, old_stop, new_start, new_stop = alike, 0, 0, 0, 0
+        if old:
+            old_start, old_stop = old.start if old_start == old_stop else old_start, old.stop
+        if new:
+            new_start, new_stop = new.start if new_start == new_stop else new_start, new.stop
+
+    def finish() -> None:
+        if old_start < old_stop or new_start < new_stop:
+            result.append(Block(is_same, range(old_start, old_stop), range(new_start, new_stop)))
 
     def add_removed_from(i: int) -> None:
         while i < len(before) and i not in kept:
-            add(False, before[i], range(0))
+            add(False, before[i], _NONE)
             i += 1
 
     add_removed_from(0)
     for j, lines in enumerate(after):
         if j in partner:
             add(True, before[partner[j]], lines)
-            add_removed_from(partner[j] + 1)
+            if partner[j] + 1 not in kept:
+                add_removed_from(partner[j] + 1)
         else:
-            add(False, range(0), lines)
+            add(False, _NONE, lines)
+    finish()
     return result
 
 
@@ -87,12 +100,6 @@ def line_blocks(
         return [Block(True, before_lines, after_lines)]
     same = common(old, new)
     return blocks(same, [range(i, i + 1) for i in before_lines], [range(j, j + 1) for j in after_lines])
-
-
-def _joined(first: range, second: range) -> range | None:
-    if not first or not second:
-        return first or second
-    return range(first.start, second.stop) if first.stop == second.start else None
 
 
 def _anchored(left: list[int], right: list[int]) -> list[tuple[int, int]]:

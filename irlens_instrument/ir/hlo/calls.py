@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from irlens_instrument.ir.protocol import MAX_NESTING
 from irlens_instrument.ir.structure import Nest
 
 _MAX_SPECIALIZED = 2_000
-_CALLING = ("condition", "calls", "to_apply", "_computation")
+_NO_CALLS: dict[int, Call] = {}
+_CALLING = ("condition", "calls", "to_apply", "branch_computations", "true_computation")
 
 
 class Call(NamedTuple):
@@ -28,12 +29,12 @@ class Call(NamedTuple):
     trips: int | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Run:
     """A computation, with what its callers tell about its loops. Callers that tell the same share a run."""
 
     computation: Computation
-    calls: dict[int, Call] = field(default_factory=dict)
+    calls: dict[int, Call]
     """By the position of the calling instruction."""
     height: int = 0
     needs_arguments: bool = False
@@ -70,6 +71,10 @@ class CallGraph:
         called = {c for each in computations for i in each.instructions for c in module.callees(i)}
         return [self._run(each, ()) for each in computations if each not in called]
 
+    @cached_property
+    def _callers(self) -> set[Computation]:
+        return self.module.holding(*_CALLING)
+
     def nests(self) -> Iterator[tuple[Run, dict[Nest, int]]]:
         """Each run, callers first, with the number of call paths that reach it inside each nest of loops."""
         reached: dict[Run, dict[Nest, int]] = {root: {Nest(): 1} for root in self.roots}
@@ -85,6 +90,9 @@ class CallGraph:
 
     def _run(self, computation: Computation, arguments: tuple[Value, ...]) -> Run:
         key = computation, arguments
+        if computation not in self._callers and not computation.is_in_place:
+            # Most computations are fused ones, which call nothing.
+            return self._runs.get(key) or self._runs.setdefault(key, Run(computation, _NO_CALLS))
         if key not in self._runs:
             if computation in self._open:
                 cycle = [*self._open[self._open.index(computation) :], computation]
@@ -100,12 +108,12 @@ class CallGraph:
         return self._runs[key]
 
     def _explore(self, frame: Frame) -> Run:
-        run = Run(frame.computation)
+        run = Run(frame.computation, {})
         for position, instruction in frame.computation.holding(*_CALLING):
             callees = self._callees(frame.computation, position, instruction)
             if not callees:
                 continue
-            runs = tuple(self._run(callee, ()) for callee in callees)
+            runs = tuple([self._run(callee, ()) for callee in callees])
             count = None
             if instruction.opcode == "while" and len(callees) == 2:
                 count = trips.annotated(instruction)
@@ -113,11 +121,12 @@ class CallGraph:
                     self._evaluator.work = 0
                     count = trips.inferred(frame, instruction, *callees)
                 run.needs_arguments |= count is None
-            if any(each.needs_arguments for each in runs) and len(self._runs) < self._limit:
-                runs = self._specialized(frame, instruction, runs)
+            if runs[0].needs_arguments or (len(runs) > 1 and any(each.needs_arguments for each in runs)):
+                runs = self._specialized(frame, instruction, runs) if len(self._runs) < self._limit else runs
             run.calls[position] = Call(instruction, runs, count)
-            run.needs_arguments |= any(each.needs_arguments for each in runs)
-            run.height = max(run.height, 1 + max(each.height for each in runs))
+            for callee in runs:
+                run.needs_arguments |= callee.needs_arguments
+                run.height = max(run.height, callee.height + 1)
         return run
 
     @property

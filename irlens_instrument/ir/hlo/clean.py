@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from irlens_instrument.ir.hlo.dataflow import Dataflow, essence, fingerprint
 from irlens_instrument.ir.hlo.module import Computation, HloModule
 from irlens_instrument.ir.hlo.pairing import pair_instructions
-from irlens_instrument.ir.protocol import Alignment, Block, Function
+from irlens_instrument.ir.protocol import Alignment, Block
 from irlens_instrument.ir.sequences import blocks, increasing
 from irlens_instrument.ir.textual import unpaired
 
@@ -33,10 +33,6 @@ class _Match:
     """Paired instructions that have callees, with the names of each side's."""
 
 
-def function_of(computation: Computation) -> Function:
-    return Function(computation.name, computation.lines.start, computation.lines.stop)
-
-
 def align(before: HloModule, after: HloModule) -> list[Alignment]:
     matching = _Matching(before, after)
     scheduled = before.is_scheduled and after.is_scheduled
@@ -44,11 +40,11 @@ def align(before: HloModule, after: HloModule) -> list[Alignment]:
     for computation in after.computations.values():
         if match := matching.by_after.get(computation):
             found = matching.blocks(match, scheduled)
-            alignments.append(Alignment(function_of(match.before), function_of(computation), found))
+            alignments.append(Alignment(match.before.function, computation.function, found))
         else:
-            alignments.append(unpaired(None, function_of(computation)))
+            alignments.append(unpaired(None, computation.function))
     gone = (each for each in before.computations.values() if each not in matching.partner)
-    return alignments + [unpaired(function_of(each), None) for each in gone]
+    return alignments + [unpaired(each.function, None) for each in gone]
 
 
 def _header(before: HloModule, after: HloModule) -> Block:
@@ -126,7 +122,7 @@ class _Matching:
 def _items(computation: Computation) -> list[range]:
     """The lines of the header, of each instruction, and of the closing brace."""
     lines = computation.lines
-    inner = [computation.lines_of(position) for position in range(len(computation.texts))]
+    inner = list(map(computation.lines_of, range(len(computation.texts))))
     return [lines[:1], *inner, lines[-1:]]
 
 

@@ -68,7 +68,7 @@ class Dataflow:
     @cached_property
     def order(self) -> list[int]:
         """Inputs before users. XLA writes them so, but a person may not."""
-        if all(max(inputs, default=-1) < user for user, inputs in enumerate(self.inputs)):
+        if all(max(inputs) < user for user, inputs in enumerate(self.inputs) if inputs):
             return list(range(len(self.inputs)))
         waiting = [sum(source >= 0 for source in inputs) for inputs in self.inputs]
         order = [position for position, count in enumerate(waiting) if not count]
@@ -89,14 +89,16 @@ class Dataflow:
 
     @cached_property
     def context(self) -> list[int]:
-        """`ancestry`, told apart further by what each instruction calls and by all that uses it."""
+        """`ancestry`, told apart further by all that uses each instruction."""
         hashes = [0] * len(self.keys)
-        module = self.computation.module
+        module, users, ancestry = self.computation.module, self.users, self.ancestry
         for position in reversed(self.order):
-            callees = (module.callee(name) for name in self.essences[position].callees)
-            uses = sorted([hash((hashes[user], slot)) for user, slot in self.users[position]])
-            contents = [fingerprint(callee) for callee in callees if callee]
-            hashes[position] = hash((self.ancestry[position], position == self.root, *contents, *uses))
+            uses = sum([hash((hashes[user], slot)) for user, slot in users[position]])
+            if not users[position]:
+                # Nothing else tells apart two unused calls, such as those made for their effects.
+                callees = filter(None, map(module.callee, self.essences[position].callees))
+                uses = sum(map(fingerprint, callees)) + (position == self.root)
+            hashes[position] = hash((ancestry[position], uses))
         return hashes
 
 

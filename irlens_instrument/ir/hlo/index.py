@@ -22,7 +22,8 @@ _SEPARATOR = re.compile(r"^// -----", re.MULTILINE)
 _MODULE = re.compile(r"HloModule\s++%?([\w.-]++)")
 _ATTRIBUTE = re.compile(rf"{_GAP},{_GAP}[\w-]++\s*+=\s*+(?:{STRING}|[\w.+-]++|(?=[{{(\[]))")
 _PRINTED = re.compile(
-    rf"(ENTRY )?{_NAME} (?:\([^\n]*)?\{{(?=\n)((?:\n  (?:ROOT )?%?[\w.-]++ = [^\n]*+)++)\n\}}(?![)}}])"
+    rf"(ENTRY )?{_NAME} (?:\([^\n]*)?\{{(?=\n)((?:\n  (?:ROOT )?%?[\w.-]++ = ([^\n]*+))++)\n\}}"
+    r"(?: //[^\n]*+)?(?:\n++(?![\s,)}])|\s*+\Z)"
 )
 _HEADER = re.compile(rf"(ENTRY\s++)?{_NAME}{_GAP}(?=[({{])")
 _ARROW = re.compile(rf"{_GAP}->{_GAP}(?:\w++\[[^\]]*+\](?:\{{[\d,\s]*+(?::[^{{}}]*+)?\}})?)?")
@@ -75,6 +76,8 @@ def index(text: str) -> list[ModuleExtent]:
             module.start, module.header_stop = start, position
         elif table := TABLE.match(text, start):
             module.tables[table[1]], position = table[2], table.end()
+        elif (stop := _printed(text, start, module.computations)) > start:
+            position = stop
         elif found := _computation(text, start, bare=not module.computations):
             module.computations.append(found)
             module.cut = found.stop == len(text) and found.body > found.start
@@ -111,12 +114,17 @@ def scan_body(text: str, start: int) -> tuple[list[tuple[int, int]], int]:
     return ([*instructions, (first, last)] if first >= 0 else instructions), stop
 
 
+def _printed(text: str, position: int, found: list[Extent]) -> int:
+    """Step over a run of computations as XLA prints them."""
+    while (match := _PRINTED.match(text, position)) and _is_closed(match[4]):
+        body, stop = match.span(3)
+        found.append(Extent(match[2], match[1] is not None, position, body, stop + 1, "", None))
+        position = match.end()
+    return position
+
+
 def _computation(text: str, start: int, *, bare: bool) -> Extent | None:
-    instructions: list[tuple[int, int]] | None = None
-    header = _PRINTED.match(text, start)
-    if header and _is_closed(text[text.rfind("\n", start, header.end(3)) : header.end(3)]):
-        body, stop = header.start(3), header.end() - 1
-    elif (header := _HEADER.match(text, start)) and (body := _after_signature(text, header.end())):
+    if (header := _HEADER.match(text, start)) and (body := _after_signature(text, header.end())):
         instructions, stop = scan_body(text, body)
     elif bare and _BARE_INSTRUCTION.match(text, start):
         instructions, stop = scan_body(text, start)
@@ -129,7 +137,8 @@ def _computation(text: str, start: int, *, bare: bool) -> Extent | None:
 
 def _is_closed(line: str) -> bool:
     """Whether a brace on the next line lies outside every string and comment."""
-    return (line.count('"') - line.count('\\"')) % 2 == 0 and line.rfind("/*") <= line.rfind("*/")
+    escaped = line.count('\\"') if "\\" in line else 0
+    return (line.count('"') - escaped) % 2 == 0 and ("*" not in line or line.rfind("/*") <= line.rfind("*/"))
 
 
 def _after_signature(text: str, position: int) -> int:

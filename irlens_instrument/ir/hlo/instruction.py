@@ -5,8 +5,9 @@ from __future__ import annotations
 import codecs
 import re
 from functools import lru_cache
+from sys import intern
 
-from irlens_instrument.ir.brackets import STRING, closing, split_commas
+from irlens_instrument.ir.brackets import ITEM, STRING, closing, split_commas
 
 COMMENT = r"//[^\n]*+|/\*[\s\S]*?(?:\*/|\Z)"
 
@@ -18,6 +19,9 @@ _HEAD = re.compile(
 )
 _NAMES = re.compile(r"[\w.#-]+")
 _BARE_OPERANDS = re.compile(r"(?:%?[\w.#-]++(?:, |$))*+")
+# As XLA prints them. Anything else gives a pair with an empty key.
+_PRINTED_ATTRIBUTE = re.compile(rf", (?!device_ids)([\w-]++)=(?!\s)({ITEM})(?<!\s)|(?s:.++)")
+_PLAIN_FIELD = re.compile(r'[{ ](\w++)="?((?<=")[^"]*+|[^\s}]*+)')
 _METADATA_FIELD = re.compile(rf"(\w++)=({STRING}|[^\s{{}}]*+)|\w++|{STRING}")
 
 CALLEE_ATTRIBUTES = (
@@ -43,8 +47,8 @@ class Instruction:
         root, name, shape, opcode = head.groups()
         self.is_root = root is not None
         self.name: str = name or ""
-        self.shape: str = shape.strip()
-        self.opcode: str = opcode
+        self.shape: str = intern(shape.strip())
+        self.opcode: str = intern(opcode)
         self.arguments = arguments
         """The text between the parentheses: operands, a constant's literal or a parameter's number."""
         self._tail = tail
@@ -72,14 +76,13 @@ class Instruction:
     def attributes(self) -> dict[str, str]:
         """Each attribute's text, as written."""
         if self._attributes is None:
-            self._attributes = parse_attributes(self._tail)
+            self._attributes, self._tail = parse_attributes(self._tail), ""
         return self._attributes
 
     @property
     def metadata(self) -> dict[str, str]:
         if self._metadata is None:
-            fields = _METADATA_FIELD.findall(self.attributes.get("metadata", ""))
-            self._metadata = {key: unquote(value) for key, value in fields if key}
+            self._metadata = _parse_metadata(self.attributes.get("metadata", ""))
         return self._metadata
 
     def callees(self, attribute: str) -> list[str]:
@@ -111,7 +114,10 @@ def parse_instruction(text: str) -> Instruction | None:
 
 
 def parse_attributes(text: str) -> dict[str, str]:
-    attributes: dict[str, str] = {}
+    attributes: dict[str, str] = dict(_PRINTED_ATTRIBUTE.findall(text))
+    if "" not in attributes:
+        return attributes
+    attributes = {}
     for item in split_commas(text):
         key, _, value = item.partition("=")
         key = key.rstrip()
@@ -123,8 +129,15 @@ def parse_attributes(text: str) -> dict[str, str]:
     return attributes
 
 
+@lru_cache(maxsize=4096)
+def _parse_metadata(text: str) -> dict[str, str]:
+    if "\\" not in text and "\n" not in text:
+        return dict(_PLAIN_FIELD.findall(text))
+    return {key: unquote(value) for key, value in _METADATA_FIELD.findall(text) if key}
+
+
 def without_comments(text: str) -> str:
-    if "/*" not in text and "//" not in text:
+    if "*" not in text and "//" not in text:
         return text
     return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text)
 

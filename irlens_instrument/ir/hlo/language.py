@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.hlo import clean, search
+from irlens_instrument.ir.hlo import search
 from irlens_instrument.ir.hlo.calls import CallGraph
 from irlens_instrument.ir.hlo.module import HloModule
 from irlens_instrument.ir.hlo.skeleton import skeleton
@@ -25,7 +25,7 @@ class Hlo:
 
     @cached_property
     def functions(self) -> Sequence[Function]:
-        return [clean.function_of(computation) for computation in self.module.computations.values()]
+        return [computation.function for computation in self.module.computations.values()]
 
     @property
     def warnings(self) -> Sequence[str]:
@@ -44,6 +44,9 @@ class Hlo:
         return skeleton(self.calls)
 
     def align(self, after: Module) -> Sequence[Alignment]:
+        # Imported here, since `irlens skeleton` must start at once.
+        from irlens_instrument.ir.hlo import clean
+
         if isinstance(after, Hlo) and self._is_understood() and after._is_understood():
             try:
                 return clean.align(self.module, after.module)

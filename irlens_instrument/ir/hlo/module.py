@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from irlens_instrument.ir.hlo.instruction import (
     parse_instruction,
 )
 from irlens_instrument.ir.hlo.shapes import elements
+from irlens_instrument.ir.protocol import Function
 
 _DEFINED = re.compile(r"\s*+(?:ROOT\s++)?%?([\w.-]*+)")
 
@@ -29,6 +31,11 @@ class Computation:
         self.line = line
 
     @property
+    def is_in_place(self) -> bool:
+        """Whether it is written inside an instruction, and so has no name of its own."""
+        return self.name not in self.module.computations
+
+    @property
     def body(self) -> str:
         return self.module.text[self.extent.body : self.extent.stop]
 
@@ -36,8 +43,12 @@ class Computation:
     def lines(self) -> range:
         """From the header to the closing brace."""
         text, extent = self.module.text, self.extent
-        last = min(extent.stop, len(text.rstrip("\n")) if extent.stop == len(text) else extent.stop)
+        last = extent.stop if extent.stop < len(text) else len(text.rstrip("\n"))
         return range(self.line, self.line + text.count("\n", extent.start, last) + 1)
+
+    @property
+    def function(self) -> Function:
+        return Function(self.name, self.lines.start, self.lines.stop)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -91,8 +102,7 @@ class Computation:
 
     def holding(self, *words: str) -> Iterator[tuple[int, Instruction]]:
         """The instructions whose text holds one of `words`. No other is parsed."""
-        body = self.body
-        present = [word for word in words if word in body]
+        present = [word for word in words if self.module.text.find(word, self.extent.body, self.extent.stop) >= 0]
         found = {at for word in present for at, text in enumerate(self.texts) if word in text}
         return ((position, self.at(position)) for position in sorted(found))
 
@@ -159,6 +169,20 @@ class HloModule:
         computations = list(self.computations.values())
         unmarked = computations[-1] if computations and not self.is_cut else None
         return next((each for each in computations if each.extent.is_entry), unmarked)
+
+    def holding(self, *words: str) -> set[Computation]:
+        """The computations whose body holds one of `words`, found without looking at each in turn."""
+        computations = list(self.computations.values())
+        starts = [each.extent.start for each in computations]
+        found = set()
+        for word in words:
+            position = self.text.find(word, starts[0] if starts else 0)
+            while position >= 0 and starts:
+                holder = computations[bisect_right(starts, position) - 1]
+                in_body = holder.extent.body <= position < holder.extent.stop
+                found.update([holder] * in_body)
+                position = self.text.find(word, holder.extent.stop if in_body else position + 1)
+        return found
 
     def callee(self, name: str) -> Computation | None:
         """A computation by its name, or by its whole text when it is written in place."""

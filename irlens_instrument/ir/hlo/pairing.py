@@ -18,8 +18,9 @@ def pair_instructions(before: Dataflow, after: Dataflow) -> list[int]:
         return list(range(len(before.keys)))
     pairing = _Pairing(before, after)
     for step in pairing.steps():
-        if not pairing.finished():
-            step()
+        if not pairing.has_free():
+            break
+        step()
     return pairing.forward[:-1]
 
 
@@ -59,7 +60,8 @@ class _Pairing:
         # The extra element is for position -1, an input that is not defined.
         self.forward = [-1] * (len(before.keys) + 1)
         self.backward = [-1] * (len(after.keys) + 1)
-        self.paired = 0
+        self.free_olds, self.free_news = before.order, after.order
+        self._unspread = False
 
     def steps(self) -> list[Callable[[], None]]:
         """From the surest evidence to the weakest. Each finding is spread along the edges before the next."""
@@ -67,11 +69,11 @@ class _Pairing:
             lambda: self.unique(_ancestry),
             lambda: self.roots(_key),
             self.spread,
-            lambda: self.unique(_context),
+            lambda: self.unique(_context) if self.has_look_alikes() else None,
             self.spread,
             lambda: self.unique(_origin),
             self.spread,
-            lambda: self.unused(_context),
+            lambda: self.unused(_context) if self.has_look_alikes() else None,
             lambda: self.unused(_ancestry),
             self.spread,
             lambda: self.roots(_opcode),
@@ -88,17 +90,27 @@ class _Pairing:
             lambda: self.in_order(_key),
         ]
 
-    def finished(self) -> bool:
-        return self.paired == min(len(self.before.keys), len(self.after.keys))
+    def has_free(self) -> bool:
+        """Whether both sides still have instructions to pair."""
+        self.free_olds = [old for old in self.free_olds if self.forward[old] < 0]
+        self.free_news = [new for new in self.free_news if self.backward[new] < 0]
+        return bool(self.free_olds and self.free_news)
+
+    def has_look_alikes(self) -> bool:
+        """Only then is `context`, which is costly, of any use."""
+        ancestries = {self.before.ancestry[old] for old in self.free_olds}
+        return any(self.after.ancestry[new] in ancestries for new in self.free_news)
 
     def pair(self, old: int, new: int) -> None:
         self.forward[old], self.backward[new] = new, old
-        self.paired += 1
+        self._unspread = True
 
     def spread(self) -> None:
-        self.from_users(_key)
-        self.from_inputs(_key)
-        self.from_users(_key)
+        if self._unspread:
+            self.from_users(_key)
+            self.from_inputs(_key)
+            self.from_users(_key)
+            self._unspread = False
 
     def roots(self, describe: Describe) -> None:
         old, new = self.before.root, self.after.root
@@ -109,9 +121,9 @@ class _Pairing:
     def unique(self, describe: Describe) -> None:
         """Pair what has the same description as exactly one free instruction on each side."""
         olds, news = self._free_by(describe)
-        for description, (old, *others) in olds.items():
-            if not others and len(news.get(description, ())) == 1:
-                self.pair(old, news[description][0])
+        for description, positions in olds.items():
+            if len(positions) == 1 == len(news.get(description, ())):
+                self.pair(positions[0], news[description][0])
 
     def in_order(self, describe: Describe) -> None:
         olds, news = self._free_by(describe)
@@ -135,7 +147,7 @@ class _Pairing:
     def from_users(self, describe: Describe, *, by_majority: bool = True) -> None:
         """Pair an instruction with the one that its users' counterparts read in its place."""
         before, after, forward = self.before, self.after, self.forward
-        for old in reversed(before.order):
+        for old in reversed(self.free_olds):
             if forward[old] >= 0:
                 continue
             votes: dict[int, int] = {}
@@ -154,10 +166,10 @@ class _Pairing:
         """Pair an instruction with the only one that reads the counterparts of its inputs."""
         before, after, forward = self.before, self.after, self.forward
         readers: dict[Hashable, list[int]] = {}
-        for new, inputs in enumerate(after.inputs):
-            if inputs and self.backward[new] < 0:
+        for new in self.free_news:
+            if (inputs := after.inputs[new]) and self.backward[new] < 0:
                 readers.setdefault((describe(after, new), inputs), []).append(new)
-        for old in before.order:
+        for old in self.free_olds:
             if forward[old] < 0 and before.inputs[old]:
                 found = readers.get((describe(before, old), tuple([forward[i] for i in before.inputs[old]])))
                 if found and len(found) == 1 and self.backward[found[0]] < 0:
@@ -165,10 +177,9 @@ class _Pairing:
 
     def _free_by(self, describe: Describe) -> list[dict[Hashable, list[int]]]:
         sides = []
-        for graph, partners in ((self.before, self.forward), (self.after, self.backward)):
+        for graph, free in ((self.before, self.free_olds), (self.after, self.free_news)):
             groups: dict[Hashable, list[int]] = {}
-            for position in range(len(graph.keys)):
-                if partners[position] < 0:
-                    groups.setdefault(describe(graph, position), []).append(position)
+            for position in free:
+                groups.setdefault(describe(graph, position), []).append(position)
             sides.append(groups)
         return sides

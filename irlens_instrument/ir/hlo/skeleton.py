@@ -9,16 +9,17 @@ from irlens_instrument.ir.hlo.calls import Call, CallGraph, Run
 from irlens_instrument.ir.hlo.instruction import Instruction, unquote
 from irlens_instrument.ir.hlo.module import Computation
 from irlens_instrument.ir.hlo.shapes import payload
-from irlens_instrument.ir.structure import COLLECTIVES, Kind, Node
+from irlens_instrument.ir.structure import Kind, Node
 
 _HIDDEN = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "partition-id"})
 _NUMBER = re.compile(r"(?<!\d)(?<!\.\d)(?:\.\d++)++$")
 _EMITTER = re.compile(r'"kind\\?":\s*+\\?"(\w++)')
-_COMMUNICATES = re.compile("|".join(sorted(COLLECTIVES)))
+# Every collective's opcode holds one of these.
+_COMMUNICATING = ("all-", "collective-", "reduce-scatter", "send", "recv")
 
 
 def skeleton(graph: CallGraph) -> tuple[Node, ...]:
-    builder = _Builder()
+    builder = _Builder(graph.module.holding(*_COMMUNICATING))
     entry = graph.module.entry
     return tuple(builder.function(run, op="ENTRY" if run.computation is entry else "") for run in graph.roots)
 
@@ -35,13 +36,15 @@ def printed_op(instruction: Instruction) -> str:
 def _fusion_subtype(fusion: Instruction) -> str:
     if name := fusion.metadata.get("scheduling_name"):
         return _NUMBER.sub("", name)
-    emitter = _EMITTER.search(fusion.attributes.get("backend_config", ""))
-    kind = emitter[1] if emitter else fusion.attributes.get("kind", "")
+    attributes = fusion.attributes
+    emitter = "backend_config" in attributes and _EMITTER.search(attributes["backend_config"])
+    kind = emitter[1] if emitter else attributes.get("kind", "")
     return kind[1:].lower() if kind.startswith("k") else kind
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, communicating: set[Computation]) -> None:
+        self._communicating = communicating
         self._built: dict[tuple[Run, bool, bool], tuple[Node, ...]] = {}
 
     def function(self, run: Run, *, op: str = "", asynchronous: bool = False, quiet: bool = False) -> Node:
@@ -50,25 +53,31 @@ class _Builder:
 
     def _body(self, run: Run, asynchronous: bool, quiet: bool) -> tuple[Node, ...]:
         """With `quiet`, as in a fusion or a loop's condition, only communication is shown."""
+        if quiet and self._is_silent(run):
+            return ()
         key = run, asynchronous, quiet
         if key not in self._built:
             computation = run.computation
             nodes: list[Node] = []
-            if not quiet or run.calls or _COMMUNICATES.search(computation.body):
-                for position, instruction in enumerate(computation.instructions):
-                    if call := run.calls.get(position):
-                        nodes += self._call(computation, position, call, asynchronous, quiet)
-                    elif collectives.is_collective(instruction):
-                        nodes.append(_collective(computation, position, instruction, asynchronous))
-                    elif not (quiet or instruction.opcode in _HIDDEN or instruction.opcode.endswith("-done")):
-                        nodes.append(_leaf("computation", computation, position, instruction))
+            for position, instruction in enumerate(computation.instructions):
+                if call := run.calls.get(position):
+                    nodes += self._call(computation, position, call, asynchronous, quiet)
+                elif collectives.is_collective(instruction):
+                    nodes.append(_collective(computation, position, instruction, asynchronous))
+                elif not (quiet or instruction.opcode in _HIDDEN or instruction.opcode.endswith("-done")):
+                    nodes.append(_leaf("computation", computation, position, instruction))
             self._built[key] = tuple(nodes)
         return self._built[key]
+
+    def _is_silent(self, run: Run) -> bool:
+        return not (run.calls or run.computation in self._communicating or run.computation.is_in_place)
 
     def _call(self, caller: Computation, position: int, call: Call, asynchronous: bool, quiet: bool) -> list[Node]:
         instruction, callees = call.instruction, call.callees
         opcode = instruction.opcode
         own = _leaf("computation", caller, position, instruction)
+        if opcode == "fusion" and self._is_silent(callees[0]):
+            return [] if quiet else [own]
         asynchronous |= opcode.endswith("-start")
         if opcode == "while":
             condition = [self.function(run, asynchronous=asynchronous, quiet=True) for run in callees[:-1]]

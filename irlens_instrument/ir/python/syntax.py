@@ -14,7 +14,7 @@ from irlens_instrument.ir.textual import lines_of
 
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|#.*")
 _CALL = re.compile(r"([A-Za-z_][\w.]*+)\(")
-_KEYWORD = re.compile(r"(\w++)\s*+=(?!=)\s*+(.*)", re.DOTALL)
+_KEYWORD = re.compile(r"([\w.]++)\s*+=(?!=)\s*+(.*)", re.DOTALL)
 _ASSIGN_TOKEN = re.compile(rf"{STRING}|[=!<>]=|[=(){{}}\[\]:]")
 _DEFINITION = re.compile(r"(def|class)\s++(\w++)")
 

@@ -33,7 +33,7 @@ def describe(call: CallSyntax, shapes: dict[str, list[str]]) -> str | None:
     if roles is None or not any(argument.startswith("T.region(") for argument in call.arguments):
         return None
     named = [
-        f"{role}={_region(argument, shapes)}"
+        f"{role}={_region(argument, shapes).replace('T.bool(True)', 'True')}"
         for role, argument in zip(roles, call.arguments, strict=False)
         if argument not in _DEFAULTS
     ]

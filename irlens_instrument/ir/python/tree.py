@@ -22,7 +22,7 @@ from irlens_instrument.ir.structure import Kind, Node
 METADATA = r'metadata\["[^"\n]*+"\]\[\d++\]'
 
 # Declarations that restate what the statements do, and would bury them.
-_BOOKKEEPING = re.compile(r"T\.(?:reads|writes|axis\.\w+)|[TR]\.func_attr|R\.output|T\.(?:u?int|b?float)\d+")
+_BOOKKEEPING = re.compile(r"T\.(?:reads|writes|axis\.\w+)|[TR]\.func_attr|R\.output|T\.handle|T\.(?:u?int|b?float)\d+")
 _ALLOCATES = re.compile(r"T\.(?:\w+\.)*(?:sblock_)?(?:alloc_\w+|allocate(?:_const)?)")
 _DECLARES = ("T.Buffer", "T.decl_buffer", "T.match_buffer")
 _LAYOUT = re.compile(rf"(\w++): ({METADATA})")
