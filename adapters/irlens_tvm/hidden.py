@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from typing import Any
 
 from irlens_tvm.internals import address, ffi, fields, tvm, type_key
@@ -16,16 +17,16 @@ from irlens_tvm.internals import address, ffi, fields, tvm, type_key
 _REFERENCE = re.compile(r'metadata\["([^"\n]+)"\]\[(\d+)\]')
 _PRINTED_LAST = ("body", "then_case", "else_case")
 # Nothing below these is hidden, and they are most of a module.
-_OPAQUE = frozenset({"span", "struct_info", "struct_info_", "ty", "checked_type_", "op", "dtype", "source_map"})
-_ARITHMETIC = frozenset(
-    {"indices", "condition", "predicate", "extent", "min", "reads", "writes", "buffer", "buffer_map"}
-)
+_NEVER_HIDDEN = {"span", "struct_info", "struct_info_", "ty", "checked_type_", "op", "dtype", "source_map"}
+_NEVER_HIDDEN |= {"indices", "condition", "predicate", "extent", "min", "reads", "writes", "buffer", "buffer_map"}
 
 
 class HiddenValues:
     def __init__(self) -> None:
         self._described: dict[int, tuple[Any, str]] = {}
         """By address. Holding the object keeps its address from being used again."""
+        self._texts: dict[int, tuple[Any, list[Any]]] = {}
+        """The hidden strings of each assertion's message, likewise."""
 
     def comments(self, mod: Any, text: str) -> str:
         """A comment for each `metadata[...]` in `text`, which is `mod` as printed."""
@@ -35,7 +36,7 @@ class HiddenValues:
         if not references:
             return ""
         found: dict[str, dict[int, Any]] = {key: {} for key in references}
-        for node in _walk(_in_printed_order(mod, text), found):
+        for node in self._walk(_in_printed_order(mod, text), found):
             found[type_key(node)].setdefault(address(node), node)
         described = {
             at: self._described.get(at) or (node, _describe(node))
@@ -55,6 +56,29 @@ class HiddenValues:
                 lines += (f"# hidden {key}: {value}\n" for value in values)
         return "".join(lines)
 
+    def _walk(self, roots: list[Any], wanted: Collection[str]) -> Iterator[Any]:
+        texts, self._texts = self._texts, {}
+        pending = roots[::-1]
+        while pending:
+            node = pending.pop()
+            kind: Any = type(node)
+            key, getters = _plan(kind)
+            if key in wanted:
+                yield from [node] if _is_hidden(node) else ()
+            elif key.endswith(".AssertStmt") and (parts := getattr(node, "message_parts", None)) is not None:
+                # Most of a lowered module is such checks, and their messages stay from pass to pass.
+                known = texts.get(address(parts)) or (parts, [each for each in parts if _is_hidden(each)])
+                self._texts[address(parts)] = known
+                yield from (each for each in known[1] if type_key(each) in wanted)
+            elif getters:
+                pending += [get(node) for get in getters]
+            elif isinstance(node, ffi.Array):
+                pending += reversed(list(node))
+            elif isinstance(node, ffi.Map):
+                # The printer sorts a map only if its keys are strings.
+                items = sorted(node.items(), key=lambda item: item[0] if isinstance(item[0], str) else "")
+                pending += (value for _, value in reversed(items))
+
 
 def _in_printed_order(mod: Any, text: str) -> list[Any]:
     if not isinstance(mod, tvm.IRModule):
@@ -64,32 +88,21 @@ def _in_printed_order(mod: Any, text: str) -> list[Any]:
     return [mod.attrs, *(function for _, function in functions)]
 
 
-def _walk(roots: list[Any], wanted: Mapping[str, object]) -> Iterator[Any]:
-    pending = roots[::-1]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ffi.Array | list):
-            pending += reversed(list(node))
-        elif isinstance(node, ffi.Map | dict):
-            items = list(node.items())
-            # The printer sorts a map only if its keys are strings.
-            items.sort(key=lambda item: item[0] if isinstance(item[0], str) else "")
-            pending += (value for _, value in reversed(items))
-        elif hasattr(type(node), "__tvm_ffi_type_info__") and not isinstance(node, str):
-            if type_key(node) in wanted:
-                yield from [node] if _is_hidden(node) else ()
-            else:
-                named = (item for item in fields(node).items() if item[0] not in _OPAQUE and item[0] not in _ARITHMETIC)
-                ordered = sorted(named, key=lambda item: (item[0] in _PRINTED_LAST, item[0] != "attrs"))
-                pending += (field.getter(node) for _, field in reversed(ordered))
+@cache
+def _plan(kind: Any) -> tuple[str, list[Callable[[Any], Any]]]:
+    """A class's type key, and the getters of the fields worth visiting, from the last printed to the first."""
+    if issubclass(kind, str) or not hasattr(kind, "__tvm_ffi_type_info__"):
+        return "", []
+    named = [(name, field.getter) for name, field in fields(kind).items() if name not in _NEVER_HIDDEN]
+    named.sort(key=lambda item: (item[0] in _PRINTED_LAST, item[0] != "attrs"))
+    return type_key(kind), [getter for _, getter in reversed(named)]
 
 
 def _is_hidden(node: Any) -> bool:
-    """Scalars, and strings of one line, are printed in place."""
+    """Strings of one line, and constants that are scalars or types, are printed in place."""
     if type_key(node).endswith("StringImm"):
         return "\n" in node.value
-    tensor = _tensor(node)
-    return tensor is None or tensor is node or len(tensor.shape) > 0 or "metadata[" in str(node)
+    return not type_key(node).endswith(("Const", "Constant")) or "metadata[" in str(node)
 
 
 def _tensor(node: Any) -> Any:

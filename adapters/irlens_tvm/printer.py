@@ -6,11 +6,10 @@ from typing import Any
 
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_tvm.hidden import HiddenValues
-from irlens_tvm.internals import address, ffi, fields, tvm
+from irlens_tvm.internals import address, ffi, fields
 from irlens_tvm.spans import source_lines
 
 _REMEMBERED = 4
-_SHALLOW = 3
 
 
 class Printer:
@@ -28,7 +27,7 @@ class Printer:
         held: list[Any] = []
         # The hash is blind to renaming, and addresses to mutation in place. Together they miss neither.
         try:
-            key = _outline(mod, held), ffi.structural_hash(mod, skip_tensor_content=True)
+            key = ffi.structural_hash(mod, skip_tensor_content=True), _outline(mod, held)
         except Exception:  # Some attributes, such as compiled modules, cannot be hashed.
             key = None
         snapshot = next((snapshot for known, _, snapshot in self._recent if key and known == key), None)
@@ -36,6 +35,8 @@ class Printer:
             text = self.text(mod)
             snapshot = next((each for _, _, each in self._recent if each.text() == text), None)
             snapshot = snapshot or Snapshot("snapshot", text, source_lines(mod, text) if self._with_sources else None)
+            # No pass invents positions for a program that came without any.
+            self._with_sources &= bool(self._recent or snapshot.sources())
             self._recent = [(key, held, snapshot), *self._recent[: _REMEMBERED - 1]]
         return snapshot
 
@@ -46,16 +47,13 @@ def _outline(mod: Any, held: list[Any]) -> object:
     The objects go into `held`, which keeps their addresses from being used again.
     """
 
-    def identify(node: Any, depth: int) -> object:
+    def identify(node: Any) -> object:
         if isinstance(node, str) or not isinstance(node, ffi.Object):
             return repr(node)
-        if depth and isinstance(node, ffi.Array):
-            return tuple(identify(each, depth - 1) for each in node)
-        if depth and isinstance(node, ffi.Map):
-            return tuple((identify(key, 0), identify(value, depth - 1)) for key, value in node.items())
-        if depth and isinstance(node, tvm.ir.BaseFunc | tvm.ir.DictAttrs):
-            return tuple(identify(field.getter(node), depth - 1) for field in fields(node).values())
         held.append(node)
         return address(node)
 
-    return {name.name_hint: identify(function, _SHALLOW) for name, function in mod.functions.items()}
+    return {
+        name.name_hint: [identify(field.getter(function)) for field in fields(function).values()]
+        for name, function in mod.functions.items()
+    }

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from irlens_instrument.dumps.model import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_tvm import names
+from irlens_tvm.internals import address
 
 
 class Listener(Protocol):
@@ -41,6 +42,7 @@ class PassTracker:
         self._listener = listener
         self._open: list[_Open] = []
         self._overhead = 0.0
+        self._handed_on: tuple[FrameType, int, Snapshot] | None = None
 
     @property
     def depth(self) -> int:
@@ -49,7 +51,10 @@ class PassTracker:
     def before(self, mod: Any, info: Any, caller: FrameType) -> None:
         entered = time.perf_counter()
         self._drop_abandoned(caller)
-        name, state = names.name_of(info), self._snapshot(mod)
+        name = names.name_of(info)
+        # Between two passes of one sequence, no code runs that could touch the module.
+        last, self._handed_on = self._handed_on, None
+        state = last[2] if last and last[:2] == (caller, address(mod)) else self._snapshot(mod)
         self._credit_container(state, mod)
         entry = _Open(name, caller, names.is_container(name, caller.f_locals.get("self")), state)
         if not entry.is_container and self._enclosing() is None:
@@ -65,6 +70,7 @@ class PassTracker:
         if depth is not None:
             self.fail_to(depth + 1)
             state = self._snapshot(mod)
+            self._handed_on = (self._open[-1].caller, address(mod), state) if self._in_sequence() else None
             self._credit_container(state, mod)
             self._close(state, mod, entered - self._overhead)
         self._overhead += time.perf_counter() - entered
@@ -93,6 +99,9 @@ class PassTracker:
             self._listener.started(replace(step, after=None), mod)
             self._listener.finished(step, mod)
             container.state = state
+
+    def _in_sequence(self) -> bool:
+        return self.depth > 1 and self._open[-2].name == "sequential" and self._open[-2].caller is self._open[-1].caller
 
     def _enclosing(self) -> _Open | None:
         return next((entry for entry in reversed(self._open) if not entry.is_container), None)

@@ -189,6 +189,15 @@ def test_a_change_behind_metadata_is_seen():
     assert "constant (64,) float32 sha256=" in other.after
 
 
+def test_each_hidden_constant_is_matched_to_its_reference_through_a_whole_build():
+    with irlens.trace() as recording:
+        tvm.compile(with_constant(np.arange(64, dtype="float32")), target="llvm")
+    for p in recording.compiles[0].passes:
+        body, _, comments = p.after.partition("\n# metadata[")
+        references = set(re.findall(r'"[\w.]+"\]\[\d+\]', body))
+        assert references == set(re.findall(r'("[\w.]+"\]\[\d+\]) = ', comments)), p.name
+
+
 def test_a_pass_that_mutates_in_place_has_a_true_before():
     def mutate(mod):
         mod["main"] = mod["main"].with_attr("touched", 1)
@@ -307,7 +316,9 @@ def test_when_recording_has_to_stop_the_compile_goes_on(limit, tmp_path):
     program = (
         f"import resource, runpy, tvm\n{limit}\nrunpy.run_path({str(WORKLOADS / 'tvm_matmul.py')!r}, {{}}, '__main__')"
     )
-    result = script(program, tmp_path, IRLENS_DUMP="d", IRLENS_MAX_BYTES="5kB" if limit == "pass" else "")
+    # The limit would also cut Python's cached bytecode short.
+    variables = {"IRLENS_MAX_BYTES": "5kB" if limit == "pass" else "", "PYTHONDONTWRITEBYTECODE": 1}
+    result = script(program, tmp_path, IRLENS_DUMP="d", **variables)
     assert result.err.count("IrlensWarning") == 1
     listed = cli_json("passes", "d")
     assert listed["status"] == "incomplete"
