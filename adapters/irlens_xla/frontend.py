@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxlib.mlir import ir
 
-from irlens_instrument.ir.mlir.language import DIGEST, ELIDED
+from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
 
 _LARGE = 64
 

@@ -23,7 +23,7 @@ import jax
 from irlens_instrument import __version__
 from irlens_instrument.record import problems
 from irlens_instrument.transforms.rewrite import rewrite
-from irlens_xla import internals, rewrite_internals
+from irlens_xla import internals
 from irlens_xla.literals import with_literals_of
 
 _NAME = "irlens_gather_to_permute"
@@ -41,7 +41,7 @@ def gather_to_permute() -> Iterator[None]:
         with _falling_back("hook into JAX"):
             with _shared.lock:
                 context = _context()
-            stack.enter_context(_shared.hold("lowering", partial(rewrite_internals.around_lowered, _lowered)))
+            stack.enter_context(_shared.hold("lowering", partial(internals.around_lowered, _lowered)))
             stack.enter_context(context(True))
         yield
 
@@ -128,7 +128,7 @@ def _marked(module: Any, options: Any, platform: str, stack: ExitStack) -> Any:
             stack.enter_context(_shared.hold(f"pass on {platform}", partial(_registered, platform)))
             # The module that the pass receives does not say how many partitions it has.
             mark = f"{build.num_partitions} partitions, irlens {__version__}"
-            return rewrite_internals.with_frontend_attribute(module, _NAME, mark)
+            return internals.with_frontend_attribute(module, _NAME, mark)
     return None
 
 
@@ -149,15 +149,15 @@ def _run_pass(proto: bytes) -> bytes | None:
     if _NAME.encode() not in proto:
         return None
     with _falling_back("rewrite a module"):
-        text = rewrite_internals.hlo_text(proto, constants=False)
+        text = internals.hlo_text(proto, constants=False)
         if mark := _MARK.search(text.partition("\n")[0]):
             run = partial(rewrite, origin="the module", partitions=int(mark[1]))
             result = run(text)
             # Large constants are slow to print, so that is done only where an offset needs one.
             if any(kept.elided for kept in result.kept):
-                result = run(rewrite_internals.hlo_text(proto, constants=True))
+                result = run(internals.hlo_text(proto, constants=True))
             if result.replaced:
-                return with_literals_of(proto, rewrite_internals.hlo_proto(result.text))
+                return with_literals_of(proto, internals.hlo_proto(result.text))
     return None
 
 

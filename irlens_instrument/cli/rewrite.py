@@ -17,18 +17,13 @@ from pathlib import Path
 
 from irlens_instrument.cli.output import note, write
 from irlens_instrument.dumps.pasted import unwrap
-from irlens_instrument.dumps.text import MAX_BYTES, decode, origin_of
+from irlens_instrument.dumps.text import decode, origin_of, read_bytes
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.languages import language_of
 from irlens_instrument.report import check as report
 from irlens_instrument.report.terminal import printable
 from irlens_instrument.transforms.rewrite import rewrite
 
-_DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"\xfd7zXZ\x00": lzma.decompress,
-    b"BZh9": bz2.decompress,
-}
 _COMPRESS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.compress, ".xz": lzma.compress, ".bz2": bz2.compress}
 _ELIDED = re.compile(r"constant\([^\n=]*?\.\.\.")
 
@@ -48,7 +43,6 @@ def run(arguments: Namespace) -> int:
     if language_of(text) != "hlo":
         what = "this is not HLO" if text.strip() else "the file is empty"
         raise InputError(f"{origin}: {what}. Pass a module as XLA dumps it, or the text of `compiled.as_text()`.")
-    data = next((expand(data) for magic, expand in _DECOMPRESS.items() if data.startswith(magic)), data)
     # Where it can, the rewrite works on the very bytes, so that line ends and stray encodings survive.
     body = data.removeprefix(codecs.BOM_UTF8)
     is_bare = text is decoded or text.split() == decoded.split()
@@ -71,14 +65,8 @@ def run(arguments: Namespace) -> int:
 def _read(source: Path, target: Path | None) -> bytes:
     if source.is_dir():
         raise InputError(f"{source}: this is a directory. Try `irlens show {source} final | irlens rewrite -`.")
-    try:
-        _refuse_overwriting(source, target)
-        if str(source) == "-":
-            return sys.stdin.buffer.read(MAX_BYTES + 1)
-        with source.open("rb") as file:
-            return file.read(min(source.stat().st_size or MAX_BYTES, MAX_BYTES) + 1)
-    except OSError as error:
-        raise InputError(f"{origin_of(source)}: cannot be read: {error.strerror or error}.") from error
+    _refuse_overwriting(source, target)
+    return read_bytes(source)
 
 
 def _refuse_overwriting(source: Path, target: Path | None) -> None:

@@ -6,6 +6,7 @@ import codecs
 import io
 import sys
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,17 +28,26 @@ _CONTROLS = bytes([*range(7), 8, *range(14, 27), *range(28, 32)])
 
 def read_text(path: Path) -> str:
     """The file's text with Unix newlines. `-` is standard input."""
+    return decode(read_bytes(path), origin_of(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's content, decompressed."""
     origin = origin_of(path)
     try:
         if str(path) == "-":
-            return decode(sys.stdin.buffer.read(MAX_BYTES + 1), origin)
-        size = path.stat().st_size
-        _check_size(size, origin)
-        with path.open("rb") as file:
-            # A pipe, as from `<(command)`, has no size.
-            return decode(file.read((size or MAX_BYTES) + 1), origin)
+            data = _read_stream(sys.stdin.buffer)
+        else:
+            size = path.stat().st_size
+            _check_size(size, origin)
+            with path.open("rb") as file:
+                # A pipe, as from `<(command)`, has no size.
+                data = file.read(size + 1) if size else _read_stream(file)
     except OSError as error:
         raise InputError(f"{origin}: cannot be read: {error.strerror or error}.") from error
+    _check_size(len(data), origin)
+    module = next((module for magic, module in _COMPRESSIONS.items() if data.startswith(magic)), None)
+    return _decompressed(data, module, origin) if module else data
 
 
 def origin_of(path: Path) -> str:
@@ -45,19 +55,20 @@ def origin_of(path: Path) -> str:
 
 
 def decode(data: bytes, origin: str) -> str:
-    _check_size(len(data), origin)
-    for magic, module in _COMPRESSIONS.items():
-        if data.startswith(magic):
-            data = _decompressed(data, module, origin)
     encoding = _encoding(data[:4096], origin)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        cut_short = error.end == len(data) or encoding != "utf-8-sig"
+        cut_short = error.end == len(data) or encoding != "utf-8"
         text = data.decode(encoding if cut_short else "cp1252", errors="replace")
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text
+
+
+def _read_stream(stream: BinaryIO) -> bytes:
+    """Up to the limit and a little more."""
+    return b"".join(islice(iter(lambda: stream.read(_CHUNK), b""), MAX_BYTES // _CHUNK + 1))
 
 
 def _encoding(head: bytes, origin: str) -> str:
@@ -75,7 +86,7 @@ def _encoding(head: bytes, origin: str) -> str:
             f"{origin}: this is binary, not text. If it is an HLO proto, dump again with "
             "--xla_dump_hlo_as_text in XLA_FLAGS."
         )
-    return "utf-8-sig"
+    return "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
 def _decompressed(data: bytes, module: str, origin: str) -> bytes:

@@ -115,7 +115,8 @@ def test_an_annotated_trip_count_comes_first(config, count):
 def test_a_bound_that_is_an_argument_gives_each_call_site_its_own_count():
     assert trips("""
         condition { s = (s32[], s32[]) parameter(0)  ROOT t = pred[] compare(s#0, s#1), direction=LT }
-        body { s = (s32[], s32[]) parameter(0)  i = s32[] add(s#0, s32[] constant(1))  t = (s32[], s32[]) tuple(i, s#1) }
+        body { s = (s32[], s32[]) parameter(0)
+          i = s32[] add(s#0, s32[] constant(1))  t = (s32[], s32[]) tuple(i, s#1) }
         count {
           n = s32[] parameter(0)
           t = (s32[], s32[]) tuple(s32[] constant(0), s32[] copy(n))
@@ -293,10 +294,8 @@ def test_a_call_graph_that_fans_out_is_totalled_without_being_expanded():
 
 
 def test_loops_that_fan_out_are_totalled_too():
-    loops = "".join(
-        f'  w{n} = f32[] while(), condition=c0, body=c{{0}}, backend_config={{{{"known_trip_count":{{{{"n":"{n}"}}}}}}}}\n'
-        for n in (2, 3)
-    )
+    config = '{{"known_trip_count":{{"n":"%d"}}}}'
+    loops = "".join(f"  w{n} = f32[] while(), condition=c0, body=c{{0}}, backend_config={config % n}\n" for n in (2, 3))
     total = cli_json("skeleton", saved(chain(40, loops)))["communication"]["total"]
     assert total == 5**40 + sum(5**n for n in range(1, 41))
 

@@ -71,6 +71,8 @@ class Program:
         if kind == "open":
             return lambda x: lax.while_loop(lambda x: x.sum() < 3, body, x)
         start, step = self.random.randint(-9, 9), self.random.choice([1, 3, -1, -2])
+        # jaxlib 0.10.2 annotates `for (i = -5; i < 2; i += 3)` with 2 trips, and so is no oracle there.
+        start = abs(start) if step > 1 else start
         last = start + step * (trips - 1)
         tests = [lambda i: i != last + step]
         tests += (

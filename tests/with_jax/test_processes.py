@@ -130,7 +130,8 @@ def test_when_writes_fail_the_compile_succeeds_and_the_dump_says_so(limit, tmp_p
             resource.setrlimit(resource.RLIMIT_FSIZE, ({limit} + len(lowered.as_text(debug_info=True)),) * 2)
             print(lowered.compile()(*jax_hoisting.arguments()).shape)
     """
-    result = script(program, tmp_path, IRLENS_MAX_BYTES="" if limit < 10_000 else limit)
+    # The limit would also cut Python's cached bytecode short.
+    result = script(program, tmp_path, IRLENS_MAX_BYTES="" if limit < 10_000 else limit, PYTHONDONTWRITEBYTECODE=1)
     assert result.out == "(32, 32)\n"
     assert result.err.count("IrlensWarning") == 1
     listed = cli_json("passes", "d")

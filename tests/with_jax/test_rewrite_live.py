@@ -208,9 +208,9 @@ def broken_rewrite(*arguments, **keywords):
     ("owner", "name", "fault"),
     [
         (live_rewrite, "rewrite", broken_rewrite),
-        (live_rewrite.rewrite_internals, "hlo_proto", lambda text: b""),
-        (live_rewrite.rewrite_internals, "around_lowered", broken_rewrite),
-        (live_rewrite.rewrite_internals, "with_frontend_attribute", broken_rewrite),
+        (live_rewrite.internals, "hlo_proto", lambda text: b""),
+        (live_rewrite.internals, "around_lowered", broken_rewrite),
+        (live_rewrite.internals, "with_frontend_attribute", broken_rewrite),
     ],
 )
 def test_after_a_fault_the_original_compiles_with_a_warning(monkeypatch, owner, name, fault):
