@@ -29,7 +29,7 @@ lint:
 	$(MAIN)/ruff check .
 	$(MAIN)/ruff format --check .
 	$(MAIN)/mypy
-	$(MAIN)/mypy tools $(wildcard benchmarks/*.py)
+	MYPYPATH=adapters $(MAIN)/mypy tools benchmarks/*.py
 
 ROUNDS ?= 20000
 fuzz:

@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 VARIANTS = {"all-gather": False, "collective-permute": True}
@@ -26,7 +27,7 @@ def measure(variant: str, mebibytes: int) -> None:
     import irlens.xla
 
     sys.path.append(str(Path(__file__).parent / "workloads"))
-    import jax_gather_slice as workload
+    workload = import_module("jax_gather_slice")
 
     columns = (mebibytes << 20) // (4 * workload.ROWS)
     x = np.random.default_rng(0).random((DEVICES * workload.ROWS, columns), np.float32)
@@ -35,7 +36,7 @@ def measure(variant: str, mebibytes: int) -> None:
     if [op for op in VARIANTS if f" {op}(" in exchange.as_text()] != [variant]:
         sys.exit(f"the program did not compile to one {variant}")
     x = jax.device_put(x, exchange.input_shardings[0][0])
-    digest = hashlib.sha256(np.asarray(exchange(x))).hexdigest()
+    digest = hashlib.sha256(np.asarray(exchange(x)).tobytes()).hexdigest()
     seconds = []
     for _ in range(CALLS):
         start = time.perf_counter()
@@ -57,8 +58,8 @@ def compare(rounds: int, mebibytes: int) -> None:
     if len(digests) != 1:
         sys.exit("the results differ")
     print(f"ring exchange, {DEVICES} CPU devices, {mebibytes} MiB a shard, best of {rounds} processes")
-    for variant, seconds in times.items():
-        print(f"  {variant:<18} {min(seconds) * 1e3:8.1f} ms  (slowest process: {max(seconds) * 1e3:.1f} ms)")
+    for variant, each in times.items():
+        print(f"  {variant:<18} {min(each) * 1e3:8.1f} ms  (slowest process: {max(each) * 1e3:.1f} ms)")
     before, after = map(min, times.values())
     print(f"  gather_to_permute() is {before / after:.1f}x as fast, with an identical result")
 

@@ -1,0 +1,64 @@
+"""Compile one workload, and print the seconds that it took, to the end of the recording's block.
+
+Usage: compile_once.py WORKLOAD OBSERVER [DIR]
+WORKLOAD: scan:4, unrolled:12, relax:16 or tilelang:3
+OBSERVER: none; all, changed or final (irlens); `.+` or `.*` (XLA's own dump); DumpIR (TVM's)
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from pathlib import Path
+
+import irlens
+
+sys.path.append(str(Path(__file__).parent / "workloads"))
+
+
+def prepare(workload: str, size: int, observer: str, directory: str) -> Callable[[], object]:
+    """Does all that comes before the compile."""
+    if workload == "tilelang":
+        gemm = import_module("tilelang_gemm")
+        function, target = gemm.kernel(size), gemm.tvm.target.Target({"kind": "cuda", "arch": "sm_80"})
+
+        def lower() -> None:
+            with target:
+                gemm.tilelang.lower(function, target=target)
+
+        return lower
+    if workload == "relax":
+        mlp = import_module("tvm_relax_mlp")
+        module, _ = mlp.Mlp(size).export_tvm({"forward": {"x": mlp.nn.spec.Tensor((4, 64), "float32")}})
+
+        def build() -> None:
+            instruments = [mlp.tvm.ir.instrument.DumpIR(directory)] if observer == "DumpIR" else []
+            with mlp.tvm.transform.PassContext(instruments=instruments):
+                mlp.tvm.compile(module, target="llvm")
+
+        return build
+    transformer = import_module("jax_transformer")
+    transformer.jax.config.update("jax_num_cpu_devices", 8)
+    lowered = transformer.lower(workload, size, transformer.jax.devices("cpu"))
+    options = {"xla_dump_to": directory, "xla_dump_hlo_pass_re": observer} if observer in (".+", ".*") else None
+    return lambda: lowered.compile(options)
+
+
+def main() -> None:
+    workload, _, size = sys.argv[1].partition(":")
+    observer, directory = sys.argv[2], sys.argv[3] if len(sys.argv) > 3 else "dump"
+    compile = prepare(workload, int(size), observer, directory)
+    start = time.perf_counter()
+    block: AbstractContextManager[object] = nullcontext()
+    if observer in ("all", "changed", "final"):
+        block = irlens.trace(directory, level=observer)  # type: ignore[arg-type]
+    with block:
+        compile()
+    print(time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main()

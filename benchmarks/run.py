@@ -1,0 +1,174 @@
+"""Every benchmark, each as a ratio to a baseline from the same run. `docs/performance.md` has the figures."""
+
+from __future__ import annotations
+
+import argparse
+import lzma
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import venv
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from measure import Command, best, report, run
+
+HERE = Path(__file__).resolve().parent
+IRLENS = [sys.executable, "-m", "irlens"]
+JAXLIB_PARSE = """
+import sys
+from jaxlib._jax import hlo_module_from_text
+module = hlo_module_from_text(open(sys.argv[1]).read())
+listed = [[(each.name, each.opcode) for each in c.instructions()] for c in module.computations()]
+"""
+ANALYSES = {
+    "passes": [],
+    "blame": ["--op", "all-reduce"],
+    "diff": ["fusion"],
+    "check": [],
+    "skeleton": [],
+    "view": ["-o", "report.html", "--no-open"],
+}
+
+
+@dataclass(frozen=True)
+class Bench:
+    runs: int
+    scratch: Path
+    tilelang_python: str
+
+    def compile(self, workload: str, observer: str, *directory: Path) -> Command:
+        python = self.tilelang_python if workload.startswith("tilelang") else sys.executable
+        return [python, HERE / "compile_once.py", workload, observer, *directory]
+
+    def dump(self, workload: str, observer: str = "all") -> Path:
+        directory = self.scratch / re.sub(r"\W", "_", f"{workload} {observer.encode().hex()}")
+        if not directory.exists():
+            run(self.compile(workload, observer, directory))
+        return directory
+
+    def overhead(self, workload: str, level: str, baseline: str, target: float) -> None:
+        commands = [self.compile(workload, observer) for observer in dict.fromkeys([level, baseline, "none"])]
+        case, *baselines = best(commands, self.runs, self_timed=[True] * len(commands))
+        against = "unrecorded" if baseline == "none" else f"the compiler's own dump ({baseline})"
+        report(f"record {workload} at level {level}", case, baselines[0], against, target)
+        if baseline != "none":
+            report("  the same", case, baselines[1], "unrecorded")
+
+    def large_hlo(self, copies: int) -> Path:
+        """The 22 MB module, or one that calls several renamed copies of it."""
+        path = self.scratch / f"large_{copies}.hlo"
+        text = lzma.decompress((HERE / "workloads" / "transformer_22mb.hlo.xz").read_bytes()).decode()
+        if copies > 1:
+            start, entry = text.index("\n%"), re.findall(r"(?m)^ENTRY (%\S+)", text)[0]
+            bodies = (
+                re.sub(r"%(?=[a-zA-Z_])", f"%c{n}_", text[start:]).replace("\nENTRY ", "\n") for n in range(copies)
+            )
+            calls = "".join(f"  %call.{n} = () call(), to_apply=%c{n}_{entry[1:]}\n" for n in range(copies))
+            text = f"{text[:start]}{''.join(bodies)}\nENTRY %all {{\n{calls}}}\n"
+        path.write_text(text)
+        return path
+
+
+def record_jax(bench: Bench) -> None:
+    bench.overhead("scan:4", "all", "none", 1.3)
+    bench.overhead("unrolled:12", "all", ".+", 1.1)
+    bench.overhead("unrolled:12", "changed", ".*", 1.1)
+
+
+def disk(bench: Bench) -> None:
+    def megabytes(directory: Path) -> float:
+        files = {status.st_ino: status.st_size for path in directory.rglob("*.*") if (status := path.stat())}
+        return sum(files.values()) / 1e6
+
+    ours, raw = megabytes(bench.dump("unrolled:12")), megabytes(bench.dump("unrolled:12", ".+"))
+    print(f"disk use: {ours / raw:.2f}x the raw dump (target 0.4x); {ours:.0f} MB / {raw:.0f} MB", flush=True)
+
+
+def record_tvm(bench: Bench) -> None:
+    bench.overhead("relax:16", "all", "DumpIR", 0.7)
+
+
+def record_tilelang(bench: Bench) -> None:
+    if os.path.exists(bench.tilelang_python):
+        bench.overhead("tilelang:3", "all", "none", 1.25)
+    else:
+        print(f"record tilelang: left out, since there is no {bench.tilelang_python}")
+
+
+def skeleton(bench: Bench) -> None:
+    path = bench.large_hlo(1)
+    case, baseline = best([[*IRLENS, "skeleton", path], [sys.executable, "-c", JAXLIB_PARSE, path]], bench.runs)
+    report("skeleton of 22 MB", case, baseline, "jaxlib's parse", 0.3)
+
+
+def start_up(bench: Bench) -> None:
+    """Two bare environments that differ only in the start-up hook."""
+    for name in ("with", "without"):
+        venv.create(bench.scratch / name)
+    (site,) = bench.scratch.glob("with/lib/*/site-packages")
+    (site / "irlens.pth").write_bytes((HERE.parent / "irlens.pth").read_bytes())
+    case, baseline = best(
+        [[bench.scratch / name / "bin/python", "-c", ""] for name in ("with", "without")], 30 * bench.runs
+    )
+    report("Python's start-up, irlens installed and off", case, baseline, "not installed")
+
+
+def analyses(bench: Bench) -> None:
+    dump = bench.dump("unrolled:12")
+    commands = {name: [*IRLENS, *name.split(), dump] for name in ("passes", "passes --json", "blame --op all-reduce")}
+    timing = [True] + [False] * len(commands)
+    baseline, *cases = best([bench.compile("unrolled:12", "none"), *commands.values()], bench.runs, self_timed=timing)
+    for name, case in zip(commands, cases, strict=True):
+        report(f"{name} on unrolled:12", case, baseline, "its unrecorded compile", 1)
+
+
+def scaling(bench: Bench) -> None:
+    """Ten times the input. Growth as n log n would be about 12.5x."""
+    files = [bench.large_hlo(10), bench.large_hlo(1)]
+    for name in ("skeleton", "check"):
+        large, small = best([[*IRLENS, name, path] for path in files], bench.runs)
+        report(f"{name} on 220 MB", large, small, "22 MB", 12.5)
+    dumps = [bench.dump("unrolled:120"), bench.dump("unrolled:12")]
+    for name, flags in ANALYSES.items():
+        large, small = best([[*IRLENS, name, dump, *flags] for dump in dumps], bench.runs)
+        report(f"{name} on unrolled:120", large, small, "unrolled:12", 12.5)
+
+
+def script(name: str) -> Callable[[Bench], object]:
+    return lambda bench: subprocess.run([sys.executable, HERE / name], check=True)
+
+
+CASES: dict[str, Callable[[Bench], object]] = {
+    "record-jax": record_jax,
+    "disk": disk,
+    "record-tvm": record_tvm,
+    "record-tilelang": record_tilelang,
+    "skeleton": skeleton,
+    "start-up": start_up,
+    "analyses": analyses,
+    "scaling": scaling,
+    "rewrite": script("gather_to_permute.py"),
+    "viewer": script("viewer.py"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)} (default: all)")
+    parser.add_argument("--runs", type=int, default=7, help="the best of how many (default: 7)")
+    parser.add_argument("--tilelang-python", default=".venvs/tilelang/bin/python")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory(prefix="irlens-bench-") as scratch:
+        bench = Bench(arguments.runs, Path(scratch), os.path.abspath(arguments.tilelang_python))
+        for name in arguments.cases or CASES:
+            CASES[name](bench)
+
+
+if __name__ == "__main__":
+    main()
