@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -138,7 +139,10 @@ def code_server(scratch: Path, package: Path) -> Iterator[str]:
         port = spare.getsockname()[1]
     log = scratch / "server.log"
     command += [f"--bind-addr=127.0.0.1:{port}", "--auth=none", "--disable-proxy"]
-    with log.open("w") as output, subprocess.Popen(command, env=environment, stdout=output, stderr=output) as server:
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, env=environment, stdout=output, stderr=output, process_group=0) as server,
+    ):
         try:
             while "listening on" not in log.read_text():
                 if server.poll() is not None:
@@ -146,7 +150,8 @@ def code_server(scratch: Path, package: Path) -> Iterator[str]:
                 time.sleep(0.2)
             yield f"http://127.0.0.1:{port}"
         finally:
-            server.terminate()
+            # The launcher is a script, and does not pass the signal on.
+            os.killpg(server.pid, signal.SIGTERM)
 
 
 def found(program: str, variable: str) -> str:

@@ -23,8 +23,8 @@ _Run = tuple[list[int], list[int]]
 def counterparts(diff: Diff, known: Mapping[int, int]) -> dict[int, int]:
     """From removed lines to added ones, by the surest evidence first.
 
-    That is `known`; the name that a line assigns, within its function; a text that only one removed and one
-    added line have, as when a line is inlined or fused; and last, likeness to a line in the same place.
+    That is `known`; within a function, the same text or the same assigned name; anywhere, the same text
+    but for names, as when a line is inlined or fused; and last, likeness to a line in the same place.
     """
     functions = [list(_changed_runs(each.blocks)) for each in diff.functions if each.added or each.removed]
     everywhere = [run for runs in functions for run in runs]
@@ -40,6 +40,7 @@ def counterparts(diff: Diff, known: Mapping[int, int]) -> dict[int, int]:
 
     pair(everywhere, partial(_as_known, known))
     for runs in functions:
+        pair(runs, partial(_alone_in, str.strip, diff))
         pair(runs, partial(_alone_in, _target, diff))
     pair(everywhere, partial(_alone_in, _unnamed, diff))
     pair(everywhere, partial(_alone_in, lambda line: _unnamed(_gist(line)), diff))

@@ -6,17 +6,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.ir.hlo.instruction import CALLEE_ATTRIBUTES
 from irlens_instrument.ir.hlo.language import Hlo
-from irlens_instrument.ir.hlo.module import HloModule
+from irlens_instrument.ir.hlo.module import Computation, HloModule
 from irlens_instrument.ir.protocol import Module, Query
 from irlens_instrument.ir.python.syntax import definitions, parse_statements
 from irlens_instrument.ir.python.variables import canonical
 from irlens_instrument.ir.statements import Canonical
 from irlens_instrument.ir.textual import lines_of
 
-_CALLEES = re.compile(rf"\b(?:{'|'.join(CALLEE_ATTRIBUTES)})=(\{{[^{{}}]*+\}}|%?[\w.-]++)")
-_HLO_NAME = re.compile(r"[\w.-]++")
 _MLIR_VALUE = re.compile(r"%([\w.$-]++)(?=((?::\d++)? =|: ))?")
 _PYTHON_NAME = re.compile(r"\w*+")
 
@@ -32,7 +29,7 @@ class Symbol(NamedTuple):
 def symbols_of(module: Module) -> list[Symbol]:
     lines = lines_of(module.text)
     if isinstance(module, Hlo):
-        return sorted(_in_hlo(module.module, lines))
+        return list(_in_hlo(module.module, lines))
     if module.language == "python":
         return sorted(_in_python(module, lines))
     return sorted(_in_mlir(module, lines)) if module.language == "mlir" else []
@@ -43,30 +40,45 @@ def sources_of(module: Module) -> dict[int, str]:
     if not isinstance(module, Hlo):
         return {site.line: site.source for site in module.find(Query(text=re.compile(""))) if site.source}
     return {
-        computation.lines_of(position).start: source
+        line: source
         for computation in module.module.computations.values()
-        for position, instruction in enumerate(computation.instructions)
+        for line, instruction in zip(_starts(computation), computation.instructions, strict=True)
         if (source := module.module.frames.source(instruction))
     }
 
 
 def _in_hlo(module: HloModule, lines: Sequence[str]) -> Iterator[Symbol]:
-    def symbol(name: str, line: int) -> Symbol:
-        text = lines[line]
-        return Symbol(line, text.find(f"%{name}") + 1 or max(text.find(name), 0), [])
+    callees = {
+        name: Symbol(each.line, _column(name, lines[each.line]), []) for name, each in module.computations.items()
+    }
+    for name, computation in module.computations.items():
+        starts = _starts(computation)
+        instructions = computation.instructions
+        found = [
+            Symbol(line, _column(each.name, lines[line]), []) for each, line in zip(instructions, starts, strict=True)
+        ]
+        uses = {each.name: symbol.uses for each, symbol in zip(instructions, found, strict=True)}
+        for instruction, line in zip(instructions, starts, strict=True):
+            for operand in instruction.operands:
+                if operand in uses and line not in uses[operand][-1:]:
+                    uses[operand].append(line)
+        for position, instruction in computation.holding("calls=", "to_apply=", "body=", "computation", "select="):
+            for callee in module.callees(instruction):
+                _use(callees.get(callee.name), starts[position])
+        yield callees[name]
+        yield from found
 
-    callees = {name: symbol(name, computation.line) for name, computation in module.computations.items()}
-    for computation in module.computations.values():
-        starts = [computation.lines_of(position).start for position in range(len(computation.texts))]
-        own = {each.name: symbol(each.name, line) for each, line in zip(computation.instructions, starts, strict=True)}
-        for instruction, text, line in zip(computation.instructions, computation.texts, starts, strict=True):
-            for name in instruction.operands:
-                _use(own.get(name), line)
-            if any(attribute in text for attribute in ("calls=", "to_apply=", "body=", "computation", "select=")):
-                for name in _HLO_NAME.findall(" ".join(_CALLEES.findall(text))):
-                    _use(callees.get(name), line)
-        yield from own.values()
-    yield from callees.values()
+
+def _starts(computation: Computation) -> Sequence[int]:
+    """The first line of each instruction."""
+    count = len(computation.texts)
+    if computation.extent.instructions is None:
+        return range(computation.line + 1, computation.line + 1 + count)
+    return [computation.lines_of(position).start for position in range(count)]
+
+
+def _column(name: str, line: str) -> int:
+    return line.find("%" + name) + 1 or max(line.find(name), 0)
 
 
 def _in_mlir(module: Module, lines: Sequence[str]) -> Iterator[Symbol]:

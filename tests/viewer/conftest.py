@@ -47,6 +47,10 @@ class Viewer:
     def select(self, pass_id):
         self[f'[id="pass-{pass_id}"] .pass-name'].click()
 
+    def choose(self, menu, value):
+        self[menu].focus()
+        self[menu].select_option(value)
+
     @property
     def selected(self):
         return self.text("#passes [aria-selected=true] .pass-id")

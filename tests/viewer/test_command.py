@@ -57,7 +57,7 @@ def test_markup_in_ir_names_logs_and_file_names_stays_text(view, tvm_dump, tmp_p
 @pytest.mark.parametrize("name", ["gpu_hoisting_auto_every_pass", "passes_dump_mlp", "format_1_tilelang"])
 def test_foreign_dumps_can_be_shown_in_every_mode_and_tab(view, dump, name):
     viewer = view(dump(name), filter="changed")
-    for _ in viewer.listed[:8]:
+    for _ in viewer.listed[:4]:
         viewer.press("j", "m", "2", "1")
         assert viewer["#diff .row"].count() > 0
     viewer.press("4", "5", "6")

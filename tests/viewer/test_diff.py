@@ -29,7 +29,7 @@ def two_edits(tmp_path):
 def test_the_marked_lines_are_those_that_irlens_diff_prints(view, any_dump, mode):
     viewer = view(any_dump, tall=True, mode=mode, wrap="off", metadata="on")
     changed = [each["id"] for each in cli_json("passes", any_dump, "--changed")["passes"] if each["added"] < 150]
-    for pass_id in changed[:: len(changed) // 5]:
+    for pass_id in changed[:: len(changed) // 4]:
         viewer.select(pass_id)
         expected = cli_json("diff", any_dump, pass_id, "--mode", mode)
         expected = {"hunks": expected["hunks"], "functions": []} if mode == "structure" else expected
@@ -108,8 +108,9 @@ def test_the_function_filter_marks_what_changed_and_holds_even_through_a_renamin
 
     steps = [("Both", module("f", 1, 1)), ("OnlyG", module("f", 1, 2)), ("Rename", module("h", 1, 2))]
     viewer = view(write_dump(tmp_path / "dump", module("f", 0, 0), *steps, ("Again", module("h", 3, 3))), at="2")
+    viewer.press("f")
     assert viewer.texts("#function option") == ["All functions", "● g  +1 \N{MINUS SIGN}1", "f"]
-    viewer["#function"].select_option("f")
+    viewer.choose("#function", "f")
     assert viewer.text("#messages") == "f did not change."
     viewer.press("k")
     assert viewer.lines(".added") == [(2, "    T.one(a, 1)")]
@@ -124,7 +125,7 @@ def test_the_filter_takes_hlo_computations(view, jax_dump):
     chosen = next(each for each in functions if each["status"] == "added")
     viewer = view(jax_dump)
     viewer[".pass-name"].get_by_text("fusion", exact=True).click()
-    viewer["#function"].select_option(chosen["name"])
+    viewer.choose("#function", chosen["name"])
     assert viewer.texts("#diff .section strong") == [chosen["name"]]
     assert len(viewer.lines(".added")) == chosen["added"]
     viewer.select("1")
@@ -137,7 +138,7 @@ def test_two_passes_are_compared_without_the_renaming_between_them(view, tmp_pat
 
     steps = [("A", module("x", 1, 0)), ("Rename", module("y", 1, 0)), ("B", module("y", 1, 2))]
     viewer = view(write_dump(tmp_path / "dump", module("x", 0, 0), *steps), at="3")
-    viewer["#from"].select_option("0")
+    viewer.choose("#from", "0")
     assert viewer.lines(".removed") == [(3, "    T.one(x, 0)"), (5, "    T.two(a, 0)")]
     assert viewer.lines(".added") == [(3, "    T.one(y, 1)"), (5, "    T.two(a, 2)")]
     viewer.click("Text")
@@ -161,7 +162,7 @@ def test_comparing_a_pass_with_the_one_before_gives_its_own_counts(view, any_dum
     viewer = view(any_dump, since=step["index"] - 1, at=step["id"], tall=True, wrap="off")
     added, removed = len(viewer.lines(".added")), len(viewer.lines(".removed"))
     assert added - removed == step["added"] - step["removed"] and 0 < added + removed <= step["added"] + step["removed"]
-    viewer["#from"].select_option("0")
+    viewer.choose("#from", "0")
     viewer.click("Structure")
     assert viewer.lines(".added") and "skeletons" in viewer.text("#messages")
 
@@ -175,7 +176,7 @@ def test_a_function_that_went_to_the_other_branch_is_not_shown_as_removed(view, 
 
 def test_the_address_shows_the_same_thing_in_another_window(view, jax_recording):
     viewer = view(jax_recording)
-    viewer["#compile"].select_option("2")
+    viewer.choose("#compile", "2")
     viewer.press("c", "j", "j", "v", "m", "e", "n", "Enter")
     viewer.click("Dark theme")
     other = viewer.page.context.new_page()

@@ -92,8 +92,8 @@ def test_warnings_and_renamings_are_marked_in_words(view, tmp_path):
 def test_the_picker_switches_between_the_compiles_of_a_recording(view, jax_recording):
     viewer = view(jax_recording)
     assert viewer.texts("#compile option") == ["1  jit_accumulate", "2  jit_accumulate", "3  jit_exchange"]
-    viewer["#compile"].select_option("3")
-    assert any("HloModule jit_exchange" in text for _, text in viewer.lines(".added"))
+    viewer.choose("#compile", "3")
+    assert viewer["body"].page.title().startswith("jit_exchange") and "shard" in viewer.lines(".added")[0][1]
 
 
 def test_the_timeline_measures_each_pass_and_a_click_selects_it(view, jax_dump):

@@ -128,7 +128,7 @@ def test_a_comparison_has_its_summary_its_diffs_and_both_compiles(open_page, jax
     viewer.select("result")
     assert len(viewer.lines(".added")) == cli_json("diff", inside, outside)["added"]
     assert any(" all-reduce(" in text for _, text in viewer.lines(".removed"))
-    viewer["#compile"].select_option("3")
+    viewer.choose("#compile", "3")
     assert viewer.texts("#timeline .values span")[1] == "1"
 
 

@@ -15,26 +15,24 @@ from irlens_instrument.ir.textual import lines_of
 from irlens_instrument.report import compare
 from irlens_instrument.report.passes import closing_lines
 from irlens_instrument.report.viewer.contents import Contents
-from irlens_instrument.report.viewer.findings import findings_entry
 from irlens_instrument.report.viewer.store import Json, Store
 
 _BINARY = (".o", ".so", ".pb", ".cubin", ".bc")
 _LANGUAGES = {".ll": "llvm", ".ptx": "ptx", ".cu": "c", ".c": "c", ".cc": "c", ".hlo": "hlo", ".mlir": "mlir"}
 
 
-def steps_of(compile: Compile) -> Iterator[Pass]:
+def steps_of(compile: Compile) -> list[Pass]:
     """Every pass that the page shows. The frontend is one that changes nothing."""
-    yield _frontend(compile)
-    yield from compile.walk()
+    return [_frontend(compile), *compile.walk()]
 
 
-def compile_entry(compile: Compile, contents: Contents) -> Json:
+def compile_entry(name: str, compile: Compile, contents: Contents) -> Json:
     staged = list(zip(compile.passes, stages(compile), strict=True))
     rows = [PassRow(step, contents.change(compile, step).effect, stage, "") for step, stage in staged]
     *remarks, tally = closing_lines(compile, rows)
     frontend = _pass_entry(compile, _frontend(compile), contents) | {"status": "input", "stage": ""}
     return {
-        "name": compile.name,
+        "name": name,
         "compiler": compile.compiler,
         "status": compile.status,
         "process": compile.process,
@@ -43,7 +41,7 @@ def compile_entry(compile: Compile, contents: Contents) -> Json:
         "notes": compile.notes,
         "settings": list(_settings(compile)),
         "passes": [frontend, *(_pass_entry(compile, step, contents) | {"stage": stage} for step, stage in staged)],
-        **findings_entry(compile),
+        **contents.findings[compile],
         "artifacts": [
             _artifact(name, compile.artifacts[name], name in compile.code, contents.store)
             for name in dict.fromkeys([*compile.code, *compile.artifacts])
@@ -91,8 +89,8 @@ def _pass_entry(compile: Compile, step: Pass, contents: Contents) -> Json:
         "seconds": step.seconds,
         "warnings": list(dict.fromkeys(step.warnings)),
         "error": step.error,
-        "before": contents.number(step.before),
-        "after": contents.number(step.after or step.before),
+        "before": contents.numbers[step.before],
+        "after": contents.numbers[step.after or step.before],
         "diffs": change.diffs,
         "nested": [_pass_entry(compile, inner, contents) for inner in step.nested],
     }

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from math import isqrt
+from typing import Any, NamedTuple
 
 from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.passes import Detail, Effect, effect_of
@@ -11,12 +14,11 @@ from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.report.viewer.diffs import DiffData, diff_data
+from irlens_instrument.report.viewer.findings import findings_entry
 from irlens_instrument.report.viewer.snapshots import SnapshotData, snapshot_data
 from irlens_instrument.report.viewer.store import Json, Store
 
 _Pair = tuple[Snapshot, Snapshot | None]
-_Job = Snapshot | tuple[Compile, Pass]
-_Outcome = SnapshotData | tuple[Effect, DiffData | None]
 
 
 @dataclass(frozen=True)
@@ -25,52 +27,64 @@ class Change:
     diffs: Json | None
 
 
-class Contents:
-    """`steps` should come in the order in which they ran, since only the last few snapshots stay parsed."""
+class _Job(NamedTuple):
+    """`analyse` may run in another process. `keep` takes its result in this one."""
 
-    def __init__(self, steps: Iterable[tuple[Compile, Pass]], work: Work) -> None:
+    analyse: Callable[[], Any]
+    keep: Callable[[Any], None]
+    weight: int
+
+
+class Contents:
+    """Passes should come in the order in which they ran, since only the last few snapshots stay parsed."""
+
+    def __init__(self, passes: Mapping[Compile, Sequence[Pass]], work: Work) -> None:
         self.store = Store()
         self.snapshots: list[Json] = []
-        self._numbers: dict[Snapshot, int] = {}
+        self.numbers: dict[Snapshot, int] = {}
+        self.findings: dict[Compile, Json] = {}
         self._changes: dict[_Pair, Change] = {}
-        jobs = list(_jobs(steps))
-        for job, outcome in zip(jobs, work(_analyse, jobs, [_weight(job) for job in jobs]), strict=True):
-            if isinstance(job, Snapshot) and isinstance(outcome, SnapshotData):
-                self._numbers[job] = len(self.snapshots)
-                self.snapshots.append(outcome.stored(job, self.store))
-            elif isinstance(job, tuple) and isinstance(outcome, tuple):
-                (_, step), (effect, diffs) = job, outcome
-                self._changes[step.before, step.after] = Change(effect, diffs.stored(self.store) if diffs else None)
-
-    def number(self, snapshot: Snapshot) -> int:
-        return self._numbers[snapshot]
+        jobs = list(self._jobs(passes))
+        for job, result in zip(jobs, work(lambda job: job.analyse(), jobs, [job.weight for job in jobs]), strict=True):
+            job.keep(result)
 
     def change(self, compile: Compile, step: Pass) -> Change:
         return self._changes.get((step.before, step.after)) or Change(effect_of(compile, Detail(), step), None)
 
+    def _jobs(self, passes: Mapping[Compile, Sequence[Pass]]) -> Iterator[_Job]:
+        seen: set[Snapshot | _Pair] = set()
+        for compile, steps in passes.items():
+            for step in steps:
+                pair = step.before, step.after
+                for snapshot in pair:
+                    if snapshot and snapshot not in seen:
+                        seen.add(snapshot)
+                        yield _Job(
+                            partial(snapshot_data, snapshot), partial(self._keep_snapshot, snapshot), _weight(snapshot)
+                        )
+                if step.after and step.after is not step.before and pair not in seen:
+                    seen.add(pair)
+                    yield _Job(
+                        partial(_change, compile, step), partial(self._keep_change, pair), 2 * _weight(step.after)
+                    )
+            last = steps[-1].before
+            yield _Job(partial(findings_entry, compile), partial(self.findings.__setitem__, compile), 2 * _weight(last))
 
-def _jobs(steps: Iterable[tuple[Compile, Pass]]) -> Iterator[_Job]:
-    seen: set[Snapshot | _Pair] = set()
-    for compile, step in steps:
-        for snapshot in (step.before, step.after):
-            if snapshot and snapshot not in seen:
-                seen.add(snapshot)
-                yield snapshot
-        if step.after not in (None, step.before) and (step.before, step.after) not in seen:
-            seen.add((step.before, step.after))
-            yield compile, step
+    def _keep_snapshot(self, snapshot: Snapshot, data: SnapshotData) -> None:
+        self.numbers[snapshot] = len(self.snapshots)
+        self.snapshots.append(data.stored(snapshot, self.store))
+
+    def _keep_change(self, pair: _Pair, result: tuple[Effect, DiffData | None]) -> None:
+        effect, diffs = result
+        self._changes[pair] = Change(effect, diffs.stored(self.store) if diffs else None)
 
 
-def _weight(job: _Job) -> int:
-    snapshot = job if isinstance(job, Snapshot) else job[1].before
-    size = snapshot.path.stat().st_size if snapshot.path else len(snapshot.text())
-    return size if job is snapshot else 2 * size
+def _weight(snapshot: Snapshot) -> int:
+    """Snapshots grow by many small functions, which later passes leave alone and which cost little."""
+    return isqrt(snapshot.path.stat().st_size if snapshot.path else len(snapshot.text()))
 
 
-def _analyse(job: _Job) -> _Outcome:
-    if isinstance(job, Snapshot):
-        return snapshot_data(job)
-    compile, step = job
+def _change(compile: Compile, step: Pass) -> tuple[Effect, DiffData | None]:
     effect = effect_of(compile, Detail(), step)
     if step.after is None or effect.status == "no-op":
         return effect, None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from irlens_instrument.analysis.compare import Comparison
@@ -19,8 +18,8 @@ from irlens_instrument.report.viewer.store import Json, packed
 
 def compiles_page(compiles: Sequence[Compile], start: int = 0, work: Work = in_turn) -> str:
     """The page opens on `compiles[start]`."""
-    contents = Contents(((compile, step) for compile in compiles for step in steps_of(compile)), work)
-    return _page([compile_entry(compile, contents) for compile in compiles], start, contents)
+    contents = Contents({compile: steps_of(compile) for compile in compiles}, work)
+    return _page([compile_entry(compile.name, compile, contents) for compile in compiles], start, contents)
 
 
 def comparison_page(
@@ -31,9 +30,8 @@ def comparison_page(
     joint = Compile(name, Path(), "unknown", comparison.snapshots[0])
     points = meeting_points(comparison, compiles, at)
     shown = {comparison.labels[number]: compiles[number] for number in comparison.pair if compiles}
-    steps = [(compile, step) for compile in shown.values() for step in steps_of(compile)]
-    contents = Contents([*steps, *((joint, point) for point in points)], work)
-    entries = [compile_entry(replace(each, name=f"{label}: {each.name}"), contents) for label, each in shown.items()]
+    contents = Contents({compile: steps_of(compile) for compile in shown.values()} | {joint: points}, work)
+    entries = [compile_entry(f"{label}: {each.name}", each, contents) for label, each in shown.items()]
     return _page([comparison_entry(comparison, remarks, joint, points, contents), *entries], 0, contents)
 
 

@@ -11,10 +11,11 @@ from typing import Any
 Json = dict[str, Any]
 
 _CHUNK = 1 << 18
+_EFFORT = 4
 
 
 def packed(value: object) -> bytes:
-    return zlib.compress(json.dumps(value, separators=(",", ":")).encode())
+    return zlib.compress(json.dumps(value, separators=(",", ":"), check_circular=False).encode(), _EFFORT)
 
 
 def unpacked(blob: bytes) -> Any:
@@ -76,6 +77,6 @@ class Store:
 
     def _flush(self) -> None:
         if self._waiting:
-            blob = zlib.compress("\n".join(self._waiting).encode(errors="replace"))
+            blob = zlib.compress("\n".join(self._waiting).encode(errors="replace"), _EFFORT)
             self._chunks.append((len(self._line_numbers) - len(self._waiting), self.add(blob)))
             self._waiting, self._waiting_size = [], 0

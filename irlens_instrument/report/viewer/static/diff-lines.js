@@ -4,6 +4,7 @@ import { lineCounts } from "./alignment.js";
 import { byId, element } from "./dom.js";
 import { isChange } from "./folding.js";
 import { countMarks } from "./pass-list.js";
+import { remembering } from "./report.js";
 import { Rows } from "./rows.js";
 import { state, toggled, update } from "./state.js";
 import { coloured, differingSpans, withoutMetadata } from "./syntax.js";
@@ -30,6 +31,11 @@ let rowsShown = [];
 /** @type {Set<string>} */
 const uncut = new Set();
 
+/** @type {(lines: string[]) => string[]} One pass's output is the next one's input, so these are kept. */
+const stripped = remembering(4, (lines) => lines.map(withoutMetadata));
+/** @type {(lines: string[]) => string[]} A row's height is worked out from its number of characters. */
+const untabbed = remembering(4, (lines) => lines.map((line) => line.replaceAll("\t", "    ")));
+
 /** A narrow window has no room for two columns. */
 export const isSideBySide = () => state.layout !== "stacked" && diffList.columns >= NARROWEST_SPLIT;
 
@@ -52,11 +58,11 @@ export function showDiffRows(rows, content, following, isNew) {
   diffList.scroller.style.setProperty("--digits", String(digits));
   const hidesMetadata = state.metadata !== "on" && state.mode !== "text";
 
+  /** @param {Side} side */
+  const displayed = (side) => (hidesMetadata && content.languages[side] === "hlo" ? stripped : untabbed)(content[side]);
+  const texts = { before: displayed("before"), after: displayed("after") };
   /** @type {(side: Side, line: number) => string} */
-  const textOf = (side, line) => {
-    const text = content[side][line].replaceAll("\t", "    ");
-    return hidesMetadata && content.languages[side] === "hlo" ? withoutMetadata(text) : text;
-  };
+  const textOf = (side, line) => texts[side][line];
   /** @param {Cell | null} cell */
   const lengthOf = (cell) => (cell ? textOf(cell.side, cell.line).length : 0);
   /** How far in a wrapped line goes on, so that the nesting stays visible. @param {Cell} cell */
@@ -115,8 +121,10 @@ export function showDiffRows(rows, content, following, isNew) {
   const cellsIn = (/** @type {DiffRow} */ row) => ("cells" in row ? row.cells : []);
   const longest = wraps ? 0 : rows.reduce((most, row) => Math.max(most, ...cellsIn(row).map(lengthOf)), 0);
   /** @param {Cell | null} cell */
-  const heightOf = (cell) =>
-    wraps && cell ? 1 + Math.ceil((Math.min(lengthOf(cell), roomFor(cell)) - columns) / (columns - hangOf(cell))) : 1;
+  const heightOf = (cell) => {
+    if (!wraps || !cell || lengthOf(cell) <= columns) return 1;
+    return 1 + Math.ceil((Math.min(lengthOf(cell), roomFor(cell)) - columns) / (columns - hangOf(cell)));
+  };
   diffList.show(
     {
       count: rows.length,

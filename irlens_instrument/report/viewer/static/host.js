@@ -30,6 +30,7 @@ function isDark() {
 }
 
 function applyTheme() {
+  if (document.documentElement.dataset.theme === (isDark() ? "dark" : "light")) return;
   document.documentElement.dataset.theme = isDark() ? "dark" : "light";
   byId("theme").textContent = isDark() ? "Light theme" : "Dark theme";
 }

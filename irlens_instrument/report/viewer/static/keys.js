@@ -91,8 +91,8 @@ export function listenToKeys() {
  */
 function isForTarget(key, target) {
   if (target.matches("input")) return !["Escape", "Enter", "ArrowDown", "ArrowUp"].includes(key);
-  // A menu keeps the focus after a choice, and `j` and `k` should still move on from there.
-  if (target.matches("select")) return !["Escape", "j", "k"].includes(key);
+  // A menu keeps the focus after a choice, and the letters should still work from there.
+  if (target.matches("select")) return key === "Enter" || key.startsWith("Arrow");
   if (target.matches(".rows")) return key === "ArrowLeft" || key === "ArrowRight";
   return key === "Enter" && target.matches("button");
 }

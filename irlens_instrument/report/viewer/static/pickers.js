@@ -11,9 +11,6 @@ import { passLabel } from "./wording.js";
 /** @import { Scene } from "./passes.js" */
 /** @import { Pass } from "./report.js" */
 
-/** A longer menu is made when it is first used, so that it does not slow the change of pass. */
-const LONG_MENU = 200;
-
 bindField("function");
 bindField("from");
 
@@ -38,7 +35,7 @@ export function chosenFunction(functions) {
 export function drawFunctionMenu({ sections, functions }) {
   const named = sections?.filter(({ name, pairs }) => name && name !== OUTSIDE && pairs.length);
   const count = (named ?? functions).length;
-  drawMenu("function", "All functions", state.function, count, () => {
+  drawMenu("function", "All functions", state.function, () => {
     const unchanged = (named?.filter((each) => !hasChanges(each)) ?? functions).map(({ name }) => option(name, name));
     const changed = (named ?? []).filter(hasChanges).map((section) => {
       const { added, removed } = lineCounts([section]);
@@ -53,7 +50,7 @@ export function drawFunctionMenu({ sections, functions }) {
 export function drawFromMenu({ compile, from }) {
   const outputs = withNested(compile.passes).filter((pass) => !pass.id.includes(".") || pass.diffs || pass === from);
   const labelled = (/** @type {Pass} */ pass) => `From ${passLabel(pass)}`;
-  drawMenu("from", "From its input", from ? labelled(from) : "", outputs.length, () =>
+  drawMenu("from", "From its input", from ? labelled(from) : "", () =>
     outputs.map((pass) => option(pass.id, labelled(pass) + (pass.status === "changed" ? " ●" : ""))),
   );
   fieldById("from").hidden = compile.comparison !== null || compile.passes.length < 2;
@@ -63,10 +60,9 @@ export function drawFromMenu({ compile, from }) {
  * @param {"function" | "from"} key
  * @param {string} none The label for no choice.
  * @param {string} label Of the present choice.
- * @param {number} length
  * @param {() => Child[]} options
  */
-function drawMenu(key, none, label, length, options) {
+function drawMenu(key, none, label, options) {
   const menu = fieldById(key);
   /** @param {Child[]} shown */
   const show = (shown) => {
@@ -79,7 +75,8 @@ function drawMenu(key, none, label, length, options) {
     menu.onfocus = menu.onpointerdown = null;
     show(options());
   };
-  if (length <= LONG_MENU || menu === document.activeElement) return complete();
+  // A menu is filled when it is first used, so that a long one does not slow the change of pass.
+  if (menu === document.activeElement) return complete();
   show([]);
   menu.onfocus = menu.onpointerdown = complete;
 }

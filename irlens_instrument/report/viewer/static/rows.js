@@ -9,7 +9,7 @@ import { lastAtMost } from "./report.js";
 const ROW = 19;
 /** Browsers limit an element's height, so a longer list scrolls faster. */
 const TALLEST = 8_000_000;
-const SPARE_ROWS = 4;
+const SPARE_ROWS = 3;
 
 /**
  * @typedef {object} RowSource
@@ -24,6 +24,7 @@ export class Rows {
   cursor = -1;
   /** @type {RowSource} */
   #source = { count: 0, draw: () => element("div") };
+  #characterWidth = 0;
   #tops = new Float64Array(1);
   /** @type {Map<number, HTMLElement>} */
   #drawn = new Map();
@@ -41,7 +42,8 @@ export class Rows {
 
   /** How many characters fit across. */
   get columns() {
-    return this.scroller.clientWidth / (this.#ruler.getBoundingClientRect().width / 100 || 1);
+    this.#characterWidth ||= this.#ruler.getBoundingClientRect().width / 100;
+    return this.scroller.clientWidth / (this.#characterWidth || 1);
   }
 
   /**

@@ -51,9 +51,8 @@ export async function drawSearch({ compile, pass }) {
     const before = each.status === "input" ? 0 : (await matchesIn(report.snapshots[each.before].text)).length;
     const after = (await matchesIn(report.snapshots[each.after].text)).length;
     if (after && !each.id.includes(".")) holders++;
-    if (before === after && !(after && each.diffs)) continue;
-    const counts =
-      before === after || each.status === "input" ? numeral(after) : `${numeral(before)} → ${numeral(after)}`;
+    if (before === after) continue;
+    const counts = each.status === "input" ? numeral(after) : `${numeral(before)} → ${numeral(after)}`;
     places.push(searchPlace(passLabel(each), counts, each === pass, { pass: each.id }));
   }
   for (const { name, text } of compile.artifacts) {
@@ -66,7 +65,7 @@ export async function drawSearch({ compile, pass }) {
   byId("search-summary").textContent = places.length
     ? `${counted(found.length, "line")} at this pass. Found in ${holders} of ${counted(compile.passes.length, "snapshot")}.`
     : "No match in any pass or artifact.";
-  fill(byId("search-places"), places);
+  fill(byId("search-places"), [places.length > 0 && element("div.stage", {}, "Where matches come and go"), ...places]);
   const activate = (/** @type {number} */ n) => showLine(pass.id, "after", found[n], { mode: "ir" });
   /** @param {number} n */
   const draw = (n) => {

@@ -25,7 +25,7 @@ const GRAMMARS = {
     word: /[A-Za-z_][\w.-]*/,
   },
   mlir: {
-    comment: /\/\/.*|\bloc\(.*/,
+    comment: /\/\/.*|^#loc.*|\bloc\((?:"[^"]*"|[^()"])*\)/,
     op: /"?\b(?:stablehlo|func|sdy|chlo|mhlo)\.\w+"?|\b(?:call|return|module)\b/,
     string: STRING,
     name: /%[\w.$-]+/,
@@ -137,5 +137,7 @@ export function differingSpans(line, other, isFirst) {
     else if (!kept.has(n)) spans.push([at, at + token.length]);
     at += token.length;
   });
+  // A line that was edited and also indented needs no mark for the latter.
+  if (spans.length > 1 && !line.slice(0, spans[0][1]).trim()) spans.shift();
   return kept.size < 0.3 * Math.min(own.length, others.length) ? [] : spans;
 }

@@ -21,6 +21,8 @@ import { drawSummary } from "./summary-tab.js";
  * @property {Rows} [list]
  */
 
+let drawnTabs = "";
+
 /**
  * @param {Compile} compile
  * @returns {Tab[]}
@@ -47,6 +49,8 @@ export function currentTab(compile) {
 /** @param {Compile} compile */
 export function drawTabs(compile) {
   const current = currentTab(compile).id;
+  if (drawnTabs === `${state.compile}:${current}`) return;
+  drawnTabs = `${state.compile}:${current}`;
   for (const panel of document.querySelectorAll("[role=tabpanel]"))
     panel.toggleAttribute("hidden", panel.id !== `${current}-tab`);
   /** @param {Tab} tab */

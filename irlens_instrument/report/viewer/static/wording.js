@@ -1,7 +1,7 @@
 /** @import { Compile, Pass } from "./report.js" */
 
 /** @param {number} count */
-export const numeral = (count) => count.toLocaleString("en-US");
+export const numeral = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /**
  * @param {number} count
