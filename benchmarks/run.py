@@ -20,7 +20,7 @@ HERE = Path(__file__).resolve().parent
 IRLENS = [sys.executable, "-m", "irlens"]
 JAXLIB_PARSE = """
 import sys
-from jaxlib._jax import hlo_module_from_text
+from jaxlib._hlo import hlo_module_from_text
 module = hlo_module_from_text(open(sys.argv[1]).read())
 listed = [[(each.name, each.opcode) for each in c.instructions()] for c in module.computations()]
 """

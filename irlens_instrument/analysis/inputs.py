@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from irlens_instrument.dumps import discover
+from irlens_instrument.dumps import locations
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.pasted import unwrap
 from irlens_instrument.dumps.snapshot import Snapshot
@@ -18,15 +18,18 @@ from irlens_instrument.ir.languages import language_of
 
 def open_recording(path: Path | None) -> Recording:
     """Any dump, or a single file as a compile with no passes. By default, the newest dump here."""
-    path = path or discover.newest(Path())
-    if discover.is_dump(path):
-        return discover.read_recording(path)
+    path = path or locations.newest(Path())
+    if locations.is_dump(path):
+        # The readers are imported only for a dump, so that a single file opens at once.
+        from irlens_instrument.dumps.discover import read_recording
+
+        return read_recording(path)
     text = unwrap(read_text(path))
     if not text or text.isspace():
         raise InputError(f"{origin_of(path)}: the file is empty.")
     language = language_of(text)
     modules = [(_module_name(text) if language == "hlo" else "", text)]
-    if language == "hlo" and (text.count("HloModule") > 1 or "// -----" in text):
+    if language == "hlo" and (text.find("HloModule", text.find("HloModule") + 1) > 0 or "// -----" in text):
         from irlens_instrument.ir.hlo.module import split_modules
 
         modules = split_modules(text)

@@ -7,10 +7,12 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 
 from irlens_instrument import __version__
 from irlens_instrument.cli.output import note
+from irlens_instrument.cli.ticker import ticking
 from irlens_instrument.errors import InputError
 
 # Each is a module here with `add_arguments` and `run`. Only the one that is used gets imported.
@@ -64,7 +66,12 @@ def _dispatch(arguments: list[str]) -> int:
     parse = getattr(command, "parse", None) or argparse.ArgumentParser.parse_intermixed_args
     # Analyses make millions of small objects and few cycles.
     gc.set_threshold(200_000, 3, 3)
-    status: int = command.run(parse(parser, arguments))
+    try:
+        # A timer would outlive the command, and kill the program that `run` turns into.
+        with nullcontext() if name == "run" else ticking():
+            status: int = command.run(parse(parser, arguments))
+    finally:
+        gc.enable()
     return status
 
 

@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from irlens_instrument.analysis.work import Item, Result
+from irlens_instrument.cli import ticker
 
 _FORK_AFTER = 0.15
 _SHOW_AFTER = 1.0
@@ -90,6 +91,7 @@ def _bar(start: float) -> Iterator[Callable[[float], None]]:
                 from rich.console import Console
                 from rich.progress import Progress
 
+                ticker.stop()
                 bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True))
                 bars.extend((bar, bar.add_task("Reading passes", total=1)))
             if bars:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from irlens_instrument.cli.output import note
-from irlens_instrument.dumps.discover import PREFIX
+from irlens_instrument.dumps.locations import PREFIX
 from irlens_instrument.errors import InputError
 from irlens_instrument.report.terminal import size
 

@@ -41,7 +41,8 @@ def run(arguments: Namespace) -> int:
     decoded = decode(data, origin)
     text = unwrap(decoded)
     if language_of(text) != "hlo":
-        what = "this is not HLO" if text.strip() else "the file is empty"
+        what = "this is MLIR, not HLO" if language_of(text) == "mlir" else "this is not HLO"
+        what = what if text.strip() else "the file is empty"
         raise InputError(f"{origin}: {what}. Pass a module as XLA dumps it, or the text of `compiled.as_text()`.")
     # Where it can, the rewrite works on the very bytes, so that line ends and stray encodings survive.
     body = data.removeprefix(codecs.BOM_UTF8)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from argparse import ArgumentParser, Namespace
 
 from irlens_instrument.analysis.selection import snapshot_at
@@ -23,6 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    # One module is read, and all of it is needed until the end.
+    gc.disable()
     compile = shared.compile_at(arguments.path, arguments)
     if compile.status in ("failed", "incomplete") and arguments.at == "final":
         note(f"{compile.path}: the compile is {compile.status}. This is the last IR that it reached.")

@@ -7,27 +7,12 @@ import re
 from pathlib import Path
 
 from irlens_instrument.dumps import manifest, numbered, xla
+from irlens_instrument.dumps.locations import PREFIX
 from irlens_instrument.dumps.model import Listing, Recording
 from irlens_instrument.dumps.xla_files import MODULE_FILE
 from irlens_instrument.errors import InputError
 
-PREFIX = "passes_dump"
-
-_ARCHIVE = re.compile(r"\.(?:zip|tgz|tar(?:\.(?:gz|xz|bz2))?)$", re.IGNORECASE)
 _MAX_DEPTH = 3
-
-
-def is_dump(path: Path) -> bool:
-    return os.path.isdir(path) or (_ARCHIVE.search(path.name) is not None and os.path.isfile(path))
-
-
-def newest(directory: Path) -> Path:
-    found = [path for path in directory.glob(f"{PREFIX}*") if path.is_dir()]
-    if not found:
-        raise InputError(
-            f"there is no {PREFIX}* directory here. Name a dump or a file, or record one with `irlens run SCRIPT`."
-        )
-    return max(found, key=lambda path: (path.stat().st_mtime_ns, path.name))
 
 
 def read_recording(path: Path) -> Recording:

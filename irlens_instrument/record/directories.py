@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from irlens_instrument.dumps.discover import PREFIX
+from irlens_instrument.dumps.locations import PREFIX
 
 _LONGEST_NAME = 100
 

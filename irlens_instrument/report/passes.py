@@ -53,8 +53,9 @@ def closing_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
     elif compile.level == "final" and rows:
         yield "Only the first and the last IR were dumped."
     counts = Counter(row.effect.status for row in rows)
-    renamed = f" ({counts['renamed']} of them only renamed things)" if counts["renamed"] else ""
-    yield f"{counts['changed'] + counts['renamed']} of {len(rows)} passes changed the IR{renamed}"
+    if counts["renamed"]:
+        yield f"The count below includes {counts['renamed']} that only renamed things."
+    yield f"{counts['changed'] + counts['renamed']} of {len(rows)} passes changed the IR"
 
 
 def as_json(compile: Compile, rows: Sequence[PassRow], keep: Keep) -> dict[str, object]:

@@ -66,7 +66,7 @@ def _check_editable(found: Match) -> None:
         scope, computation, caller = ref.scope, ref.scope.computation, ref.scope.caller
         if scope in around and ref.instruction and ref.instruction.opcode == "parameter":
             raise Unproven(f"its result is passed back into %{computation.name}")
-        if computation.module.computations.get(computation.name) is not computation:
+        if computation.is_in_place:
             raise Unproven("it passes through a computation that is written in place")
         if caller and caller.opcode.startswith("fusion"):
             special = caller.attributes.get("kind") == "kCustom" or "output_to_operand_aliasing" in caller.attributes

@@ -107,6 +107,7 @@ def test_one_edit_to_renamed_hlo_is_a_change_of_a_few_lines(hlo, seed):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
+        ("%sum (a: f32[], b: f32[])", "%sum (a: f32[], b: f64[])"),
         ("replica_count=8", "replica_count=4"),
         ("condition=%inner_loop.condition", "condition=%outer_loop.condition"),
         ("  ROOT %total = f32[] add(%a, %b)", "  %total = f32[] add(%a, %b)\n  ROOT %more = f32[] copy(%total)"),

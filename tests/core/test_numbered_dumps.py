@@ -21,9 +21,7 @@ def small():
 def test_no_ops_are_found_without_a_manifest(dump, name, no_ops, total):
     assert len(cli_json("passes", dump(name), "--no-op")["passes"]) == no_ops
     assert len(cli_json("passes", dump(name), "--changed")["passes"]) == total - no_ops
-    assert (
-        cli("passes", dump(name)).out.splitlines()[-1].startswith(f"{total - no_ops} of {total} passes changed the IR")
-    )
+    assert cli("passes", dump(name)).out.splitlines()[-1] == f"{total - no_ops} of {total} passes changed the IR"
 
 
 def test_two_filters_are_a_fork(dump):

@@ -193,3 +193,14 @@ def test_colour_is_for_terminals_and_yields_to_no_color(dump):
             return screen.read(4096)
 
     assert b"\x1b[32m+" in output() and b"\x1b" not in output(NO_COLOR="1")
+
+
+@pytest.mark.slow
+def test_slow_work_shows_a_sign_of_life_on_a_terminal():
+    master, terminal = os.openpty()
+    command = [sys.executable, "-m", "irlens", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=terminal) as process:
+        assert b"irlens: working" in os.read(master, 100)
+        assert process.communicate(TINY.encode())[0].startswith(b"ENTRY")
+    os.close(master)
+    os.close(terminal)

@@ -10,15 +10,11 @@ import pytest
 from jax import lax
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
+from jaxlib._hlo import hlo_module_from_text
 
 import irlens
 from irlens_instrument.ir.hlo.module import HloModule
 from support import DATA, cli_json
-
-try:
-    from jaxlib._hlo import hlo_module_from_text
-except ImportError:
-    from jaxlib._jax import hlo_module_from_text
 
 RING = [(i, (i + 1) % 8) for i in range(8)]
 COLLECTIVES = {

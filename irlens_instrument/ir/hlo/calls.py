@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo import trips
 from irlens_instrument.ir.hlo.evaluate import Evaluator, Frame
 from irlens_instrument.ir.hlo.instruction import Instruction
+from irlens_instrument.ir.hlo.kernels import Kernel, read_kernel
 from irlens_instrument.ir.hlo.module import Computation, HloModule
 from irlens_instrument.ir.hlo.values import Value
 from irlens_instrument.ir.protocol import MAX_NESTING
@@ -18,6 +19,7 @@ from irlens_instrument.ir.structure import Nest
 
 _MAX_SPECIALIZED = 2_000
 _NO_CALLS: dict[int, Call] = {}
+_NO_KERNELS: dict[int, Kernel] = {}
 _CALLING = ("condition", "calls", "to_apply", "branch_computations", "true_computation")
 
 
@@ -36,6 +38,8 @@ class Run:
     computation: Computation
     calls: dict[int, Call]
     """By the position of the calling instruction."""
+    kernels: Mapping[int, Kernel]
+    """The fusions that the graph does not enter, likewise."""
     height: int = 0
     needs_arguments: bool = False
     """Whether it runs a loop whose trip count its arguments could reveal."""
@@ -55,8 +59,11 @@ def callee_names(instruction: Instruction) -> list[str]:
 
 
 class CallGraph:
-    def __init__(self, module: HloModule) -> None:
+    """With `of_interest`, a fusion that calls nothing is entered only if its computation is one of those."""
+
+    def __init__(self, module: HloModule, of_interest: Collection[Computation] | None = None) -> None:
         self.module = module
+        self._of_interest = of_interest
         self._runs: dict[tuple[Computation, tuple[Value, ...]], Run] = {}
         self._open: list[Computation] = []
         self._evaluator = Evaluator()
@@ -73,7 +80,15 @@ class CallGraph:
 
     @cached_property
     def _callers(self) -> set[Computation]:
-        return self.module.holding(*_CALLING)
+        """Where `to_apply` alone is found, it is a reduction's, and most of those are in fused computations."""
+        by_hand = {each for each in self.module.computations.values() if each.extent.instructions is not None}
+        return by_hand | self.module.holding(" call", ",calls", "condition", " scan(")
+
+    @cached_property
+    def _unentered(self) -> set[str]:
+        if self._of_interest is None:
+            return set()
+        return self.module.computations.keys() - {each.name for each in (*self._callers, *self._of_interest)}
 
     def nests(self) -> Iterator[tuple[Run, dict[Nest, int]]]:
         """Each run, callers first, with the number of call paths that reach it inside each nest of loops."""
@@ -92,7 +107,7 @@ class CallGraph:
         key = computation, arguments
         if computation not in self._callers and not computation.is_in_place:
             # Most computations are fused ones, which call nothing.
-            return self._runs.get(key) or self._runs.setdefault(key, Run(computation, _NO_CALLS))
+            return self._runs.get(key) or self._runs.setdefault(key, Run(computation, _NO_CALLS, _NO_KERNELS))
         if key not in self._runs:
             if computation in self._open:
                 cycle = [*self._open[self._open.index(computation) :], computation]
@@ -108,8 +123,10 @@ class CallGraph:
         return self._runs[key]
 
     def _explore(self, frame: Frame) -> Run:
-        run = Run(frame.computation, {})
-        for position, instruction in frame.computation.holding(*_CALLING):
+        texts, unentered = frame.computation.texts, self._unentered
+        found = enumerate([read_kernel(text, unentered) for text in texts] if unentered else ())
+        run = Run(frame.computation, {}, {position: kernel for position, kernel in found if kernel})
+        for position, instruction in frame.computation.holding(*_CALLING, unless=run.kernels):
             callees = self._callees(frame.computation, position, instruction)
             if not callees:
                 continue

@@ -20,6 +20,7 @@ from irlens_instrument.ir.sequences import blocks, increasing
 from irlens_instrument.ir.textual import unpaired
 
 _CALLEE_WORDS = ("calls", "to_apply", "condition", "_computation", "select=", "select =")
+_NAMING = re.compile(r"(?<![\w.%-])%?[\w.-]++: |/\*index=\d++\*/|\s++")
 _SUFFIXES = re.compile(r"\.(?:\d+|clone|sunk)|^(?:wide\.)+")
 
 
@@ -108,15 +109,21 @@ class _Matching:
     def blocks(self, match: _Match, scheduled: bool) -> list[Block]:
         old, new = match.before, match.after
         rerouted = {(i, j) for i, j, olds, news in match.calls if not self._same_callees(olds, news)}
-        same_role = (old is self.before.entry) == (new is self.after.entry)
+        same_header = (old is self.before.entry) == (new is self.after.entry) and _same_signature(old, new)
         same_thread = old.extent.attributes == new.extent.attributes
-        if match.same is None and not rerouted and same_role and same_thread and len(old.lines) == len(new.lines):
+        if match.same is None and not rerouted and same_header and same_thread and len(old.lines) == len(new.lines):
             return [Block(True, old.lines, new.lines)]
         agreeing = [(i, i) for i in range(len(old.texts))] if match.same is None else match.same
         same = [pair for pair in agreeing if pair not in rerouted]
         same = [(i + 1, j + 1) for i, j in (increasing(same) if scheduled else same)]
-        same += [(0, 0)] * same_role + [(len(old.texts) + 1, len(new.texts) + 1)] * same_thread
+        same += [(0, 0)] * same_header + [(len(old.texts) + 1, len(new.texts) + 1)] * same_thread
         return blocks(same, _items(old), _items(new))
+
+
+def _same_signature(old: Computation, new: Computation) -> bool:
+    """A signature may be left out, and the names in it mean nothing."""
+    first, second = (each.module.text[each.extent.start : each.extent.body].partition("(")[2] for each in (old, new))
+    return first == second or not (first and second) or _NAMING.sub("", first) == _NAMING.sub("", second)
 
 
 def _items(computation: Computation) -> list[range]:

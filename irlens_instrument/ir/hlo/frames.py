@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from irlens_instrument.ir.hlo.instruction import Instruction, unquote
@@ -21,19 +21,21 @@ class Frames:
         self._sources: dict[str, str | None] = {}
 
     def source(self, instruction: Instruction) -> str | None:
+        return self.source_in(instruction.metadata)
+
+    def source_in(self, metadata: Mapping[str, str]) -> str | None:
         """The innermost frame that is not in an installed package, or else the innermost."""
-        frame = instruction.metadata.get("stack_frame_id")
-        if frame is None or "source_file" in instruction.metadata:
-            return next(self.stack(instruction), None)
+        frame = metadata.get("stack_frame_id")
+        if frame is None or "source_file" in metadata:
+            return next(self.stack(metadata), None)
         if frame not in self._sources:
-            stack = list(self.stack(instruction))
+            stack = list(self.stack(metadata))
             own = (position for position in stack if not _LIBRARY.search(position))
             self._sources[frame] = next(own, stack[0] if stack else None)
         return self._sources[frame]
 
-    def stack(self, instruction: Instruction) -> Iterator[str]:
+    def stack(self, metadata: Mapping[str, str]) -> Iterator[str]:
         """`file:line` of the instruction, and then of each caller."""
-        metadata = instruction.metadata
         if "source_file" in metadata:
             yield f"{metadata['source_file']}:{metadata.get('source_line', '?')}"
             return

@@ -14,7 +14,7 @@ COMMENT = r"//[^\n]*+|/\*[\s\S]*?(?:\*/|\Z)"
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|{COMMENT}")
 _HEAD = re.compile(
     r"""\s*+(?:(?P<root>ROOT)\s++)?(?:%?(?P<name>[\w.-]++)\s*+=\s*+)?
-    (?P<shape>\w++\[[^\s(]*+(?=\ [a-z])|.*?)\ ?(?<![^\s)}\]=])(?P<opcode>[a-z][\w-]*+)\s*+\(""",
+    (?P<shape>(?:\w++\[[^\s(]*+|\([^()]*+\))(?=\ [a-z])|.*?)\ ?(?<![^\s)}\]=])(?P<opcode>[a-z][\w-]*+)\s*+\(""",
     re.DOTALL | re.VERBOSE,
 )
 _NAMES = re.compile(r"[\w.#-]+")
@@ -82,7 +82,7 @@ class Instruction:
     @property
     def metadata(self) -> dict[str, str]:
         if self._metadata is None:
-            self._metadata = _parse_metadata(self.attributes.get("metadata", ""))
+            self._metadata = parse_metadata(self.attributes.get("metadata", ""))
         return self._metadata
 
     def callees(self, attribute: str) -> list[str]:
@@ -130,7 +130,7 @@ def parse_attributes(text: str) -> dict[str, str]:
 
 
 @lru_cache(maxsize=4096)
-def _parse_metadata(text: str) -> dict[str, str]:
+def parse_metadata(text: str) -> dict[str, str]:
     if "\\" not in text and "\n" not in text:
         return dict(_PLAIN_FIELD.findall(text))
     return {key: unquote(value) for key, value in _METADATA_FIELD.findall(text) if key}

@@ -41,7 +41,7 @@ class Hlo:
     def _skeleton(self) -> Sequence[Node]:
         if not self.module.computations:
             raise InputError(f"{self.module.origin}: the HLO has no computation. Was the file truncated?")
-        return skeleton(self.calls)
+        return skeleton(self.module)
 
     def align(self, after: Module) -> Sequence[Alignment]:
         # Imported here, since `irlens skeleton` must start at once.

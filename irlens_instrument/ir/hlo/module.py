@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
 from irlens_instrument.errors import InputError
@@ -24,16 +24,13 @@ _DEFINED = re.compile(r"\s*+(?:ROOT\s++)?%?([\w.-]*+)")
 
 
 class Computation:
-    def __init__(self, module: HloModule, extent: Extent, line: int) -> None:
+    def __init__(self, module: HloModule, extent: Extent, line: int, *, is_in_place: bool = False) -> None:
         self.module = module
         self.extent = extent
         self.name = extent.name
         self.line = line
-
-    @property
-    def is_in_place(self) -> bool:
+        self.is_in_place = is_in_place
         """Whether it is written inside an instruction, and so has no name of its own."""
-        return self.name not in self.module.computations
 
     @property
     def body(self) -> str:
@@ -100,11 +97,11 @@ class Computation:
             previous = start
         return spans
 
-    def holding(self, *words: str) -> Iterator[tuple[int, Instruction]]:
-        """The instructions whose text holds one of `words`. No other is parsed."""
+    def holding(self, *words: str, unless: Container[int] = ()) -> Iterator[tuple[int, Instruction]]:
+        """The instructions whose text holds one of `words`, but for those at `unless`. No other is parsed."""
         present = [word for word in words if self.module.text.find(word, self.extent.body, self.extent.stop) >= 0]
         found = {at for word in present for at, text in enumerate(self.texts) if word in text}
-        return ((position, self.at(position)) for position in sorted(found))
+        return ((position, self.at(position)) for position in sorted(found) if position not in unless)
 
     def operand(self, name: str) -> Instruction | None:
         """The instruction that an operand stands for, also when it is written in place or as `tuple#5`."""
@@ -207,7 +204,9 @@ class HloModule:
                 instructions, stop = scan_body(self.text, start + 1)
                 line = self.text.count("\n", 0, start)
                 name = f"anonymous.{len(self._in_place)}"
-                computation = Computation(self, Extent(name, False, start, start + 1, stop, "", instructions), line)
+                computation = Computation(
+                    self, Extent(name, False, start, start + 1, stop, "", instructions), line, is_in_place=True
+                )
             self._in_place[text] = computation
         return self._in_place[text]
 

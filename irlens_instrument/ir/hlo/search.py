@@ -62,5 +62,5 @@ def _matching(computation: Computation, query: Query) -> Iterable[tuple[int, Ins
         for position, instruction in enumerate(computation.instructions)
         if instruction.opcode not in _PLUMBING
         and not instruction.opcode.endswith("-done")
-        and any(map(query.names_source, frames.stack(instruction)))
+        and any(map(query.names_source, frames.stack(instruction.metadata)))
     )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from irlens_instrument.ir.hlo import collectives
 from irlens_instrument.ir.hlo.calls import Call, CallGraph, Run
-from irlens_instrument.ir.hlo.instruction import Instruction, unquote
-from irlens_instrument.ir.hlo.module import Computation
+from irlens_instrument.ir.hlo.instruction import Instruction, parse_metadata, unquote
+from irlens_instrument.ir.hlo.kernels import Kernel
+from irlens_instrument.ir.hlo.module import Computation, HloModule
 from irlens_instrument.ir.hlo.shapes import payload
 from irlens_instrument.ir.structure import Kind, Node
 
@@ -18,28 +20,29 @@ _EMITTER = re.compile(r'"kind\\?":\s*+\\?"(\w++)')
 _COMMUNICATING = ("all-", "collective-", "reduce-scatter", "send", "recv")
 
 
-def skeleton(graph: CallGraph) -> tuple[Node, ...]:
-    builder = _Builder(graph.module.holding(*_COMMUNICATING))
-    entry = graph.module.entry
-    return tuple(builder.function(run, op="ENTRY" if run.computation is entry else "") for run in graph.roots)
+def skeleton(module: HloModule) -> tuple[Node, ...]:
+    communicating = module.holding(*_COMMUNICATING)
+    builder = _Builder(communicating)
+    roots = CallGraph(module, communicating).roots
+    return tuple(builder.function(run, op="ENTRY" if run.computation is module.entry else "") for run in roots)
 
 
 def printed_op(instruction: Instruction) -> str:
-    opcode = instruction.opcode
+    opcode, attributes = instruction.opcode, instruction.attributes
     if opcode in ("fusion", "fusion-start"):
-        return f"fusion:{subtype}" if (subtype := _fusion_subtype(instruction)) else "fusion"
-    if opcode in ("custom-call", "custom-call-start") and "custom_call_target" in instruction.attributes:
-        return "custom-call:" + unquote(instruction.attributes["custom_call_target"])
+        name = instruction.metadata.get("scheduling_name")
+        return _fusion_op(name, attributes.get("kind", ""), attributes.get("backend_config", ""))
+    if opcode in ("custom-call", "custom-call-start") and "custom_call_target" in attributes:
+        return "custom-call:" + unquote(attributes["custom_call_target"])
     return opcode
 
 
-def _fusion_subtype(fusion: Instruction) -> str:
-    if name := fusion.metadata.get("scheduling_name"):
-        return _NUMBER.sub("", name)
-    attributes = fusion.attributes
-    emitter = "backend_config" in attributes and _EMITTER.search(attributes["backend_config"])
-    kind = emitter[1] if emitter else attributes.get("kind", "")
-    return kind[1:].lower() if kind.startswith("k") else kind
+@lru_cache(maxsize=256)
+def _fusion_op(scheduling_name: str | None, kind: str, backend_config: str) -> str:
+    if scheduling_name:
+        return "fusion:" + _NUMBER.sub("", scheduling_name)
+    kind = emitter[1] if (emitter := _EMITTER.search(backend_config)) else kind
+    return f"fusion:{kind[1:].lower() if kind.startswith('k') else kind}".removesuffix(":")
 
 
 class _Builder:
@@ -59,7 +62,11 @@ class _Builder:
         if key not in self._built:
             computation = run.computation
             nodes: list[Node] = []
-            for position, instruction in enumerate(computation.instructions):
+            for position in range(len(computation.texts)):
+                if kernel := run.kernels.get(position):
+                    nodes += [] if quiet else [_kernel(computation, position, kernel)]
+                    continue
+                instruction = computation.at(position)
                 if call := run.calls.get(position):
                     nodes += self._call(computation, position, call, asynchronous, quiet)
                 elif collectives.is_collective(instruction):
@@ -130,6 +137,14 @@ def _leaf(kind: Kind, computation: Computation, position: int, instruction: Inst
         instruction.metadata.get("op_name"),
         computation.module.frames.source(instruction),
     )
+
+
+def _kernel(computation: Computation, position: int, kernel: Kernel) -> Node:
+    name, shape, kind, _, text, backend_config = kernel
+    metadata = parse_metadata(text)
+    op = _fusion_op(metadata.get("scheduling_name"), kind, backend_config)
+    line, source = computation.lines_of(position).start, computation.module.frames.source_in(metadata)
+    return Node("computation", op, name, None, line, payload(shape), metadata.get("op_name"), source)
 
 
 def _collective(computation: Computation, position: int, instruction: Instruction, asynchronous: bool) -> Node:
