@@ -58,7 +58,7 @@ def test_following_an_instruction_shows_its_definition_uses_source_and_passes(vi
     assert definition.startswith(f"%{name} = ") and " tanh(" in definition
     assert len(uses) == 2 and all(f"%{name}" in use for use in uses)
     assert viewer["#diff .followed"].count() == 3
-    assert viewer.text("#follow .source") == source_of("jnp.tanh", "jax_hoisting.py")
+    assert viewer["#follow .source"].get_attribute("title") == source_of("jnp.tanh", "jax_hoisting.py")
     history = viewer.texts("#follow .history .entry")
     assert history[0].startswith("1 stablehlo-to-hlointroduced")
     assert any(entry.startswith(f"{pass_named(jax_dump, 'call-inliner')} call-inlineredited") for entry in history)
@@ -100,7 +100,7 @@ def test_the_findings_are_those_of_irlens_check_and_lead_to_their_instruction(vi
     assert all(finding[key] in viewer.text(".finding") for key in ("rule", "message", "source", "advice"))
     viewer.click(f"%{finding['instruction']}")
     assert f"%{finding['instruction']} = " in viewer.text("#diff .cursor")
-    assert viewer.text("#follow .source") == finding["source"]
+    assert viewer["#follow .source"].get_attribute("title") == finding["source"]
 
 
 def test_no_findings_is_not_claimed_where_no_rule_applies(view, tvm_dump):

@@ -11,7 +11,7 @@ from string import Template
 
 _IMPORT = re.compile(r'^import \{[\w\s,]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
-_STYLES = ("theme.css", "layout.css", "code.css")
+_STYLES = ("theme.css", "controls.css", "passes.css", "panels.css", "layout.css", "code.css")
 
 
 def document(blobs: Sequence[bytes]) -> str:

@@ -66,7 +66,7 @@ export function showDiffRows(rows, content, following, isNew) {
   /** @param {Cell | null} cell */
   const lengthOf = (cell) => (cell ? textOf(cell.side, cell.line).length : 0);
   /** How far in a wrapped line goes on, so that the nesting stays visible. @param {Cell} cell */
-  const hangOf = ({ side, line }) => Math.min(content[side][line].search(/[^ ]|$/) + 2, columns >> 1);
+  const hangOf = ({ side, line }) => Math.min(indentation(textOf(side, line)) + 2, columns >> 1);
   /** @param {Cell} cell */
   const roomFor = (cell) =>
     wraps && !uncut.has(cell.side + cell.line) ? columns + (MOST_WRAPS - 1) * (columns - hangOf(cell)) : Infinity;
@@ -123,7 +123,8 @@ export function showDiffRows(rows, content, following, isNew) {
   /** @param {Cell | null} cell */
   const heightOf = (cell) => {
     if (!wraps || !cell || lengthOf(cell) <= columns) return 1;
-    return 1 + Math.ceil((Math.min(lengthOf(cell), roomFor(cell)) - columns) / (columns - hangOf(cell)));
+    const wrapped = 1 + Math.ceil((lengthOf(cell) - columns) / (columns - hangOf(cell)));
+    return wrapped > MOST_WRAPS && !uncut.has(cell.side + cell.line) ? MOST_WRAPS : wrapped;
   };
   diffList.show(
     {
@@ -147,6 +148,13 @@ export function moveToChange(direction) {
   for (let n = diffList.position + direction; n < rowsShown.length && (n >= 0 || direction > 0); n += direction) {
     if (isChange(rowsShown[n]) && !isChange(rowsShown[n - 1])) return diffList.moveTo(n);
   }
+}
+
+/** @param {string} line */
+function indentation(line) {
+  let spaces = 0;
+  while (line[spaces] === " ") spaces++;
+  return spaces;
 }
 
 /** @param {Element} token */

@@ -1,7 +1,7 @@
 // "Follow this": one instruction or variable, with its definition, uses, source line and history.
 
 import { byId, element, fill } from "./dom.js";
-import { sourceLink } from "./host.js";
+import { baseName, sourceLink } from "./host.js";
 import { passesById } from "./passes.js";
 import { readJson, readLines, remembering, report, runningSums } from "./report.js";
 import { state, update } from "./state.js";
@@ -99,7 +99,7 @@ export async function drawFollow({ compile }, isWanted) {
       {},
       element("strong", {}, name || `Line ${line + 1}`),
       element("span.dim", {}, `${side} ${passLabel(pass)}`),
-      source ? sourceLink(source) : element("span.dim", {}, "no source line recorded"),
+      source ? sourceLink(source, baseName(source)) : element("span.dim", {}, "no source line recorded"),
       element("button.close", { click: () => update({ follow: "" }), title: "Esc" }, "Close"),
     ),
     element(

@@ -56,8 +56,9 @@ async function walk(hops, line, direction) {
     if (pass && i === UNMATCHED) touches.push(await touch(pass, "introduced", "after", j));
     else if (pass && j === UNMATCHED) touches.push(await touch(pass, "removed", "before", i));
     else if (pass && next >= 0 && links.edited[j]) touches.push(await touch(pass, "edited", "after", j));
-    else if (pass && next >= 0 && (await lineId(hop.before, i)) !== (await lineId(hop.after, j))) {
-      touches.push(await touch(pass, "renamed", "after", j));
+    else if (pass && next >= 0) {
+      const [old, renamed] = [await touch(pass, "renamed", "before", i), await touch(pass, "renamed", "after", j)];
+      if (assigned(old.text) !== assigned(renamed.text)) touches.push(renamed);
     }
     line = next;
     if (line < 0) break;
@@ -65,11 +66,11 @@ async function walk(hops, line, direction) {
   return { touches, line };
 }
 
-/** @type {(snapshot: number, line: number) => Promise<number>} */
-const lineId = async (snapshot, line) => (await readLineIds(report.snapshots[snapshot].text))[line];
+/** A new name for one of its operands is no event in a line's own history. @param {string} text */
+const assigned = (text) => text.split(" = ")[0].trim();
 
 /** @type {(pass: Touch["pass"], what: Touch["what"], side: Touch["side"], line: number) => Promise<Touch>} */
 const touch = async (pass, what, side, line) => {
-  const [text] = await linesWithIds([await lineId(pass[side], line)]);
+  const [text] = await linesWithIds([(await readLineIds(report.snapshots[pass[side]].text))[line]]);
   return { pass, what, side, line, text };
 };
