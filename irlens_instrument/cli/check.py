@@ -59,7 +59,8 @@ def _require_hlo(compile: Compile, limits: Budget) -> None:
     elif module.language == "python" and not limits:
         note(f"{compile.path}: the rules are about XLA's collectives, and none applies to this IR.")
     else:
-        raise InputError(f"{compile.path}: this is not HLO. Pass an XLA dump, or the text of `compiled.as_text()`.")
+        what = "MLIR, not HLO" if module.language == "mlir" else "not HLO"
+        raise InputError(f"{compile.path}: this is {what}. Pass an XLA dump, or the text of `compiled.as_text()`.")
     if compile.status in ("failed", "incomplete"):
         note(f"{compile.path}: the compile is {compile.status}. This is the last IR that it reached.")
 
