@@ -113,13 +113,15 @@ def _one_line(changes: list[str]) -> str:
 
 def _where(clean: Diff) -> str:
     """For a change that leaves the structure as it was."""
-    touched = [each for each in clean.functions if each.added or each.removed]
-    statuses = {each.status for each in touched}
-    if statuses in ({"added"}, {"removed"}):
-        return f"{wording.counted(len(touched), 'function')} {statuses.pop()}"
-    if len(touched) == 1:
-        return "same structure; edits in " + ("the module's header" if touched[0].name == MODULE else touched[0].name)
-    return f"same structure; edits in {wording.counted(sum(each.name != MODULE for each in touched), 'function')}"
+    names = {kind: [each.name for each in clean.functions if each.status == kind] for kind in ("added", "removed")}
+    parts = [f"{wording.counted(len(found), 'function')} {kind}" for kind, found in names.items() if found]
+    edited = [each.name for each in clean.functions if each.status == "changed"]
+    functions = [name for name in edited if name != MODULE]
+    if len(functions) > 1:
+        parts.append(f"edits in {len(functions)} functions")
+    elif edited:
+        parts.append(f"edits in {functions[0]}" if functions else "edits outside the functions")
+    return ", ".join(parts) if any(names.values()) else "same structure; " + ", ".join(parts)
 
 
 def _check_function(compile: Compile, pattern: str) -> None:

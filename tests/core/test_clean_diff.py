@@ -230,6 +230,12 @@ def test_the_diff_shows_the_real_lines_and_the_characters_that_differ():
     assert cli_json("diff", "a.hlo", "b.hlo", "--mode", "structure")["changes"][-1] == "while: 10 trips -> 12 trips"
 
 
+def test_a_string_that_never_ends_does_not_run_past_the_last_line():
+    Path("a.hlo").write_text("a = f32[] rng()\n")
+    Path("b.hlo").write_text('a = f32[] rng(), x="open\n\n')
+    assert cli_json("diff", "a.hlo", "b.hlo")["status"] == "changed"
+
+
 def test_text_in_an_unknown_language_gets_a_text_diff():
     assert compared("one\ntwo\n", "one\ntwo\n") == ("no-op", 0)
     assert compared("one\ntwo\n", "one\n2\n") == ("changed", 2)

@@ -97,13 +97,9 @@ def test_the_directory_readers_survive_lost_and_misnamed_files(dump):
         Path("copy").mkdir()
         for path in files[: generator.choice([3, 20, 90])] + files[-8:] * (seed % 3 == 0):
             name = mutated(path.name, generator) if generator.random() < 0.05 else path.name
+            name = re.sub("[/\0]", "", name).encode()[:240].decode(errors="ignore").strip(".") or "_"
             if generator.random() < 0.98:
-                Path(
-                    "copy",
-                    re.sub("[/\0]", "", name)[:60]
-                    + name[60:200].replace("/", "").replace("\0", "")
-                    + "_" * (not name.strip(".")),
-                ).write_bytes(path.read_bytes()[: generator.choice([None] * 50 + [0, 500])])
+                Path("copy", name).write_bytes(path.read_bytes()[: generator.choice([None] * 50 + [0, 500])])
         survives("passes", "copy")
 
 

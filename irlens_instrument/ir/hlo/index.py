@@ -78,7 +78,7 @@ def index(text: str) -> list[ModuleExtent]:
             module.tables[table[1]], position = table[2], table.end()
         elif (stop := _printed(text, start, module.computations)) > start:
             position = stop
-        elif found := _computation(text, start, bare=not module.computations):
+        elif found := _computation(text, start, bare=not (module.computations or module.name)):
             module.computations.append(found)
             module.cut = found.stop == len(text) and found.body > found.start
             position = found.stop + 1 + len(found.attributes)

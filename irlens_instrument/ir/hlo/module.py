@@ -93,7 +93,7 @@ class Computation:
         spans = []
         for start, stop in self.extent.instructions or ():
             line += text.count("\n", previous, start)
-            spans.append(range(line, line + text.count("\n", start, stop) + 1))
+            spans.append(range(line, line + text.count("\n", start, stop - 1) + 1))
             previous = start
         return spans
 
