@@ -13,7 +13,7 @@ from irlens_instrument.analysis.configuration import differing_settings
 from irlens_instrument.analysis.diff import status_of
 from irlens_instrument.analysis.lineup import Divergence, Lineup
 from irlens_instrument.analysis.parsed import module_of
-from irlens_instrument.analysis.selection import find_pass, snapshot_at
+from irlens_instrument.analysis.selection import pass_number, snapshot_at
 from irlens_instrument.analysis.skeleton import skeleton_of, with_fusions_lumped
 from irlens_instrument.analysis.structure_diff import StructureDiff, structure_diff
 from irlens_instrument.analysis.traffic import TrafficRow, side_by_side, tally
@@ -134,8 +134,8 @@ def _first_divergence(first: _Side, second: _Side) -> Divergence | None:
     if not first.compile.passes or not second.compile.passes:
         return None
     lineup = Lineup(first.compile, second.compile)
-    until = {"final": None, "code": None, "frontend": 0, "0": 0}.get(first.at, -1)
-    found = lineup.first(_differs, find_pass(first.compile, first.at).index if until == -1 else until)
+    until = None if first.at in ("final", "code") else pass_number(first.compile, first.at)
+    found = lineup.first(_differs, until)
     if found is None and not lineup.has_passes and _differs(first.snapshot, second.snapshot):
         return Divergence(len(first.compile.passes), "final")
     return found

@@ -15,6 +15,7 @@ from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.textual import lines_of
 
+_FRONTEND = re.compile("frontend|0+")
 _PLACES = ("frontend", "final", "code")
 
 
@@ -42,9 +43,14 @@ def find_pass(compile: Compile, wanted: str) -> Pass:
     return runs[(run or 1) - 1]
 
 
+def pass_number(compile: Compile, wanted: str) -> int:
+    """The index of the top-level pass that `wanted` is, or is in. The frontend's is 0."""
+    return 0 if _FRONTEND.fullmatch(wanted) else find_pass(compile, wanted).index
+
+
 def snapshot_at(compile: Compile, wanted: str, *, before: bool = False) -> Snapshot:
     """The IR after, or before, a pass. `wanted` may also be `frontend`, `final` or `code`."""
-    if wanted == "frontend" or re.fullmatch("0+", wanted):
+    if _FRONTEND.fullmatch(wanted):
         return compile.frontend
     if wanted == "final" or (wanted == "code" and before):
         return branches.final(compile)

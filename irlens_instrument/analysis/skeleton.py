@@ -89,8 +89,13 @@ def skeleton_of(snapshot: Snapshot) -> Skeleton:
 def with_fusions_lumped(counts: Mapping[str, int]) -> dict[str, int]:
     lumped: Counter[str] = Counter()
     for op, count in counts.items():
-        lumped["fusion" if op.startswith("fusion:") else op] += count
+        lumped[family(op)] += count
     return dict(sorted(lumped.items()))
+
+
+def family(op: str) -> str:
+    """An op without a fusion's subtype, which comes from its name."""
+    return "fusion" if op.startswith("fusion:") else op
 
 
 def collective_name(op: str) -> str:

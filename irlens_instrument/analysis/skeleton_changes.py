@@ -1,4 +1,4 @@
-"""What differs between two execution skeletons, in sentences and as an outline."""
+"""What differs between two execution skeletons, in sentences."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import zip_longest
 
 from irlens_instrument.analysis import wording
-from irlens_instrument.analysis.skeleton import collective_name
+from irlens_instrument.analysis.skeleton import collective_name, family
 from irlens_instrument.ir.structure import Nest, Node, Placement, placements
 
 _ELEMENTWISE = re.compile(
@@ -35,58 +35,6 @@ def changes(before: Sequence[Node], after: Sequence[Node]) -> list[str]:
     ]
 
 
-def outline(roots: Sequence[Node], *, folded: bool) -> list[tuple[str, str]]:
-    """Each loop's and branch's ops, counted and sorted, so that neither names nor order matter.
-
-    A line is a pair: what is compared, and the source position that is only shown.
-    """
-    gathered: dict[int, tuple[Counter[tuple[bool, str]], dict[str, str], dict[int, tuple[Node, int]]]] = {}
-    written: set[int] = set()
-
-    def gather(nodes: Sequence[Node]) -> tuple[Counter[tuple[bool, str]], dict[str, str], dict[int, tuple[Node, int]]]:
-        if id(nodes) not in gathered:
-            ops: Counter[tuple[bool, str]] = Counter()
-            sources: dict[str, str] = {}
-            scopes: dict[int, tuple[Node, int]] = {}
-            for node in nodes:
-                inner = {id(node): (node, 1)} if node.kind in ("loop", "branch") else {}
-                if node.kind == "function":
-                    inner_ops, inner_sources, inner = gather(node.children)
-                    ops.update(inner_ops)
-                    sources.update(inner_sources)
-                elif not inner:
-                    text = " | ".join(filter(None, [_family(node.op), node.payload, node.topology]))
-                    ops[node.kind == "computation", text] += 1
-                    if node.kind == "communication" and node.source:
-                        sources.setdefault(text, f" | {node.source}")
-                for key, (scope, count) in inner.items():
-                    scopes[key] = scope, count + scopes.get(key, (scope, 0))[1]
-            gathered[id(nodes)] = ops, sources, scopes
-        return gathered[id(nodes)]
-
-    def write(nodes: Sequence[Node], indent: str) -> Iterator[tuple[str, str]]:
-        ops, sources, scopes = gather(nodes)
-        for (_, text), count in sorted(ops.items()):
-            yield f"{indent}{_times(count)}{text}", sources.get(text, "")
-        for key, (scope, count) in scopes.items():
-            heading = f"while ({wording.trips(scope.trips)})" if scope.kind == "loop" else scope.op
-            yield f"{indent}{_times(count)}{heading}:", ""
-            if not (folded and key in written):
-                written.add(key)
-                yield from write(scope.children, indent + "  ")
-
-    return list(write(roots, ""))
-
-
-def _times(count: int) -> str:
-    return f"{count} x " if count > 1 else ""
-
-
-def _family(op: str) -> str:
-    """A fusion's subtype comes from its name."""
-    return "fusion" if op.startswith("fusion:") else op
-
-
 def _of_kind(found: list[Placement], kind: str) -> list[Placement]:
     return [each for each in found if each.node.kind == kind]
 
@@ -102,7 +50,8 @@ def _categories(found: list[Placement]) -> Counter[str]:
 
 
 def _identity(node: Node) -> Hashable:
-    return (node.op_name or node.kind == "communication" or None) and (node.op_name, node.payload)
+    """None for computation with no name in the user's program, which could be any other of its shape."""
+    return (node.op_name, node.payload) if node.op_name or node.kind == "communication" else None
 
 
 def _by_source(node: Node) -> Hashable:
@@ -120,14 +69,14 @@ def _moves(old: list[Placement], new: list[Placement], tests: list[Callable[[Nod
         sides: list[dict[Hashable, list[Placement]]] = [{}, {}]
         for side, found in zip(sides, (old, new), strict=True):
             for each in found:
-                name = collective_name(_family(each.node.op))
+                name = collective_name(family(each.node.op))
                 side.setdefault((name, describe(each.node) or id(each)), []).append(each)
         old, new = [], []
         for key in sides[0] | sides[1]:
             gone, come = _unmatched(sides[0].get(key, []), sides[1].get(key, []))
             for source, target in zip_longest(gone, come):
                 if source and target:
-                    moved[collective_name(_family(source.node.op)), source.nest, target.nest] += 1
+                    moved[collective_name(family(source.node.op)), source.nest, target.nest] += 1
                 else:
                     (old if source else new).append(source or target)
     return [

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from irlens_instrument.analysis import skeleton_changes, tree_changes
 from irlens_instrument.analysis.diff import status_of
+from irlens_instrument.analysis.outline import Line, Outliner
 from irlens_instrument.analysis.parsed import module_of
 from irlens_instrument.analysis.selection import names_function
 from irlens_instrument.analysis.skeleton import skeleton_of
@@ -43,9 +44,9 @@ def structure_diff(
     for snapshot in (before, after):
         roots = _roots(snapshot, function, elsewhere)
         if module_of(snapshot).language == "python":
-            sides.append([(line, "") for line in labelled_lines(roots)])
+            sides.append([Line(label) for label in labelled_lines(roots)])
         else:
-            sides.append(skeleton_changes.outline(roots, folded=skeleton_of(snapshot).is_folded))
+            sides.append(list(Outliner(folded=skeleton_of(snapshot).is_folded).lines(roots)))
     old, new = ([compared for compared, _ in side] for side in sides)
     return StructureDiff(
         changes(before, after, function=function, elsewhere=elsewhere),
