@@ -89,9 +89,15 @@ class XlaAdapter:
         *args: Any,
         **kwargs: Any,
     ) -> Any:
-        if session := self._running.session:
+        session, dumping = self._running.session, options
+        if session:
             with guarded("set XLA's dump options"):
-                options = session.dumping(options)
+                dumping = session.dumping(options)
+        try:
+            return original(backend, module, executable_devices, dumping, *args, **kwargs)
+        except Exception as error:
+            if not (session and session.rejects_dumping(error)):
+                raise
         return original(backend, module, executable_devices, options, *args, **kwargs)
 
 

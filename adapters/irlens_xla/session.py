@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 import shutil
 from dataclasses import replace
 from functools import cache
@@ -22,7 +23,7 @@ from irlens_instrument.record.problems import describe, guarded, warn
 from irlens_instrument.record.writer import CompileWriter, environment, log_entry
 from irlens_xla import internals
 from irlens_xla.frontend import frontend_text
-from irlens_xla.user_dump import UserDump
+from irlens_xla.user_dump import UserDump, emitter_regex
 
 _VARIABLES = (
     "XLA_FLAGS",
@@ -84,11 +85,20 @@ class Session:
         if self._block.settings.constants:
             ours["xla_dump_large_constants"] = True
         if jaxlib.version.__version_info__ >= (0, 11):
-            ours["xla_dump_emitter_re"] = "llvm"
+            # From then on, generated code is dumped only on request.
+            ours["xla_dump_emitter_re"] = "|".join(filter(None, ["llvm|ptx", emitter_regex(options)]))
         options = copy.deepcopy(options)
         options.env_option_overrides = [*(o for o in options.env_option_overrides if o[0] not in ours), *ours.items()]
         self._dumping = True
         return options
+
+    def rejects_dumping(self, error: Exception) -> bool:
+        """Whether XLA refused one of the dump options. If so, the compile must run again without them."""
+        if not (self._dumping and re.search(r"No such compile option: 'xla_dump_", str(error))):
+            return False
+        self._dumping = False
+        warn("hook-moved", f"jaxlib {jaxlib.__version__} cannot dump passes as irlens asks: {error}.", about="jaxlib")
+        return True
 
     def close(self, executable: Any, error: BaseException | None) -> None:
         writer = self._writer

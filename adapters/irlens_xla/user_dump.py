@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from collections.abc import Mapping
@@ -12,6 +13,12 @@ from typing import Any
 from irlens_instrument.dumps.xla_files import MODULE_FILE, PIPELINE_START, Step, parse_step
 
 _FORMATS = ("proto", "dot", "html", "url")
+
+
+def emitter_regex(options: Any) -> str:
+    """The user's `xla_dump_emitter_re`, which the compile options do not expose."""
+    flags = re.findall(r"--xla_dump_emitter_re=(\S+)", os.environ.get("XLA_FLAGS", ""))
+    return str(dict(options.env_option_overrides).get("xla_dump_emitter_re", "".join(flags[-1:]).strip("'\"")))
 
 
 @dataclass(frozen=True)

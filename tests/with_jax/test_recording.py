@@ -12,6 +12,7 @@ import pytest
 from jax._src import compiler
 
 import irlens
+from irlens_xla.session import Session
 from support import cli, cli_json, manifest
 
 X = np.arange(16, dtype=np.float32).reshape(4, 4)
@@ -205,6 +206,20 @@ def test_a_moved_hook_warns_and_the_program_runs_unrecorded(monkeypatch):
     with pytest.warns(irlens.IrlensWarning, match=f"jax {jax.__version__}.*hook-moved") as caught, irlens.trace():
         assert jitted()(X).shape == X.shape
     assert (len(caught), os.listdir()) == (1, [])
+
+
+def test_a_dump_option_that_jaxlib_does_not_know_does_not_fail_the_compile(monkeypatch):
+    dumping = Session.dumping
+
+    def with_unknown_option(session, options):
+        options = dumping(session, options)
+        options.env_option_overrides = [*options.env_option_overrides, ("xla_dump_no_longer", True)]
+        return options
+
+    monkeypatch.setattr(Session, "dumping", with_unknown_option)
+    with pytest.warns(irlens.IrlensWarning, match="xla_dump_no_longer"), irlens.trace() as recording:
+        assert jitted()(X).shape == X.shape
+    assert [p.name for p in recording.compiles[0].passes] == ["all-passes"]
 
 
 def test_a_fault_in_irlens_does_not_fail_the_compile_even_when_warnings_are_errors(monkeypatch, capsys):
