@@ -55,11 +55,13 @@ class Environment:
 
 
 COMPILERS = ("jax==0.10.2", "apache-tvm==0.27.0.post1")
+# A new release of either can fail code that has not changed.
+LINTERS = ("ruff==0.17.8", "mypy==2.5.0")
 ENVIRONMENTS = {
     environment.name: environment
     for environment in (
         Environment("demo", [(*COMPILERS, "-e", ".")]),
-        Environment("main", [(*COMPILERS, "-e", ".[dev]")], ["-n", "2", "--ignore=tests/viewer"]),
+        Environment("main", [(*COMPILERS, *LINTERS, "-e", ".[dev]")], ["-n", "2", "--ignore=tests/viewer"]),
         # Left to itself, TileLang takes the newest torch.
         Environment(
             "tilelang", [("torch==2.13.0",), ("tilelang==0.1.16", "pytest", "-e", ".")], ["tests/with_tilelang"]
