@@ -24,6 +24,7 @@ WORKLOAD = Path(__file__).parent / "workloads" / "jax_transformer.py"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MB = 1e6
+READING_PAUSE = 400
 
 # Both end in the task after the frame that shows the result.
 PAINTED = """() => new Promise((done) => {
@@ -32,7 +33,8 @@ PAINTED = """() => new Promise((done) => {
     new MutationObserver(check).observe(document, { subtree: true, attributeFilter: ["aria-busy"] });
     check();
 })"""
-NEXT_PASS = f"""async () => {{
+NEXT_PASS = f"""async (pause) => {{
+    await new Promise((done) => setTimeout(done, pause));
     const start = performance.now();
     document.body.dispatchEvent(new KeyboardEvent("keydown", {{ key: "j", bubbles: true }}));
     return (await ({PAINTED})()) - start;
@@ -68,7 +70,8 @@ def measure(layers: int, repeats: int, browser: str) -> tuple[int, Build]:
         dump, page = Path(scratch, "dump"), Path(scratch, "trace.html")
         compile_seconds(layers, IRLENS_DUMP=str(dump))
         compiles, builds = zip(*((compile_seconds(layers), build(dump, page)) for _ in range(repeats)), strict=True)
-        starts, changes = draw(page, repeats, browser)
+        starts, changes = draw(page, repeats, browser, READING_PAUSE)
+        _, hurried = draw(page, repeats, browser, 0)
         # Hard links count once.
         size = sum({stat.st_ino: stat.st_size for stat in map(Path.stat, dump.rglob("*.*"))}.values())
         page_size = page.stat().st_size
@@ -79,6 +82,7 @@ def measure(layers: int, repeats: int, browser: str) -> tuple[int, Build]:
         "build, CPU": f"{middle.cpu_seconds:.1f} s; {middle.peak_bytes / MB:.0f} MB in the largest process",
         "first diff": f"{statistics.median(starts):.0f} ms",
         "change of pass": f"median {statistics.median(changes):.0f} ms, slowest {max(changes):.0f} ms",
+        "  with no pause": f"median {statistics.median(hurried):.0f} ms, slowest {max(hurried):.0f} ms",
     }
     print(
         f"irlens view, unrolled {layers}", *(f"  {name:<16}{row}" for name, row in rows.items()), sep="\n", flush=True
@@ -103,7 +107,7 @@ def build(dump: Path, page: Path) -> Build:
     return Build(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
 
 
-def draw(page: Path, repeats: int, program: str) -> tuple[list[float], list[float]]:
+def draw(page: Path, repeats: int, program: str, pause: int) -> tuple[list[float], list[float]]:
     """Milliseconds to the first diff in each run, and the median time to each later pass that changed the IR."""
     starts, runs = [], []
     with sync_playwright() as playwright:
@@ -112,7 +116,7 @@ def draw(page: Path, repeats: int, program: str) -> tuple[list[float], list[floa
             tab = browser.new_page(viewport={"width": 1366, "height": 768})
             tab.goto(f"{page.as_uri()}#filter=changed", wait_until="commit")
             starts.append(tab.evaluate(PAINTED))
-            runs.append([tab.evaluate(NEXT_PASS) for _ in range(tab.locator("#passes .pass").count() - 1)])
+            runs.append([tab.evaluate(NEXT_PASS, pause) for _ in range(tab.locator("#passes .pass").count() - 1)])
             tab.close()
     return starts, [statistics.median(times) for times in zip(*runs, strict=True)]
 

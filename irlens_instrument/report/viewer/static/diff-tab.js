@@ -4,8 +4,8 @@ import { diffList, isSideBySide, moveToChange, showDiffRows } from "./diff-lines
 import { byId, element, fill } from "./dom.js";
 import { diffRows, wholeRows } from "./folding.js";
 import { followingIn } from "./follow.js";
-import { countMarks } from "./pass-list.js";
-import { withNested } from "./passes.js";
+import { countMarks, neighbour } from "./pass-list.js";
+import { currentScene, withNested } from "./passes.js";
 import { chosenFunction, drawFromMenu, drawFunctionMenu } from "./pickers.js";
 import { report } from "./report.js";
 import { bindButtons, bindSwitch, members, state, update } from "./state.js";
@@ -15,10 +15,14 @@ import { passLabel } from "./wording.js";
 /** @import { Cell, Side } from "./folding.js" */
 /** @import { Scene } from "./passes.js" */
 
+/** In milliseconds. */
+const IDLE_AFTER = 120;
+
 /** @type {{key: string, content: DiffContent} | undefined} */
 let loadedDiff;
 let drawnDiff = "";
 let drawnLine = "";
+let readingAhead = 0;
 
 bindButtons("mode");
 bindButtons("layout");
@@ -58,6 +62,15 @@ export async function drawDiff(scene) {
     if (row >= 0) diffList.moveTo(row);
   }
   [drawnDiff, drawnLine] = [view, state.line];
+  clearTimeout(readingAhead);
+  readingAhead = setTimeout(readAhead, IDLE_AFTER);
+}
+
+/** Opens the next pass's blobs while the user reads this one. */
+async function readAhead() {
+  const { compile } = currentScene();
+  const pass = neighbour(1, (each) => each.diffs !== null);
+  if (pass) await diffContent({ compile, pass, from: undefined }, state.mode);
 }
 
 /**
