@@ -11,6 +11,7 @@ import sys
 import tempfile
 import venv
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,18 +60,22 @@ class Bench:
             report("  the same", case, baselines[1], "unrecorded")
 
     def large_hlo(self, copies: int) -> Path:
-        """The 22 MB module, or one that calls several renamed copies of it."""
         path = self.scratch / f"large_{copies}.hlo"
-        text = lzma.decompress((HERE / "workloads" / "transformer_22mb.hlo.xz").read_bytes()).decode()
-        if copies > 1:
-            start, entry = text.index("\n%"), re.findall(r"(?m)^ENTRY (%\S+)", text)[0]
-            bodies = (
-                re.sub(r"%(?=[a-zA-Z_])", f"%c{n}_", text[start:]).replace("\nENTRY ", "\n") for n in range(copies)
-            )
-            calls = "".join(f"  %call.{n} = () call(), to_apply=%c{n}_{entry[1:]}\n" for n in range(copies))
-            text = f"{text[:start]}{''.join(bodies)}\nENTRY %all {{\n{calls}}}\n"
-        path.write_text(text)
+        # A child's peak memory starts from its parent's, so this process must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_large_hlo, path, copies).result()
         return path
+
+
+def write_large_hlo(path: Path, copies: int) -> None:
+    """The 22 MB module, or one that calls several renamed copies of it."""
+    text = lzma.decompress((HERE / "workloads" / "transformer_22mb.hlo.xz").read_bytes()).decode()
+    if copies > 1:
+        start, entry = text.index("\n%"), re.findall(r"(?m)^ENTRY (%\S+)", text)[0]
+        bodies = (re.sub(r"%(?=[a-zA-Z_])", f"%c{n}_", text[start:]).replace("\nENTRY ", "\n") for n in range(copies))
+        calls = "".join(f"  %call.{n} = () call(), to_apply=%c{n}_{entry[1:]}\n" for n in range(copies))
+        text = f"{text[:start]}{''.join(bodies)}\nENTRY %all {{\n{calls}}}\n"
+    path.write_text(text)
 
 
 def record_jax(bench: Bench) -> None:

@@ -57,11 +57,17 @@ class PassRow:
 def pass_rows(compile: Compile, detail: Detail, work: Work = in_turn) -> list[PassRow]:
     if detail.function is not None:
         _check_function(compile, detail.function)
-    weights = [sum(inner.after is not inner.before for inner in step.walk()) for step in compile.passes]
+    weights = [_weight(step, detail) for step in compile.passes]
     effects = work(partial(effect_of, compile, detail), compile.passes, weights)
     names = branch_names(compile.passes)
     rows = zip(compile.passes, effects, stages(compile), strict=True)
     return [PassRow(step, effect, stage, names[step.id]) for step, effect, stage in rows]
+
+
+def _weight(step: Pass, detail: Detail) -> int:
+    """A full diff costs about five times what a nested pass's status does."""
+    nested = 5 if detail.nested_counts else int(detail.nested_statuses)
+    return sum(5 if each is step else nested for each in step.walk() if each.after is not each.before)
 
 
 def effect_of(compile: Compile, detail: Detail, step: Pass) -> Effect:

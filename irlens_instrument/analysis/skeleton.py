@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from irlens_instrument.analysis.parsed import module_of
@@ -57,6 +58,7 @@ class Row(NamedTuple):
     """Its children came earlier, and do not follow."""
 
 
+@lru_cache(maxsize=2)
 def skeleton_of(snapshot: Snapshot) -> Skeleton:
     module = module_of(snapshot)
     roots = module.structure()

@@ -15,7 +15,7 @@ from typing import Any
 from irlens_instrument.analysis.work import Item, Result
 from irlens_instrument.cli import ticker
 
-_FORK_AFTER = 0.15
+_FORK_AFTER = 0.05
 _SHOW_AFTER = 1.0
 _MAX_WORKERS = 4
 
