@@ -55,6 +55,7 @@ def seed_text(request, dump):
     return path.read_text()
 
 
+@pytest.mark.slow
 def test_every_parser_survives_damage(seed_text):
     Path("whole").write_text(seed_text)
     for seed in range(ROUNDS):
@@ -73,6 +74,7 @@ def test_every_parser_survives_damage(seed_text):
         survives(*others[seed % len(others)])
 
 
+@pytest.mark.slow
 def test_the_manifest_reader_survives_damage(dump):
     shutil.copytree(dump("format_1_tvm"), "copy", copy_function=shutil.copyfile)
     path = next(Path("copy").glob("*/manifest.json"))

@@ -18,6 +18,7 @@ def small():
 
 
 @pytest.mark.parametrize(("name", "no_ops", "total"), [("passes_dump_mlp", 45, 67), ("passes_dump_gemm", 41, 73)])
+@pytest.mark.slow
 def test_no_ops_are_found_without_a_manifest(dump, name, no_ops, total):
     assert len(cli_json("passes", dump(name), "--no-op")["passes"]) == no_ops
     assert len(cli_json("passes", dump(name), "--changed")["passes"]) == total - no_ops

@@ -83,6 +83,7 @@ def passes_of(path):
     return cli_json("passes", path, "--nested")["passes"]
 
 
+@pytest.mark.slow
 def test_a_dump_that_was_copied_zipped_or_littered_gives_the_same_results(recorded, dump, request):
     expected = passes_of(dump(request.node.callspec.params["recorded"]))
     for name in (".DS_Store", "01_x.py~", "._manifest.json", "02_x.hlo.bak", "Thumbs.db"):

@@ -85,6 +85,7 @@ def test_one_program_as_four_compilers_print_it(name, expected):
 
 
 @pytest.mark.parametrize("direction", ["LT", "LE", "GT", "GE", "NE", "EQ"])
+@pytest.mark.slow
 def test_trip_counts_agree_with_running_the_loop(direction):
     holds = getattr(operator, direction.lower())
     for start, step, bound in itertools.product([-4, 0, 7], [-3, -1, 0, 2], [-10, 0, 7]):

@@ -38,6 +38,7 @@ def assert_agrees(given, results):
 
 
 @pytest.mark.parametrize("element", TYPES)
+@pytest.mark.slow
 def test_arithmetic_overflows_and_divides_as_xla_does(element):
     within = limits(element)
     edges = [within.start, within.start + 1, -7, -1, 0, 1, 2, 7, 8, 31, 32, 63, 64, within.stop - 2, within.stop - 1]

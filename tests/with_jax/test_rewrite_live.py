@@ -92,6 +92,7 @@ def assert_identical(one, other):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.slow
 def test_a_program_compiles_to_a_permute_and_returns_the_same(name):
     function = PROGRAMS[name]()
     plain = function.lower(X).compile()
@@ -116,6 +117,7 @@ def test_a_program_that_cannot_be_proven_is_left_alone():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, jnp.bfloat16, jnp.float8_e4m3fn, np.int32])
+@pytest.mark.slow
 def test_large_constants_keep_every_bit(dtype):
     size = np.dtype(dtype).itemsize
     constant = np.frombuffer(np.random.default_rng(0).bytes(4096 * size), dtype).reshape(64, 64)

@@ -149,6 +149,7 @@ def generated(rng):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_a_generated_exchange_is_bit_identical_after_the_rewrite(seed):
     text, shard, pairs = generated(random.Random(seed))
     shards = np.random.default_rng(seed).normal(size=(8, *shard)).astype(np.float32)
