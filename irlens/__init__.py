@@ -17,10 +17,13 @@ from irlens_instrument.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from irlens_instrument.api import Compile, Pass, Recording, load, trace
+    from irlens_instrument.api.compiles import Compile, Pass
+    from irlens_instrument.api.recordings import Recording, load, trace
     from irlens_instrument.record.problems import IrlensWarning
 
 __all__ = ["Compile", "InputError", "IrlensWarning", "Pass", "Recording", "__version__", "load", "trace"]
+
+_HOMES = {"Compile": "api.compiles", "Pass": "api.compiles", "IrlensWarning": "record.problems"}
 
 
 def __getattr__(name: str) -> object:
@@ -29,9 +32,7 @@ def __getattr__(name: str) -> object:
         return import_module(f"irlens.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'irlens' has no attribute {name!r}")
-    return getattr(
-        import_module("irlens_instrument." + ("record.problems" if name == "IrlensWarning" else "api")), name
-    )
+    return getattr(import_module("irlens_instrument." + _HOMES.get(name, "api.recordings")), name)
 
 
 def __dir__() -> list[str]:

@@ -1,10 +1,8 @@
-"""The Python interface: `trace`, `load`, and dumps joined with what the analyses derive from them."""
+"""A compile and its passes: dumps, joined with what the analyses derive from them."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -15,8 +13,6 @@ from irlens_instrument.analysis.passes import Detail, Effect, effect_of
 from irlens_instrument.analysis.selection import find_pass
 from irlens_instrument.dumps import model
 from irlens_instrument.record.problems import warn
-from irlens_instrument.record.settings import Settings
-from irlens_instrument.record.trace import recording
 
 
 class Pass:
@@ -123,82 +119,20 @@ class Compile:
         return f"<Compile {self.name} ({self.compiler}, {self.status})>"
 
     def _repr_html_(self) -> str | None:
-        return _viewer([self])
+        return notebook_view([self])
 
 
-class Recording:
-    """The compiles in a directory, in the order in which they began."""
-
-    def __init__(self, path: Path, read: model.Recording | None = None) -> None:
-        self.path = path
-        self._compiles = _compiles(read) if read else None
-        self._is_open = read is None
-
-    @property
-    def compiles(self) -> Sequence[Compile]:
-        """While the block is open, those so far."""
-        if self._compiles is not None:
-            return self._compiles
-        found = _compiles(open_recording(self.path)) if any(self.path.glob("passes_dump_*")) else []
-        self._compiles = None if self._is_open else found
-        return found
-
-    def __repr__(self) -> str:
-        return f"<Recording {self.path}>"
-
-    def _repr_html_(self) -> str | None:
-        return _viewer(self.compiles)
+def read(path: Path | None) -> tuple[Path, list[Compile]]:
+    """The recording's path, which by default is the newest here, and its compiles."""
+    recording = open_recording(path)
+    for note in recording.notes:
+        warn("unreadable-compile", note, about=note)
+    return recording.path, [Compile(listing) for listing in recording.listings]
 
 
-def load(path: str | os.PathLike[str] | None = None) -> Recording:
-    """Read a recording, one compile, a foreign dump or a file. By default, the newest `passes_dump*` here.
-
-    It needs no compiler, and raises `InputError` for what it cannot read.
-    """
-    read = open_recording(None if path is None else Path(path))
-    return Recording(read.path, read)
-
-
-@contextmanager
-def trace(
-    path: str | os.PathLike[str] | None = None,
-    *,
-    only: str | None = None,
-    level: model.Level = "all",
-    recompile: bool | None = None,
-    label: str | None = None,
-    constants: bool = False,
-) -> Iterator[Recording]:
-    """Record every JAX, TVM and TileLang compile in the block, on any thread, pass by pass.
-
-    Args:
-        path: The recording's directory. By default a new `passes_dump_<time>` here. If it cannot be
-            written, entering the block raises `OSError`.
-        only: A glob on the compile's name. What JAX compiles for eager operations is left out unless it matches.
-        level: `"all"`; `"changed"`, which is cheaper on XLA, whose no-ops then go unlisted; or `"final"`.
-        recompile: Bypass the compilers' caches. A warm function is then traced again, so its side effects
-            run again. On by default, except in a job of several processes.
-        label: Added to the names of the block's compiles.
-        constants: Print XLA's large constants in full.
-    """
-    settings = Settings(only=only, level=level, recompile=recompile, label=label, constants=constants)
-    with recording(None if path is None else Path(path), settings) as block:
-        result = Recording(block.path)
-        try:
-            yield result
-        finally:
-            result._is_open = False
-
-
-def _viewer(compiles: Sequence[Compile]) -> str | None:
-    """What a notebook shows. It opens on the largest compile."""
+def notebook_view(compiles: Sequence[Compile]) -> str | None:
+    """It opens on the largest compile."""
     from irlens_instrument.report.viewer.page import compiles_page, framed
 
     sizes = [compile._listing.size for compile in compiles]
     return framed(compiles_page([each._compile for each in compiles], sizes.index(max(sizes)))) if sizes else None
-
-
-def _compiles(read: model.Recording) -> list[Compile]:
-    for note in read.notes:
-        warn("unreadable-compile", note, about=note)
-    return [Compile(listing) for listing in read.listings]

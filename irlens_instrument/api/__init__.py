@@ -1,0 +1,1 @@
+"""The Python interface, which `irlens` gives its public names."""
