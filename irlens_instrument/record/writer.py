@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from irlens_instrument import __version__
 from irlens_instrument.dumps import manifest
@@ -34,6 +34,14 @@ def log_entry(kind: str, message: str) -> str:
 def environment(*names: str) -> dict[str, str]:
     """Only variables that are named get recorded, since others may hold secrets."""
     return {name: os.environ[name] for name in names if name in os.environ}
+
+
+class _Entry(NamedTuple):
+    """A pass in the manifest, which is written anew for every pass, and so encodes each only once."""
+
+    id: str
+    fields: str
+    """JSON without the braces. The branch is left out, since a later pass can reveal a fork."""
 
 
 class CompileWriter:
@@ -66,7 +74,7 @@ class CompileWriter:
         self._suffix = suffix
         self._files = Files(Path(), settings.max_bytes)
         self._passes: list[Pass] = []
-        self._entries: list[dict[str, Any]] = []
+        self._entries: list[_Entry] = []
 
     @property
     def directory(self) -> Path:
@@ -138,7 +146,7 @@ class CompileWriter:
             f"cannot write to {where}: {error.strerror or error}. The dump is incomplete; the compile goes on.",
         )
 
-    def _place(self, step: Pass, parent: Pass | None) -> list[dict[str, Any]]:
+    def _place(self, step: Pass, parent: Pass | None) -> list[_Entry]:
         """Store a pass's files, and return the manifest's entries for it and all nested in it."""
         files = self._files
         number = "-".join(part.zfill(2) for part in step.id.split("."))
@@ -159,19 +167,20 @@ class CompileWriter:
             "log": files.add(f"{stem}.log", step.log) if step.log else None,
             "seconds": step.seconds and round(step.seconds, 6),
         }
-        return [entry, *(each for inner in step.nested for each in self._place(inner, step))]
+        nested = (each for inner in step.nested for each in self._place(inner, step))
+        return [_Entry(step.id, json.dumps(entry)[1:-1]), *nested]
 
-    def _manifest(self, entries: list[dict[str, Any]]) -> bytes:
+    def _manifest(self, entries: list[_Entry]) -> bytes:
         """One pass to a line, which reads well and keeps to `json`'s fast encoder."""
         branches = branch_names(self._passes)
         passes = ",\n".join(
-            f"    {json.dumps(each | {'branch': branches.get(each['id'].split('.')[0], '')})}" for each in entries
+            f'    {{{each.fields}, "branch": "{branches.get(each.id.partition(".")[0], "")}"}}' for each in entries
         )
         fields = self.fields | {"sources": self._files.sources}
         head = "".join(f"  {json.dumps(key)}: {json.dumps(value, default=str)},\n" for key, value in fields.items())
         return f'{{\n{head}  "passes": [\n{passes}\n  ]\n}}\n'.encode()
 
-    def _write_manifest(self, unfinished: list[dict[str, Any]]) -> None:
+    def _write_manifest(self, unfinished: list[_Entry]) -> None:
         draft = self.directory / f".{manifest.NAME}"
         try:
             # The spare room is for saying why the dump is incomplete, should the disk fill.
@@ -185,7 +194,7 @@ class CompileWriter:
         """On a full disk, fit as many passes as possible into the space that the manifest already has."""
         with suppress(OSError), (self.directory / manifest.NAME).open("r+b") as file:
             room = file.seek(0, os.SEEK_END)
-            ends = [n for n, entry in enumerate(self._entries) if entry["parent"] is None] + [len(self._entries)]
+            ends = [n for n, entry in enumerate(self._entries) if "." not in entry.id] + [len(self._entries)]
             drafts = (self._manifest(self._entries[:end]) for end in reversed(ends))
             if (text := next((draft for draft in drafts if len(draft) <= room), None)) is not None:
                 file.seek(0)
