@@ -8,76 +8,91 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from irlens_tvm.internals import address, ffi, fields, tvm, type_key
+from irlens_tvm.internals import address, elements, ffi, fields, tvm, type_key
 
-_REFERENCE = re.compile(r'metadata\["([^"\n]+)"\]\[(\d+)\]')
+REFERENCE = re.compile(r'metadata\["([^"\n]+)"\]\[(\d+)\]')
+Reference = tuple[str, str]
+"""A type key and an index."""
+
 _PRINTED_LAST = ("body", "then_case", "else_case")
 # Nothing below these is hidden, and they are most of a module.
-_NEVER_HIDDEN = {"span", "struct_info", "struct_info_", "ty", "checked_type_", "op", "dtype", "source_map"}
+_NEVER_HIDDEN = {"span", "struct_info", "struct_info_", "ty", "checked_type_", "op", "dtype", "source_map", "var"}
 _NEVER_HIDDEN |= {"indices", "condition", "predicate", "extent", "min", "reads", "writes", "buffer", "buffer_map"}
+_SELDOM_HIDDEN = {"value"}
+
+
+class Value(NamedTuple):
+    key: str
+    address: int
+    description: str
 
 
 class HiddenValues:
     def __init__(self) -> None:
-        self._described: dict[int, tuple[Any, str]] = {}
-        """By address. Holding the object keeps its address from being used again."""
-        self._texts: dict[int, tuple[Any, list[Any]]] = {}
-        """The hidden strings of each assertion's message, likewise."""
+        self._known: dict[int, tuple[Any, list[Value]]] = {}
+        """By the address of a value, or of an assertion's message. Holding it keeps the address its own."""
+        self._earlier: dict[int, tuple[Any, list[Value]]] = {}
 
-    def comments(self, mod: Any, text: str) -> str:
-        """A comment for each `metadata[...]` in `text`, which is `mod` as printed."""
-        references: dict[str, dict[int, None]] = {}
-        for key, index in _REFERENCE.findall(text):
-            references.setdefault(key, {})[int(index)] = None
+    def forget_unused(self) -> None:
+        """Let go of what was not met since the last call, which may be gigabytes of constants."""
+        if self._known:
+            self._earlier, self._known = self._known, {}
+
+    def find(self, mod: Any, text: str) -> tuple[dict[Reference, Value], list[Value]]:
+        """The value of each reference in `text`, which is `mod` as printed, and the values that fit none for sure."""
+        references: dict[str, list[Reference]] = {}
+        for reference in dict.fromkeys(REFERENCE.findall(text)):
+            references.setdefault(reference[0], []).append(reference)
         if not references:
-            return ""
-        found: dict[str, dict[int, Any]] = {key: {} for key in references}
-        for node in self._walk(_in_printed_order(mod, text), found):
-            found[type_key(node)].setdefault(address(node), node)
-        described = {
-            at: self._described.get(at) or (node, _describe(node))
-            for nodes in found.values()
-            for at, node in nodes.items()
-        }
-        self._described = described or self._described
-        lines: list[str] = []
-        for key, indices in references.items():
-            values = [described[at][1] for at in found[key]]
-            if len(values) == len(indices):
-                lines += (
-                    f'# metadata["{key}"][{i}] = {value}\n' for i, value in sorted(zip(indices, values, strict=True))
-                )
-            else:
-                # It is not certain which is which, but a change in any of them still shows.
-                lines += (f"# hidden {key}: {value}\n" for value in values)
-        return "".join(lines)
+            return {}, []
+        roots = _in_printed_order(mod, text)
+        for thorough in (False, True):
+            found: dict[str, dict[Value, None]] = {key: {} for key in references}
+            for value in self._walk(roots, found, thorough):
+                found[value.key][value] = None
+            if not (unsure := [key for key in found if len(found[key]) != len(references[key])]):
+                break
+        pairs = (zip(references[key], found[key], strict=True) for key in found if key not in unsure)
+        return dict(pair for each in pairs for pair in each), [value for key in unsure for value in found[key]]
 
-    def _walk(self, roots: list[Any], wanted: Collection[str]) -> Iterator[Any]:
-        texts, self._texts = self._texts, {}
+    def _walk(self, roots: list[Any], wanted: Collection[str], thorough: bool) -> Iterator[Value]:
         pending = roots[::-1]
         while pending:
             node = pending.pop()
             kind: Any = type(node)
-            key, getters = _plan(kind)
+            key, getters = _plan(kind, thorough)
             if key in wanted:
-                yield from [node] if _is_hidden(node) else ()
+                yield from self._values(node)
             elif key.endswith(".AssertStmt") and (parts := getattr(node, "message_parts", None)) is not None:
                 # Most of a lowered module is such checks, and their messages stay from pass to pass.
-                known = texts.get(address(parts)) or (parts, [each for each in parts if _is_hidden(each)])
-                self._texts[address(parts)] = known
-                yield from (each for each in known[1] if type_key(each) in wanted)
+                yield from (value for value in self._values(parts) if value.key in wanted)
             elif getters:
                 pending += [get(node) for get in getters]
             elif isinstance(node, ffi.Array):
-                pending += reversed(list(node))
+                pending += reversed(elements(node))
             elif isinstance(node, ffi.Map):
                 # The printer sorts a map only if its keys are strings.
                 items = sorted(node.items(), key=lambda item: item[0] if isinstance(item[0], str) else "")
                 pending += (value for _, value in reversed(items))
+
+    def _values(self, node: Any) -> list[Value]:
+        at = address(node)
+        if not (known := self._known.get(at) or self._earlier.get(at)):
+            hidden = filter(_is_hidden, elements(node) if isinstance(node, ffi.Array) else [node])
+            known = node, [Value(type_key(each), address(each), _describe(each)) for each in hidden]
+        self._known[at] = known
+        return known[1]
+
+
+def comments(hidden: Mapping[Reference, Value], unplaced: Sequence[Value]) -> str:
+    """Even where it is not certain which value is which, a change in any of them shows."""
+    ordered = sorted(hidden.items(), key=lambda item: (item[0][0], int(item[0][1])))
+    lines = [f'# metadata["{key}"][{index}] = {value.description}\n' for (key, index), value in ordered]
+    return "".join([*lines, *(f"# hidden {value.key}: {value.description}\n" for value in unplaced)])
 
 
 def _in_printed_order(mod: Any, text: str) -> list[Any]:
@@ -89,20 +104,21 @@ def _in_printed_order(mod: Any, text: str) -> list[Any]:
 
 
 @cache
-def _plan(kind: Any) -> tuple[str, list[Callable[[Any], Any]]]:
+def _plan(kind: Any, thorough: bool) -> tuple[str, list[Callable[[Any], Any]]]:
     """A class's type key, and the getters of the fields worth visiting, from the last printed to the first."""
     if issubclass(kind, str) or not hasattr(kind, "__tvm_ffi_type_info__"):
         return "", []
-    named = [(name, field.getter) for name, field in fields(kind).items() if name not in _NEVER_HIDDEN]
+    skipped = _NEVER_HIDDEN if thorough else _NEVER_HIDDEN | _SELDOM_HIDDEN
+    named = [(name, field.getter) for name, field in fields(kind).items() if name not in skipped]
     named.sort(key=lambda item: (item[0] in _PRINTED_LAST, item[0] != "attrs"))
     return type_key(kind), [getter for _, getter in reversed(named)]
 
 
 def _is_hidden(node: Any) -> bool:
     """Strings of one line, and constants that are scalars or types, are printed in place."""
-    if type_key(node).endswith("StringImm"):
+    if (key := type_key(node)).endswith("StringImm"):
         return "\n" in node.value
-    return not type_key(node).endswith(("Const", "Constant")) or "metadata[" in str(node)
+    return not key.endswith(("Const", "Constant")) or "metadata[" in str(node)
 
 
 def _tensor(node: Any) -> Any:

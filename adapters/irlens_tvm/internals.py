@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import repeat
 from typing import Any
 
 from irlens_instrument.record.patching import HookMoved, patched
@@ -21,6 +22,7 @@ if "tvm" not in sys.modules and find_spec("tilelang"):
 tvm: Any = import_module("tvm")
 ffi: Any = import_module("tvm_ffi")
 
+_array_item = ffi.get_global_func("ffi.ArrayGetItem")
 _lock = threading.Lock()
 _attachments: Counter[int] = Counter()
 
@@ -31,6 +33,11 @@ def address(node: Any) -> int:
 
 def type_key(node: Any) -> str:
     return str(node.__tvm_ffi_type_info__.type_key)
+
+
+def elements(array: Any) -> list[Any]:
+    """Several times faster than iterating, which checks each index in Python."""
+    return list(map(_array_item, repeat(array), range(len(array))))
 
 
 def fields(node: Any) -> dict[str, Any]:

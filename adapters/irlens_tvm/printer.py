@@ -1,59 +1,164 @@
-"""Snapshots of a module. Printing is the cost of recording, so a module that is untouched is not printed again."""
+"""Snapshots of a module.
+
+Printing is the cost of recording. So a module that is untouched is not printed again, nor is a `PrimFunc`, and
+the others are shared out between the cores. Each share is printed as a module with stubs for the other functions,
+which keeps calls between them as they are.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_tvm.hidden import HiddenValues
-from irlens_tvm.internals import address, ffi, fields
-from irlens_tvm.spans import source_lines
+from irlens_tvm import fingerprints, spans, threads
+from irlens_tvm.fingerprints import Fingerprint
+from irlens_tvm.hidden import HiddenValues, comments
+from irlens_tvm.internals import tvm
+from irlens_tvm.pieces import Piece, Printed, cut, join
 
 _REMEMBERED = 4
+_SMALLEST_SHARE = 10_000
+_LARGEST_SHARE = 200_000
+"""In characters. The printer slows down as its text grows."""
+
+_Functions = Mapping[str, tuple[Any, Any]]
+"""Each function's global variable, and the function."""
+
+
+class _State(NamedTuple):
+    """All that a module's text depends on."""
+
+    functions: Mapping[str, Fingerprint]
+    infos: Fingerprint
+    attributes: Fingerprint
+
+
+class _Cut(NamedTuple):
+    """The `PrimFunc`s of a text, and the module that it shows."""
+
+    state: _State
+    pieces: Mapping[str, Piece]
+
+    def untouched(self, now: _State) -> dict[str, Piece]:
+        """A call prints differently once its callee has left the module."""
+        then = self.state
+        if then.functions.keys() != now.functions.keys() or then.infos != now.infos:
+            return {}
+        return {name: piece for name, piece in self.pieces.items() if then.functions[name] == now.functions[name]}
+
+    def share_count(self, functions: int) -> int:
+        """For printing so many functions like these."""
+        size = functions * sum(len(piece.printed.text) for piece in self.pieces.values()) // len(self.pieces)
+        count = threads.cores() * min(size // (threads.cores() * _LARGEST_SHARE) + 1, 4)
+        return max(min(count, functions, size // _SMALLEST_SHARE), 1)
 
 
 class Printer:
     def __init__(self, *, with_sources: bool) -> None:
         self._with_sources = with_sources
         self._hidden = HiddenValues()
-        self._recent: list[tuple[object, list[Any], Snapshot]] = []
+        self._recent: list[tuple[_State, Snapshot]] = []
+        self._cut: _Cut | None = None
+        """Of the last module with several functions, if its text could be cut."""
+        self._can_join = True
 
     def text(self, mod: Any) -> str:
-        text = str(mod.script()).rstrip("\n") + "\n"
-        return text + self._hidden.comments(mod, text)
+        """Of a module or a single function."""
+        return _with_comments(self._print([mod])[0])
 
     def snapshot(self, mod: Any) -> Snapshot:
         """TVM mutates in place, so this must be called at the moment that it is to show."""
-        held: list[Any] = []
-        # The hash is blind to renaming, and addresses to mutation in place. Together they miss neither.
-        try:
-            key = ffi.structural_hash(mod, skip_tensor_content=True), _outline(mod, held)
-        except Exception:  # Some attributes, such as compiled modules, cannot be hashed.
-            key = None
-        snapshot = next((snapshot for known, _, snapshot in self._recent if key and known == key), None)
+        functions = {str(name.name_hint): (name, function) for name, function in mod.functions.items()}
+        is_large = any(len(snapshot.text()) > _LARGEST_SHARE for _, snapshot in self._recent)
+        state = _State(
+            fingerprints.of_functions({name: each for name, (_, each) in functions.items()}, is_large=is_large),
+            fingerprints.of_values(*(info for each in mod.global_infos.values() for info in each)),
+            fingerprints.of_values(*(part for item in (mod.attrs or {}).items() for part in item)),
+        )
+        snapshot = next((snapshot for known, snapshot in self._recent if known == state), None)
         if snapshot is None:
-            text = self.text(mod)
-            snapshot = next((each for _, _, each in self._recent if each.text() == text), None)
-            snapshot = snapshot or Snapshot("snapshot", text, source_lines(mod, text) if self._with_sources else None)
+            self._hidden.forget_unused()
+            printed = self._in_shares(mod, functions, state) or self._at_once(mod, functions, state)
+            text = _with_comments(printed)
+            snapshot = next((each for _, each in self._recent if each.text() == text), None)
+            snapshot = snapshot or Snapshot("snapshot", text, dict(printed.sources))
             # No pass invents positions for a program that came without any.
-            self._with_sources &= bool(self._recent or snapshot.sources())
-            self._recent = [(key, held, snapshot), *self._recent[: _REMEMBERED - 1]]
+            self._with_sources &= bool(self._recent or printed.sources)
+            self._recent = [(state, snapshot), *self._recent[: _REMEMBERED - 1]]
         return snapshot
 
+    def _at_once(self, mod: Any, functions: _Functions, state: _State) -> Printed:
+        (whole,) = self._print([mod])
+        if len(functions) > 1:
+            pieces = (self._can_join and cut(whole, _prim_funcs(functions))) or []
+            # A printer that writes something unforeseen is left to print whole modules.
+            joined = join(pieces) if len(pieces) > 1 else None
+            self._cut = _Cut(state, _by_function(pieces)) if joined and joined.text == whole.text else None
+        return whole
 
-def _outline(mod: Any, held: list[Any]) -> object:
-    """The addresses of what the functions are made of: most passes copy a function even to leave it alone.
+    def _in_shares(self, mod: Any, functions: _Functions, state: _State) -> Printed | None:
+        """None where that is no faster, or may give another text than printing the module at once."""
+        if self._cut is None:
+            return None
+        prim_funcs, kept = _prim_funcs(functions), self._cut.untouched(state)
+        touched = sorted(prim_funcs - kept.keys())
+        count = self._cut.share_count(len(touched))
+        if count == 1 and not kept:
+            return None
+        # The first share also has all that is no `PrimFunc`, and so gives the order of the pieces.
+        shares = [set(touched[n::count]) for n in range(count)]
+        shares[0] |= functions.keys() - prim_funcs
+        modules = [_with_stubs(mod, functions, share) for share in shares]
+        if mod.attrs:
+            modules[0] = modules[0].with_attrs(mod.attrs)
+        cuts = [
+            cut(printed, prim_funcs | (functions.keys() - share))
+            for printed, share in zip(self._print(modules), shares, strict=True)
+        ]
+        if None in cuts:
+            return None
+        for pieces, share in zip(cuts, shares, strict=True):
+            kept |= {name: piece for name, piece in _by_function(pieces or ()).items() if name in share}
+        joined = join([kept[piece.function] if piece.function else piece for piece in cuts[0] or ()])
+        self._cut, self._can_join = _Cut(state, kept), joined is not None
+        return joined
 
-    The objects go into `held`, which keeps their addresses from being used again.
-    """
+    def _print(self, modules: Sequence[Any]) -> list[Printed]:
+        printers = [_plain_text, spans.marked_text][: 1 + self._with_sources]
+        printed = []
+        with threads.started([partial(printer, mod) for mod in modules for printer in printers]) as results:
+            texts = iter(results)
+            for mod in modules:
+                text = next(texts)()
+                hidden, unplaced = self._hidden.find(mod, text)
+                sources = spans.source_lines(next(texts)(), text) if self._with_sources else {}
+                printed.append(Printed(text, hidden, sources, unplaced))
+        return printed
 
-    def identify(node: Any) -> object:
-        if isinstance(node, str) or not isinstance(node, ffi.Object):
-            return repr(node)
-        held.append(node)
-        return address(node)
 
-    return {
-        name.name_hint: [identify(field.getter(function)) for field in fields(function).values()]
-        for name, function in mod.functions.items()
-    }
+def _plain_text(mod: Any) -> str:
+    return str(mod.script()).rstrip("\n") + "\n"
+
+
+def _with_comments(printed: Printed) -> str:
+    return printed.text + comments(printed.hidden, printed.unplaced)
+
+
+def _prim_funcs(functions: _Functions) -> set[str]:
+    return {name for name, (_, function) in functions.items() if isinstance(function, tvm.tirx.PrimFunc)}
+
+
+def _by_function(pieces: Sequence[Piece]) -> dict[str, Piece]:
+    return {piece.function: piece for piece in pieces if piece.function}
+
+
+def _with_stubs(mod: Any, functions: _Functions, share: Collection[str]) -> Any:
+    chosen = {variable: function if name in share else _stub() for name, (variable, function) in functions.items()}
+    return tvm.IRModule(chosen, global_infos=mod.global_infos)
+
+
+@cache
+def _stub() -> Any:
+    return tvm.tirx.PrimFunc([], tvm.tirx.Evaluate(0))

@@ -2,41 +2,43 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from irlens_instrument.ir.sequences import common
-from irlens_tvm.internals import ffi, fields, source_span, tvm
+from irlens_tvm.internals import elements, ffi, fields, source_span, tvm
 
-_MARK = re.compile(r" *# @(\d+)$")
+_MARK = "# irlens:"
 _BLOCKS = ("body", "seq", "then_case", "else_case", "block", "init")
 
 
-def source_lines(mod: Any, text: str) -> dict[int, str]:
-    """By line of `text`, from 0. The printer is asked to mark each statement, and the marks are read back."""
+def marked_text(mod: Any) -> str:
+    """The module, printed with a comment on each statement that has a position. Empty if none has."""
     marks: dict[Any, str] = {}
-    sources: list[str] = []
     pending = [function.body for function in mod.functions.values() if isinstance(function, tvm.tirx.PrimFunc)]
     while pending:
         node = pending.pop()
         if isinstance(node, ffi.Array):
-            pending.extend(node)
+            pending += elements(node)
         elif isinstance(node, tvm.tirx.Stmt):
             pending += (field.getter(node) for name, field in fields(node).items() if name in _BLOCKS)
             span = source_span(node)
             # A mark would make the printer indent what follows an attribute, and has no line on a sequence.
             if span and span.source_name and not isinstance(node, tvm.tirx.AttrStmt | tvm.tirx.SeqStmt):
-                marks[node] = f"@{len(sources)}"
-                sources.append(f"{span.source_name.name}:{span.line}")
-    if not marks:
+                marks[node] = f"{_MARK[2:]}{span.source_name.name}:{span.line}"
+    return str(mod.script(obj_to_annotate=marks)) if marks else ""
+
+
+def source_lines(marked: str, text: str) -> dict[int, str]:
+    """By line of `text`, from 0. Marks change the layout, so the two prints are matched line by line."""
+    if not marked:
         return {}
     lines: list[str] = []
-    marked: dict[int, str] = {}
-    for line in mod.script(obj_to_annotate=marks).split("\n"):
-        if mark := _MARK.search(line):
-            marked[len(lines)] = sources[int(mark[1])]
-            line = line[: mark.start()]
+    sources: dict[int, str] = {}
+    for line in marked.split("\n"):
+        code, mark, source = line.partition(_MARK)
+        if mark:
+            sources[len(lines)] = source
         # The mark of a compound statement has a line of its own, above it.
-        lines += [line.strip()] if line or not mark else []
+        lines += [code.strip()] if code.strip() or not mark else []
     plain = [line.strip() for line in text.split("\n")]
-    return {j: marked[i] for i, j in common(lines, plain) if i in marked}
+    return {j: sources[i] for i, j in common(lines, plain) if i in sources}

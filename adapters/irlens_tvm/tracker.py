@@ -52,9 +52,7 @@ class PassTracker:
         entered = time.perf_counter()
         self._drop_abandoned(caller)
         name = names.name_of(info)
-        # Between two passes of one sequence, no code runs that could touch the module.
-        last, self._handed_on = self._handed_on, None
-        state = last[2] if last and last[:2] == (caller, address(mod)) else self._snapshot(mod)
+        state = self._state(mod, caller)
         self._credit_container(state, mod)
         entry = _Open(name, caller, names.is_container(name, caller.f_locals.get("self")), state)
         if not entry.is_container and self._enclosing() is None:
@@ -69,7 +67,7 @@ class PassTracker:
         depth = next((depth for depth in reversed(range(self.depth)) if self._open[depth].name == name), None)
         if depth is not None:
             self.fail_to(depth + 1)
-            state = self._snapshot(mod)
+            state = self._state(mod, self._open[-1].caller)
             self._handed_on = (self._open[-1].caller, address(mod), state) if self._in_sequence() else None
             self._credit_container(state, mod)
             self._close(state, mod, entered - self._overhead)
@@ -79,6 +77,11 @@ class PassTracker:
         """The passes open beyond `depth` threw."""
         while self.depth > depth:
             self._close(None, None, time.perf_counter() - self._overhead)
+
+    def _state(self, mod: Any, caller: FrameType) -> Snapshot:
+        """After a pass of a sequence, no code runs that could touch the module before the next callback."""
+        last, self._handed_on = self._handed_on, None
+        return last[2] if last and last[:2] == (caller, address(mod)) else self._snapshot(mod)
 
     def _close(self, output: Snapshot | None, mod: Any, now: float) -> None:
         entry = self._open.pop()
