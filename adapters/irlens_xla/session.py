@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 import re
 import shutil
 from dataclasses import replace
@@ -15,7 +14,7 @@ from typing import Any
 import jax
 import jaxlib
 
-from irlens_instrument.dumps import manifest, xla
+from irlens_instrument.dumps import locations, manifest, xla
 from irlens_instrument.dumps.model import ALL_PASSES, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.record.blocks import Block
@@ -125,8 +124,7 @@ class Session:
 
     def _store_dump(self, error: BaseException | None) -> None:
         writer = self._writer
-        paths = (Path(parent, name) for parent, _, names in os.walk(self._raw) for name in names)
-        files = {path.relative_to(self._raw).as_posix(): path for path in paths}
+        files = locations.files_below(self._raw)
         if self._user:
             try:
                 self._user.serve(self._name, files)

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from irlens_instrument.dumps import manifest, numbered, xla
-from irlens_instrument.dumps.locations import PREFIX
+from irlens_instrument.dumps.locations import PREFIX, files_below
 from irlens_instrument.dumps.model import Listing, Recording
 from irlens_instrument.dumps.xla_files import MODULE_FILE
 from irlens_instrument.errors import InputError
@@ -58,15 +58,11 @@ def _listings(directory: Path, problems: list[str], depth: int) -> list[Listing]
 
 
 def _raw_files(directory: Path, files: list[str], folders: list[str]) -> dict[str, Path]:
-    below = (
-        path
-        for name in folders
-        if name == "shardy" or MODULE_FILE.fullmatch(name)
-        for path in (directory / name).rglob("*")
-    )
     nested = {
-        path.relative_to(directory).as_posix(): path
-        for path in below
+        f"{folder}/{name}": path
+        for folder in folders
+        if folder == "shardy" or MODULE_FILE.fullmatch(folder)
+        for name, path in files_below(directory / folder).items()
         if path.is_file() and not manifest.is_stray(path.name)
     }
     return {name: directory / name for name in files} | nested

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from irlens_instrument.dumps import xla
+from irlens_instrument.dumps.locations import files_below
 from irlens_instrument.dumps.model import Compile, CompileStatus, Configuration, Level, Listing, Pass, in_sequence
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.dumps.text import read_text
@@ -146,10 +147,10 @@ class _Reader:
         return replace(compile, passes=in_sequence(raw.passes), artifacts=raw.artifacts, code=raw.code)
 
     def _listed(self, folder: str) -> dict[str, Path]:
-        top = self.directory / folder
-        found = (Path(parent, name) for parent, _, names in os.walk(top) for name in names if not is_stray(name))
-        files = (path for path in found if self._is_inside(path) and path.is_file())
-        return {path.relative_to(top).as_posix(): path for path in sorted(files)}
+        found = sorted(files_below(self.directory / folder).items())
+        return {
+            name: path for name, path in found if not is_stray(path.name) and self._is_inside(path) and path.is_file()
+        }
 
     def _passes(self) -> tuple[Pass, ...]:
         children: dict[str | None, list[dict[str, Any]]] = {}

@@ -70,10 +70,8 @@ def read_recorded(files: Mapping[str, Path], frontend: Snapshot, level: Level) -
         return Recorded([Pass(TRANSLATION, frontend, None)], dict(files), (), None, False)
     module = modules[0]
     own = {module.first, module.last, *(step.path for step in module.steps)}
-    artifacts = {xla_files.artifact_name(name, module.name): path for name, path in files.items() if path not in own}
-    code = xla_files.generated_code(
-        {xla_files.artifact_name(name, module.name): path for name, path in module.others.items()}
-    )
+    artifacts = xla_files.as_artifacts({name: path for name, path in files.items() if path not in own}, module.name)
+    code = xla_files.generated_code(xla_files.as_artifacts(module.others, module.name))
     is_whole = _drop_unfinished(module)
     if level == "final":
         last = Snapshot(str(module.last), module.last) if module.last else None
@@ -98,7 +96,7 @@ def _read(directory: Path, module: ModuleFiles) -> Compile:
     start = snapshots.get(_start(module))
     is_whole = _drop_unfinished(module)
     coverage = _coverage(module)
-    artifacts = {xla_files.artifact_name(name, module.name): path for name, path in module.others.items()}
+    artifacts = xla_files.as_artifacts(module.others, module.name)
     notes = []
     if module.last and not module.steps:
         notes.append((_NO_PASSES if module.first else _ONLY_FINAL).format(path=directory, name=module.name))
@@ -149,7 +147,7 @@ def _has_gaps(module: ModuleFiles) -> bool:
 
 def _is_whole(path: Path) -> bool:
     """XLA ends a module with the brace of its entry computation."""
-    with path.open("rb") as file:
+    with open(path, "rb", buffering=0) as file:
         if file.read(9) != b"HloModule":
             # Compressed or saved anew, and so not left by a crash, unless nothing was written.
             return file.tell() == 9

@@ -83,10 +83,13 @@ def parse_step(name: str, path: Path) -> Step | None:
     return Step(int(step["number"]), owner, moment.removeprefix("after_"), None, path)
 
 
-def artifact_name(name: str, module: str) -> str:
-    """A file's name without the module's number and name, which differ from run to run."""
+def as_artifacts(files: Mapping[str, Path], module: str) -> dict[str, Path]:
+    """The files by their names without the module's number and name, which differ from run to run."""
     prefix = re.compile(rf"(?:\d+\.)?module_\d+\.{re.escape(module)}(?:\.cl_\d+)?(?:\.|$)")
-    return "/".join(filter(None, (prefix.sub("", part, count=1) for part in name.split("/")))) or name
+    return {
+        "/".join(filter(None, [prefix.sub("", part, count=1) for part in name.split("/")])) or name: path
+        for name, path in files.items()
+    }
 
 
 def generated_code(names: Mapping[str, Path]) -> tuple[str, ...]:

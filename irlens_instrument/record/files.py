@@ -26,6 +26,7 @@ class Files:
         """For a snapshot's name, the file with its source positions."""
         self._max_bytes = max_bytes
         self._names: dict[Hashable, str] = {}
+        self._folders = {""}
 
     def name_of(self, snapshot: Snapshot) -> str | None:
         """Where the same text was last stored."""
@@ -33,7 +34,7 @@ class Files:
 
     def store(self, snapshot: Snapshot, name: str) -> str:
         if (twin := self.name_of(snapshot)) is not None:
-            _link(self.directory / twin, self._target(name))
+            _link(self._target(twin), self._target(name))
             self.sources |= {name: self.sources[twin]} if twin in self.sources else {}
         else:
             self.add(name, snapshot.path or snapshot.text())
@@ -57,15 +58,16 @@ class Files:
                 file.write(data)
         except OSError:
             with suppress(OSError):
-                target.unlink()
+                os.unlink(target)
             raise
         return name
 
-    def _target(self, name: str) -> Path:
-        target = self.directory / name
-        if "/" in name:
-            target.parent.mkdir(parents=True, exist_ok=True)
-        return target
+    def _target(self, name: str) -> str:
+        """A string, since `pathlib` would cost more than the file system does."""
+        if (folder := name.rpartition("/")[0]) not in self._folders:
+            (self.directory / folder).mkdir(parents=True, exist_ok=True)
+            self._folders.add(folder)
+        return os.path.join(self.directory, name)
 
     def _spend(self, size: int) -> None:
         Files.spent += size
@@ -78,10 +80,10 @@ def _key(snapshot: Snapshot) -> Hashable:
     return snapshot if snapshot.path else snapshot.digest
 
 
-def _link(source: Path, target: Path) -> None:
+def _link(source: Path | str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:
         shutil.copyfile(source, target)
     with suppress(OSError):
-        target.chmod(0o444)
+        os.chmod(target, 0o444)
