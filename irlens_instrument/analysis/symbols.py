@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.ir.hlo.language import Hlo
-from irlens_instrument.ir.hlo.module import Computation, HloModule
+from irlens_instrument.ir.hlo.module import HloModule
 from irlens_instrument.ir.protocol import Module, Query
 from irlens_instrument.ir.python.syntax import definitions, parse_statements
 from irlens_instrument.ir.python.variables import canonical
@@ -42,7 +42,7 @@ def sources_of(module: Module) -> dict[int, str]:
     return {
         line: source
         for computation in module.module.computations.values()
-        for line, instruction in zip(_starts(computation), computation.instructions, strict=True)
+        for line, instruction in zip(computation.first_lines, computation.instructions, strict=True)
         if (source := module.module.frames.source(instruction))
     }
 
@@ -52,7 +52,7 @@ def _in_hlo(module: HloModule, lines: Sequence[str]) -> Iterator[Symbol]:
         name: Symbol(each.line, _column(name, lines[each.line]), []) for name, each in module.computations.items()
     }
     for name, computation in module.computations.items():
-        starts = _starts(computation)
+        starts = computation.first_lines
         instructions = computation.instructions
         found = [
             Symbol(line, _column(each.name, lines[line]), []) for each, line in zip(instructions, starts, strict=True)
@@ -67,14 +67,6 @@ def _in_hlo(module: HloModule, lines: Sequence[str]) -> Iterator[Symbol]:
                 _use(callees.get(callee.name), starts[position])
         yield callees[name]
         yield from found
-
-
-def _starts(computation: Computation) -> Sequence[int]:
-    """The first line of each instruction."""
-    count = len(computation.texts)
-    if computation.extent.instructions is None:
-        return range(computation.line + 1, computation.line + 1 + count)
-    return [computation.lines_of(position).start for position in range(count)]
 
 
 def _column(name: str, line: str) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +38,9 @@ class Snapshot:
 
     @cached_property
     def digest(self) -> str:
+        # Imported here, since `irlens skeleton` must start at once.
+        import hashlib
+
         return hashlib.sha256(self.text().encode(errors="replace")).hexdigest()
 
     def same_as(self, other: Snapshot) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo import trips
 from irlens_instrument.ir.hlo.evaluate import Evaluator, Frame
 from irlens_instrument.ir.hlo.instruction import Instruction
-from irlens_instrument.ir.hlo.kernels import Kernel, read_kernel
+from irlens_instrument.ir.hlo.kernels import Kernel, read_kernels
 from irlens_instrument.ir.hlo.module import Computation, HloModule
 from irlens_instrument.ir.hlo.values import Value
 from irlens_instrument.ir.protocol import MAX_NESTING
@@ -59,11 +59,11 @@ def callee_names(instruction: Instruction) -> list[str]:
 
 
 class CallGraph:
-    """With `of_interest`, a fusion that calls nothing is entered only if its computation is one of those."""
+    """Without `enters_kernels`, a fusion of a plain computation is no call, but one of its caller's `kernels`."""
 
-    def __init__(self, module: HloModule, of_interest: Collection[Computation] | None = None) -> None:
+    def __init__(self, module: HloModule, *, enters_kernels: bool = True) -> None:
         self.module = module
-        self._of_interest = of_interest
+        self._enters_kernels = enters_kernels
         self._runs: dict[tuple[Computation, tuple[Value, ...]], Run] = {}
         self._open: list[Computation] = []
         self._evaluator = Evaluator()
@@ -79,16 +79,9 @@ class CallGraph:
         return [self._run(each, ()) for each in computations if each not in called]
 
     @cached_property
-    def _callers(self) -> set[Computation]:
-        """Where `to_apply` alone is found, it is a reduction's, and most of those are in fused computations."""
-        by_hand = {each for each in self.module.computations.values() if each.extent.instructions is not None}
-        return by_hand | self.module.holding(" call", ",calls", "condition", " scan(")
-
-    @cached_property
     def _unentered(self) -> set[str]:
-        if self._of_interest is None:
-            return set()
-        return self.module.computations.keys() - {each.name for each in (*self._callers, *self._of_interest)}
+        computations = () if self._enters_kernels else self.module.computations.values()
+        return {each.name for each in computations if each.extent.is_plain}
 
     def nests(self) -> Iterator[tuple[Run, dict[Nest, int]]]:
         """Each run, callers first, with the number of call paths that reach it inside each nest of loops."""
@@ -105,8 +98,7 @@ class CallGraph:
 
     def _run(self, computation: Computation, arguments: tuple[Value, ...]) -> Run:
         key = computation, arguments
-        if computation not in self._callers and not computation.is_in_place:
-            # Most computations are fused ones, which call nothing.
+        if computation.extent.is_plain:
             return self._runs.get(key) or self._runs.setdefault(key, Run(computation, _NO_CALLS, _NO_KERNELS))
         if key not in self._runs:
             if computation in self._open:
@@ -124,8 +116,7 @@ class CallGraph:
 
     def _explore(self, frame: Frame) -> Run:
         texts, unentered = frame.computation.texts, self._unentered
-        found = enumerate([read_kernel(text, unentered) for text in texts] if unentered else ())
-        run = Run(frame.computation, {}, {position: kernel for position, kernel in found if kernel})
+        run = Run(frame.computation, {}, read_kernels(texts, unentered))
         for position, instruction in frame.computation.holding(*_CALLING, unless=run.kernels):
             callees = self._callees(frame.computation, position, instruction)
             if not callees:
@@ -172,7 +163,7 @@ class CallGraph:
                 found.append(callee)
             elif not self.module.is_cut:
                 raise InputError(
-                    f"{self._where(caller.lines_of(position).start)}: %{instruction.name} calls %{name}, "
+                    f"{self._where(caller.first_lines[position])}: %{instruction.name} calls %{name}, "
                     "which is not defined. Pass the whole module."
                 )
         return found

@@ -21,9 +21,20 @@ _BLANK = re.compile(_GAP)
 _SEPARATOR = re.compile(r"^// -----", re.MULTILINE)
 _MODULE = re.compile(r"HloModule\s++%?([\w.-]++)")
 _ATTRIBUTE = re.compile(rf"{_GAP},{_GAP}[\w-]++\s*+=\s*+(?:{STRING}|[\w.+-]++|(?=[{{(\[]))")
+# Opcodes that neither run a computation as a program nor communicate, the most frequent first.
+_PLAIN_OPCODES = (
+    "parameter|constant|multiply|add|bitcast|broadcast|convert|copy|dynamic-slice|compare|subtract|reduce|reshape"
+    "|select|transpose|dot|divide|get-tuple-element|dynamic-update-slice|slice|tuple|and|concatenate|maximum|negate"
+    "|sqrt|rsqrt|iota|pad|exponential|reduce-window|clamp|scatter|sign|shift-right-logical|shift-left|or|minimum"
+    "|is-finite|tanh|abs|power|partition-id|cosine|bitcast-convert|xor|sine|not|log|log-plus-one|gather|remainder"
+    "|reduce-precision|convolution|logistic|erf|floor|reverse"
+)
+# This runs over most of the text, and an ASCII class is three times faster than `\w`.
+_LINE = r"\n  (?:ROOT |)[%A-Za-z0-9_.-]++ = "
+_PLAIN_LINE = rf"{_LINE}(?:[a-z0-9]++\[[!-~]*+|\([^()\n]*+\)) (?:{_PLAIN_OPCODES})\(.*+"
 _PRINTED = re.compile(
-    rf"(ENTRY )?{_NAME} (?:\([^\n]*)?\{{(?=\n)((?:\n  (?:ROOT )?%?[\w.-]++ = ([^\n]*+))++)\n\}}"
-    r"(?: //[^\n]*+)?(?:\n++(?![\s,)}])|\s*+\Z)"
+    rf"(ENTRY )?{_NAME} (?:\(.*)?\{{(?={_LINE})((?:{_PLAIN_LINE})*+)((?:{_LINE}.*+)*+)\n\}}"
+    r"(?: //.*+)?(?:\n++(?![\s,)}])|\s*+\Z)"
 )
 _HEADER = re.compile(rf"(ENTRY\s++)?{_NAME}{_GAP}(?=[({{])")
 _ARROW = re.compile(rf"{_GAP}->{_GAP}(?:\w++\[[^\]]*+\](?:\{{[\d,\s]*+(?::[^{{}}]*+)?\}})?)?")
@@ -46,6 +57,8 @@ class Extent(NamedTuple):
     """What follows the closing brace, such as an execution thread."""
     instructions: list[tuple[int, int]] | None
     """None when each line of the body is one instruction."""
+    is_plain: bool = False
+    """Whether it is already certain that no instruction calls or communicates, as for most fused computations."""
 
 
 @dataclass
@@ -116,9 +129,11 @@ def scan_body(text: str, start: int) -> tuple[list[tuple[int, int]], int]:
 
 def _printed(text: str, position: int, found: list[Extent]) -> int:
     """Step over a run of computations as XLA prints them."""
-    while (match := _PRINTED.match(text, position)) and _is_closed(match[4]):
-        body, stop = match.span(3)
-        found.append(Extent(match[2], match[1] is not None, position, body, stop + 1, "", None))
+    while match := _PRINTED.match(text, position):
+        body, (others, stop) = match.start(3), match.span(4)
+        if not _is_closed(text[text.rfind("\n", body, stop) : stop]):
+            break
+        found.append(Extent(match[2], match[1] is not None, position, body, stop + 1, "", None, others == stop))
         position = match.end()
     return position
 

@@ -6,12 +6,12 @@ One regex reads all that the skeleton needs of such a line. Any other line goes 
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 _KERNEL = re.compile(
-    r"  (?:ROOT )?%?([\w.-]++) = (\S++) fusion\([^()]*+\), kind=(\w++), calls=%?([\w.-]++)"
-    r'(?:, metadata=(\{(?:[^"{}\\]++|"[^"\\]*+")*+\}))?(?:, backend_config=(\{.*\}))?'
+    r"  (?:ROOT |)%?([A-Za-z0-9_.-]++) = ([!-~]++) fusion\([^)]*+\), kind=(\w++), calls=%?([A-Za-z0-9_.-]++)"
+    r'(?:, metadata=(\{(?:[^"{}\\]++|"[^"]*+(?<!\\)")*+\}))?(?:, backend_config=(\{.*\}))?'
 )
 
 
@@ -24,7 +24,7 @@ class Kernel(NamedTuple):
     backend_config: str
 
 
-def read_kernel(text: str, silent: Container[str]) -> Kernel | None:
-    """`silent` names the computations that neither call nor communicate."""
-    match = _KERNEL.fullmatch(text)
-    return Kernel._make(match.groups("")) if match and match[4] in silent else None
+def read_kernels(texts: Sequence[str], plain: Collection[str]) -> dict[int, Kernel]:
+    """By position. `plain` names the computations that neither call nor communicate."""
+    matches = enumerate(map(_KERNEL.fullmatch, texts) if plain else ())
+    return {at: Kernel._make(match.groups("")) for at, match in matches if match and match[4] in plain}

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from irlens_instrument.errors import InputError
@@ -77,10 +76,17 @@ class Computation:
         instruction = parse_instruction(self.texts[position])
         if instruction is None:
             raise InputError(
-                f"{self.module.origin}:{self.lines_of(position).start + 1}: cannot read this instruction "
+                f"{self.module.origin}:{self.first_lines[position] + 1}: cannot read this instruction "
                 f"of %{self.name}. Expected `name = shape opcode(operands)`."
             )
         return instruction
+
+    @cached_property
+    def first_lines(self) -> Sequence[int]:
+        """Where each instruction begins."""
+        if self.extent.instructions is None:
+            return range(self.line + 1, self.line + 1 + len(self.texts))
+        return [lines.start for lines in self._wrapped_lines[: len(self.texts)]]
 
     def lines_of(self, position: int) -> range:
         if self.extent.instructions is None:
@@ -97,9 +103,12 @@ class Computation:
             previous = start
         return spans
 
+    def holds(self, word: str) -> bool:
+        return self.module.text.find(word, self.extent.body, self.extent.stop) >= 0
+
     def holding(self, *words: str, unless: Container[int] = ()) -> Iterator[tuple[int, Instruction]]:
         """The instructions whose text holds one of `words`, but for those at `unless`. No other is parsed."""
-        present = [word for word in words if self.module.text.find(word, self.extent.body, self.extent.stop) >= 0]
+        present = [word for word in words if self.holds(word)]
         found = {at for word in present for at, text in enumerate(self.texts) if word in text}
         return ((position, self.at(position)) for position in sorted(found) if position not in unless)
 
@@ -166,20 +175,6 @@ class HloModule:
         computations = list(self.computations.values())
         unmarked = computations[-1] if computations and not self.is_cut else None
         return next((each for each in computations if each.extent.is_entry), unmarked)
-
-    def holding(self, *words: str) -> set[Computation]:
-        """The computations whose body holds one of `words`, found without looking at each in turn."""
-        computations = list(self.computations.values())
-        starts = [each.extent.start for each in computations]
-        found = set()
-        for word in words:
-            position = self.text.find(word, starts[0] if starts else 0)
-            while position >= 0 and starts:
-                holder = computations[bisect_right(starts, position) - 1]
-                in_body = holder.extent.body <= position < holder.extent.stop
-                found.update([holder] * in_body)
-                position = self.text.find(word, holder.extent.stop if in_body else position + 1)
-        return found
 
     def callee(self, name: str) -> Computation | None:
         """A computation by its name, or by its whole text when it is written in place."""

@@ -99,7 +99,7 @@ class Located(NamedTuple):
 
     @property
     def line(self) -> int:
-        return self.computation.lines_of(self.computation.positions[self.instruction.name]).start
+        return self.computation.first_lines[self.computation.positions[self.instruction.name]]
 
 
 def collectives(graph: CallGraph) -> list[Collective]:
@@ -112,8 +112,8 @@ def collectives(graph: CallGraph) -> list[Collective]:
         computation = run.computation
         paths[computation] += sum(nests.values())
         if computation not in own:
-            held = (instruction for _, instruction in computation.holding(*COLLECTIVES))
-            own[computation] = [Collective(computation, each) for each in held if is_collective(each)]
+            held = () if computation.extent.is_plain else computation.holding(*COLLECTIVES)
+            own[computation] = [Collective(computation, each) for _, each in held if is_collective(each)]
         if own[computation] or any(leading.intersection(call.callees) for call in run.calls.values()):
             leading.add(run)
     pending = [Scope(root, paths, None) for root in graph.roots]

@@ -26,7 +26,7 @@ def find(graph: CallGraph, query: Query) -> list[Site]:
     sites: list[Site] = []
     for computation, nests in _reached(graph, with_reducers=query.text is not None):
         for position, instruction in _matching(computation, query):
-            line = computation.lines_of(position).start
+            line = computation.first_lines[position]
             source = graph.module.frames.source(instruction)
             sites += (Site(computation.name, line, nest, paths, source) for nest, paths in nests.items())
     return sites

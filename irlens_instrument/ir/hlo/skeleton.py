@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from irlens_instrument.ir.hlo import collectives
 from irlens_instrument.ir.hlo.calls import Call, CallGraph, Run
+from irlens_instrument.ir.hlo.frames import Frames
 from irlens_instrument.ir.hlo.instruction import Instruction, parse_metadata, unquote
 from irlens_instrument.ir.hlo.kernels import Kernel
 from irlens_instrument.ir.hlo.module import Computation, HloModule
@@ -21,9 +22,7 @@ _COMMUNICATING = ("all-", "collective-", "reduce-scatter", "send", "recv")
 
 
 def skeleton(module: HloModule) -> tuple[Node, ...]:
-    communicating = module.holding(*_COMMUNICATING)
-    builder = _Builder(communicating)
-    roots = CallGraph(module, communicating).roots
+    builder, roots = _Builder(module.frames), CallGraph(module, enters_kernels=False).roots
     return tuple(builder.function(run, op="ENTRY" if run.computation is module.entry else "") for run in roots)
 
 
@@ -46,8 +45,9 @@ def _fusion_op(scheduling_name: str | None, kind: str, backend_config: str) -> s
 
 
 class _Builder:
-    def __init__(self, communicating: set[Computation]) -> None:
-        self._communicating = communicating
+    def __init__(self, frames: Frames) -> None:
+        self._frames = frames
+        self._kernels: dict[tuple[str, str, str], tuple[str, str | None, str | None]] = {}
         self._built: dict[tuple[Run, bool, bool], tuple[Node, ...]] = {}
 
     def function(self, run: Run, *, op: str = "", asynchronous: bool = False, quiet: bool = False) -> Node:
@@ -56,15 +56,15 @@ class _Builder:
 
     def _body(self, run: Run, asynchronous: bool, quiet: bool) -> tuple[Node, ...]:
         """With `quiet`, as in a fusion or a loop's condition, only communication is shown."""
-        if quiet and self._is_silent(run):
+        if quiet and _is_silent(run):
             return ()
         key = run, asynchronous, quiet
         if key not in self._built:
             computation = run.computation
             nodes: list[Node] = []
-            for position in range(len(computation.texts)):
+            for position, line in enumerate(computation.first_lines):
                 if kernel := run.kernels.get(position):
-                    nodes += [] if quiet else [_kernel(computation, position, kernel)]
+                    nodes += [] if quiet else [self._kernel(kernel, line)]
                     continue
                 instruction = computation.at(position)
                 if call := run.calls.get(position):
@@ -76,14 +76,20 @@ class _Builder:
             self._built[key] = tuple(nodes)
         return self._built[key]
 
-    def _is_silent(self, run: Run) -> bool:
-        return not (run.calls or run.computation in self._communicating or run.computation.is_in_place)
+    def _kernel(self, kernel: Kernel, line: int) -> Node:
+        name, shape, kind, _, text, backend_config = kernel
+        if (key := (kind, text, backend_config)) not in self._kernels:
+            metadata = parse_metadata(text)
+            op = _fusion_op(metadata.get("scheduling_name"), kind, backend_config)
+            self._kernels[key] = op, metadata.get("op_name"), self._frames.source_in(metadata)
+        op, op_name, source = self._kernels[key]
+        return Node("computation", op, name, None, line, payload(shape), op_name, source)
 
     def _call(self, caller: Computation, position: int, call: Call, asynchronous: bool, quiet: bool) -> list[Node]:
         instruction, callees = call.instruction, call.callees
         opcode = instruction.opcode
         own = _leaf("computation", caller, position, instruction)
-        if opcode == "fusion" and self._is_silent(callees[0]):
+        if opcode == "fusion" and _is_silent(callees[0]):
             return [] if quiet else [own]
         asynchronous |= opcode.endswith("-start")
         if opcode == "while":
@@ -110,6 +116,11 @@ class _Builder:
         return [node for node in nodes if not quiet or _holds_something(node)]
 
 
+def _is_silent(run: Run) -> bool:
+    computation = run.computation
+    return computation.extent.is_plain or not (run.calls or any(map(computation.holds, _COMMUNICATING)))
+
+
 def _holds_something(node: Node) -> bool:
     return any(inner.children for inner in node.children) if node.kind != "function" else bool(node.children)
 
@@ -132,19 +143,11 @@ def _leaf(kind: Kind, computation: Computation, position: int, instruction: Inst
         printed_op(instruction),
         instruction.name,
         None,
-        computation.lines_of(position).start,
+        computation.first_lines[position],
         payload(instruction.shape),
         instruction.metadata.get("op_name"),
         computation.module.frames.source(instruction),
     )
-
-
-def _kernel(computation: Computation, position: int, kernel: Kernel) -> Node:
-    name, shape, kind, _, text, backend_config = kernel
-    metadata = parse_metadata(text)
-    op = _fusion_op(metadata.get("scheduling_name"), kind, backend_config)
-    line, source = computation.lines_of(position).start, computation.module.frames.source_in(metadata)
-    return Node("computation", op, name, None, line, payload(shape), metadata.get("op_name"), source)
 
 
 def _collective(computation: Computation, position: int, instruction: Instruction, asynchronous: bool) -> Node:
