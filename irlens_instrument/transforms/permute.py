@@ -156,6 +156,6 @@ def _one_shard(ref: Ref, axis: int, parts: int) -> str:
 def _with_element(shape: str, path: Path, element: str) -> str:
     if not path:
         return element
-    elements = shapes.elements(shape) or []
+    elements = list(shapes.elements(shape) or ())
     elements[path[0]] = _with_element(elements[path[0]], path[1:], element)
     return f"({', '.join(elements)})"

@@ -74,6 +74,30 @@ def test_the_samples_give_exactly_their_pairs(name):
     assert [(each["rule"], each["pairs"]) for each in findings] == [("gather-then-slice", pairs)] * bool(pairs)
 
 
+def test_offsets_that_differ_only_in_a_constant_are_not_taken_for_one_another(check):
+    steps = {"a": 1, "b": 2, "c": 1}
+    layers = "".join(
+        f"""
+          %step.{n} = u32[] constant({step})
+          %sum.{n} = u32[] add(%id, %step.{n})
+          %owner.{n} = u32[] remainder(%sum.{n}, %eight)
+          %all.{n} = f32[8]{{0}} all-gather(%shard), $GATHER
+          %mine.{n} = f32[1]{{0}} dynamic-slice(%all.{n}, %owner.{n}), dynamic_slice_sizes={{1}}"""
+        for n, step in steps.items()
+    )
+    text = module(f"""
+        ENTRY %main {{
+          %shard = f32[1]{{0}} parameter(0)
+          %id = u32[] partition-id()
+          %eight = u32[] constant(8){layers}
+          ROOT %out = (f32[1]{{0}}, f32[1]{{0}}, f32[1]{{0}}) tuple(%mine.a, %mine.b, %mine.c)
+        }}
+        """)
+    assert {each["instruction"]: each["pairs"] for each in check(text)["findings"]} == {
+        f"all.{n}": [[owner, (owner - step) % 8] for owner in range(8)] for n, step in steps.items()
+    }
+
+
 @pytest.mark.parametrize("name", RINGS)
 def test_a_ring_is_found_however_it_is_written(check, name):
     (finding,) = check(RINGS[name])["findings"]

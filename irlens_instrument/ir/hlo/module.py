@@ -127,7 +127,8 @@ class Computation:
         instruction = self.operand(whole)
         shape = instruction.shape if instruction else ""
         for step in path:
-            shape = dict(enumerate(elements(shape) or ())).get(next(iter(integers(step)), -1), "")
+            inner, index = elements(shape) or (), next(iter(integers(step)), -1)
+            shape = inner[index] if 0 <= index < len(inner) else ""
         return shape
 
 

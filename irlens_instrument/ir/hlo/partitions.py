@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from irlens_instrument.ir.hlo import groups, shapes
+from collections.abc import Hashable, Iterator
+
+from irlens_instrument.ir.hlo import flow, groups, shapes
+from irlens_instrument.ir.hlo.dataflow import essence
 from irlens_instrument.ir.hlo.evaluate import Evaluator, Frame
-from irlens_instrument.ir.hlo.flow import Use
+from irlens_instrument.ir.hlo.flow import Ref, Use
 from irlens_instrument.ir.hlo.instruction import Instruction
 from irlens_instrument.ir.hlo.module import HloModule
 from irlens_instrument.ir.hlo.scopes import Scope
 from irlens_instrument.ir.hlo.values import Array, Unknown, Value
+
+_LARGEST_FORMULA = 100
 
 
 class Unproven(Exception):
@@ -26,6 +31,7 @@ class Partitions:
         self.count = count or module.count("num_partitions")
         self._replicas = module.count("replica_count")
         self._frames: dict[tuple[Scope, int], Frame] = {}
+        self._known_offsets: dict[Hashable, list[int]] = {}
 
     def groups(self, collective: Instruction) -> groups.Groups:
         """The partitions that take part together: equally many in each group, and each in exactly one."""
@@ -58,21 +64,29 @@ class Partitions:
         if len(use.instruction.operands) != 1 + len(whole):
             raise Unproven(f"%{name} does not have one offset for each dimension")
         blocks = []
-        for partition in range(self.count):
-            value = self._value(use.operand.scope, use.instruction.operands[1 + axis], partition)
-            if not isinstance(value, Array) or value.scalar is None:
-                why = value if isinstance(value, Unknown) else Unknown("it is not a number")
-                raise Unproven(f"the offset of %{name} is unknown: {why.reason}", elided=why.elided)
-            offset = min(max(value.scalar, 0), whole[axis] - part[axis])
+        for partition, start in enumerate(self._offsets(use, use.instruction.operands[1 + axis])):
+            offset = min(max(start, 0), whole[axis] - part[axis])
             if offset % part[axis]:
                 raise Unproven(f"on partition {partition}, %{name} starts at {offset} and straddles two shards")
             blocks.append(offset // part[axis])
         return blocks
 
-    def _value(self, scope: Scope, name: str, partition: int) -> Value:
-        frame = self._frame(scope, partition)
-        frame.evaluator.work = 0
-        return frame.value(name)
+    def _offsets(self, use: Use, operand: str) -> list[int]:
+        """On each partition. Every layer of a model has a copy of the same few formulas, and one is evaluated."""
+        scope = use.operand.scope
+        formula = _formula(flow.operand(scope, operand), iter(range(_LARGEST_FORMULA)))
+        if formula not in self._known_offsets:
+            offsets = []
+            for partition in range(self.count):
+                frame = self._frame(scope, partition)
+                frame.evaluator.work = 0
+                value = frame.value(operand)
+                if not isinstance(value, Array) or value.scalar is None:
+                    why = value if isinstance(value, Unknown) else Unknown("it is not a number")
+                    raise Unproven(f"the offset of %{use.instruction.name} is unknown: {why.reason}", elided=why.elided)
+                offsets.append(value.scalar)
+            self._known_offsets[formula] = offsets
+        return self._known_offsets[formula]
 
     def _frame(self, scope: Scope, partition: int) -> Frame:
         if (scope, partition) not in self._frames:
@@ -97,6 +111,19 @@ def cut_axes(use: Use) -> list[int]:
     """The dimensions of which a slice takes only a part. In the others any offset is clamped to zero."""
     whole, part = dimensions(use.operand.shape), dimensions(use.instruction.shape)
     return [axis for axis in range(len(whole)) if len(part) != len(whole) or part[axis] != whole[axis]]
+
+
+def _formula(value: Ref, allowance: Iterator[int]) -> Hashable:
+    """Equal for values that are computed alike, whatever their names. A part that is not looked into equals itself."""
+    origin = flow.definition(value)
+    instruction = origin.instruction
+    if instruction is None or instruction.opcode == "parameter" or next(allowance, None) is None:
+        return value.shape, origin
+    key, _, callees = essence(instruction)
+    if callees:
+        return value.shape, origin
+    operands = [_formula(flow.operand(origin.scope, name), allowance) for name in instruction.operands]
+    return value.shape, origin.path, key, *operands
 
 
 def _arguments(outer: Frame, caller: Instruction, scope: Scope) -> list[Value]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -57,7 +58,8 @@ def array(shape: str) -> ArrayShape | None:
     return found[0] if found else None
 
 
-def elements(shape: str) -> list[str] | None:
+@lru_cache(maxsize=256)
+def elements(shape: str) -> Sequence[str] | None:
     """The shapes in a tuple. None for an array."""
     return split_commas(shape[1:-1]) if shape.startswith("(") else None
 
