@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from argparse import ArgumentParser, Namespace
-from fractions import Fraction
 
 from irlens_instrument.analysis.check import review
 from irlens_instrument.analysis.parsed import module_of
@@ -19,10 +18,10 @@ from irlens_instrument.ir.hlo.language import Hlo
 from irlens_instrument.ir.hlo.search import base_opcode
 from irlens_instrument.ir.structure import COLLECTIVES
 from irlens_instrument.report import check as report
+from irlens_instrument.sizes import parse_size
 from irlens_instrument.transforms.rewrite import require_whole
 
 _NAMES = [*RULES, budget.NAME]
-_SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?(?:e\d{1,2})?) ?(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -77,11 +76,9 @@ def _rules(given: list[str] | None, limits: Budget) -> list[str]:
 def _size(text: str | None) -> int | None:
     if text is None:
         return None
-    match = _SIZE.fullmatch(text.strip())
-    if match is None:
+    if (size := parse_size(text)) is None:
         raise InputError(f"--max-bytes takes a size such as 4096, 2MB or 1.5GiB, not {text!r}.")
-    number, prefix, binary = match.groups()
-    return int(Fraction(number) * (1024 if binary else 1000) ** " kmgt".index((prefix or " ").lower()))
+    return size
 
 
 def _count(text: str) -> tuple[str, int]:

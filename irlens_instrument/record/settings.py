@@ -10,6 +10,7 @@ from typing import cast, get_args
 
 from irlens_instrument.dumps.model import Level
 from irlens_instrument.record.problems import warn
+from irlens_instrument.sizes import parse_size
 
 DEFAULT_MAX_BYTES = 10 * 10**9
 
@@ -34,12 +35,11 @@ def _ranks(default: str = "all") -> frozenset[int] | None:
 
 
 def _max_bytes() -> int:
-    text = os.environ.get("IRLENS_MAX_BYTES", "").strip()
-    if size := re.fullmatch(r"([\d_]+(?:\.\d+)?(?:e\d{1,2})?)\s*([kmgt]?)(i?)b?", text.lower()):
-        return int(float(size[1].replace("_", "") or 0) * (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " "))
-    if text:
+    if not (text := os.environ.get("IRLENS_MAX_BYTES", "").strip()):
+        return DEFAULT_MAX_BYTES
+    if (size := parse_size(text)) is None:
         _bad("IRLENS_MAX_BYTES", "a size such as 500000000 or 2GB", "10GB")
-    return DEFAULT_MAX_BYTES
+    return DEFAULT_MAX_BYTES if size is None else size
 
 
 def _bad(variable: str, expected: str, instead: str) -> None:

@@ -5,6 +5,7 @@ import pytest
 from support import ROOT, python
 
 COMPILERS = {"jax", "jaxlib", "tvm", "tvm_ffi", "tilelang"}
+SHARED = {"errors", "sizes", "__version__"}
 MAY_IMPORT = {
     "ir": set(),
     "dumps": set(),
@@ -26,7 +27,7 @@ def imports(directory):
 
 
 def layers(directory):
-    return {name[1] for name in imports(directory) if name[0] == "irlens_instrument"} - {"errors", "__version__"}
+    return {name[1] for name in imports(directory) if name[0] == "irlens_instrument"} - SHARED
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
