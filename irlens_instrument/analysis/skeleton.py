@@ -98,8 +98,3 @@ def with_fusions_lumped(counts: Mapping[str, int]) -> dict[str, int]:
 def family(op: str) -> str:
     """An op without a fusion's subtype, which comes from its name."""
     return "fusion" if op.startswith("fusion:") else op
-
-
-def collective_name(op: str) -> str:
-    """One name for the synchronous and the asynchronous form."""
-    return op.removesuffix("-start")

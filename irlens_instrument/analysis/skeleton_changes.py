@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import zip_longest
 
 from irlens_instrument.analysis import wording
-from irlens_instrument.analysis.skeleton import collective_name, family
-from irlens_instrument.ir.structure import Nest, Node, Placement, placements
+from irlens_instrument.analysis.skeleton import family
+from irlens_instrument.ir.structure import Nest, Node, Placement, placements, synchronous
 
 _ELEMENTWISE = re.compile(
     "abs|acos|add|and|asin|atan2|cbrt|ceil|clamp|compare|complex|convert|cosine|count-leading-zeros|divide|erf"
@@ -69,14 +69,14 @@ def _moves(old: list[Placement], new: list[Placement], tests: list[Callable[[Nod
         sides: list[dict[Hashable, list[Placement]]] = [{}, {}]
         for side, found in zip(sides, (old, new), strict=True):
             for each in found:
-                name = collective_name(family(each.node.op))
+                name = synchronous(family(each.node.op))
                 side.setdefault((name, describe(each.node) or id(each)), []).append(each)
         old, new = [], []
         for key in sides[0] | sides[1]:
             gone, come = _unmatched(sides[0].get(key, []), sides[1].get(key, []))
             for source, target in zip_longest(gone, come):
                 if source and target:
-                    moved[collective_name(family(source.node.op)), source.nest, target.nest] += 1
+                    moved[synchronous(family(source.node.op)), source.nest, target.nest] += 1
                 else:
                     (old if source else new).append(source or target)
     return [
@@ -103,8 +103,8 @@ def _unmatched(old: list[Placement], new: list[Placement]) -> tuple[list[Placeme
 
 
 def _communication(old: list[Placement], new: list[Placement]) -> Iterator[str]:
-    for op in sorted({collective_name(each.node.op) for each in old + new}):
-        sides = [[each for each in side if collective_name(each.node.op) == op] for side in (old, new)]
+    for op in sorted({synchronous(each.node.op) for each in old + new}):
+        sides = [[each for each in side if synchronous(each.node.op) == op] for side in (old, new)]
         runs = [sum(each.executions for each in side) for side in sides]
         sizes = [sum(each.executions * (each.node.bytes or 0) for each in side) for side in sides]
         started = [sum(each.paths for each in side if each.node.op != op) for side in sides]

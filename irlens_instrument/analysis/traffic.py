@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from irlens_instrument.analysis import wording
-from irlens_instrument.analysis.skeleton import collective_name
-from irlens_instrument.ir.structure import Node, Placement, placements
+from irlens_instrument.ir.structure import Node, Placement, placements, synchronous
 
 # The result of an asynchronous collective also holds these.
 _CONTEXT = re.compile(r"\b(?:\d+x)?(?:u32|token)\[\]")
@@ -45,7 +44,7 @@ def tally(roots: Sequence[Node]) -> dict[str, Tally]:
             payload = each.node.payload or ""
             elements = _ELEMENT.findall(_CONTEXT.sub("", payload)) or _ELEMENT.findall(payload)
             traffic = Traffic(each.node.topology, "+".join(dict.fromkeys(elements)), wording.place(each.nest))
-            found.setdefault(collective_name(each.node.op), {}).setdefault(traffic, []).append(each)
+            found.setdefault(synchronous(each.node.op), {}).setdefault(traffic, []).append(each)
     return dict(found)
 
 

@@ -15,8 +15,7 @@ from irlens_instrument.cli.output import note, pen, write_json, write_lines
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo.language import Hlo
-from irlens_instrument.ir.hlo.search import base_opcode
-from irlens_instrument.ir.structure import COLLECTIVES
+from irlens_instrument.ir.structure import COLLECTIVES, base_opcode
 from irlens_instrument.report import check as report
 from irlens_instrument.sizes import parse_size
 from irlens_instrument.transforms.rewrite import require_whole

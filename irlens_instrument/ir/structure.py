@@ -23,6 +23,15 @@ COLLECTIVES = frozenset(
 )
 
 
+def base_opcode(opcode: str) -> str:
+    """One name for an op's synchronous and asynchronous forms, and for an MLIR dialect's spelling of it."""
+    return synchronous(opcode.rpartition(".")[2].replace("_", "-"))
+
+
+def synchronous(op: str) -> str:
+    return op.removesuffix("-start")
+
+
 class Node(NamedTuple):
     """One line of a tree.
 

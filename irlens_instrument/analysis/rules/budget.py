@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from irlens_instrument.analysis.wording import counted
 from irlens_instrument.ir.protocol import Module
-from irlens_instrument.ir.structure import placements
+from irlens_instrument.ir.structure import placements, synchronous
 
 NAME = "budget"
 
@@ -50,7 +50,7 @@ def spending(module: Module, budget: Budget) -> list[Spending]:
     for placement in placements(module.structure()) if budget else ():
         node = placement.node
         if node.kind == "communication":
-            op = node.op.removesuffix("-start")
+            op = synchronous(node.op)
             used.update({op: placement.executions, "bytes": (node.bytes or 0) * placement.executions})
             if not placement.nest.exact:
                 inexact.add(op)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from irlens_instrument.ir.hlo import groups, shapes
 from irlens_instrument.ir.hlo.instruction import Instruction
 from irlens_instrument.ir.hlo.module import Computation
-from irlens_instrument.ir.structure import COLLECTIVES
+from irlens_instrument.ir.structure import COLLECTIVES, synchronous
 
 
 def is_collective(instruction: Instruction) -> bool:
-    return instruction.opcode.removesuffix("-start") in COLLECTIVES
+    return synchronous(instruction.opcode) in COLLECTIVES
 
 
 def topology(instruction: Instruction) -> str | None:

@@ -11,7 +11,7 @@ from irlens_instrument.ir.hlo.calls import CallGraph
 from irlens_instrument.ir.hlo.module import HloModule
 from irlens_instrument.ir.hlo.skeleton import skeleton
 from irlens_instrument.ir.protocol import Alignment, Function, Module, Query, Site
-from irlens_instrument.ir.structure import Node
+from irlens_instrument.ir.structure import Node, base_opcode
 from irlens_instrument.ir.textual import align_text
 
 
@@ -66,7 +66,7 @@ class Hlo:
     def opcodes(self) -> set[str]:
         computations = self.module.computations.values()
         opcodes = {instruction.opcode for each in computations for instruction in each.instructions}
-        return {search.base_opcode(opcode) for opcode in opcodes if not opcode.endswith("-done")}
+        return {base_opcode(opcode) for opcode in opcodes if not opcode.endswith("-done")}
 
     def elided(self) -> int:
         return self.text.count("constant({...})")

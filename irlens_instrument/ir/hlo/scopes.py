@@ -11,7 +11,7 @@ from irlens_instrument.ir.hlo.calls import Call, CallGraph, Run
 from irlens_instrument.ir.hlo.collectives import is_collective
 from irlens_instrument.ir.hlo.instruction import Instruction, integers
 from irlens_instrument.ir.hlo.module import Computation
-from irlens_instrument.ir.structure import COLLECTIVES, Nest
+from irlens_instrument.ir.structure import COLLECTIVES, Nest, synchronous
 
 MAX_PATHS = 1024
 """A computation on more call paths than this is not entered. Paths can double with every level of calls."""
@@ -83,7 +83,7 @@ class Collective:
 
     @property
     def op(self) -> str:
-        return self.instruction.opcode.removesuffix("-start")
+        return synchronous(self.instruction.opcode)
 
     def outermost(self) -> Located:
         """The instruction that a reader sees: the `async-start` around it, or else itself."""

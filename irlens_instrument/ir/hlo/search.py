@@ -9,17 +9,12 @@ from irlens_instrument.ir.hlo.instruction import Instruction
 from irlens_instrument.ir.hlo.module import Computation
 from irlens_instrument.ir.hlo.skeleton import printed_op
 from irlens_instrument.ir.protocol import Query, Site
-from irlens_instrument.ir.structure import Nest
+from irlens_instrument.ir.structure import Nest, base_opcode
 
 # These only pass values on or wrap other work, so their coming and going is not the source line's.
 _PLUMBING = frozenset(
     {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "fusion", "call", "async-start"}
 )
-
-
-def base_opcode(opcode: str) -> str:
-    """One name for an op's synchronous and asynchronous forms, and for StableHLO's spelling of it."""
-    return opcode.removeprefix("stablehlo.").replace("_", "-").removesuffix("-start")
 
 
 def find(graph: CallGraph, query: Query) -> list[Site]:

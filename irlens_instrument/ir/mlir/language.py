@@ -15,7 +15,7 @@ from irlens_instrument.ir.mlir.tree import SYMBOL, TreeBuilder, opcode
 from irlens_instrument.ir.protocol import Alignment, Function, Module, Query, Site
 from irlens_instrument.ir.sequences import line_blocks
 from irlens_instrument.ir.statements import Body, Canonical, align_bodies
-from irlens_instrument.ir.structure import Nest, Node, placements
+from irlens_instrument.ir.structure import Nest, Node, base_opcode, placements
 from irlens_instrument.ir.textual import align_text, lines_of, outside
 
 _NAMES = re.compile(rf'@("[^"]*+"|[\w.$-]++)|{STRING}|(%[\w.$-]++)(?=(:\d++ =|: | =)?)')
@@ -131,5 +131,5 @@ def _matches(operation: Operation, source: str | None, query: Query) -> bool:
     if query.text is not None:
         return bool(query.text.search(operation.text))
     if query.op is not None:
-        return opcode(operation) == query.op.rpartition(".")[2].replace("_", "-").removesuffix("-start")
+        return opcode(operation) == base_opcode(query.op)
     return source is not None and query.names_source(source)
