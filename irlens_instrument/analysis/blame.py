@@ -14,7 +14,6 @@ from irlens_instrument.analysis.selection import generated_code, near
 from irlens_instrument.analysis.work import Work, in_turn
 from irlens_instrument.dumps.model import Compile, Pass, branch_names
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.xla import TRANSLATION
 from irlens_instrument.ir.plain import PlainText
 from irlens_instrument.ir.protocol import Query, Site
 
@@ -55,7 +54,7 @@ def blame(compile: Compile, query: Query, work: Work = in_turn) -> Blame:
     names = branch_names(compile.passes)
     events = list(finder.events([], finder.sites(finder.start), 0, "frontend", None, "frontend", ""))
     for step in compile.passes:
-        if step.after is not finder.start or step.name != TRANSLATION:
+        if step is not compile.translation or step.after is not finder.start:
             events += finder.through(step, names[step.id])
     remaining = finder.sites(branches.final(compile))
     code = None
@@ -72,9 +71,8 @@ class _Finder:
     def __init__(self, compile: Compile, query: Query, work: Work) -> None:
         self._compile, self._query = compile, query
         # StableHLO names ops differently, and its translation adds none: begin with the first HLO.
-        first = compile.passes[0] if compile.passes else None
-        skip = first and first.name == TRANSLATION and query.text is None
-        self.start = (first and skip and first.after) or compile.frontend
+        skip = compile.translation and query.text is None
+        self.start = compile.start if skip else compile.frontend
         ends = (each for step in compile.walk() for each in (step.before, step.after))
         snapshots = [each for each in dict.fromkeys(ends) if each and not (skip and each is compile.frontend)]
         self._sites = dict(zip(snapshots, work(self._find, snapshots, [1] * len(snapshots)), strict=True))

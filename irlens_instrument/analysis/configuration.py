@@ -27,10 +27,10 @@ def _surroundings(configuration: Configuration) -> Mapping[str, str] | None:
     """What only irlens's own recordings hold."""
     if not configuration.versions:
         return None
-    settings = {f"version.{name}": version for name, version in configuration.versions.items()}
-    settings |= {"target": configuration.target or "", "device_flags": " ".join(configuration.device_flags)}
-    for name, value in configuration.environment.items():
-        settings[f"env.{name}"] = " ".join(word for word in value.split() if not word.startswith("--xla_dump_"))
+    settings = {
+        key: " ".join(word for word in value.split() if not word.startswith("--xla_dump_"))
+        for key, value in configuration.surroundings.items()
+    }
     return {key: value for key, value in settings.items() if value}
 
 

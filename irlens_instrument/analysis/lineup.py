@@ -10,7 +10,6 @@ from typing import NamedTuple
 from irlens_instrument.analysis.parsed import module_of
 from irlens_instrument.dumps.model import ALL_PASSES, Compile, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.xla import TRANSLATION
 from irlens_instrument.ir.sequences import common
 
 Differs = Callable[[Snapshot, Snapshot], bool]
@@ -46,12 +45,11 @@ class _Rung(NamedTuple):
 class Lineup:
     def __init__(self, first: Compile, second: Compile) -> None:
         mixed = len({module_of(each.frontend).language for each in (first, second)}) > 1
-        sides = []
-        for compile in (first, second):
-            # A raw dump begins with HLO. Against one, so does a recording.
-            skip = mixed and bool(compile.passes) and compile.passes[0].name == TRANSLATION
-            start = (skip and compile.passes[0].after) or compile.frontend
-            sides.append((start, compile.passes[skip:]))
+        # A raw dump begins with HLO. Against one, so does a recording.
+        sides = [
+            (each.start, each.passes[1:]) if mixed and each.translation else (each.frontend, each.passes)
+            for each in (first, second)
+        ]
         self.starts = sides[0][0], sides[1][0]
         self._comparable = len({module_of(start).language for start in self.starts}) == 1
         self.has_passes = all(passes and all(step.name != ALL_PASSES for step in passes) for _, passes in sides)

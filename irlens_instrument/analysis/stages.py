@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from irlens_instrument.dumps.model import Compile, Pass, branch_names
-from irlens_instrument.dumps.xla import TRANSLATION
+from irlens_instrument.dumps.model import TRANSLATION, Compile, Pass, branch_names
 from irlens_instrument.dumps.xla_tree import SCHEDULING
 
 FRONTEND = "frontend"

@@ -16,7 +16,6 @@ from irlens_instrument.cli import arguments as shared
 from irlens_instrument.cli.output import note, pen, write_json, write_lines
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.xla import TRANSLATION
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import diff as report
 
@@ -85,8 +84,7 @@ def _sides(arguments: Namespace) -> _Sides:
     if len(words) != 1:
         raise InputError("diff takes a dump and one or two passes, or two files. `irlens passes` lists the passes.")
     if words[0] == "final":
-        start = compile.passes[0].after if compile.passes[0].name == TRANSLATION else None
-        return _Sides("all passes", start or compile.frontend, branches.final(compile))
+        return _Sides("all passes", compile.start, branches.final(compile))
     if words[0] in ("frontend", "code"):
         raise InputError(f"the {words[0]} is no pass, and has nothing to be compared with. `irlens show` prints it.")
     step = find_pass(compile, words[0])

@@ -19,6 +19,9 @@ FRONTEND = "0"
 ALL_PASSES = "all-passes"
 """The one step of a compile whose passes were not dumped."""
 
+TRANSLATION = "stablehlo-to-hlo"
+"""The first step of a recorded JAX compile."""
+
 _NAMESPACE = re.compile(r"^(?:s_tir|tirx?|tl|relax)\.(?:\w+\.)*(?=\w)")
 
 
@@ -77,6 +80,16 @@ class Configuration:
     device_flags: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def surroundings(self) -> dict[str, str]:
+        """All but the options, in one table."""
+        return {
+            **({"target": self.target} if self.target else {}),
+            **{f"version.{name}": version for name, version in self.versions.items()},
+            **({"device_flags": " ".join(self.device_flags)} if self.device_flags else {}),
+            **{f"env.{name}": value for name, value in self.environment.items()},
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Compile:
@@ -98,6 +111,15 @@ class Compile:
     """The artifacts that are the generated code."""
     notes: tuple[str, ...] = ()
     """What the dump lacks, and how to get it."""
+
+    @property
+    def translation(self) -> Pass | None:
+        return next((step for step in self.passes[:1] if step.name == TRANSLATION), None)
+
+    @property
+    def start(self) -> Snapshot:
+        """The first IR in the language of the passes: the frontend, or the HLO that it was translated to."""
+        return (self.translation and self.translation.after) or self.frontend
 
     def walk(self) -> Iterator[Pass]:
         return (inner for top in self.passes for inner in top.walk())

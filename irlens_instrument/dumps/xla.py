@@ -11,14 +11,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irlens_instrument.dumps import xla_files
-from irlens_instrument.dumps.model import ALL_PASSES, Compile, Configuration, Level, Listing, Pass, in_sequence
+from irlens_instrument.dumps.model import (
+    ALL_PASSES,
+    TRANSLATION,
+    Compile,
+    Configuration,
+    Level,
+    Listing,
+    Pass,
+    in_sequence,
+)
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.dumps.xla_files import PIPELINE_START, ModuleFiles
 from irlens_instrument.dumps.xla_tree import Coverage, TreeBuilder
 from irlens_instrument.errors import InputError
-
-TRANSLATION = "stablehlo-to-hlo"
 
 _OPTION = re.compile(r"^ {0,2}(xla_\w++)(?:: (.*)| \{\n((?: {2,}+[^}\n].*+\n)*+))", re.MULTILINE)
 _ONLY_FINAL = (

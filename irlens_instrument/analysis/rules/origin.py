@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from irlens_instrument.analysis.parsed import module_of
 from irlens_instrument.dumps.model import Compile, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.xla import TRANSLATION
 from irlens_instrument.ir.protocol import Query
 
 
@@ -25,9 +24,7 @@ class Origins:
     """Passes rename instructions, so a collective is recognized by its op and its source line."""
 
     def __init__(self, compile: Compile) -> None:
-        self._passes, self._first = compile.passes, compile.frontend
-        if self._passes and self._passes[0].name == TRANSLATION:
-            self._first = self._passes[0].after or self._first
+        self._passes, self._first = compile.passes, compile.start
         self._is_known = bool(self._passes) and module_of(self._first).language == "hlo"
         self._sites: dict[tuple[Snapshot, str], set[tuple[str | None, bool]]] = {}
 

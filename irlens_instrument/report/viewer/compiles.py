@@ -97,18 +97,10 @@ def _pass_entry(compile: Compile, step: Pass, contents: Contents) -> Json:
 
 
 def _settings(compile: Compile) -> Iterator[tuple[str, str]]:
-    configuration = compile.configuration
-    general = {
-        "path": str(compile.path),
-        "level": compile.level,
-        "label": compile.label,
-        "target": configuration.target,
-    }
+    general = {"path": str(compile.path), "level": compile.level, "label": compile.label}
     yield from ((key, value) for key, value in general.items() if value)
-    yield from ((f"version.{name}", version) for name, version in configuration.versions.items())
-    yield from [("device_flags", " ".join(configuration.device_flags))] * bool(configuration.device_flags)
-    yield from ((f"env.{name}", value) for name, value in configuration.environment.items())
-    yield from (configuration.options or {}).items()
+    yield from compile.configuration.surroundings.items()
+    yield from (compile.configuration.options or {}).items()
 
 
 def _artifact(name: str, path: Path, is_code: bool, store: Store) -> Json:
