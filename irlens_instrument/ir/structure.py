@@ -71,6 +71,17 @@ class Nest(NamedTuple):
         return Nest(self.depth + 1, self.trips * (1 if trips is None else trips), self.exact and trips is not None)
 
 
+Paths = dict[Nest, int]
+"""How many call paths reach something inside each nest of loops."""
+
+
+def lead_into(inner: Paths, outer: Paths, *, is_loop: bool, trips: int | None) -> None:
+    """Add the paths that go on from a caller to what it runs."""
+    for nest, paths in outer.items():
+        below = nest.inside(trips) if is_loop else nest
+        inner[below] = inner.get(below, 0) + paths
+
+
 class Placement(NamedTuple):
     node: Node
     nest: Nest
@@ -84,16 +95,16 @@ class Placement(NamedTuple):
 
 def placements(roots: Sequence[Node]) -> Iterator[Placement]:
     """Every node under `roots`, in time proportional to the program and not to its call paths."""
-    reached: dict[int, dict[Nest, int]] = {id(roots): {Nest(): 1}}
+    reached: dict[int, Paths] = {id(roots): {Nest(): 1}}
     for siblings in _callers_first(roots):
-        nests = reached.pop(id(siblings)).items()
+        nests = reached.pop(id(siblings))
         for node in siblings:
-            for nest, paths in nests:
+            for nest, paths in nests.items():
                 yield Placement(node, nest, paths)
-                if node.children:
-                    inner = reached.setdefault(id(node.children), {})
-                    below = nest.inside(node.trips) if node.kind == "loop" else nest
-                    inner[below] = inner.get(below, 0) + paths
+            if node.children:
+                lead_into(
+                    reached.setdefault(id(node.children), {}), nests, is_loop=node.kind == "loop", trips=node.trips
+                )
 
 
 def _callers_first(roots: Sequence[Node]) -> list[Sequence[Node]]:

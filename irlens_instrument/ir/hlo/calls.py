@@ -15,7 +15,7 @@ from irlens_instrument.ir.hlo.kernels import Kernel, read_kernels
 from irlens_instrument.ir.hlo.module import Computation, HloModule
 from irlens_instrument.ir.hlo.values import Value
 from irlens_instrument.ir.protocol import MAX_NESTING
-from irlens_instrument.ir.structure import Nest
+from irlens_instrument.ir.structure import Nest, Paths, lead_into
 
 _MAX_SPECIALIZED = 2_000
 _NO_CALLS: dict[int, Call] = {}
@@ -83,18 +83,17 @@ class CallGraph:
         computations = () if self._enters_kernels else self.module.computations.values()
         return {each.name for each in computations if each.extent.is_plain}
 
-    def nests(self) -> Iterator[tuple[Run, dict[Nest, int]]]:
-        """Each run, callers first, with the number of call paths that reach it inside each nest of loops."""
-        reached: dict[Run, dict[Nest, int]] = {root: {Nest(): 1} for root in self.roots}
+    def nests(self) -> Iterator[tuple[Run, Paths]]:
+        """Each run that can be reached, callers first."""
+        reached: dict[Run, Paths] = {root: {Nest(): 1} for root in self.roots}
         for run in reversed(self._runs.values()):
             if nests := reached.pop(run, None):
                 yield run, nests
-                for call in run.calls.values():
-                    for callee in call.callees:
-                        inner = reached.setdefault(callee, {})
-                        for nest, paths in nests.items():
-                            below = nest.inside(call.trips) if call.instruction.opcode == "while" else nest
-                            inner[below] = inner.get(below, 0) + paths
+                for instruction, callees, count in run.calls.values():
+                    for callee in callees:
+                        lead_into(
+                            reached.setdefault(callee, {}), nests, is_loop=instruction.opcode == "while", trips=count
+                        )
 
     def _run(self, computation: Computation, arguments: tuple[Value, ...]) -> Run:
         key = computation, arguments

@@ -9,7 +9,7 @@ from irlens_instrument.ir.hlo.instruction import Instruction
 from irlens_instrument.ir.hlo.module import Computation
 from irlens_instrument.ir.hlo.skeleton import printed_op
 from irlens_instrument.ir.protocol import Query, Site
-from irlens_instrument.ir.structure import Nest, base_opcode
+from irlens_instrument.ir.structure import Paths, base_opcode
 
 # These only pass values on or wrap other work, so their coming and going is not the source line's.
 _PLUMBING = frozenset(
@@ -27,7 +27,7 @@ def find(graph: CallGraph, query: Query) -> list[Site]:
     return sites
 
 
-def _reached(graph: CallGraph, *, with_reducers: bool) -> Iterator[tuple[Computation, dict[Nest, int]]]:
+def _reached(graph: CallGraph, *, with_reducers: bool) -> Iterator[tuple[Computation, Paths]]:
     for run, nests in graph.nests():
         yield run.computation, nests
         if with_reducers:
