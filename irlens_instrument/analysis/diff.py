@@ -58,13 +58,11 @@ def diff(
     elsewhere: Collection[str] = (),
 ) -> Diff:
     """`function` keeps only the functions that it names. Those in `elsewhere` went down another branch."""
-    old, new = lines_of(module_of(before).text), lines_of(module_of(after).text)
 
     def functions(mode: LineMode) -> list[FunctionDiff]:
-        described = (_describe(each, old, new, elsewhere) for each in _alignments(before, after, mode))
         return [
             each
-            for each in described
+            for each in _functions(before, after, mode, frozenset(elsewhere))
             if function is None or names_function(function, each.name) or names_function(function, each.old_name)
         ]
 
@@ -72,7 +70,7 @@ def diff(
     statuses = {each.status for each in clean}
     untouched = before.same_as(after) if function is None else statuses <= {"no-op", "other-branch"}
     status: Status = "no-op" if untouched else "renamed" if statuses <= {"no-op", "renamed"} else "changed"
-    return Diff(mode, status, clean if mode == "clean" else functions("text"), old, new)
+    return Diff(mode, status, clean if mode == "clean" else functions("text"), _lines(before), _lines(after))
 
 
 @lru_cache(maxsize=4096)
@@ -83,6 +81,17 @@ def status_of(before: Snapshot, after: Snapshot | None) -> Status:
         return "no-op"
     blocks = (block for alignment in _alignments(before, after, "clean") for block in alignment.blocks)
     return "renamed" if all(block.same for block in blocks) else "changed"
+
+
+@lru_cache(maxsize=2)
+def _lines(snapshot: Snapshot) -> list[str]:
+    return lines_of(module_of(snapshot).text)
+
+
+@lru_cache(maxsize=2)
+def _functions(before: Snapshot, after: Snapshot, mode: LineMode, elsewhere: frozenset[str]) -> Sequence[FunctionDiff]:
+    old, new = _lines(before), _lines(after)
+    return [_describe(each, old, new, elsewhere) for each in _alignments(before, after, mode)]
 
 
 @lru_cache(maxsize=2)

@@ -92,7 +92,7 @@ def _own_effect(compile: Compile, detail: Detail, step: Pass) -> Effect:
         except InputError:
             changes = []
         handed_over = [f"{wording.counted(len(elsewhere), 'function')} to another branch"] if elsewhere else []
-        summary = _one_line(handed_over + changes) or _where(clean)
+        summary = _one_line([*handed_over, *changes]) or _where(clean)
     effect = Effect(clean.status, clean.added, clean.removed, summary=summary)
     if detail.text_counts:
         text = compute("text")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from irlens_instrument.analysis import skeleton_changes, tree_changes
 from irlens_instrument.analysis.diff import status_of
@@ -58,7 +59,12 @@ def structure_diff(
 
 def changes(
     before: Snapshot, after: Snapshot, *, function: str | None = None, elsewhere: Collection[str] = ()
-) -> list[str]:
+) -> Sequence[str]:
+    return _changes(before, after, function, frozenset(elsewhere))
+
+
+@lru_cache(maxsize=1)
+def _changes(before: Snapshot, after: Snapshot, function: str | None, elsewhere: frozenset[str]) -> Sequence[str]:
     old, new = _roots(before, function, elsewhere), _roots(after, function, elsewhere)
     languages = module_of(before).language, module_of(after).language
     if languages == ("python", "python"):
