@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from irlens_instrument.ir.hlo.instruction import CALLEE_WORDS
 from irlens_instrument.ir.hlo.language import Hlo
 from irlens_instrument.ir.hlo.module import HloModule
 from irlens_instrument.ir.protocol import Module, Query
@@ -62,7 +63,7 @@ def _in_hlo(module: HloModule, lines: Sequence[str]) -> Iterator[Symbol]:
             for operand in instruction.operands:
                 if operand in uses and line not in uses[operand][-1:]:
                     uses[operand].append(line)
-        for position, instruction in computation.holding("calls=", "to_apply=", "body=", "computation", "select="):
+        for position, instruction in computation.holding(*CALLEE_WORDS):
             for callee in module.callees(instruction):
                 _use(callees.get(callee.name), starts[position])
         yield callees[name]

@@ -11,6 +11,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def pass_path(name: str, nested: str | None) -> str:
+    return f"{name} > {nested}" if nested else name
+
+
 def trips(count: int | None) -> str:
     return "unknown trips" if count is None else counted(count, "trip")
 

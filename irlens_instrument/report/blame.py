@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from irlens_instrument.analysis.blame import Blame, Event
 from irlens_instrument.analysis.inputs import listed
-from irlens_instrument.analysis.wording import counted
+from irlens_instrument.analysis.wording import counted, pass_path
 from irlens_instrument.report.terminal import Cell, Pen
 
 _STYLES = {"introduced": "green", "removed": "red", "moved": "yellow"}
@@ -45,7 +45,7 @@ def as_json(blame: Blame) -> dict[str, object]:
 
 
 def _row(event: Event) -> list[Cell]:
-    name = " > ".join(filter(None, [event.pass_name, event.nested])) + (f" [{event.branch}]" if event.branch else "")
+    name = pass_path(event.pass_name, event.nested) + (f" [{event.branch}]" if event.branch else "")
     counts = (f"{count}{'+' * (count > 0 and not event.exact)}" for count in (event.count_before, event.count_after))
     return [
         event.pass_id if event.pass_id[0].isdigit() else "",

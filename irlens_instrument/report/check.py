@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from irlens_instrument.analysis.check import Finding, Review
 from irlens_instrument.analysis.inputs import listed
 from irlens_instrument.analysis.rules.origin import Origin
-from irlens_instrument.analysis.wording import counted
+from irlens_instrument.analysis.wording import counted, pass_path
 from irlens_instrument.report.terminal import Pen, size
 from irlens_instrument.transforms.gather_slice import Pairs
 from irlens_instrument.transforms.rewrite import Rewritten
@@ -115,4 +115,4 @@ def _arrows(pairs: Pairs) -> str:
 def _origin(origin: Origin) -> str:
     if origin.pass_id == "frontend":
         return "by the program itself (frontend), before any pass"
-    return f"by pass {origin.pass_id}, " + " > ".join(filter(None, [origin.pass_name, origin.nested]))
+    return f"by pass {origin.pass_id}, {pass_path(origin.pass_name, origin.nested)}"

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from irlens_instrument.analysis.compare import CollectiveRow, Comparison
 from irlens_instrument.analysis.inputs import listed
 from irlens_instrument.analysis.lineup import Divergence
+from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.report import diff
 from irlens_instrument.report.terminal import Cell, Pen, size
 
@@ -84,7 +85,7 @@ def _divergence(divergence: Divergence | None) -> dict[str, object] | None:
 def _where(divergence: Divergence, comparison: Comparison, names: dict[int, str]) -> str:
     if divergence.pass_name in ("frontend", "final"):
         return "the frontend" if divergence.index == 0 else "a pass that was not recorded"
-    where = f"pass {divergence.index}, " + " > ".join(filter(None, [divergence.pass_name, divergence.nested]))
+    where = f"pass {divergence.index}, {pass_path(divergence.pass_name, divergence.nested)}"
     alone = divergence.only_on
     return where if alone is None else f"{where}, which ran only in {names[comparison.pair[alone]]}"
 

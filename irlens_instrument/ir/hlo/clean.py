@@ -13,13 +13,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 from irlens_instrument.ir.hlo.dataflow import Dataflow, essence, fingerprint
+from irlens_instrument.ir.hlo.instruction import CALLEE_WORDS
 from irlens_instrument.ir.hlo.module import Computation, HloModule
 from irlens_instrument.ir.hlo.pairing import pair_instructions
 from irlens_instrument.ir.protocol import Alignment, Block
 from irlens_instrument.ir.sequences import blocks, increasing
 from irlens_instrument.ir.textual import unpaired
 
-_CALLEE_WORDS = ("calls", "to_apply", "condition", "_computation", "select=", "select =")
 _NAMING = re.compile(r"(?<![\w.%-])%?[\w.-]++: |/\*index=\d++\*/|\s++")
 _SUFFIXES = re.compile(r"\.(?:\d+|clone|sunk)|^(?:wide\.)+")
 
@@ -135,7 +135,7 @@ def _items(computation: Computation) -> list[range]:
 
 def _match(old: Computation, new: Computation) -> _Match:
     if old.body == new.body:
-        callees = ((at, essence(instruction).callees) for at, instruction in old.holding(*_CALLEE_WORDS))
+        callees = ((at, essence(instruction).callees) for at, instruction in old.holding(*CALLEE_WORDS))
         return _Match(old, new, None, [(at, at, names, names) for at, names in callees if names])
     before, after = Dataflow(old), Dataflow(new)
     forward = pair_instructions(before, after)

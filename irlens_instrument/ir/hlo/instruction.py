@@ -36,6 +36,8 @@ CALLEE_ATTRIBUTES = (
     "scatter",
     "called_computations",
 )
+CALLEE_WORDS = ("calls", "to_apply", "condition", "_computation", "select=", "select =")
+"""The line of any instruction with such an attribute holds one of these."""
 
 
 class Instruction:

@@ -9,7 +9,7 @@ import { commonItems } from "./sequences.js";
 /** The line was added, or removed. */
 export const UNMATCHED = -1;
 /** The diff says nothing of the line: it is a table of source positions, or went down another branch. */
-export const UNSEEN = -2;
+const UNSEEN = -2;
 
 /**
  * @typedef {object} Links
