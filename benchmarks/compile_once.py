@@ -2,7 +2,7 @@
 
 Usage: compile_once.py WORKLOAD OBSERVER [DIR]
 WORKLOAD: scan:4, unrolled:12, relax:16 or tilelang:3
-OBSERVER: none; all, changed or final (irlens); `.+` or `.*` (XLA's own dump); DumpIR (TVM's)
+OBSERVER: none; all, timed, changed or final (irlens); `.+` or `.*` (XLA's own dump); DumpIR (TVM's)
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def main() -> None:
     compile = prepare(workload, int(size), observer, directory)
     start = time.perf_counter()
     block: AbstractContextManager[object] = nullcontext()
-    if observer in ("all", "changed", "final"):
+    if observer in ("all", "timed", "changed", "final"):
         block = irlens.trace(directory, level=observer)  # type: ignore[arg-type]
     with block:
         compile()

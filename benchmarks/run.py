@@ -82,6 +82,7 @@ def record_jax(bench: Bench) -> None:
     bench.overhead("scan:4", "all", "none", 1.3)
     bench.overhead("unrolled:12", "all", ".+", 1.1)
     bench.overhead("unrolled:12", "changed", ".*", 1.1)
+    bench.overhead("unrolled:12", "timed", ".*", 1.1)
 
 
 def disk(bench: Bench) -> None:

@@ -35,7 +35,16 @@ def around_backend_compile(around: Callable[..., Any]) -> AbstractContextManager
     return patched(compiler, "backend_compile_and_load", around, parameters=parameters)
 
 
-# The live rewrite's imports are local, so that recording still works on a JAX that has moved one of them.
+# The imports below are local, so that recording still works on a JAX that has moved one of them.
+
+
+def start_profiler() -> Any:
+    """A session for XLA's own events alone. Whether another had the profiler shows only when it is stopped."""
+    from jax._src.lib import _profiler
+
+    options = _profiler.ProfileOptions()
+    options.python_tracer_level, options.host_tracer_level, options.enable_hlo_proto = 0, 1, False
+    return _profiler.ProfilerSession(options)
 
 
 def around_lowered(around: Callable[..., Any]) -> AbstractContextManager[None]:

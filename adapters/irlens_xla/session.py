@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import metadata
@@ -15,13 +16,15 @@ import jax
 import jaxlib
 
 from irlens_instrument.dumps import locations, manifest, xla
-from irlens_instrument.dumps.model import ALL_PASSES, Pass
+from irlens_instrument.dumps.model import ALL_PASSES, Level, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.dumps.xla_timing import TimedPipeline, skips_passes
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.problems import describe, guarded, warn
 from irlens_instrument.record.writer import CompileWriter, environment, log_entry
 from irlens_xla import internals
 from irlens_xla.frontend import frontend_text
+from irlens_xla.profile import Profile
 from irlens_xla.user_dump import UserDump, emitter_regex
 
 _VARIABLES = (
@@ -37,7 +40,7 @@ _VARIABLES = (
 )
 _PLUGINS = [f"jax-{kind}-{part}" for kind in ("cuda12", "cuda13", "rocm7") for part in ("plugin", "pjrt")]
 _DEVICE_COMPILERS = ["libtpu", "nvidia-cuda-nvcc", "nvidia-cuda-nvcc-cu12"]
-_PASS_REGEX = {"all": ".+", "changed": ".*", "final": ""}
+_PASS_REGEX = {"all": ".+", "timed": ".*", "changed": ".*", "final": ""}
 _LOST = "XLA could not write all of its dump, most likely because the disk is full"
 
 
@@ -48,6 +51,7 @@ class Session:
         self._writer.fields |= {"cache_bypassed": cache_bypassed, "lists_no_ops": self._writer.level == "all"}
         self._frontend = Snapshot("frontend", "")
         self._user: UserDump | None = None
+        self._profile: Profile | None = None
         self._compiled = self._dumping = False
 
     def open(self, backend: Any, computation: Any, devices: Any) -> bool:
@@ -71,7 +75,10 @@ class Session:
                 "foreign-dump",
                 f"XLA_FLAGS sends XLA's dump to {where or 'stdout'}, so only the first and the last IR are recorded.",
             )
+            self._fall_back("final")
             return options
+        if self._writer.level == "timed":
+            self._start_profile()
         regex = _PASS_REGEX[self._writer.level]
         ours: dict[str, Any] = {
             "xla_dump_to": str(self._raw),
@@ -96,6 +103,7 @@ class Session:
         if not (self._dumping and re.search(r"No such compile option: 'xla_dump_", str(error))):
             return False
         self._dumping = False
+        self._fall_back("final")
         warn("hook-moved", f"jaxlib {jaxlib.__version__} cannot dump passes as irlens asks: {error}.", about="jaxlib")
         return True
 
@@ -103,8 +111,9 @@ class Session:
         writer = self._writer
         reason = "irlens failed while storing the passes"
         with guarded(f"store the passes of {self._name}"):
+            profile = self._profile.stop(self._name) if self._profile else []
             if self._dumping:
-                self._store_dump(error)
+                self._store_dump(error, profile)
             elif executable is not None:
                 final = Snapshot("final", executable.hlo_modules()[0].to_string())
                 writer.fields |= {"level": "final", "lists_no_ops": False}
@@ -122,7 +131,25 @@ class Session:
     def _raw(self) -> Path:
         return self._writer.directory / manifest.RAW
 
-    def _store_dump(self, error: BaseException | None) -> None:
+    def _start_profile(self) -> None:
+        if self._user and self._user.pass_regex not in ("", ".*"):
+            self._go_untimed("all", "your own xla_dump_hlo_pass_re makes XLA print every pass")
+        elif (profile := self._profile or Profile.start()) is None:
+            self._go_untimed("all", "the profiler is in use")
+        else:
+            self._profile = profile
+
+    def _go_untimed(self, level: Level, reason: str) -> None:
+        self._fall_back(level)
+        warn("not-timed", f"{reason}, so {self._name} is recorded at level {level}, with no durations.")
+
+    def _fall_back(self, level: Level) -> None:
+        """On disk at once: should the process die, the level tells the reader what the raw files can show."""
+        self._writer.level = level
+        self._writer.fields |= {"level": level, "lists_no_ops": level == "all"}
+        self._writer.finish("incomplete")
+
+    def _store_dump(self, error: BaseException | None, profile: Sequence[TimedPipeline]) -> None:
         writer = self._writer
         files = locations.files_below(self._raw)
         if self._user:
@@ -130,7 +157,11 @@ class Session:
                 self._user.serve(self._name, files)
             except OSError as failure:
                 warn("write-failed", f"cannot copy XLA's dump to {self._user.directory}: {failure}.", about="user")
-        recorded = xla.read_recorded(files, self._frontend, writer.level)
+        recorded = xla.read_recorded(files, self._frontend, writer.level, profile)
+        writer.fields["lists_no_ops"] |= recorded.is_timed
+        if writer.level == "timed" and recorded.is_whole and not recorded.is_timed:
+            fault = "may list disabled passes" if skips_passes(recorded.options) else "does not match its dump"
+            self._go_untimed("changed", f"XLA's profile {fault}")
         writer.fields["options"] = recorded.options
         for step in recorded.passes:
             if step.after is not None:

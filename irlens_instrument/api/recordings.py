@@ -71,6 +71,7 @@ def trace(
             written, entering the block raises `OSError`.
         only: A glob on the compile's name. What JAX compiles for eager operations is left out unless it matches.
         level: `"all"`; `"changed"`, which is cheaper on XLA, whose no-ops then go unlisted; or `"final"`.
+            `"timed"` lists every pass with its duration at the price of `"changed"`, but needs XLA's profiler.
         recompile: Bypass the compilers' caches. A warm function is then traced again, so its side effects
             run again. On by default, except in a job of several processes.
         label: Added to the names of the block's compiles.

@@ -8,7 +8,9 @@ import site
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
+from irlens_instrument.dumps.model import Level
 from irlens_instrument.errors import InputError
 from irlens_instrument.record import directories, startup
 
@@ -19,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "irlens run [options] SCRIPT | -m MODULE [ARGS ...]"
     parser.add_argument("-o", "--output", metavar="DIR", help="the recording (default: passes_dump_<time>)")
     parser.add_argument("--only", metavar="GLOB", help="record only the compiles with such a name")
-    parser.add_argument("--level", choices=["all", "changed", "final"], help="how much to record (default: all)")
+    parser.add_argument("--level", choices=get_args(Level), help="how much to record (default: all)")
     parser.add_argument("--constants", action="store_true", help="print large constants in full")
 
 

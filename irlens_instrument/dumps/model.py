@@ -11,7 +11,7 @@ from typing import Literal
 from irlens_instrument.dumps.snapshot import Snapshot
 
 CompileStatus = Literal["complete", "failed", "incomplete", "cached"]
-Level = Literal["all", "changed", "final"]
+Level = Literal["all", "timed", "changed", "final"]
 
 FRONTEND = "0"
 """The id that a first pass follows."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -24,6 +24,7 @@ from irlens_instrument.dumps.model import (
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.dumps.xla_files import PIPELINE_START, ModuleFiles
+from irlens_instrument.dumps.xla_timing import TimedPipeline, completed, skips_passes
 from irlens_instrument.dumps.xla_tree import Coverage, TreeBuilder
 from irlens_instrument.errors import InputError
 
@@ -47,6 +48,7 @@ class Recorded(NamedTuple):
     code: tuple[str, ...]
     options: dict[str, str] | None
     is_whole: bool
+    is_timed: bool = False
 
 
 def listings(directory: Path, files: Mapping[str, Path]) -> list[Listing]:
@@ -70,11 +72,14 @@ def listings(directory: Path, files: Mapping[str, Path]) -> list[Listing]:
     ]
 
 
-def read_recorded(files: Mapping[str, Path], frontend: Snapshot, level: Level) -> Recorded:
+def read_recorded(
+    files: Mapping[str, Path], frontend: Snapshot, level: Level, profile: Sequence[TimedPipeline] = ()
+) -> Recorded:
     """The main module is the one that `frontend` became. A GPU compile adds small ones of its own."""
     modules = xla_files.modules(files)
     if not modules:
-        return Recorded([Pass(TRANSLATION, frontend, None)], dict(files), (), None, False)
+        running = ALL_PASSES if level == "final" else TRANSLATION
+        return Recorded([Pass(running, frontend, None)], dict(files), (), None, False)
     module = modules[0]
     own = {module.first, module.last, *(step.path for step in module.steps)}
     artifacts = xla_files.as_artifacts({name: path for name, path in files.items() if path not in own}, module.name)
@@ -88,13 +93,19 @@ def read_recorded(files: Mapping[str, Path], frontend: Snapshot, level: Level) -
     snapshots = SnapshotFiles()
     start = snapshots.get(_start(module))
     coverage: Coverage = "some" if _has_gaps(module) else "every" if level == "all" else "changed"
+    settings = _settings(module)
+    can_be_timed = profile and is_whole and coverage == "changed" and not skips_passes(settings)
+    timed = completed(module.steps, profile) if can_be_timed else None
+    if timed:
+        module.steps, coverage = timed, "every"
     passes = _passes(module, start, coverage, snapshots)
     return Recorded(
         [Pass(TRANSLATION, frontend, start), *passes],
         artifacts,
         code,
-        _settings(module),
+        settings,
         is_whole and coverage != "some",
+        bool(timed),
     )
 
 

@@ -31,6 +31,7 @@ class Step(NamedTuple):
     after: str
     before: str | None
     path: Path
+    seconds: float | None = None
 
 
 @dataclass

@@ -85,7 +85,8 @@ class TreeBuilder:
         while self._open[-1].name != step.pipeline:
             self._close()
         pipeline = self._open[-1]
-        pipeline.passes.append(Pass(step.after, pipeline.state, snapshot, pipeline.name, tuple(pipeline.inner)))
+        finished = Pass(step.after, pipeline.state, snapshot, pipeline.name, tuple(pipeline.inner), step.seconds)
+        pipeline.passes.append(finished)
         pipeline.state, pipeline.upcoming, pipeline.inner = snapshot, step.before, []
 
     def _add_inner(self, step: Step, snapshot: Snapshot) -> None:

@@ -60,7 +60,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.level not in get_args(Level):
-            raise ValueError(f"level must be 'all', 'changed' or 'final', not {self.level!r}")
+            raise ValueError(f"level must be 'all', 'timed', 'changed' or 'final', not {self.level!r}")
         for name in ("only", "label"):
             if not isinstance(getattr(self, name), str | None):
                 raise TypeError(f"{name} must be a string, not {getattr(self, name)!r}")
@@ -83,7 +83,7 @@ def from_environment() -> Settings:
     """Every rank of a job has the same environment, so all of them bypass the persistent cache alike."""
     level = os.environ.get("IRLENS_LEVEL", "").strip().lower() or "all"
     if level not in get_args(Level):
-        _bad("IRLENS_LEVEL", "all, changed or final", "all")
+        _bad("IRLENS_LEVEL", "all, timed, changed or final", "all")
         level = "all"
     return Settings(
         only=os.environ.get("IRLENS_ONLY") or None,

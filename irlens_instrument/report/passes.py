@@ -23,8 +23,8 @@ def as_text(compile: Compile, rows: Sequence[PassRow], keep: Keep, pen: Pen, *, 
     shown = list(_flattened(rows, keep, nested))
     if shown:
         yield ""
-        headings = [">#", "pass", "status", ">added", ">removed", ">warnings", "pipeline", "summary"]
-        yield from pen.table(headings, [*_table_rows(shown), *_code_rows(compile)])
+        headings = [">#", "pass", "status", ">added", ">removed", ">warnings", ">ms", "pipeline", "summary"]
+        yield from pen.table(headings, [*_table_rows(shown, timed=compile.level == "timed"), *_code_rows(compile)])
     for row in shown:
         for label, message in _messages(row):
             first, *rest = message.splitlines() or [""]
@@ -48,7 +48,7 @@ def closing_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
         yield f"The dump is incomplete. It stops{where or ' after the last pass shown'}: {why}."
     elif compile.status == "cached":
         yield "This compile was a hit in the persistent cache, so no pass ran. Record it with recompile=True."
-    elif not compile.lists_no_ops and compile.level == "changed":
+    elif not compile.lists_no_ops and compile.level in ("changed", "timed"):
         yield "Passes that changed nothing were mostly not dumped, and so are missing from this list."
     elif compile.level == "final" and rows:
         yield "Only the first and the last IR were dumped."
@@ -102,13 +102,13 @@ def _flattened(rows: Sequence[PassRow], keep: Keep, nested: bool) -> Iterator[Pa
             yield from _flattened(row.nested, keep, nested) if nested else ()
 
 
-def _table_rows(rows: Sequence[PassRow]) -> Iterator[list[Cell]]:
+def _table_rows(rows: Sequence[PassRow], *, timed: bool) -> Iterator[list[Cell]]:
     """A stage that is more than its pipeline's name gets a heading. A pipeline is named where it begins."""
     stage = pipeline = None
     for row in rows:
         step, effect = row.step, row.effect
         if row.stage != stage and row.stage and (row.stage != step.pipeline or stage not in (None, pipeline)):
-            yield ["", (f"[{row.stage}]", "bold blue"), "", "", "", "", "", ""]
+            yield ["", (f"[{row.stage}]", "bold blue"), *[""] * 7]
         dim = "dim" if effect.status == "no-op" else ""
         counted_lines = effect.status == "changed"
         yield [
@@ -118,6 +118,7 @@ def _table_rows(rows: Sequence[PassRow]) -> Iterator[list[Cell]]:
             (f"+{effect.added}" if counted_lines else "", "green"),
             (f"-{effect.removed}" if counted_lines else "", "red"),
             (str(len(step.warnings) or ""), "yellow"),
+            (f"{1000 * step.seconds:.1f}" if timed and step.seconds is not None else "", dim),
             (_shortened(step.pipeline) if step.pipeline != pipeline else "", "dim"),
             effect.summary if effect.status != "failed" else "",
         ]
@@ -126,8 +127,8 @@ def _table_rows(rows: Sequence[PassRow]) -> Iterator[list[Cell]]:
 
 def _code_rows(compile: Compile) -> Iterator[list[Cell]]:
     if compile.code:
-        yield ["", (f"[{CODE}]", "bold blue"), *[""] * 6]
-        yield ["", "code", *[""] * 5, f"{counted(len(compile.code), 'file')}: `irlens show code`"]
+        yield ["", (f"[{CODE}]", "bold blue"), *[""] * 7]
+        yield ["", "code", *[""] * 6, f"{counted(len(compile.code), 'file')}: `irlens show code`"]
 
 
 def _shortened(pipeline: str) -> str:

@@ -22,6 +22,11 @@ def step(x):
     return jnp.tanh(x @ x).sum() * 2
 X = np.eye(4, dtype=np.float32)
 """
+DIE = """
+import os, jax.extend.xla as xla
+xla.register_hlo_module_transformation(lambda _: os.kill(os.getpid(), 9), name="die", platforms="cpu")
+step(X)
+"""
 CACHE = {
     "JAX_COMPILATION_CACHE_DIR": "cache",
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0,
@@ -91,17 +96,17 @@ def test_child_processes_share_their_parents_recording(tmp_path):
 
 
 def test_a_process_that_dies_in_a_pass_leaves_a_dump_that_names_it(tmp_path):
-    die = """
-import os, jax.extend.xla as xla
-xla.register_hlo_module_transformation(lambda _: os.kill(os.getpid(), 9), name="die", platforms="cpu")
-step(X)
-"""
-    script(STEP + die, tmp_path, code=-9, IRLENS_DUMP="d")
+    script(STEP + DIE, tmp_path, code=-9, IRLENS_DUMP="d")
     result = cli_json("passes", "d")
     assert result["status"] == "incomplete"
     assert [p["status"] == "failed" for p in result["passes"]] == [False] * (len(result["passes"]) - 1) + [True]
     assert result["passes"][-1]["name"].startswith("apply-xla-transforms")
     assert " fusion(" in cli("show", "d").out
+
+
+def test_a_process_that_dies_while_xla_dumps_to_stdout_blames_no_pass(tmp_path):
+    script(STEP + DIE, tmp_path, code=-9, IRLENS_DUMP="d", XLA_FLAGS="--xla_dump_to=-")
+    assert [(p["name"], p["status"]) for p in cli_json("passes", "d")["passes"]] == [("all-passes", "failed")]
 
 
 @pytest.mark.parametrize("files", [0, 40, 200])
