@@ -48,7 +48,8 @@ class Session:
     def __init__(self, block: Block, name: str, *, cache_bypassed: bool) -> None:
         self._block, self._name = block, name
         self._writer = CompileWriter(block.settings, name, "xla", ".hlo", internals.process()[0])
-        self._writer.fields |= {"cache_bypassed": cache_bypassed, "lists_no_ops": self._writer.level == "all"}
+        self._writer.fields["cache_bypassed"] = cache_bypassed
+        self._set_level(self._writer.level)
         self._frontend = Snapshot("frontend", "")
         self._user: UserDump | None = None
         self._profile: Profile | None = None
@@ -116,7 +117,7 @@ class Session:
                 self._store_dump(error, profile)
             elif executable is not None:
                 final = Snapshot("final", executable.hlo_modules()[0].to_string())
-                writer.fields |= {"level": "final", "lists_no_ops": False}
+                self._set_level("final")
                 writer.add(Pass(ALL_PASSES, self._frontend, final))
             reason = ""
         if reason:
@@ -145,9 +146,12 @@ class Session:
 
     def _fall_back(self, level: Level) -> None:
         """On disk at once: should the process die, the level tells the reader what the raw files can show."""
+        self._set_level(level)
+        self._writer.finish("incomplete")
+
+    def _set_level(self, level: Level) -> None:
         self._writer.level = level
         self._writer.fields |= {"level": level, "lists_no_ops": level == "all"}
-        self._writer.finish("incomplete")
 
     def _store_dump(self, error: BaseException | None, profile: Sequence[TimedPipeline]) -> None:
         writer = self._writer

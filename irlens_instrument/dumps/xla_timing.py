@@ -53,10 +53,8 @@ def completed(dumped: Sequence[Step], pipelines: Sequence[TimedPipeline]) -> lis
 
 def _expected(pipelines: Sequence[TimedPipeline]) -> Iterator[tuple[Step, bool]]:
     for pipeline in pipelines:
-        name, names = (
-            _as_in_files(pipeline.name),
-            [*(_as_in_files(each.name) for each in pipeline.passes), PIPELINE_END],
-        )
+        name = _as_in_files(pipeline.name)
+        names = [*(_as_in_files(each.name) for each in pipeline.passes), PIPELINE_END]
         yield Step(0, name, PIPELINE_START, names[0], Path()), True
         for position, each in enumerate(pipeline.passes):
             yield from _expected(each.pipelines)

@@ -35,11 +35,12 @@ def _ranks(default: str = "all") -> frozenset[int] | None:
 
 
 def _max_bytes() -> int:
-    if not (text := os.environ.get("IRLENS_MAX_BYTES", "").strip()):
-        return DEFAULT_MAX_BYTES
-    if (size := parse_size(text)) is None:
+    text = os.environ.get("IRLENS_MAX_BYTES", "").strip()
+    if (size := parse_size(text)) is not None:
+        return size
+    if text:
         _bad("IRLENS_MAX_BYTES", "a size such as 500000000 or 2GB", "10GB")
-    return DEFAULT_MAX_BYTES if size is None else size
+    return DEFAULT_MAX_BYTES
 
 
 def _bad(variable: str, expected: str, instead: str) -> None:
