@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
 from typing import Any
 
 
@@ -13,18 +14,61 @@ class HookMoved(Exception):
     """A function that an adapter wraps is gone, or takes other arguments."""
 
 
+class Call:
+    """A call that a hook intercepted. Its arguments are read and replaced by name, wherever they stand."""
+
+    def __init__(
+        self, original: Callable[..., Any], positions: Mapping[str, int], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self._original, self._args, self._kwargs = original, args, kwargs
+        self._positions = {name: position for name, position in positions.items() if position < len(args)}
+
+    def __getitem__(self, name: str) -> Any:
+        """None for an argument that was not passed."""
+        return self._args[self._positions[name]] if name in self._positions else self._kwargs.get(name)
+
+    def proceed(self, /, **replaced: Any) -> Any:
+        """Call the original."""
+        args = list(self._args)
+        for name in self._positions.keys() & replaced.keys():
+            args[self._positions[name]] = replaced.pop(name)
+        return self._original(*args, **(self._kwargs | replaced))
+
+
+Hook = Callable[[Call], Any]
+
+
+def find(path: str) -> Any:
+    """The object at `module` or `module:attribute.attribute`."""
+    module, _, attributes = path.partition(":")
+    try:
+        return functools.reduce(getattr, filter(None, attributes.split(".")), import_module(module))
+    except (ImportError, AttributeError) as error:
+        raise HookMoved(f"{path.replace(':', '.')} is gone") from error
+
+
+def hooked(owner: Any, name: str, hook: Hook, *needed: str) -> AbstractContextManager[None]:
+    """Route calls of `owner.name` through `hook`, which cannot do without the arguments named in `needed`."""
+    parameters = inspect.signature(_function(owner, name)).parameters
+    if missing := [each for each in needed if each not in parameters]:
+        raise HookMoved(f"{_spelled(owner, name)} has no parameter `{missing[0]}`")
+    positions = {
+        parameter.name: position
+        for position, parameter in enumerate(parameters.values())
+        if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD
+    }
+    return patched(owner, name, lambda original, /, *args, **kwargs: hook(Call(original, positions, args, kwargs)))
+
+
 @contextmanager
 def patched(owner: Any, name: str, around: Callable[..., Any], *, parameters: tuple[str, ...] = ()) -> Iterator[None]:
     """Route calls of `owner.name` through `around(original, *args, **kwargs)`.
 
-    `parameters` are the names that the original's signature must begin with.
+    `parameters` are the names that the original's signature must begin with. `hooked` outlives more releases.
     """
-    original = getattr(owner, name, None)
-    where = f"{getattr(owner, '__name__', owner)}.{name}"
-    if not callable(original):
-        raise HookMoved(f"{where} is gone")
+    original = _function(owner, name)
     if parameters and (found := tuple(inspect.signature(original).parameters))[: len(parameters)] != parameters:
-        raise HookMoved(f"{where} takes ({', '.join(found)}), not ({', '.join(parameters)}, ...)")
+        raise HookMoved(f"{_spelled(owner, name)} takes ({', '.join(found)}), not ({', '.join(parameters)}, ...)")
     active = True
 
     @functools.wraps(original)
@@ -39,3 +83,14 @@ def patched(owner: Any, name: str, around: Callable[..., Any], *, parameters: tu
         # Someone who wrapped the wrapper keeps their hook, and this one now only passes calls on.
         if getattr(owner, name, None) is wrapper:
             setattr(owner, name, original)
+
+
+def _function(owner: Any, name: str) -> Callable[..., Any]:
+    function: Callable[..., Any] | None = getattr(owner, name, None)
+    if not callable(function):
+        raise HookMoved(f"{_spelled(owner, name)} is gone")
+    return function
+
+
+def _spelled(owner: Any, name: str) -> str:
+    return f"{getattr(owner, '__name__', owner)}.{name}"
