@@ -41,9 +41,10 @@ def _listings(directory: Path, problems: list[str], depth: int) -> list[Listing]
         folders = sorted((entry.name for entry in entries if entry.is_dir()), key=_natural)
         if manifest.NAME in files:
             return [manifest.listing(directory)]
-        if any(MODULE_FILE.fullmatch(name) for name in files):
-            return xla.listings(directory, _raw_files(directory, files, folders))
         dumps = [name for name in folders if name.startswith(PREFIX)]
+        by_module = [name for name in folders if name not in dumps and _is_modules_subfolder(directory / name)]
+        if by_module or any(MODULE_FILE.fullmatch(name) for name in files):
+            return xla.listings(directory, _raw_files(directory, files, folders, by_module))
         if not dumps and any(numbered.FILE.fullmatch(name) for name in files):
             return [numbered.listing(directory, files)]
     except InputError as error:
@@ -57,11 +58,16 @@ def _listings(directory: Path, problems: list[str], depth: int) -> list[Listing]
     return [listing for name in inner for listing in _listings(directory / name, problems, depth + 1)]
 
 
-def _raw_files(directory: Path, files: list[str], folders: list[str]) -> dict[str, Path]:
+def _is_modules_subfolder(folder: Path) -> bool:
+    """`xla_dump_hlo_to_subfolder` writes `MODULE/HOST_PID/module_*`."""
+    return any(f".{folder.name}." in path.name for path in folder.glob("*_[0-9]*/*module_*"))
+
+
+def _raw_files(directory: Path, files: list[str], folders: list[str], by_module: list[str]) -> dict[str, Path]:
     nested = {
         f"{folder}/{name}": path
         for folder in folders
-        if folder == "shardy" or MODULE_FILE.fullmatch(folder)
+        if folder == "shardy" or folder in by_module or MODULE_FILE.fullmatch(folder)
         for name, path in files_below(directory / folder).items()
         if path.is_file() and not manifest.is_stray(path.name)
     }

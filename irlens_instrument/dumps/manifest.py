@@ -9,9 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from irlens_instrument.dumps import xla
+from irlens_instrument.dumps import xla, xla_log
 from irlens_instrument.dumps.locations import files_below
-from irlens_instrument.dumps.model import Compile, CompileStatus, Configuration, Level, Listing, Pass, in_sequence
+from irlens_instrument.dumps.model import (
+    Compile,
+    CompileStatus,
+    Configuration,
+    Invocation,
+    Level,
+    Listing,
+    Pass,
+    in_sequence,
+)
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
@@ -21,7 +30,7 @@ NAME = "manifest.json"
 RAW = "raw"
 """Where XLA dumps while it runs. It stays if the process dies."""
 LAST_WORDS = "stderr.log"
-"""What the running pass had written to stderr when the process died."""
+"""What the running pass, or for XLA the whole compile, had written to stderr when the process died."""
 
 _MAX_DEPTH = 100
 
@@ -40,6 +49,7 @@ def listing(directory: Path) -> Listing:
         process=reader.get(fields, "process", int),
         size=frontend.stat().st_size,
         open=reader.compile,
+        invocation=reader.invocation(),
     )
 
 
@@ -91,6 +101,18 @@ class _Reader:
             for name, v in (self.optional(self.fields, key, dict) or {}).items()
         }
 
+    def texts(self, key: str) -> tuple[str, ...]:
+        return tuple(map(str, self.optional(self.fields, key, list) or ()))
+
+    def invocation(self) -> Invocation:
+        return Invocation(
+            seconds=_seconds(self.fields.get("seconds")),
+            codegen_seconds=_seconds(self.fields.get("codegen_seconds")),
+            site=self.optional(self.fields, "site", str),
+            signature=self.optional(self.fields, "signature", dict),
+            config=self.optional(self.fields, "config", dict),
+        )
+
     def inside(self, name: str) -> Path:
         path = self.directory / name
         if not self._is_inside(path):
@@ -131,11 +153,14 @@ class _Reader:
                 versions=self.strings("versions"),
                 target=self.optional(fields, "target", str),
                 options=None if fields.get("options") is None else self.strings("options"),
-                device_flags=tuple(map(str, self.optional(fields, "device_flags", list) or ())),
+                device_flags=self.texts("device_flags"),
                 environment=self.strings("environment"),
             ),
             artifacts=artifacts,
-            code=tuple(name for name in map(str, self.optional(fields, "code", list) or ()) if name in artifacts),
+            code=tuple(name for name in self.texts("code") if name in artifacts),
+            notes=self.texts("notes"),
+            warnings=self.texts("warnings"),
+            invocation=self.invocation(),
         )
         if compile.status == "incomplete" and compile.compiler == "xla" and not (compile.passes or compile.error):
             return self._interrupted(compile)
@@ -144,7 +169,9 @@ class _Reader:
     def _interrupted(self, compile: Compile) -> Compile:
         """A compile that XLA was still dumping: its passes are in the raw files."""
         raw = xla.read_recorded(self._listed(RAW), compile.frontend, compile.level)
-        return replace(compile, passes=in_sequence(raw.passes), artifacts=raw.artifacts, code=raw.code)
+        stderr = read_text(self.inside(LAST_WORDS)) if (self.directory / LAST_WORDS).exists() else ""
+        passes, warnings = xla_log.after_death(raw.passes, stderr)
+        return replace(compile, passes=in_sequence(passes), artifacts=raw.artifacts, code=raw.code, warnings=warnings)
 
     def _listed(self, folder: str) -> dict[str, Path]:
         found = sorted(files_below(self.directory / folder).items())
@@ -172,14 +199,17 @@ class _Reader:
         follows = self.optional(entry, "follows", str)
         if follows and not (re.fullmatch(r"0|[1-9]\d{0,8}", follows) and int(follows) < int(entry["id"].split(".")[0])):
             raise InputError(f"{self.origin}: pass {entry['id']} follows {follows!r}, which is no earlier pass.")
-        seconds = entry.get("seconds")
         return Pass(
             qualified_name=self.get(entry, "name", str),
             before=self.snapshot(self.get(entry, "input", str)),
             after=None if output is None else self.snapshot(output),
             pipeline=self.optional(entry, "pipeline", str) or "",
             nested=tuple(self._pass(inner, children) for inner in children.get(entry["id"], ())),
-            seconds=seconds if isinstance(seconds, int | float) and 0 <= seconds < 1e9 else None,
+            seconds=_seconds(entry.get("seconds")),
             log=read_text(self.inside(log)) if log else "",
             follows=follows,
         )
+
+
+def _seconds(value: object) -> float | None:
+    return value if isinstance(value, int | float) and 0 <= value < 1e9 else None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from irlens_instrument.dumps.snapshot import Snapshot
 
@@ -91,6 +91,18 @@ class Configuration:
         }
 
 
+@dataclass(frozen=True)
+class Invocation:
+    """Who asked for a compile, with what, and how long it took. None where the dump does not say."""
+
+    seconds: float | None = None
+    codegen_seconds: float | None = None
+    site: str | None = None
+    signature: Mapping[str, Any] | None = None
+    config: Mapping[str, Any] | None = None
+    """The autotuner's choice of parameters."""
+
+
 @dataclass(frozen=True, eq=False)
 class Compile:
     name: str
@@ -111,6 +123,9 @@ class Compile:
     """The artifacts that are the generated code."""
     notes: tuple[str, ...] = ()
     """What the dump lacks, and how to get it."""
+    warnings: tuple[str, ...] = ()
+    """The compiler's warnings that no pass is known to have written."""
+    invocation: Invocation = Invocation()
 
     @property
     def translation(self) -> Pass | None:
@@ -137,6 +152,7 @@ class Listing:
     size: int
     """The bytes of its frontend, by which the largest compile is chosen."""
     open: Callable[[], Compile]
+    invocation: Invocation = Invocation()
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +160,12 @@ class Recording:
     path: Path
     listings: tuple[Listing, ...]
     notes: tuple[str, ...] = ()
+
+
+def log_entry(kind: str, message: str) -> str:
+    """A message in a pass's log. Its further lines are indented."""
+    first, *rest = message.strip().split("\n")
+    return "\n".join([f"{kind}: {first}", *(f"  {line}" if line.strip() else line for line in rest), ""])
 
 
 def numbered(step: Pass, pass_id: str) -> Pass:

@@ -25,7 +25,7 @@ from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.dumps.xla_files import PIPELINE_START, ModuleFiles
 from irlens_instrument.dumps.xla_timing import TimedPipeline, completed, skips_passes
-from irlens_instrument.dumps.xla_tree import Coverage, TreeBuilder
+from irlens_instrument.dumps.xla_tree import Coverage, Span, TreeBuilder
 from irlens_instrument.errors import InputError
 
 _OPTION = re.compile(r"^ {0,2}(xla_\w++)(?:: (.*)| \{\n((?: {2,}+[^}\n].*+\n)*+))", re.MULTILINE)
@@ -38,6 +38,11 @@ _NO_PASSES = (
     "{path} holds {name} before and after optimization, and no pass in between: XLA_FLAGS had no pass regex. "
     "Add --xla_dump_hlo_pass_re=.+ or use `irlens run`."
 )
+_HIDDEN_LINES = (
+    "{path} leaves out its get-tuple-element lines, so a pass that changes only those looks like a no-op. "
+    "Add --xla_dump_compact_gte=false, or use `irlens run`."
+)
+_COMPACT = re.compile(r"%[\w.-]++#\d")
 
 
 class Recorded(NamedTuple):
@@ -49,6 +54,7 @@ class Recorded(NamedTuple):
     options: dict[str, str] | None
     is_whole: bool
     is_timed: bool = False
+    spans: Mapping[Pass, Span] = {}
 
 
 def listings(directory: Path, files: Mapping[str, Path]) -> list[Listing]:
@@ -63,9 +69,9 @@ def listings(directory: Path, files: Mapping[str, Path]) -> list[Listing]:
             name=module.name,
             path=directory,
             compiler="xla",
-            status="complete" if module.last and _is_whole(module.last) else "incomplete",
+            status="complete" if module.last and _is_whole(module.last) and not _loss(module) else "incomplete",
             process=0,
-            size=_start(module).stat().st_size,
+            size=module.start.stat().st_size,
             open=partial(_read, directory, module),
         )
         for module in modules
@@ -88,17 +94,17 @@ def read_recorded(
     if level == "final":
         last = Snapshot(str(module.last), module.last) if module.last else None
         return Recorded([Pass(ALL_PASSES, frontend, last)], artifacts, code, _settings(module), is_whole)
-    if not (module.first or module.steps or module.last):
+    is_whole &= not _mark_unwritten(module)
+    if _lacks_start(module):
         return Recorded([Pass(TRANSLATION, frontend, None)], artifacts, code, None, False)
     snapshots = SnapshotFiles()
-    start = snapshots.get(_start(module))
+    start = snapshots.get(module.start)
     coverage: Coverage = "some" if _has_gaps(module) else "every" if level == "all" else "changed"
     settings = _settings(module)
     can_be_timed = profile and is_whole and coverage == "changed" and not skips_passes(settings)
     timed = completed(module.steps, profile) if can_be_timed else None
-    if timed:
-        module.steps, coverage = timed, "every"
-    passes = _passes(module, start, coverage, snapshots)
+    builder = TreeBuilder(start, "every" if timed else coverage, snapshots)
+    passes = builder.build(timed or module.steps, module.last)
     return Recorded(
         [Pass(TRANSLATION, frontend, start), *passes],
         artifacts,
@@ -106,25 +112,31 @@ def read_recorded(
         settings,
         is_whole and coverage != "some",
         bool(timed),
+        builder.spans,
     )
 
 
 def _read(directory: Path, module: ModuleFiles) -> Compile:
     snapshots = SnapshotFiles()
-    start = snapshots.get(_start(module))
+    start = snapshots.get(module.start)
     is_whole = _drop_unfinished(module)
+    loss = _loss(module)
     coverage = _coverage(module)
     artifacts = xla_files.as_artifacts(module.others, module.name)
     notes = []
     if module.last and not module.steps:
         notes.append((_NO_PASSES if module.first else _ONLY_FINAL).format(path=directory, name=module.name))
+    if module.steps and _COMPACT.search(start.text()):
+        notes.append(_HIDDEN_LINES.format(path=directory))
+    builder = TreeBuilder(start, coverage, snapshots)
     return Compile(
         name=module.name,
         path=directory,
         compiler="xla",
         frontend=start,
-        passes=in_sequence(_passes(module, start, coverage, snapshots) if module.first or module.steps else []),
-        status="complete" if is_whole else "incomplete",
+        passes=in_sequence(builder.build(module.steps, module.last) if module.first or module.steps else []),
+        status="complete" if is_whole and not loss else "incomplete",
+        error=loss,
         level="final" if not module.steps else "all" if coverage == "every" else "changed",
         lists_no_ops=bool(module.steps) and coverage == "every",
         configuration=Configuration(target=module.target, options=_settings(module)),
@@ -134,16 +146,26 @@ def _read(directory: Path, module: ModuleFiles) -> Compile:
     )
 
 
-def _passes(module: ModuleFiles, start: Snapshot, coverage: Coverage, snapshots: SnapshotFiles) -> list[Pass]:
-    last = snapshots.get(module.last) if module.last else None
+def _loss(module: ModuleFiles) -> str | None:
+    """XLA numbers the steps that it dumps without gaps, whatever the pass regex."""
+    if _mark_unwritten(module):
+        return "XLA failed to write some snapshots, since the module's name made their files' names too long"
+    return "snapshots are missing, since XLA's step numbers have gaps" if _has_gaps(module) else None
+
+
+def _lacks_start(module: ModuleFiles) -> bool:
     if not module.steps:
-        return [Pass(ALL_PASSES, start, last)]
-    return TreeBuilder(start, coverage, snapshots).build(module.steps, last)
+        return module.first is None
+    return module.steps[0].number > 0 and not module.steps[0].follows_loss
 
 
-def _start(module: ModuleFiles) -> Path:
-    paths = [module.first, *(step.path for step in module.steps[:1]), module.last]
-    return next(path for path in paths if path)
+def _mark_unwritten(module: ModuleFiles) -> bool:
+    """Mark the steps that follow one whose file's name was too long. True if there are any."""
+    if len(module.name) > xla_files.LONGEST_SAFE_NAME:
+        earlier = [-1, *(step.number for step in module.steps)]
+        pairs = zip(module.steps, earlier, strict=False)
+        module.steps = [step._replace(follows_loss=step.number > number + 1) for step, number in pairs]
+    return any(step.follows_loss for step in module.steps)
 
 
 def _drop_unfinished(module: ModuleFiles) -> bool:
@@ -160,7 +182,7 @@ def _drop_unfinished(module: ModuleFiles) -> bool:
 
 
 def _has_gaps(module: ModuleFiles) -> bool:
-    return any(later.number > earlier.number + 1 for earlier, later in pairwise(module.steps))
+    return any(two.number > one.number + 1 and not two.follows_loss for one, two in pairwise(module.steps))
 
 
 def _is_whole(path: Path) -> bool:
@@ -178,11 +200,14 @@ def _coverage(module: ModuleFiles) -> Coverage:
     regex = (_options(module) or {}).get("xla_dump_hlo_pass_re")
     if regex == ".*" and not _has_gaps(module):
         return "changed"
-    if not module.steps or module.steps[0].after != PIPELINE_START or _has_gaps(module):
+    starts_pipeline = module.steps and (module.steps[0].after == PIPELINE_START or module.steps[0].follows_loss)
+    if not starts_pipeline or _has_gaps(module):
         return "some"
     between = [step for step in module.steps if step.before is not None]
     pairs = [
-        (one, two) for one, two in pairwise(between) if one.pipeline == two.pipeline and two.after != PIPELINE_START
+        (one, two)
+        for one, two in pairwise(between)
+        if one.pipeline == two.pipeline and two.after != PIPELINE_START and not two.follows_loss
     ]
     # A disabled pass breaks the chain too, but only here and there.
     chained = sum(one.before == two.after for one, two in pairs) >= 0.9 * len(pairs)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,29 @@ PIPELINE_END = "pipeline-end"
 
 MODULE_FILE = re.compile(r"(?:\d++\.)?module_(\d{1,9})\.(.+)")
 
+LONGEST_SAFE_NAME = 80
+"""XLA drops a module's name from a file's name that exceeds 255 bytes, but measures that before it adds `.txt`.
+So it fails to write the names in between. Without the module's name, the longest in a GPU dump has about 165 bytes.
+"""
+
 _TEXT = r"\.txt(?:\.gz|\.xz)?"
-_NAME = r"(?:(?P<name>.*?)\.)??(?:cl_\d++\.)?"
-_STEP = re.compile(rf"{_NAME}(?P<number>\d{{4,9}})\.(?P<rest>.+\..+?){_TEXT}")
+_CHANGELIST = re.compile(r"^cl_\d++\.")
+# The target is `cpu_`, `gfx950_gpu_` or `sm_9.0a_gpu_`.
+_LAST_NAME = r"(?P<target>sm_\d+\.\d\w*_|[^.]*_)?after_optimizations"
+_STEP = re.compile(rf"(?P<number>\d{{4,9}})\.(?P<rest>.+\..+?){_TEXT}")
 _BETWEEN = re.compile(r"(.*?)\.after_(.*?)\.before_(.*)")
-_FIRST = re.compile(rf"{_NAME}before_optimizations{_TEXT}")
-# The prefix is the target: `cpu_`, `gfx950_gpu_`, `sm_9.0a_gpu_`.
-_LAST = re.compile(rf"{_NAME}(?P<target>sm_\d+\.\d\w*_|[^.]*_)?after_optimizations{_TEXT}")
+_FIRST = re.compile(rf"before_optimizations{_TEXT}")
+_LAST = re.compile(rf"{_LAST_NAME}{_TEXT}")
+# A module's name can hold dots and digits, so it is taken from the files whose ending leaves no doubt. Best first.
+_NAMED = [
+    re.compile(rf"(.+?)(?:\.cl_\d++)?\.{ending}")
+    for ending in (
+        rf"(?:before_optimizations{_TEXT}|debug_options)",
+        rf"{_LAST_NAME}{_TEXT}",
+        rf"\d{{4,9}}\.(?!\d{{4,9}}\.)[^.]+\.after_(?!optimizations).+{_TEXT}",
+    )
+]
+_HEADER = re.compile(rb"HloModule ([\w.-]+)")
 _CODE = re.compile(r"ir-with-opt[^/]*\.ll$|\.ptx$")
 
 
@@ -32,6 +49,8 @@ class Step(NamedTuple):
     before: str | None
     path: Path
     seconds: float | None = None
+    follows_loss: bool = False
+    """Whether XLA failed to write the step before this one."""
 
 
 @dataclass
@@ -44,39 +63,50 @@ class ModuleFiles:
     others: dict[str, Path] = field(default_factory=dict)
     """By their name in the directory."""
 
+    @property
+    def start(self) -> Path:
+        """The earliest snapshot."""
+        return next(filter(None, [self.first, *(step.path for step in self.steps[:1]), self.last]))
+
     def other(self, ending: str) -> Path | None:
         return next((path for name, path in self.others.items() if name.endswith(ending)), None)
 
 
 def modules(files: Mapping[str, Path]) -> list[ModuleFiles]:
     """The modules that have IR as text, in the order of their numbers. `files` is by relative name."""
-    by_number: dict[int, ModuleFiles] = {}
-    for name, path in sorted(files.items()):
-        part = next(filter(None, map(MODULE_FILE.fullmatch, name.split("/"))), None)
-        if part:
-            module = by_number.setdefault(int(part[1]), ModuleFiles(""))
-            if "/" in name or not _add_snapshot(module, part[2], path):
-                module.others[name] = path
+    groups: dict[tuple[int, str], dict[str, str]] = {}
+    in_folders: dict[int, list[str]] = {}
+    for name in sorted(files):
+        *folders, base = name.split("/")
+        if owner := next(filter(None, map(MODULE_FILE.fullmatch, folders)), None):
+            in_folders.setdefault(int(owner[1]), []).append(name)
+        elif own := MODULE_FILE.fullmatch(base):
+            # `xla_dump_hlo_to_subfolder` gives each process a folder, and each numbers its modules from 0.
+            groups.setdefault((int(own[1]), "/".join(folders)), {})[name] = own[2]
     found: list[ModuleFiles] = []
-    for number, module in sorted(by_number.items()):
-        module.steps.sort()
-        if not (module.first or module.steps or module.last):
-            continue
-        module.name = module.name or f"module_{number:04}"
-        if found and _continues(found[-1], module):
-            earlier = found[-1]
-            earlier.steps += module.steps
-            earlier.others |= module.others
-            earlier.last, earlier.target = module.last, module.target
-        else:
-            found.append(module)
+    for (number, _), group in sorted(groups.items()):
+        for module in _modules_of_one_number(group, files):
+            module.others |= {name: files[name] for name in in_folders.get(number, ())}
+            module.name = module.name or _name_in_text(module) or f"module_{number:04}"
+            if found and _continues(found[-1], module):
+                earlier = found[-1]
+                earlier.steps += module.steps
+                earlier.others |= module.others
+                earlier.last, earlier.target = module.last, module.target
+            else:
+                found.append(module)
     return found
 
 
+def without_name(rest: str, module: str) -> str:
+    """What follows `module_NNNN.` in a file's name, less the module's name if that is in it."""
+    return _CHANGELIST.sub("", rest.removeprefix(f"{module}."))
+
+
 def parse_step(name: str, path: Path) -> Step | None:
-    """`name` is what follows `module_NNNN.`."""
+    """`name` is what follows the module's number and name."""
     step = _STEP.fullmatch(name)
-    if step is None or _FIRST.fullmatch(name) or (_LAST.fullmatch(name) and ".before_" not in name):
+    if step is None:
         return None
     if between := _BETWEEN.fullmatch(step["rest"]):
         return Step(int(step["number"]), between[1], between[2], between[3], path)
@@ -87,10 +117,12 @@ def parse_step(name: str, path: Path) -> Step | None:
 def as_artifacts(files: Mapping[str, Path], module: str) -> dict[str, Path]:
     """The files by their names without the module's number and name, which differ from run to run."""
     prefix = re.compile(rf"(?:\d+\.)?module_\d+\.{re.escape(module)}(?:\.cl_\d+)?(?:\.|$)")
-    return {
-        "/".join(filter(None, [prefix.sub("", part, count=1) for part in name.split("/")])) or name: path
-        for name, path in files.items()
-    }
+    subfolder = re.compile(rf"^{re.escape(module)}/[^/]+_\d+/")
+
+    def shortened(name: str) -> str:
+        return "/".join(filter(None, [prefix.sub("", part, count=1) for part in subfolder.sub("", name).split("/")]))
+
+    return {shortened(name) or name: path for name, path in files.items()}
 
 
 def generated_code(names: Mapping[str, Path]) -> tuple[str, ...]:
@@ -99,17 +131,41 @@ def generated_code(names: Mapping[str, Path]) -> tuple[str, ...]:
     return tuple([name for name in code if name.endswith(".ptx")] or code)
 
 
-def _add_snapshot(module: ModuleFiles, name: str, path: Path) -> bool:
-    if step := parse_step(name, path):
-        module.steps.append(step)
-        match = _STEP.fullmatch(name)
-    elif match := _FIRST.fullmatch(name):
-        module.first = path
-    elif match := _LAST.fullmatch(name):
-        module.last, module.target = path, (match["target"] or "").rstrip("_") or None
-    if match:
-        module.name = module.name or match["name"] or ""
-    return match is not None
+def _modules_of_one_number(group: Mapping[str, str], files: Mapping[str, Path]) -> list[ModuleFiles]:
+    """There are several when two programs dumped into one directory. `group` maps a file to its name's rest."""
+    found = [ModuleFiles(name) for name in _names(group.values())] or [ModuleFiles("")]
+    longest_first = sorted(found, key=lambda module: -len(module.name))
+    for file, rest in group.items():
+        module = next((each for each in longest_first if rest.startswith(f"{each.name}.")), found[0])
+        own = without_name(rest, module.name)
+        if step := parse_step(own, files[file]):
+            module.steps.append(step)
+        elif _FIRST.fullmatch(own):
+            module.first = files[file]
+        elif last := _LAST.fullmatch(own):
+            module.last, module.target = files[file], (last["target"] or "").rstrip("_") or None
+        else:
+            module.others[file] = files[file]
+    for module in found:
+        module.steps.sort()
+    return [module for module in found if module.first or module.steps or module.last]
+
+
+def _names(rests: Collection[str]) -> list[str]:
+    """The modules' names. A file whose name was too long has lost its module's."""
+    rests = [rest for rest in rests if not _LAST.fullmatch(_CHANGELIST.sub("", rest))]
+    for pattern in _NAMED:
+        names = {match[1] for match in map(pattern.fullmatch, rests) if match}
+        if names := {name for name in names if not _CHANGELIST.fullmatch(f"{name}.")}:
+            return sorted(names)
+    return []
+
+
+def _name_in_text(module: ModuleFiles) -> str:
+    with suppress(OSError), module.start.open("rb") as file:
+        if header := _HEADER.match(file.read(4096)):
+            return header[1].decode()
+    return ""
 
 
 def _continues(earlier: ModuleFiles, later: ModuleFiles) -> bool:

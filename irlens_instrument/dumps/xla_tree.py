@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from irlens_instrument.dumps.model import Pass
+from irlens_instrument.dumps.model import ALL_PASSES, Pass
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.dumps.xla_files import PIPELINE_END, PIPELINE_START, Step
 
@@ -20,12 +21,21 @@ UNKNOWN_PASS = "unknown-pass"
 _MAX_DEPTH = 50
 
 
+class Span(NamedTuple):
+    """The files that XLA wrote just before a pass began, and just after it ended."""
+
+    before: Path
+    after: Path
+
+
 @dataclass
 class _Pipeline:
     name: str
     state: Snapshot
     """The output of its last finished pass, and so the input of the running one."""
     upcoming: str | None
+    file: Path
+    """Of its last step."""
     passes: list[Pass] = field(default_factory=list)
     inner: list[Pass] = field(default_factory=list)
     """The passes that have run inside the running one."""
@@ -38,13 +48,19 @@ class TreeBuilder:
         self._top: list[Pass] = []
         self._open: list[_Pipeline] = []
         self._state = self._latest = start
+        self.spans: dict[Pass, Span] = {}
 
-    def build(self, steps: Sequence[Step], last: Snapshot | None) -> list[Pass]:
-        """The top-level passes. Without `last` the compile stopped early, and the running pass failed."""
+    def build(self, steps: Sequence[Step], optimized: Path | None) -> list[Pass]:
+        """The top-level passes. Without `optimized` the compile stopped early, and the running pass failed."""
+        last = self._files.get(optimized) if optimized else None
+        if not steps:
+            return [Pass(ALL_PASSES, self._state, last)]
         resumes = _resumptions(steps)
         continuing: dict[str, bool] = {}
         for position, step in enumerate(steps):
             snapshot = self._files.get(step.path)
+            if step.follows_loss and self._coverage != "some":
+                step = self._make_up_for_loss(step, snapshot, continuing)
             if self._coverage == "some":
                 self._add_lone(step, snapshot)
             elif step.before is None:
@@ -77,17 +93,35 @@ class TreeBuilder:
             self._close()
         if not self._open:
             self._bridge(snapshot, step.pipeline)
-        self._open.append(_Pipeline(step.pipeline, snapshot, step.before))
+        self._open.append(_Pipeline(step.pipeline, snapshot, step.before, step.path))
 
     def _finish_pass(self, step: Step, snapshot: Snapshot) -> None:
         if all(pipeline.name != step.pipeline for pipeline in self._open):
-            self._open.append(_Pipeline(step.pipeline, self._latest, step.after))
+            self._open.append(_Pipeline(step.pipeline, self._latest, step.after, step.path))
         while self._open[-1].name != step.pipeline:
             self._close()
         pipeline = self._open[-1]
         finished = Pass(step.after, pipeline.state, snapshot, pipeline.name, tuple(pipeline.inner), step.seconds)
         pipeline.passes.append(finished)
-        pipeline.state, pipeline.upcoming, pipeline.inner = snapshot, step.before, []
+        self.spans[finished] = Span(pipeline.file, step.path)
+        pipeline.state, pipeline.upcoming, pipeline.file, pipeline.inner = snapshot, step.before, step.path, []
+
+    def _make_up_for_loss(self, step: Step, snapshot: Snapshot, continuing: dict[str, bool]) -> Step:
+        """The snapshot before `step` is lost, so a change across it belongs to the passes on both sides, as one."""
+        pipeline = self._open[-1] if self._open else None
+        lost = None
+        if pipeline and self._coverage == "every" and pipeline.upcoming not in (step.pipeline, step.after):
+            lost = pipeline.upcoming
+        ends_pass = step.before is not None and step.after != PIPELINE_START
+        if not snapshot.same_as(self._latest):
+            if step.after != PIPELINE_START:
+                step = step._replace(after=f"{lost or UNKNOWN_PASS}+{step.after}")
+            lost = None if ends_pass else f"{lost}+{UNKNOWN_PASS}" if lost else UNKNOWN_PASS
+        if pipeline and lost:
+            self._finish_pass(Step(0, pipeline.name, lost, step.after, step.path), snapshot)
+        if ends_pass and all(each.name != step.pipeline for each in self._open):
+            self._start(step._replace(before=step.after), self._latest, continuing, unfinished=False)
+        return step
 
     def _add_inner(self, step: Step, snapshot: Snapshot) -> None:
         inner = Pass(step.after, self._latest, snapshot, step.pipeline)
@@ -105,7 +139,7 @@ class TreeBuilder:
         elif not snapshot.same_as(self._state):
             self._top.append(Pass(f"passes-before-{step.before or step.after}", self._state, snapshot, step.pipeline))
         self._state = snapshot
-        self._open.append(_Pipeline(step.pipeline, snapshot, step.before))
+        self._open.append(_Pipeline(step.pipeline, snapshot, step.before, step.path))
 
     def _close(self) -> None:
         pipeline = self._open.pop()

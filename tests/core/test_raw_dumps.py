@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 from itertools import pairwise
@@ -28,6 +29,10 @@ def copied(source, rename=lambda name: name):
 def step_of(name):
     number = re.search(r"\.(\d{4})\.", name)
     return number and int(number[1])
+
+
+def walk(passes):
+    return [each for p in passes for each in (p, *walk(p.nested))]
 
 
 def outline(passes):
@@ -88,6 +93,61 @@ def test_passes_are_grouped_into_stages_and_an_unknown_pipeline_keeps_its_name(d
 def test_other_namings_give_the_same_tree(dump, rename):
     (renamed,), (plain,) = irlens.load(copied(dump(DUMPS[0]), rename)).compiles, irlens.load(dump(DUMPS[0])).compiles
     assert (renamed.name, outline(renamed.passes)) == ("jit_accumulate", outline(plain.passes))
+
+
+@pytest.mark.parametrize("source", DUMPS[::2])
+@pytest.mark.parametrize("name", ["SyncTensorsGraph.1234", "a.0001.0002", "x.0003.p.after_a.before_b", "sm_9.0a", "7"])
+def test_dots_and_digits_in_a_name_give_the_same_tree(dump, source, name):
+    raw = copied(dump(source), lambda file: file.replace("jit_accumulate", name))
+    (renamed,), (plain,) = irlens.load(raw).compiles, irlens.load(dump(source)).compiles
+    assert (renamed.name, renamed.status, outline(renamed.passes)) == (name, "complete", outline(plain.passes))
+    assert renamed.artifacts.keys() == {each for each in plain.artifacts if "/" not in each}
+
+
+def as_xla_names_it(file, module):
+    """XLA drops the module's name if the file's exceeds 255 bytes before `.txt` is added, and else may fail."""
+    stem, suffix = os.path.splitext(file.replace("jit_accumulate", module))
+    if len(stem) > 255:
+        return file.replace("jit_accumulate.", "")
+    return stem + suffix if len(stem + suffix) <= 255 else None
+
+
+@pytest.mark.parametrize("source", DUMPS[::2])
+@pytest.mark.parametrize("length", range(85, 240, 7))
+def test_files_lost_to_a_long_name_put_no_change_on_the_wrong_pass(dump, source, length):
+    module = "x" * length
+    raw = copied(dump(source), lambda file: as_xla_names_it(file, module))
+    (lossy,), (plain,) = irlens.load(raw).compiles, irlens.load(dump(source)).compiles
+    # Where a pass's input is lost, it is shown from the first snapshot inside it.
+    true_changes = {(p.name, inner.before, p.after) for p in walk(plain.passes) for inner in walk([p])}
+    true_changes |= {(p.name, inner.after, p.after) for p in walk(plain.passes) for inner in walk(p.nested)}
+    for p in walk(lossy.passes):
+        is_named_as_doubt = "+" in p.name or p.name in ("unknown-pass", "between-passes")
+        assert p.before == p.after or is_named_as_doubt or (p.name, p.before, p.after) in true_changes, p.name
+    assert all(earlier.after == later.before for earlier, later in pairwise(lossy.passes))
+    assert abs(len(lossy.passes) - len(plain.passes)) <= len(plain.passes) // 10
+    lost = [path for path in dump(source).iterdir() if step_of(path.name) and not as_xla_names_it(path.name, module)]
+    assert not lost or (lossy.status, "too long" in cli("passes", raw).out) == ("incomplete", True)
+
+
+def test_a_dump_with_a_gap_is_not_complete(dump):
+    raw = copied(dump(DUMPS[0]), lambda name: name * (step_of(name) != 40))
+    assert cli_json("list", raw)["compiles"][0]["status"] == cli_json("passes", raw)["status"] == "incomplete"
+
+
+def test_two_programs_that_dumped_into_one_directory_are_two_compiles(dump):
+    copied(dump(DUMPS[0]))
+    both = irlens.load(copied(dump(DUMPS[1]))).compiles
+    assert [outline(each.passes) for each in both] == [
+        outline(irlens.load(dump(name)).compiles[0].passes) for name in DUMPS[:2]
+    ]
+
+
+def test_each_processs_subfolder_is_a_compile(dump):
+    for process in ("host_11", "host_12"):
+        shutil.copytree(dump(DUMPS[0]), Path("raw", "jit_accumulate", process))
+    (plain,) = irlens.load(dump(DUMPS[0])).compiles
+    assert [outline(each.passes) for each in irlens.load("raw").compiles] == [outline(plain.passes)] * 2
 
 
 def test_of_several_modules_the_largest_is_used(dump):

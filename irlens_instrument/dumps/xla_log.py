@@ -1,0 +1,108 @@
+"""XLA's messages on stderr, and which pass wrote each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from irlens_instrument.dumps.model import Pass, log_entry
+
+# `W0131 12:00:00.000001  77 file.cc:12] `, and in old versions `2026-01-31 12:00:00.000001: W path/file.cc:12] `.
+_PREFIX = re.compile(
+    r"(?:(?P<level>[IWEF])\d{4} \d\d:\d\d:(?P<second>\d\d\.\d++) ++(?:\d++ ++)?"
+    r"|\d{4}-\d\d-\d\d \d\d:\d\d:(?P<old_second>\d\d\.\d++): (?P<old_level>[IWEF]) )"
+    r"(?:\S*/)?(?P<source>[\w.-]++:\d++)\] "
+)
+# These log while a program runs, which goes on during a compile, or between passes.
+_NOT_FROM_A_PASS = re.compile(r"rendezvous|allocator|coordination|pjrt|_client\.|cuda_|nccl|^dump\.")
+_WRITERS = {
+    "spmd-partitioning": re.compile(r"^spmd_partitioner\w*\.cc|Involuntary full rematerialization"),
+    "constant_folding": re.compile(r"Constant folding an instruction is taking"),
+    "rematerialization": re.compile(r"^hlo_rematerialization\.cc"),
+    "algsimp": re.compile(r"^algebraic_simplifier\.cc"),
+}
+_WRITE_ERROR = re.compile(r"Could not (?:write XLA|create dir).*[:;] ([^:;\n]+)$", re.MULTILINE)
+
+
+class Message(NamedTuple):
+    level: str
+    """`W`, `E` or `F`."""
+    time: float
+    text: str
+    """From its source position on."""
+
+
+class Window(NamedTuple):
+    """When a pass ran, as far as the clock of the files around it tells."""
+
+    start: float
+    stop: float
+
+
+def messages(text: str, arrival: float = 0) -> list[Message]:
+    """The warnings and errors in what was read from stderr at `arrival`. All else in it is someone else's."""
+    prefixes = list(_PREFIX.finditer(text))
+    found = []
+    for prefix, end in zip(prefixes, [*(each.start() for each in prefixes[1:]), len(text)], strict=False):
+        level = prefix["level"] or prefix["old_level"]
+        # Python's `absl.logging` has the same prefix.
+        if level != "I" and ".py:" not in prefix["source"]:
+            # The seconds alone place it, with no need for the year or the time zone.
+            delay = (arrival - float(prefix["second"] or prefix["old_second"])) % 60
+            found.append(Message(level, arrival - delay, f"{prefix['source']}: {text[prefix.end() : end].strip()}"))
+    return found
+
+
+def write_error(found: Sequence[Message], directory: str) -> str | None:
+    """The system's reason, if XLA said that it could not write a file into `directory`."""
+    errors = (_WRITE_ERROR.search(message.text) for message in found if directory in message.text)
+    return next((error[1] for error in errors if error), None)
+
+
+def writer_of(message: Message, windows: Mapping[Pass, Window], blur: float, *, is_exact: bool) -> Pass | None:
+    """The innermost pass that is known to have written a message.
+
+    A file's time can be off by `blur`, and a pass is often shorter than that. So a pass counts if it is the only
+    one near that time that writes such a message, or if it was surely running. Without `is_exact`, a window also
+    holds passes that were not dumped.
+    """
+    near = [step for step, window in windows.items() if window.start - blur <= message.time <= window.stop + blur]
+    named = [step for step in near if _writes(step, message)]
+    # A pipeline can have the name of a file, as `spmd-partitioner` has.
+    named = [step for step in named if not any(inner in named for inner in step.walk() if inner is not step)]
+    if len(named) == 1:
+        return named[0]
+    if not is_exact or _NOT_FROM_A_PASS.search(message.text.partition(":")[0]):
+        return None
+    # A file's time is never later than its writing, so only the start is in doubt.
+    running = [step for step in near if windows[step].start + blur <= message.time <= windows[step].stop]
+    return min(running, key=lambda step: sum(1 for _ in step.walk()), default=None)
+
+
+def with_logs(steps: Sequence[Pass], logs: Mapping[Pass, str]) -> list[Pass]:
+    if not logs:
+        return list(steps)
+    return [replace(step, nested=tuple(with_logs(step.nested, logs)), log=logs.get(step, "")) for step in steps]
+
+
+def after_death(steps: Sequence[Pass], stderr: str) -> tuple[list[Pass], tuple[str, ...]]:
+    """The passes of a process that died, with XLA's fatal message on the one that was running, and the warnings."""
+    found = messages(stderr)
+    fatal = [message for message in found if message.level == "F"]
+    if not (fatal and (running := list(_running(steps)))):
+        return list(steps), tuple(message.text for message in found)
+    logs = {running[-1]: log_entry("error", fatal[-1].text)}
+    return with_logs(steps, logs), tuple(message.text for message in found if message is not fatal[-1])
+
+
+def _running(steps: Sequence[Pass]) -> Iterator[Pass]:
+    return (inner for step in steps for inner in step.walk() if inner.after is None)
+
+
+def _writes(step: Pass, message: Message) -> bool:
+    """Most passes are named after the file that defines them."""
+    if step.name in _WRITERS:
+        return _WRITERS[step.name].search(message.text) is not None
+    return message.text.startswith(f"{step.name.replace('-', '_')}.cc:")
