@@ -78,6 +78,13 @@ class Compile:
         self.compiler = listing.compiler
         self.status = listing.status
         self.process = listing.process
+        self.seconds = listing.invocation.seconds
+        """The wall time of the compile, while it was recorded."""
+        self.site = listing.invocation.site
+        """The `file:line` that started it."""
+        self.signature = listing.invocation.signature
+        self.config = listing.invocation.config
+        """The parameters that an autotuner compiled it with."""
 
     @cached_property
     def _compile(self) -> model.Compile:
@@ -96,6 +103,11 @@ class Compile:
         for number in inner:
             found = found.nested[number]
         return found
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        """The compiler's warnings that no pass is known to have written."""
+        return list(self._compile.warnings)
 
     @property
     def frontend(self) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 import threading
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Protocol
@@ -35,6 +36,8 @@ class Adapter(Protocol):
 _lock = threading.RLock()
 _hooks = ExitStack()
 _attached: dict[str, Adapter | None] = {}
+_unrecordable: dict[str, str] = {}
+"""For each compiler that lacks a hook which recording needs, the warning."""
 
 
 @cache
@@ -52,6 +55,8 @@ def open_block(block: Block) -> None:
             if sys.modules.get(name) and (adapter := _attach(name)) and not block.is_process_wide:
                 with problems.guarded(f"bypass the caches of {name}"):
                     adapter.forget(block)
+        for name, message in _unrecordable.items():
+            problems.warn("hook-moved", message, about=name)
 
 
 def close_block(block: Block) -> None:
@@ -61,12 +66,37 @@ def close_block(block: Block) -> None:
         blocks.OPEN.remove(block)
         if not blocks.OPEN:
             _attached.clear()
+            _unrecordable.clear()
             _hooks.close()
 
 
 def unattached() -> list[str]:
     """The compilers whose hook has moved."""
-    return [name for name, adapter in _attached.items() if adapter is None]
+    return list(_unrecordable)
+
+
+def attach_optional(hooks: ExitStack, name: str, hook: Callable[[], AbstractContextManager[object]], loss: str) -> bool:
+    """Enter a hook that recording can do without. If it has moved, warn of the `loss`, and return False."""
+    try:
+        hooks.enter_context(hook())
+    except Exception as error:
+        problems.warn("hook-moved", f"in {_versioned(name)}, {_reason(error)}. {loss}.", about=loss)
+        return False
+    return True
+
+
+def cannot_record(name: str, error: Exception, consequence: str = "The program runs unrecorded") -> None:
+    """Warn of a hook that recording needs, now and in each block that opens later."""
+    _unrecordable[name] = f"cannot record {_versioned(name)}: {_reason(error)}. {consequence}."
+    problems.warn("hook-moved", _unrecordable[name], about=name)
+
+
+def _versioned(name: str) -> str:
+    return f"{name} {getattr(sys.modules.get(name), '__version__', '(unknown version)')}"
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, HookMoved) else problems.describe(error)
 
 
 def _attach(name: str) -> Adapter | None:
@@ -80,8 +110,5 @@ def _attach(name: str) -> Adapter | None:
                     _hooks.push(hooks.pop_all())
                 _attached[name] = adapter
             except Exception as error:
-                version = getattr(sys.modules[name], "__version__", "(unknown version)")
-                reason = error if isinstance(error, HookMoved) else problems.describe(error)
-                message = f"cannot record {name} {version}: {reason}. The program runs unrecorded."
-                problems.warn("hook-moved", message, about=name)
+                cannot_record(name, error)
         return _attached.get(name)

@@ -27,6 +27,7 @@ class Files:
         self._max_bytes = max_bytes
         self._names: dict[Hashable, str] = {}
         self._folders = {""}
+        self._written: list[str] = []
 
     def name_of(self, snapshot: Snapshot) -> str | None:
         """Where the same text was last stored."""
@@ -35,6 +36,7 @@ class Files:
     def store(self, snapshot: Snapshot, name: str) -> str:
         if (twin := self.name_of(snapshot)) is not None:
             _link(self._target(twin), self._target(name))
+            self._written.append(name)
             self.sources |= {name: self.sources[twin]} if twin in self.sources else {}
         else:
             self.add(name, snapshot.path or snapshot.text())
@@ -50,17 +52,20 @@ class Files:
         if isinstance(content, Path):
             self._spend(content.stat().st_size)
             _link(content, target)
-            return name
-        data = content.encode(errors="backslashreplace")
-        self._spend(len(data))
-        try:
-            with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
-                file.write(data)
-        except OSError:
-            with suppress(OSError):
-                os.unlink(target)
-            raise
+        else:
+            data = content.encode(errors="backslashreplace")
+            self._spend(len(data))
+            _create(target, data)
+        self._written.append(name)
         return name
+
+    def forget_missing(self) -> set[str]:
+        """The files that were written and are no longer there. Each is reported once."""
+        missing = {name for name in self._written if not os.path.exists(os.path.join(self.directory, name))}
+        if missing:
+            self._written = [name for name in self._written if name not in missing]
+            self.sources = {name: file for name, file in self.sources.items() if file not in missing}
+        return missing
 
     def _target(self, name: str) -> str:
         """A string, since `pathlib` would cost more than the file system does."""
@@ -78,6 +83,16 @@ class Files:
 def _key(snapshot: Snapshot) -> Hashable:
     # A reader has already made one snapshot of equal files, so these need no hashing.
     return snapshot if snapshot.path else snapshot.digest
+
+
+def _create(target: str, data: bytes) -> None:
+    try:
+        with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
+            file.write(data)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(target)
+        raise
 
 
 def _link(source: Path | str, target: str) -> None:

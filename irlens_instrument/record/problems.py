@@ -31,6 +31,10 @@ def warn(slug: str, message: str, *, about: str = "") -> None:
             print(warning, file=sys.stderr)
 
 
+def was_given(slug: str) -> bool:
+    return any(given == slug for given, _ in list(_given))
+
+
 def reset() -> None:
     """A new block hears of its own problems."""
     _given.clear()
@@ -42,7 +46,7 @@ def guarded(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        warn("internal-error", f"could not {what}: {describe(error)}. The compile itself is not affected.")
+        warn("internal-error", f"could not {what}: {describe(error)[:500]}. The compile itself is not affected.")
 
 
 def describe(error: BaseException) -> str:

@@ -10,9 +10,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from irlens_instrument.dumps.locations import PREFIX
 from irlens_instrument.record import adapters, directories, problems, settings
 from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.trace import warn_if_empty
+from irlens_instrument.record.trace import warn_if_empty, why_empty
 
 INHERITED = "_IRLENS_RECORDING"
 """`IRLENS_DUMP` and the directory that it meant to the first process, for its children to share."""
@@ -38,16 +39,38 @@ def start() -> None:
         adapters.open_block(block)
         atexit.register(adapters.close_block, block)
         if is_first:
-            atexit.register(_report, block, os.getpid(), bool(os.environ.pop(EXPECTED, "")))
+            atexit.register(_report, block, os.getpid(), bool(os.environ.pop(EXPECTED, "")), _dumps_in(path))
 
 
-def _report(block: Block, process: int, expected: bool) -> None:
+def _dumps_in(path: Path) -> set[Path]:
+    try:
+        return set(path.glob(f"{PREFIX}_*"))
+    except OSError:
+        return set()
+
+
+def _report(block: Block, process: int, expected: bool, earlier: set[Path]) -> None:
+    """It was registered before the program began, so it runs after all that the program registered."""
     if os.getpid() != process:
         return
-    compiler_used = any(name in sys.modules for name in adapters.registered())
-    if block.recorded or ((expected or compiler_used) and any(block.path.glob("passes_dump_*"))):
+    if not (expected or block.recorded or any(name in sys.modules for name in adapters.registered())):
+        return
+    # Children record into the same directory, and an earlier run may have.
+    if _dumps_in(block.path) - earlier:
         with suppress(OSError, ValueError):
             where = block.path.relative_to(Path.cwd()) if block.path.is_relative_to(Path.cwd()) else block.path
-            print(f"irlens: recorded. Next: irlens passes {shlex.quote(str(where))}", file=sys.stderr)
-    elif expected or compiler_used:
+            _say(f"recorded. Next: irlens passes {shlex.quote(str(where))}")
+    elif block.recorded:
+        _say(f"nothing was recorded. {block.path} was deleted or moved while the program ran. [nothing-recorded]")
+    elif expected:
+        # Not as a warning, which the program may have filtered or redirected.
+        _say(f"nothing was recorded. {why_empty(block)} [nothing-recorded]")
+    else:
         warn_if_empty(block)
+
+
+def _say(message: str) -> None:
+    with suppress(AttributeError, OSError, ValueError):
+        sys.stdout.flush()
+    with suppress(OSError, ValueError):
+        print(f"irlens: {message}", file=sys.stderr)

@@ -27,16 +27,27 @@ def recording(path: Path | None, settings: Settings) -> Iterator[Block]:
 
 
 def warn_if_empty(block: Block) -> None:
-    if block.attempted or adapters.unattached():
-        return
+    # These have had their own warnings.
+    if not (block.attempted or adapters.unattached() or problems.was_given("internal-error")):
+        problems.warn("nothing-recorded", f"no dump was written. {why_empty(block)}", about=str(id(block)))
+
+
+def why_empty(block: Block) -> str:
+    if block.attempted:
+        return f"{block.path} could not be written: see the warning above."
+    if moved := adapters.unattached():
+        return f"irlens could not hook into {' or '.join(moved)}: see the warning above."
+    if problems.was_given("internal-error"):
+        return "irlens itself failed: see the warning above."
     names = ", ".join(sorted(block.left_out)[:5]) + ", ..." * (len(block.left_out) > 5)
     if block.settings.only is not None and block.left_out:
-        cause = f"No compile matched only={block.settings.only!r}: there were {names}."
-    else:
-        eager = f"JAX compiled only for eager operations ({names}), which only='*' records. " * bool(block.left_out)
-        cause = (
-            f"{eager}Likely causes: nothing was jitted or built here; an already compiled object was only run; "
-            "a cache answered, with recompile off; or the compile ran in another process, which only IRLENS_DUMP "
-            "reaches."
-        )
-    problems.warn("nothing-recorded", f"nothing was compiled, so no dump was written. {cause}", about=str(id(block)))
+        return f"No compile matched only={block.settings.only!r}: there were {names}."
+    sentences = sorted(block.warm_caches)
+    if block.left_out:
+        sentences.append(f"JAX compiled only for eager operations ({names}), which only='*' records.")
+    causes = ["nothing was jitted or built here", "an already compiled object was only run"]
+    if block.settings.recompile is False:
+        causes.append("a cache answered, since recompile is off")
+    if not block.is_process_wide:
+        causes.append("the compile ran in another process, which only IRLENS_DUMP reaches")
+    return " ".join([*sentences, f"Likely causes: {'; '.join(causes)}."])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,20 +14,16 @@ from typing import Any, NamedTuple
 from irlens_instrument import __version__
 from irlens_instrument.dumps import manifest
 from irlens_instrument.dumps.model import CompileStatus, Level, Pass, branch_names, numbered
+from irlens_instrument.dumps.model import log_entry as log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.record import directories
+from irlens_instrument.record.callers import call_site
 from irlens_instrument.record.files import Files, OverBudget
 from irlens_instrument.record.problems import describe, warn
 from irlens_instrument.record.settings import Settings
 
 _SPARE = 256
 _NOTHING = Snapshot("", "")
-
-
-def log_entry(kind: str, message: str) -> str:
-    """A message in a pass's log. Its further lines are indented."""
-    first, _, rest = message.strip().partition("\n")
-    return f"{kind}: {first}\n" + (textwrap.indent(rest, "  ") + "\n" if rest else "")
 
 
 def environment(*names: str) -> dict[str, str]:
@@ -42,6 +37,7 @@ class _Entry(NamedTuple):
     id: str
     fields: str
     """JSON without the braces. The branch is left out, since a later pass can reveal a fork."""
+    files: tuple[str | None, ...]
 
 
 class CompileWriter:
@@ -69,10 +65,18 @@ class CompileWriter:
             "device_flags": [],
             "environment": {},
             "code": [],
+            "seconds": None,
+            "codegen_seconds": None,
+            "site": call_site(),
+            "signature": None,
+            "config": None,
+            "warnings": [],
+            "notes": [],
         }
         """The manifest. An adapter fills in what it knows."""
         self._suffix = suffix
         self._files = Files(Path(), settings.max_bytes)
+        self._frontend = _NOTHING
         self._passes: list[Pass] = []
         self._entries: list[_Entry] = []
 
@@ -82,7 +86,7 @@ class CompileWriter:
 
     def open(self, recording: Path, frontend: Snapshot, suffix: str) -> bool:
         """Create the dump. It appears under its name only with a manifest and a frontend in it."""
-        staging = None
+        staging, self._frontend = None, frontend
         with self._writing(recording):
             number, staging = directories.claim(recording)
             self._files.directory = staging
@@ -114,19 +118,43 @@ class CompileWriter:
                 self._files.add(f"artifacts/{name}", content)
                 self.fields["code"] += [name] * is_code
 
+    def note(self, text: str | None) -> None:
+        """Tell the reader what this dump lacks, or how it was made."""
+        if text and text not in self.fields["notes"]:
+            self.fields["notes"].append(text)
+
+    def lose(self, cause: str) -> None:
+        """Files of this dump are lost, so record no more of it, and say why."""
+        self.stop(cause)
+        warn("write-failed", f"{cause}, so {self.directory} is incomplete. The compile is not affected.")
+
+    def check_files(self) -> None:
+        """If files that were written are gone, keep only the passes before the first of them."""
+        if not (lost := self._files.forget_missing()):
+            return
+        self.lose("its files were deleted or moved during the compile")
+        damaged = (entry.id.partition(".")[0] for entry in self._entries if not lost.isdisjoint(entry.files))
+        if first := next(damaged, None):
+            self._entries = self._entries[: [entry.id for entry in self._entries].index(first)]
+        if self.fields["frontend"] in lost:
+            # Without it, what is left would not open.
+            with suppress(OSError, OverBudget):
+                self._files.add(self.fields["frontend"], self._frontend.text())
+
     def stop(self, reason: str) -> None:
         """Record no more of this compile, which itself goes on."""
         self.stopped = self.stopped or reason
 
     def finish(self, status: CompileStatus, error: BaseException | None = None) -> None:
         """Settle the manifest. More passes may follow."""
+        self.check_files()
         self.fields["status"] = "incomplete" if self.stopped else status
         self.fields["error"] = self.stopped or (error and describe(error))
         try:
             self._write_manifest([])
         except OSError as failure:
             self._give_up(self.directory, failure)
-            self.fields |= {"status": "incomplete", "error": self.stopped, "options": None, "code": []}
+            self.fields |= {"status": "incomplete", "error": self.stopped, "options": None, "code": [], "warnings": []}
             self._overwrite_manifest()
 
     @contextmanager
@@ -140,6 +168,8 @@ class CompileWriter:
             self._give_up(where, error)
 
     def _give_up(self, where: Path, error: OSError) -> None:
+        if isinstance(error, FileNotFoundError) and "frontend" in self.fields:
+            self.check_files()
         self.stop(f"a write failed: {error.strerror or error}")
         warn(
             "write-failed",
@@ -156,6 +186,7 @@ class CompileWriter:
         if step.after is not None:
             unchanged = parent and files.name_of(step.after) == before
             after = before if unchanged else files.store(step.after, f"{'nested/' * bool(parent)}{stem}{self._suffix}")
+        log = files.add(f"{stem}.log", step.log) if step.log else None
         entry = {
             "id": step.id,
             "name": step.qualified_name,
@@ -164,11 +195,11 @@ class CompileWriter:
             "follows": step.follows,
             "input": before,
             "output": after,
-            "log": files.add(f"{stem}.log", step.log) if step.log else None,
+            "log": log,
             "seconds": step.seconds and round(step.seconds, 6),
         }
         nested = (each for inner in step.nested for each in self._place(inner, step))
-        return [_Entry(step.id, json.dumps(entry)[1:-1]), *nested]
+        return [_Entry(step.id, json.dumps(entry)[1:-1], (before, after, log)), *nested]
 
     def _manifest(self, entries: list[_Entry]) -> bytes:
         """One pass to a line, which reads well and keeps to `json`'s fast encoder."""

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 
 from irlens_instrument.analysis.passes import PassRow
 from irlens_instrument.analysis.stages import CODE
+from irlens_instrument.analysis.times import Times, time_spent
 from irlens_instrument.analysis.wording import counted
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.report.terminal import STATUS_STYLES, Cell, Pen
@@ -16,25 +18,29 @@ Keep = Callable[[PassRow], bool]
 _LOG_LINES = 6
 
 
-def as_text(compile: Compile, rows: Sequence[PassRow], keep: Keep, pen: Pen, *, nested: bool) -> Iterator[str]:
+def as_text(
+    compile: Compile, rows: Sequence[PassRow], keep: Keep, pen: Pen, *, nested: bool, by_time: bool = False
+) -> Iterator[str]:
     rank = f", rank {compile.process}" if compile.process else ""
     compiler = "" if compile.compiler == "unknown" else f"{compile.compiler}, "
     yield pen(compile.name, "bold") + pen(f" ({compiler}{compile.status}{rank})  {compile.path}")
+    timed = by_time or compile.level == "timed"
     shown = list(_flattened(rows, keep, nested))
     if shown:
         yield ""
         headings = [">#", "pass", "status", ">added", ">removed", ">warnings", ">ms", "pipeline", "summary"]
-        yield from pen.table(headings, [*_table_rows(shown, timed=compile.level == "timed"), *_code_rows(compile)])
-    for row in shown:
-        for label, message in _messages(row):
-            first, *rest = message.splitlines() or [""]
-            yield ""
-            yield pen(f"{row.step.id} {row.step.name}: {label}: ", "bold red" if label == "error" else "yellow") + pen(
-                first
-            )
-            yield from (pen(line) for line in rest[:_LOG_LINES])
-            yield from [pen(f"  ({counted(len(rest) - _LOG_LINES, 'more line')})", "dim")] * (len(rest) > _LOG_LINES)
+        table = _table_rows(shown, timed=timed, in_stages=not by_time)
+        yield from pen.table(headings, [*table, *_code_rows(compile, timed=timed)])
+    for step in dict.fromkeys(inner for row in shown for inner in row.step.walk()):
+        for warning in dict.fromkeys(step.warnings):
+            yield from _message(f"{step.id} {step.name}: warning: ", warning, "yellow", pen)
+        if step.error:
+            yield from _message(f"{step.id} {step.name}: error: ", step.error, "bold red", pen)
+    for warning in dict.fromkeys(compile.warnings):
+        yield from _message("warning, from no known pass: ", warning, "yellow", pen)
     yield ""
+    if timed and (times := time_spent(compile)):
+        yield pen(_times_line(times))
     yield from map(pen, closing_lines(compile, rows))
 
 
@@ -43,11 +49,14 @@ def closing_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
     where = f" in {' > '.join(step.name for step in failed)} (pass {failed[-1].id})" if failed else ""
     if compile.status == "failed":
         yield (f"The compile failed{where}." if failed else f"The compile failed outside its passes: {compile.error}")
+    elif compile.status == "incomplete" and compile.error and not failed:
+        yield f"The dump is incomplete, so passes are missing from this list: {compile.error}."
     elif compile.status == "incomplete":
         why = compile.error or "the process died, the disk filled, or it is still compiling"
         yield f"The dump is incomplete. It stops{where or ' after the last pass shown'}: {why}."
     elif compile.status == "cached":
-        yield "This compile was a hit in the persistent cache, so no pass ran. Record it with recompile=True."
+        advice = "" if compile.notes else " Record it with recompile=True."
+        yield f"This compile was a hit in the persistent cache, so no pass ran.{advice}"
     elif not compile.lists_no_ops and compile.level in ("changed", "timed"):
         yield "Passes that changed nothing were mostly not dumped, and so are missing from this list."
     elif compile.level == "final" and rows:
@@ -59,6 +68,7 @@ def closing_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
 
 
 def as_json(compile: Compile, rows: Sequence[PassRow], keep: Keep) -> dict[str, object]:
+    times = time_spent(compile)
     return {
         "name": compile.name,
         "path": str(compile.path),
@@ -67,6 +77,9 @@ def as_json(compile: Compile, rows: Sequence[PassRow], keep: Keep) -> dict[str, 
         "error": compile.error,
         "level": compile.level,
         "lists_no_ops": compile.lists_no_ops,
+        "seconds": compile.invocation.seconds,
+        "time": times and asdict(times),
+        "warnings": compile.warnings,
         "passes": [
             {"index": row.step.index, "stage": row.stage, "branch": row.branch, **_row(row)}
             for row in rows
@@ -102,12 +115,13 @@ def _flattened(rows: Sequence[PassRow], keep: Keep, nested: bool) -> Iterator[Pa
             yield from _flattened(row.nested, keep, nested) if nested else ()
 
 
-def _table_rows(rows: Sequence[PassRow], *, timed: bool) -> Iterator[list[Cell]]:
+def _table_rows(rows: Sequence[PassRow], *, timed: bool, in_stages: bool) -> Iterator[list[Cell]]:
     """A stage that is more than its pipeline's name gets a heading. A pipeline is named where it begins."""
     stage = pipeline = None
     for row in rows:
         step, effect = row.step, row.effect
-        if row.stage != stage and row.stage and (row.stage != step.pipeline or stage not in (None, pipeline)):
+        is_new_stage = row.stage and row.stage != stage and in_stages
+        if is_new_stage and (row.stage != step.pipeline or stage not in (None, pipeline)):
             yield ["", (f"[{row.stage}]", "bold blue"), *[""] * 7]
         dim = "dim" if effect.status == "no-op" else ""
         counted_lines = effect.status == "changed"
@@ -117,25 +131,39 @@ def _table_rows(rows: Sequence[PassRow], *, timed: bool) -> Iterator[list[Cell]]
             (effect.status, STATUS_STYLES[effect.status]),
             (f"+{effect.added}" if counted_lines else "", "green"),
             (f"-{effect.removed}" if counted_lines else "", "red"),
-            (str(len(step.warnings) or ""), "yellow"),
-            (f"{1000 * step.seconds:.1f}" if timed and step.seconds is not None else "", dim),
-            (_shortened(step.pipeline) if step.pipeline != pipeline else "", "dim"),
+            (str(sum(len(inner.warnings) for inner in step.walk()) or ""), "yellow"),
+            (_milliseconds(step.seconds) if timed else "", dim),
+            (_shortened(step.pipeline) if step.pipeline != pipeline or not in_stages else "", "dim"),
             effect.summary if effect.status != "failed" else "",
         ]
         stage, pipeline = row.stage, step.pipeline
 
 
-def _code_rows(compile: Compile) -> Iterator[list[Cell]]:
+def _code_rows(compile: Compile, *, timed: bool) -> Iterator[list[Cell]]:
     if compile.code:
         yield ["", (f"[{CODE}]", "bold blue"), *[""] * 7]
-        yield ["", "code", *[""] * 6, f"{counted(len(compile.code), 'file')}: `irlens show code`"]
+        duration = _milliseconds(compile.invocation.codegen_seconds) if timed else ""
+        yield ["", "code", *[""] * 4, duration, "", f"{counted(len(compile.code), 'file')}: `irlens show code`"]
 
 
 def _shortened(pipeline: str) -> str:
     return pipeline.removeprefix("HLO_passes_")
 
 
-def _messages(row: PassRow) -> Iterator[tuple[str, str]]:
-    yield from (("warning", warning) for warning in dict.fromkeys(row.step.warnings))
-    if row.step.error:
-        yield "error", row.step.error
+def _milliseconds(seconds: float | None) -> str:
+    return "" if seconds is None else f"{1000 * seconds:.1f}"
+
+
+def _times_line(times: Times) -> str:
+    code = "" if times.codegen is None else f", {times.codegen:.2f} s in code generation"
+    unaccounted = f"{times.unaccounted:.2f} s unaccounted for"
+    return f"The compile took {times.total:.2f} s in total: {times.passes:.2f} s in passes{code}, and {unaccounted}."
+
+
+def _message(heading: str, text: str, style: str, pen: Pen) -> Iterator[str]:
+    first, *rest = text.splitlines() or [""]
+    yield ""
+    yield pen(heading, style) + pen(first)
+    yield from map(pen, rest[:_LOG_LINES])
+    if len(rest) > _LOG_LINES:
+        yield pen(f"  ({counted(len(rest) - _LOG_LINES, 'more line')})", "dim")

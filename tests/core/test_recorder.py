@@ -9,7 +9,11 @@ from pathlib import Path
 import pytest
 
 import irlens
-from irlens_instrument.record import directories
+from irlens_instrument.dumps.model import Pass
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.record import directories, problems
+from irlens_instrument.record.settings import Settings
+from irlens_instrument.record.writer import CompileWriter
 from support import cli_json, python, refusal, script
 
 
@@ -135,3 +139,43 @@ def test_every_claim_gets_a_number_of_its_own():
     for thread in threads:
         thread.join()
     assert len({name.split("_")[2] for name in os.listdir("shared")}) == len(os.listdir("shared")) == 200
+
+
+@pytest.mark.parametrize(
+    ("program", "variables", "cause"),
+    [
+        ("import toy, warnings; warnings.simplefilter('ignore')", {}, "Likely causes"),
+        ("import toy; toy.build('a')", {"IRLENS_ONLY": "b"}, "No compile matched"),
+        ("import toy; toy.build('a')", {"IRLENS_MAX_BYTES": 0}, "could not be written"),
+        ("import sys; sys.path.insert(0, 'moved'); import toy", {}, "could not hook into toy"),
+        ("import shutil, toy; toy.build('a'); shutil.rmtree('d')", {}, "was deleted"),
+    ],
+)
+def test_run_says_last_that_it_recorded_nothing_even_beside_an_earlier_recording(program, variables, cause, toy):
+    Path("moved").mkdir()
+    Path("moved/toy.py").touch()
+    script("import toy; toy.build('a')", Path(), IRLENS_DUMP="d", **toy)
+    program = f"import atexit, sys; atexit.register(print, 'bye', file=sys.stderr)\n{program}"
+    last = python("-m", "irlens", "run", "-o", "d", "-c", program, cwd=Path(), **toy, **variables).err.splitlines()[-1]
+    assert last.startswith("irlens: nothing was recorded.") and cause in last
+
+
+@pytest.mark.parametrize(("lost", "passes"), [("02_b.txt", ["a"]), ("00_frontend.txt", [])])
+def test_a_dump_that_lost_a_file_is_incomplete_and_opens(lost, passes):
+    texts = [Snapshot("", text) for text in "0123"]
+    writer = CompileWriter(Settings(), "f", "toy", ".txt", 0)
+    writer.open(Path("d"), texts[0], ".txt")
+    for name, before, after in zip("abc", texts, texts[1:], strict=False):
+        writer.add(Pass(name, before, after))
+    (writer.directory / lost).unlink()
+    problems.reset()
+    with pytest.warns(irlens.IrlensWarning, match="deleted or moved.*write-failed"):
+        writer.finish("complete")
+    (compile,) = irlens.load("d").compiles
+    assert (compile.status, [p.name for p in compile.passes], compile.frontend) == ("incomplete", passes, "0")
+
+
+def test_a_dump_without_durations_cannot_be_sorted_by_them(dump):
+    assert "--level timed" in refusal("passes", dump("format_1_xla"), "--sort", "time")
+    (listed, *_) = cli_json("list", dump("format_1_xla"))["compiles"]
+    assert [listed[key] for key in ("seconds", "site", "signature", "config")] == [None] * 4

@@ -38,7 +38,7 @@ def compile_entry(name: str, compile: Compile, contents: Contents) -> Json:
         "process": compile.process,
         "tally": tally if rows else "",
         "remarks": remarks,
-        "notes": compile.notes,
+        "notes": [*compile.notes, *(f"A warning from no known pass: {text}" for text in compile.warnings)],
         "settings": list(_settings(compile)),
         "passes": [frontend, *(_pass_entry(compile, step, contents) | {"stage": stage} for step, stage in staged)],
         **contents.findings[compile],
@@ -97,8 +97,14 @@ def _pass_entry(compile: Compile, step: Pass, contents: Contents) -> Json:
 
 
 def _settings(compile: Compile) -> Iterator[tuple[str, str]]:
-    general = {"path": str(compile.path), "level": compile.level, "label": compile.label}
+    general = {
+        "path": str(compile.path),
+        "level": compile.level,
+        "label": compile.label,
+        "site": compile.invocation.site,
+    }
     yield from ((key, value) for key, value in general.items() if value)
+    yield from ((f"config.{key}", str(value)) for key, value in (compile.invocation.config or {}).items())
     yield from compile.configuration.surroundings.items()
     yield from (compile.configuration.options or {}).items()
 

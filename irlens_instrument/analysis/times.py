@@ -1,0 +1,30 @@
+"""Where a compile's time went."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from irlens_instrument.dumps.model import Compile
+
+
+@dataclass(frozen=True)
+class Times:
+    """In seconds. The last three add up to the first."""
+
+    total: float
+    passes: float
+    codegen: float | None
+    """None if it was not timed, and so is part of `unaccounted`."""
+    unaccounted: float
+
+
+def has_durations(compile: Compile) -> bool:
+    return any(step.seconds is not None for step in compile.passes)
+
+
+def time_spent(compile: Compile) -> Times | None:
+    total, codegen = compile.invocation.seconds, compile.invocation.codegen_seconds
+    if total is None or not has_durations(compile):
+        return None
+    passes = sum(step.seconds or 0 for step in compile.passes)
+    return Times(total, round(passes, 6), codegen, round(max(total - passes - (codegen or 0), 0), 6))
