@@ -1,107 +1,106 @@
 """The hooks in JAX.
 
-The dump options go in just before XLA runs, so they never reach the persistent cache's key. A warm cache
-is bypassed by making its read miss, which leaves profile-guided and shared compiles to JAX.
+One hook records: the dump options go in just before XLA runs, so they never reach the persistent cache's key.
+A second makes that cache's read miss, which leaves shared compiles to JAX. A third lists the compiles that never
+reach XLA. Each works without the others.
 """
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
 from typing import Any
 
-import jax
-
-from irlens_instrument.record.blocks import Block, block_for
+from irlens_instrument.record import adapters, stderr
+from irlens_instrument.record.blocks import OPEN, Block, block_for
+from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
-from irlens_xla import internals
+from irlens_xla import caches, fallback, internals
+from irlens_xla.messages import compiling
 from irlens_xla.session import Session
 
 
-class _Running(threading.local):
-    session: Session | None = None
-    bypass = False
+class _Request(threading.local):
+    """What became of the compile that this thread last asked for."""
+
+    reached_xla = False
+    hit_cache = False
 
 
 class XlaAdapter:
     def __init__(self) -> None:
-        self._running = _Running()
-        self._tokens: list[object] = []
+        self._request = _Request()
+        self._retracing = caches.Retracing()
+        self._sees_xla = self._sees_cache = self._uses_flags = False
 
     def attach(self, hooks: ExitStack) -> None:
-        hooks.enter_context(internals.around_compile(self._compile))
-        hooks.enter_context(internals.around_cache_read(self._cache_read))
-        hooks.enter_context(internals.around_backend_compile(self._backend_compile))
+        try:
+            hooks.enter_context(internals.around_backend_compile(self._backend_compile))
+            self._sees_xla = True
+        except Exception as error:
+            self._uses_flags = fallback.start(hooks, error, next((each for each in OPEN if each.is_process_wide), None))
+        self._sees_cache = adapters.attach_optional(
+            hooks,
+            "jax",
+            lambda: internals.around_cache_read(self._cache_read),
+            "A compile that the persistent cache answers has no passes, unless JAX_ENABLE_COMPILATION_CACHE=false",
+        )
+        if not self._uses_flags:
+            adapters.attach_optional(
+                hooks,
+                "jax",
+                lambda: internals.around_compile(self._compile),
+                "A compile that the persistent cache answers is not listed"
+                if self._sees_xla
+                else "Not even a compile's first and last IR are recorded",
+            )
+        hooks.callback(stderr.release)
 
     def forget(self, block: Block) -> None:
-        """A fresh value of a user context makes JAX trace, lower and compile again."""
-        if not block.settings.bypasses_caches(internals.process()[1]):
-            return
-        context, token = _context(), object()
-        # The global value is for threads that have no block of their own.
-        self._tokens.append(token)
-        context.set_global(token)
-        block.cleanup.callback(self._withdraw, token)
-        block.cleanup.enter_context(context(token))
+        if caches.follows_profiles():
+            block.warm_caches.add(caches.PROFILES_NOTE)
+        elif caches.is_bypassed(block):
+            self._retracing.start(block)
 
-    def _withdraw(self, token: object) -> None:
-        self._tokens.remove(token)
-        _context().set_global(self._tokens[-1] if self._tokens else None)
-
-    def _compile(
-        self, original: Callable[..., Any], backend: Any, computation: Any, devices: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        running = self._running
-        outer = running.session, running.bypass
-        running.session, running.bypass = None, False
-        with guarded("start recording a compile"):
-            name = internals.module_name(computation)
-            if block := block_for(name, eager=internals.is_eager_operation()):
-                # This holds even if the dump cannot be written, so that all ranks treat the cache alike.
-                running.bypass = block.settings.bypasses_caches(internals.process()[1])
-                session = Session(block, name, cache_bypassed=running.bypass)
-                running.session = session if session.open(backend, computation, devices) else None
-        executable, error = None, None
-        try:
-            executable = original(backend, computation, devices, *args, **kwargs)
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            finished, (running.session, running.bypass) = running.session, outer
-            if finished:
-                with guarded("finish recording a compile"):
-                    finished.close(executable, error)
+    def _compile(self, call: Call) -> Any:
+        request = self._request
+        request.reached_xla = request.hit_cache = False
+        executable = call.proceed()
+        if not request.reached_xla:
+            with guarded("record a compile"):
+                is_cached = request.hit_cache or self._sees_xla
+                if session := self._open(call["computation"], call):
+                    session.record_result(executable, is_cached=is_cached)
         return executable
 
-    def _cache_read(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return (None, None) if self._running.bypass else original(*args, **kwargs)
+    def _cache_read(self, call: Call) -> Any:
+        with guarded("bypass the persistent cache"):
+            # This holds even if the dump cannot be written, so that all ranks treat the cache alike.
+            block = _block_for(call["module_name"])
+            if block and caches.is_bypassed(block):
+                return internals.CACHE_MISS
+        found = call.proceed()
+        self._request.hit_cache = found != internals.CACHE_MISS
+        return found
 
-    def _backend_compile(
-        self,
-        original: Callable[..., Any],
-        backend: Any,
-        module: Any,
-        executable_devices: Any,
-        options: Any,
-        *args: Any,
-        **kwargs: Any,
-    ) -> Any:
-        session, dumping = self._running.session, options
-        if session:
-            with guarded("set XLA's dump options"):
-                dumping = session.dumping(options)
+    def _backend_compile(self, call: Call) -> Any:
+        session = None
+        with guarded("start recording a compile"):
+            session = self._open(call["module"], call)
         try:
-            return original(backend, module, executable_devices, dumping, *args, **kwargs)
-        except Exception as error:
-            if not (session and session.rejects_dumping(error)):
-                raise
-        return original(backend, module, executable_devices, options, *args, **kwargs)
+            with compiling():
+                return session.record(call) if session else call.proceed()
+        finally:
+            self._request.reached_xla = True
+
+    def _open(self, module: Any, call: Call) -> Session | None:
+        name = internals.module_name(module)
+        if block := _block_for(name):
+            session = Session(block, name, cache_bypassed=self._sees_cache and caches.is_bypassed(block))
+            if session.open(module, call["backend"], call["executable_devices"]):
+                return session
+        return None
 
 
-@cache
-def _context() -> Any:
-    """Made once and only when needed, since making one empties JAX's caches in memory."""
-    return jax.make_user_context(None)
+def _block_for(name: str) -> Block | None:
+    return block_for(name, eager=internals.is_eager_operation(name))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import math
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from jaxlib.mlir import ir
@@ -11,6 +14,7 @@ from jaxlib.mlir import ir
 from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
 
 _LARGE = 64
+_HAS_BUFFER = re.compile(r"x(?:i1|u?i(?:8|16|32|64)|f(?:16|32|64))>$")
 
 
 def frontend_text(computation: Any, *, constants: bool) -> str:
@@ -21,28 +25,42 @@ def frontend_text(computation: Any, *, constants: bool) -> str:
     if ELIDED not in text:
         return text
     digests = (
-        f"{DIGEST} {number}: {attribute.type} sha256={_digest(attribute)}\n"
-        for number, attribute in enumerate(_elided(computation.operation))
+        f"{DIGEST} {number}: {kind} sha256={hashlib.sha256(content).hexdigest()[:32]}\n"
+        for number, (kind, content) in enumerate(_elided(computation.operation))
     )
     return text.rstrip("\n") + "\n" + "".join(digests)
 
 
-def _elided(operation: Any) -> Iterator[Any]:
+def _elided(operation: Any) -> Iterator[tuple[Any, bytes | memoryview]]:
+    """The type and the content of each."""
+    if operation.name.endswith(".constant") and not _HAS_BUFFER.search(str(operation.results[0].type)):
+        # To touch the attribute of a complex constant, or the buffer of a bf16 one, kills some releases of jaxlib.
+        yield from _elided_as_text(operation)
+        return
     attributes = operation.attributes
     for position in range(len(attributes)):
         attribute = attributes[position].attr
         if isinstance(attribute, ir.DenseElementsAttr) and not attribute.is_splat and len(attribute) > _LARGE:
-            yield attribute
+            yield attribute.type, _content(attribute)
     for region in operation.regions:
         for block in region.blocks:
             for inner in block.operations:
                 yield from _elided(inner.operation)
 
 
-def _digest(attribute: Any) -> str:
-    try:
-        content = memoryview(attribute)
-    except (BufferError, TypeError, ValueError):
-        # Types such as bf16 have no buffer format.
-        content = memoryview(str(attribute).encode())
-    return hashlib.sha256(content).hexdigest()[:32]
+def _elided_as_text(constant: Any) -> Iterator[tuple[Any, bytes]]:
+    kind = constant.results[0].type
+    # Printing one op numbers the values of its whole function, so the small ones are not printed.
+    if math.prod(getattr(kind, "shape", ())) > _LARGE and ELIDED in constant.get_asm(
+        large_elements_limit=_LARGE, use_local_scope=True
+    ):
+        text = constant.get_asm(use_local_scope=True)
+        yield kind, text[text.index("dense") :].strip().encode()
+
+
+def _content(attribute: Any) -> bytes | memoryview:
+    if _HAS_BUFFER.search(str(attribute.type)):
+        # Whether booleans have one depends on the release.
+        with suppress(BufferError, TypeError, ValueError):
+            return memoryview(attribute)
+    return str(attribute).encode()

@@ -1,38 +1,54 @@
-"""Every use of JAX's private interfaces. Checked on jax 0.10.2 and 0.12.1."""
+"""Every use of JAX's private interfaces, except the frames that `signature.py` reads. Checked on 0.6.2 to 0.12.2."""
 
 from __future__ import annotations
 
 import inspect
 import os
-import sys
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
+from itertools import dropwhile, takewhile
 from types import FrameType
 from typing import Any
 
 import jax
-from jax._src import compiler, distributed
+import jaxlib.version
 
-from irlens_instrument.record.patching import patched
+from irlens_instrument.record import callers
+from irlens_instrument.record.patching import Hook, HookMoved, find, hooked
+
+CACHE_MISS = (None, None)
+DUMPS_CODE_ON_REQUEST = jaxlib.version.__version_info__ >= (0, 11, 1)
+HIDES_TUPLE_ELEMENTS = jaxlib.version.__version_info__ >= (0, 11)
+HAS_USABLE_PROFILER = jaxlib.version.__version_info__ >= (0, 8)
+"""Before, it prints errors about TensorFlow, and at first cannot return its data."""
 
 _JAX = os.path.join(os.path.dirname(jax.__file__), "")
+_COMPILER = "jax._src.compiler"
 
 
-def around_compile(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    """Every compile passes here, before the persistent cache: `(backend, computation, devices, options, ...)`."""
-    parameters = ("backend", "computation", "devices", "compile_options")
-    return patched(compiler, "compile_or_get_cached", around, parameters=parameters)
+def around_compile(hook: Hook, *needed: str) -> AbstractContextManager[None]:
+    """Every compile passes here, before the persistent cache."""
+    return hooked(find(_COMPILER), "compile_or_get_cached", hook, "computation", *needed)
 
 
-def around_cache_read(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    """It returns the executable and its compile time, or two Nones for a miss."""
-    return patched(compiler, "_cache_read", around, parameters=("module_name", "cache_key"))
+def around_cache_read(hook: Hook) -> AbstractContextManager[None]:
+    """It returns the executable and its compile time, or `CACHE_MISS`."""
+    return hooked(find(_COMPILER), "_cache_read", hook, "module_name")
 
 
-def around_backend_compile(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    """XLA itself, after the cache's key is made: `(backend, module, devices, options, ...)`."""
-    parameters = ("backend", "module", "executable_devices", "options")
-    return patched(compiler, "backend_compile_and_load", around, parameters=parameters)
+def around_backend_compile(hook: Hook) -> AbstractContextManager[None]:
+    """XLA itself, after the cache's key is made."""
+    compiler, name = find(_COMPILER), "backend_compile_and_load"
+    # JAX has before now left a function in place, unused, after it moved on to another.
+    functions = (inspect.unwrap(each) for each in vars(compiler).values() if inspect.isfunction(each))
+    if hasattr(compiler, name) and not any(name in each.__code__.co_names for each in functions):
+        raise HookMoved(f"{_COMPILER}.{name} is no longer called")
+    return hooked(compiler, name, hook, "module", "options")
+
+
+def around_backend_start(hook: Hook) -> AbstractContextManager[None]:
+    """XLA reads `XLA_FLAGS` during the first of these."""
+    return hooked(find("jax._src.xla_bridge"), "_init_backend", hook)
 
 
 # The imports below are local, so that recording still works on a JAX that has moved one of them.
@@ -47,15 +63,30 @@ def start_profiler() -> Any:
     return _profiler.ProfilerSession(options)
 
 
-def around_lowered(around: Callable[..., Any]) -> AbstractContextManager[None]:
+def around_lowered(hook: Hook) -> AbstractContextManager[None]:
     """The constructor of what every lowering ends in. That object's `compile` keeps the executable."""
-    from jax._src.interpreters import pxla
-
-    return patched(pxla.MeshComputation, "__init__", around, parameters=("self", "name", "hlo"))
+    return hooked(find("jax._src.interpreters.pxla:MeshComputation"), "__init__", hook, "self")
 
 
 def with_frontend_attribute(module: Any, key: str, value: str) -> Any:
     """A copy of a StableHLO module. XLA carries the attribute along, and JAX's persistent cache hashes it."""
+    from jaxlib.mlir import ir
+
+    attributes = module.operation.attributes
+    known = attributes["mhlo.frontend_attributes"] if "mhlo.frontend_attributes" in attributes else ()  # noqa: SIM401
+    with module.context:
+        entries = {each.name: each.attr for each in known} | {key: ir.StringAttr.get(value)}
+        return _with_attribute(module, "mhlo.frontend_attributes", ir.DictAttr.get(entries))
+
+
+def renamed(module: Any, name: str) -> Any:
+    """A copy of a StableHLO module."""
+    from jaxlib.mlir import ir
+
+    return _with_attribute(module, "sym_name", ir.StringAttr.get(name, module.context))
+
+
+def _with_attribute(module: Any, key: str, value: Any) -> Any:
     from jaxlib.mlir import ir
 
     with module.context, ir.Location.unknown():
@@ -63,11 +94,9 @@ def with_frontend_attribute(module: Any, key: str, value: str) -> Any:
         for operation in module.body.operations:
             operation.operation.clone(ir.InsertionPoint(copy.body))
         attributes = module.operation.attributes
-        for name in attributes:
-            copy.operation.attributes[name] = attributes[name]
-        known = attributes["mhlo.frontend_attributes"] if "mhlo.frontend_attributes" in attributes else ()  # noqa: SIM401
-        entries = {each.name: each.attr for each in known} | {key: ir.StringAttr.get(value)}
-        copy.operation.attributes["mhlo.frontend_attributes"] = ir.DictAttr.get(entries)
+        for position in range(len(attributes)):
+            copy.operation.attributes[attributes[position].name] = attributes[position].attr
+        copy.operation.attributes[key] = value
     return copy
 
 
@@ -91,13 +120,21 @@ def module_name(computation: Any) -> str:
 
 def process() -> tuple[int, int]:
     """This process's rank and the size of its job. Unlike `jax.process_index`, this starts no backend."""
-    state = distributed.global_state
-    return state.process_id or 0, state.num_processes or 1
+    state = _job_state()
+    if hasattr(state, "process_id") and hasattr(state, "num_processes"):
+        return state.process_id or 0, state.num_processes or 1
+    return (jax.process_index(), jax.process_count()) if jax.distributed.is_initialized() else (0, 1)
+
+
+def _job_state() -> Any:
+    with suppress(HookMoved):
+        return find("jax._src.distributed:global_state")
+    return None
 
 
 def first_proposal(key: str, value: str) -> str:
     """The value of the first rank that proposed one. It never waits for another rank."""
-    client = distributed.global_state.client
+    client = getattr(_job_state(), "client", None)
     if client is None:
         return value
     with suppress(RuntimeError):
@@ -105,20 +142,19 @@ def first_proposal(key: str, value: str) -> str:
     return str(client.key_value_try_get(key))
 
 
-def is_eager_operation() -> bool:
+def is_eager_operation(name: str) -> bool:
     """Whether the running compile is one that JAX started for an operation outside any `jit`.
 
     Such operations are jitted functions too, but JAX's own. When in doubt, a compile counts as the user's.
     """
-    frames: list[FrameType] = []
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and (not frames or frame.f_code.co_filename.startswith(_JAX) or _is_hook(frame)):
-        frames += [frame] * frame.f_code.co_filename.startswith(_JAX)
-        frame = frame.f_back
+    if name == "jit_call_exported":
+        return False
+    frames = list(jax_frames())
     called = (each.f_locals.get("jaxpr") for each in frames if each.f_code.co_name == "_pjit_call_impl_python")
     jaxpr = next(called, None)
     origin = getattr(getattr(getattr(jaxpr, "jaxpr", jaxpr), "debug_info", None), "func_src_info", None) or ""
-    if _JAX not in origin or "pmap.py" in origin:
+    # `pmap` jits a wrapper of its own around the user's function.
+    if _JAX not in origin or "pmap.py" in origin or "linear_util.py" in origin:
         return False
     # It is JAX's code, but the user may have jitted it, as in `jax.jit(jnp.sin)`.
     outermost = next((each for each in reversed(frames) if "traceback_util" not in each.f_code.co_filename), None)
@@ -130,5 +166,15 @@ def is_eager_operation() -> bool:
     return getattr(exported, "_fun", None) is function
 
 
+def jax_frames() -> Iterator[FrameType]:
+    """From the innermost, up to the code that called JAX."""
+    from_compiler = dropwhile(lambda frame: not _is_jax(frame), callers.frames())
+    return filter(_is_jax, takewhile(lambda frame: _is_jax(frame) or _is_hook(frame), from_compiler))
+
+
+def _is_jax(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_JAX)
+
+
 def _is_hook(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).startswith("irlens_")
+    return callers.package_of(frame).startswith("irlens_")

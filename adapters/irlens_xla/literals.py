@@ -1,7 +1,8 @@
-"""Carrying constants from one serialized `HloModuleProto` over to another.
+"""Carrying constants and shardings from one serialized `HloModuleProto` over to another.
 
 A trip through text does not keep them: large ones are elided, and even in full, denormals come back as zero.
-jaxlib has no way to set a literal, so this works on protobuf's wire format, whose field numbers never change.
+The shardings of the program's arguments and result are not printed at all, and jax 0.12.2 asks the module for them.
+jaxlib has no way to set either, so this works on protobuf's wire format, whose field numbers never change.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 _COMPUTATIONS, _INSTRUCTIONS, _NAME, _LITERAL = 3, 2, 1, 8
+_SHARDINGS = (12, 14)
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 
@@ -33,6 +35,11 @@ def with_literals_of(original: bytes, module: bytes) -> bytes:
         return _mapped(instruction, _LITERAL, lambda _: literals[_name(instruction)])
 
     return _mapped(memoryview(module), _COMPUTATIONS, lambda each: _mapped(each, _INSTRUCTIONS, restored))
+
+
+def with_shardings_of(original: bytes, module: bytes) -> bytes:
+    """`module`, which was parsed from text and so has none."""
+    return module + b"".join(field.whole for field in _fields(memoryview(original)) if field.number in _SHARDINGS)
 
 
 def _name(message: memoryview) -> bytes:

@@ -22,9 +22,10 @@ import jax
 
 from irlens_instrument import __version__
 from irlens_instrument.record import problems
+from irlens_instrument.record.patching import Call
 from irlens_instrument.transforms.rewrite import rewrite
 from irlens_xla import internals
-from irlens_xla.literals import with_literals_of
+from irlens_xla.literals import with_literals_of, with_shardings_of
 
 _NAME = "irlens_gather_to_permute"
 _MARK = re.compile(rf'{_NAME}="(\d+) partitions')
@@ -83,8 +84,9 @@ def _context() -> Any:
     return jax.make_user_context(False)
 
 
-def _lowered(original: Callable[..., None], lowering: Any, *args: Any, **kwargs: Any) -> None:
-    original(lowering, *args, **kwargs)
+def _lowered(call: Call) -> None:
+    call.proceed()
+    lowering = call["self"]
     with _falling_back("prepare a compile"):
         if _context().value:
             lowering.compile = partial(_compile_lowered, lowering.compile)
@@ -94,27 +96,26 @@ def _compile_lowered(compile: Callable[..., Any], *args: Any, **kwargs: Any) -> 
     """This can come after the block, or on another thread."""
     with ExitStack() as stack:
         with _falling_back("hook into JAX"):
-            stack.enter_context(_shared.hold("compile", partial(internals.around_compile, _compile)))
+            stack.enter_context(
+                _shared.hold("compile", partial(internals.around_compile, _compile, "backend", "compile_options"))
+            )
         stack.callback(setattr, _thread, "is_rewriting", _thread.is_rewriting)
         _thread.is_rewriting = True
         return compile(*args, **kwargs)
 
 
-def _compile(
-    original: Callable[..., Any], backend: Any, module: Any, devices: Any, options: Any, *args: Any, **kwargs: Any
-) -> Any:
-    def compile(module: Any) -> Any:
-        return original(backend, module, devices, options, *args, **kwargs)
-
-    failure = None
+def _compile(call: Call) -> Any:
+    module, failure = call["computation"], None
     with ExitStack() as stack:
-        if _thread.is_rewriting and (marked := _marked(module, options, backend.platform, stack)):
+        if _thread.is_rewriting and (
+            marked := _marked(module, call["compile_options"], call["backend"].platform, stack)
+        ):
             try:
-                return compile(marked)
+                return call.proceed(computation=marked)
             except Exception as error:
                 failure = error
     # If the original fails too, the fault is not the rewrite's, and the user gets the usual error.
-    executable = compile(module)
+    executable = call.proceed()
     if failure:
         _warn(f"compile the rewritten {internals.module_name(module)}", failure)
     return executable
@@ -157,7 +158,7 @@ def _run_pass(proto: bytes) -> bytes | None:
             if any(kept.elided for kept in result.kept):
                 result = run(internals.hlo_text(proto, constants=True))
             if result.replaced:
-                return with_literals_of(proto, internals.hlo_proto(result.text))
+                return with_shardings_of(proto, with_literals_of(proto, internals.hlo_proto(result.text)))
     return None
 
 

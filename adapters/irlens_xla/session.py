@@ -2,46 +2,33 @@
 
 from __future__ import annotations
 
-import copy
 import re
 import shutil
+import time
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import jax
 import jaxlib
 
-from irlens_instrument.dumps import locations, manifest, xla
-from irlens_instrument.dumps.model import ALL_PASSES, Level, Pass
+from irlens_instrument.dumps import locations, manifest, xla, xla_log
+from irlens_instrument.dumps.model import ALL_PASSES, CompileStatus, Level, Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.xla_timing import TimedPipeline, skips_passes
 from irlens_instrument.record.blocks import Block
+from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import describe, guarded, warn
-from irlens_instrument.record.writer import CompileWriter, environment, log_entry
-from irlens_xla import internals
+from irlens_instrument.record.writer import CompileWriter
+from irlens_xla import caches, dump_options, internals, links, names
 from irlens_xla.frontend import frontend_text
+from irlens_xla.messages import Messages
 from irlens_xla.profile import Profile
-from irlens_xla.user_dump import UserDump, emitter_regex
-
-_VARIABLES = (
-    "XLA_FLAGS",
-    "LIBTPU_INIT_ARGS",
-    "JAX_DEFAULT_MATMUL_PRECISION",
-    "JAX_DISABLE_MOST_OPTIMIZATIONS",
-    "JAX_ENABLE_PGLE",
-    "JAX_ENABLE_X64",
-    "JAX_OPTIMIZATION_LEVEL",
-    "JAX_USE_SHARDY_PARTITIONER",
-    "NVIDIA_TF32_OVERRIDE",
-)
-_PLUGINS = [f"jax-{kind}-{part}" for kind in ("cuda12", "cuda13", "rocm7") for part in ("plugin", "pjrt")]
-_DEVICE_COMPILERS = ["libtpu", "nvidia-cuda-nvcc", "nvidia-cuda-nvcc-cu12"]
-_PASS_REGEX = {"all": ".+", "timed": ".*", "changed": ".*", "final": ""}
-_LOST = "XLA could not write all of its dump, most likely because the disk is full"
+from irlens_xla.signature import signature
+from irlens_xla.surroundings import surroundings
+from irlens_xla.user_dump import UserDump
+from irlens_xla.user_flags import UserFlags
 
 
 class Session:
@@ -52,90 +39,153 @@ class Session:
         self._set_level(self._writer.level)
         self._frontend = Snapshot("frontend", "")
         self._user: UserDump | None = None
+        """The user's own dump, if it must be served from this one."""
+        self._link: Path | None = None
+        self._pass_regex: str | None = None
+        """None unless XLA dumps into `raw/`."""
         self._profile: Profile | None = None
-        self._compiled = self._dumping = False
+        self._module_name = name
 
-    def open(self, backend: Any, computation: Any, devices: Any) -> bool:
+    def open(self, module: Any, backend: Any, devices: Any) -> bool:
         self._block.agree_on_path(lambda name: internals.first_proposal("irlens/recording", name))
-        self._frontend = Snapshot("frontend", frontend_text(computation, constants=self._block.settings.constants))
-        self._writer.fields |= {
-            "versions": {"jax": jax.__version__, "jaxlib": jaxlib.__version__, **_plugins(backend.platform)}
-            | ({} if backend.platform == "cpu" else {"platform": " ".join(backend.platform_version.split())}),
-            "target": f"{backend.platform}: {devices.size} x {devices.flat[0].device_kind}",
-            "environment": environment(*_VARIABLES),
-        }
+        self._frontend = Snapshot("frontend", frontend_text(module, constants=self._block.settings.constants))
+        with guarded("describe a compile"):
+            self._writer.fields |= surroundings(backend, devices)
+            self._writer.fields["signature"] = signature()
         return self._block.open(self._writer, self._frontend, ".mlir")
+
+    def record(self, call: Call) -> Any:
+        """Run XLA, and return the program's executable."""
+        obstacle = None
+        with guarded("read XLA's flags"):
+            self._user = UserDump.of(UserFlags(call["options"]))
+            obstacle = self._reason_for_second_compile()
+        return self._compile_twice(call, obstacle) if obstacle else self._compile(call, call["module"])
+
+    def record_result(self, executable: Any, *, is_cached: bool) -> None:
+        """For a compile of which only the executable was seen."""
+        if is_cached and caches.follows_profiles():
+            self._writer.note(caches.PROFILES_NOTE)
+        self._close(executable, None, "cached" if is_cached else "complete", Messages(self._writer.directory))
 
     def dumping(self, options: Any) -> Any:
         """A copy of the compile options that makes XLA dump."""
-        self._compiled = True
-        self._user = UserDump.of(options)
-        if self._user and not self._user.is_redirectable:
-            where = self._user.directory.replace("-", "") and self._user.directory
-            warn(
-                "foreign-dump",
-                f"XLA_FLAGS sends XLA's dump to {where or 'stdout'}, so only the first and the last IR are recorded.",
-            )
-            self._fall_back("final")
+        if self._user and (self._user.excludes_passes or not self._user.is_redirectable):
+            self._leave_to_user(self._user)
             return options
+        if self._user and not self._user.wants(self._name):
+            self._user = None
         if self._writer.level == "timed":
             self._start_profile()
-        regex = _PASS_REGEX[self._writer.level]
-        ours: dict[str, Any] = {
-            "xla_dump_to": str(self._raw),
-            "xla_dump_hlo_as_text": True,
-            # The user's own dump may need more passes than this level does.
-            "xla_dump_hlo_pass_re": ".+" if self._user and self._user.pass_regex not in ("", regex) else regex,
-            "xla_dump_hlo_module_re": ".*",
-            "xla_dump_hlo_pipeline_re": ".*",
-        }
-        if self._block.settings.constants:
-            ours["xla_dump_large_constants"] = True
-        if jaxlib.version.__version_info__ >= (0, 11):
-            # From then on, generated code is dumped only on request.
-            ours["xla_dump_emitter_re"] = "|".join(filter(None, ["llvm|ptx", emitter_regex(options)]))
-        options = copy.deepcopy(options)
-        options.env_option_overrides = [*(o for o in options.env_option_overrides if o[0] not in ours), *ours.items()]
-        self._dumping = True
+        regex = dump_options.PASS_REGEX[self._writer.level]
+        if self._user and self._user.pass_regex not in ("", regex):
+            # The user's own dump needs more passes than this level does.
+            regex = ".+"
+        if self._user or not _is_utf8(self._raw):
+            self._link = links.link_to(self._raw)
+        for text in dump_options.hidden_by(UserFlags(options)):
+            self._writer.note(text)
+        constants = self._block.settings.constants
+        options = dump_options.dumping(options, self._dump_to, regex, constants=constants, snapshots=bool(self._user))
+        self._pass_regex = regex
         return options
-
-    def rejects_dumping(self, error: Exception) -> bool:
-        """Whether XLA refused one of the dump options. If so, the compile must run again without them."""
-        if not (self._dumping and re.search(r"No such compile option: 'xla_dump_", str(error))):
-            return False
-        self._dumping = False
-        self._fall_back("final")
-        warn("hook-moved", f"jaxlib {jaxlib.__version__} cannot dump passes as irlens asks: {error}.", about="jaxlib")
-        return True
-
-    def close(self, executable: Any, error: BaseException | None) -> None:
-        writer = self._writer
-        reason = "irlens failed while storing the passes"
-        with guarded(f"store the passes of {self._name}"):
-            profile = self._profile.stop(self._name) if self._profile else []
-            if self._dumping:
-                self._store_dump(error, profile)
-            elif executable is not None:
-                final = Snapshot("final", executable.hlo_modules()[0].to_string())
-                self._set_level("final")
-                writer.add(Pass(ALL_PASSES, self._frontend, final))
-            reason = ""
-        if reason:
-            writer.stop(reason)
-        if writer.stopped:
-            # Make room for the manifest.
-            shutil.rmtree(self._raw, ignore_errors=True)
-        writer.finish("failed" if error else "complete" if self._compiled else "cached", error)
-        shutil.rmtree(self._raw, ignore_errors=True)
 
     @property
     def _raw(self) -> Path:
         return self._writer.directory / manifest.RAW
 
+    @property
+    def _dump_to(self) -> str:
+        return str(self._link or self._raw)
+
+    def _reason_for_second_compile(self) -> str | None:
+        """What keeps one compile from serving both the program and the recording."""
+        # The ranks of a job share their autotuning, and so must compile in step.
+        if self._writer.level == "final" or internals.process()[1] > 1:
+            return None
+        if self._user and self._user.excludes_passes:
+            return "XLA dumps none under xla_dump_hlo_unoptimized_snapshots"
+        if names.is_too_long(self._name):
+            return "XLA loses some of the files of a module whose name is this long"
+        return None
+
+    def _compile_twice(self, call: Call, reason: str) -> Any:
+        """The program's compile comes first and untouched, so that its dump and its numbering are as ever."""
+        level, self._user = self._writer.level, None
+        self._writer.note(f"The passes are those of a second compile, made only for recording, since {reason}.")
+        self._fall_back("final")
+        executable, failure = None, None
+        try:
+            executable = call.proceed()
+        except Exception as error:
+            failure = error
+        with guarded("compile a second time"):
+            module = call["module"]
+            if names.is_too_long(self._name):
+                self._module_name = names.stand_in(self._name)
+                module = internals.renamed(module, self._module_name)
+            self._fall_back(level)
+            # A failure is in the recording, and the program gets its own.
+            with suppress(Exception):
+                self._compile(call, module)
+        if failure:
+            raise failure
+        return executable
+
+    def _compile(self, call: Call, module: Any) -> Any:
+        options, messages = call["options"], Messages(self._writer.directory)
+        executable, error = None, None
+        try:
+            with ExitStack() as listening:
+                with guarded("listen to XLA's warnings"):
+                    listening.enter_context(messages.listening())
+                with guarded("set XLA's dump options"):
+                    options = self.dumping(options)
+                executable = self._run_xla(call, module, options)
+        except BaseException as raised:
+            error = raised
+            raise
+        finally:
+            with guarded("finish recording a compile"):
+                self._close(executable, error, "failed" if error else "complete", messages)
+        return executable
+
+    def _run_xla(self, call: Call, module: Any, options: Any) -> Any:
+        began = time.perf_counter()
+        try:
+            return call.proceed(module=module, options=options)
+        except Exception as error:
+            if not (option := dump_options.rejected(error, options, call["options"])):
+                raise
+        finally:
+            self._writer.fields["seconds"] = round(time.perf_counter() - began, 6)
+            if self._profile:
+                self._profile.mark_end()
+        if fewer := dump_options.without(options, option):
+            return self._run_xla(call, module, fewer)
+        self._pass_regex = self._user = None
+        self._fall_back("final")
+        message = f"jaxlib {jaxlib.__version__} has no option {option}, so only the first and the last IR are recorded."
+        warn("hook-moved", message, about="jaxlib")
+        return self._run_xla(call, module, call["options"])
+
+    def _leave_to_user(self, user: UserDump) -> None:
+        cause = f"sends XLA's dump to {'stdout' if user.directory == '-' else user.directory}"
+        if user.excludes_passes:
+            cause = "has xla_dump_hlo_unoptimized_snapshots, under which XLA dumps no pass"
+        if self._writer.level != "final":
+            warn("foreign-dump", f"XLA_FLAGS {cause}, so only the first and the last IR are recorded.")
+        self._user = None
+        self._fall_back("final")
+
     def _start_profile(self) -> None:
-        if self._user and self._user.pass_regex not in ("", ".*"):
+        if not internals.HAS_USABLE_PROFILER:
+            self._go_untimed("all", f"the profiler of jaxlib {jaxlib.__version__} cannot be used")
+        elif caches.follows_profiles():
+            self._go_untimed("all", "profile-guided compilation needs the profiler")
+        elif self._user and self._user.pass_regex not in ("", ".*"):
             self._go_untimed("all", "your own xla_dump_hlo_pass_re makes XLA print every pass")
-        elif (profile := self._profile or Profile.start()) is None:
+        elif (profile := Profile.start()) is None:
             self._go_untimed("all", "the profiler is in use")
         else:
             self._profile = profile
@@ -153,38 +203,76 @@ class Session:
         self._writer.level = level
         self._writer.fields |= {"level": level, "lists_no_ops": level == "all"}
 
-    def _store_dump(self, error: BaseException | None, profile: Sequence[TimedPipeline]) -> None:
+    def _close(self, executable: Any, error: BaseException | None, status: CompileStatus, messages: Messages) -> None:
         writer = self._writer
-        files = locations.files_below(self._raw)
-        if self._user:
+        reason = "irlens failed while storing the passes"
+        with guarded(f"store the passes of {self._name}"):
+            pipelines = self._profile.stop(self._module_name) if self._profile else []
+            writer.note(messages.note)
+            if self._pass_regex is not None:
+                files = locations.files_below(self._raw)
+                self._serve_user(files, self._pass_regex)
+                self._store_dump(files, error, pipelines, messages)
+            else:
+                self._store_ends(executable, messages)
+            reason = ""
+        if reason:
+            writer.stop(reason)
+        if writer.stopped:
+            # Make room for the manifest.
+            shutil.rmtree(self._raw, ignore_errors=True)
+        writer.finish(status, error)
+        shutil.rmtree(self._raw, ignore_errors=True)
+
+    def _store_ends(self, executable: Any, messages: Messages) -> None:
+        self._set_level("final")
+        self._writer.fields["warnings"] = messages.assign({}, is_exact=False)[1]
+        if executable is not None:
+            final = Snapshot("final", executable.hlo_modules()[0].to_string())
+            self._writer.add(Pass(ALL_PASSES, self._frontend, final))
+
+    def _serve_user(self, files: dict[str, Path], pass_regex: str) -> None:
+        if self._user and self._link:
             try:
-                self._user.serve(self._name, files)
+                links.redirect(self._link, Path(self._user.directory))
+                self._user.serve(files, pass_regex)
             except OSError as failure:
                 warn("write-failed", f"cannot copy XLA's dump to {self._user.directory}: {failure}.", about="user")
-        recorded = xla.read_recorded(files, self._frontend, writer.level, profile)
+
+    def _store_dump(
+        self,
+        files: dict[str, Path],
+        error: BaseException | None,
+        pipelines: Sequence[TimedPipeline],
+        messages: Messages,
+    ) -> None:
+        writer = self._writer
+        writer.check_files()
+        if self._module_name != self._name:
+            names.restore(files.values(), self._name)
+        recorded = xla.read_recorded(files, self._frontend, writer.level, pipelines)
+        logs, writer.fields["warnings"] = messages.assign(recorded.spans, is_exact=writer.level == "all")
         writer.fields["lists_no_ops"] |= recorded.is_timed
-        if writer.level == "timed" and recorded.is_whole and not recorded.is_timed:
+        if self._profile and recorded.is_timed:
+            writer.fields["codegen_seconds"] = self._profile.seconds_after_passes
+        elif writer.level == "timed" and recorded.is_whole:
             fault = "may list disabled passes" if skips_passes(recorded.options) else "does not match its dump"
             self._go_untimed("changed", f"XLA's profile {fault}")
         writer.fields["options"] = recorded.options
-        for step in recorded.passes:
+        for step in xla_log.with_logs(recorded.passes, logs):
             if step.after is not None:
                 writer.add(step)
             elif error is not None:
                 writer.add(replace(step, log=log_entry("error", describe(error))))
         for name, path in recorded.artifacts.items():
             writer.artifact(name, path, is_code=name in recorded.code)
-        if error is None and not recorded.is_whole and not writer.stopped:
-            writer.stop(_LOST)
-            warn("write-failed", f"{_LOST}. {writer.directory} is incomplete; the compile succeeded.")
+        if writer.stopped:
+            return
+        if cause := messages.write_error(self._dump_to):
+            writer.lose(f"XLA could not write all of its dump: {cause}")
+        elif error is None and not recorded.is_whole:
+            writer.lose("files of XLA's dump are missing or cut short, and XLA gave no reason")
 
 
-@cache
-def _plugins(platform: str) -> dict[str, str]:
-    versions = {}
-    for package in () if platform == "cpu" else _PLUGINS + _DEVICE_COMPILERS:
-        try:
-            versions[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            continue
-    return versions
+def _is_utf8(path: Path) -> bool:
+    return re.search("[\ud800-\udfff]", str(path)) is None

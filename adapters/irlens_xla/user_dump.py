@@ -5,74 +5,119 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from irlens_instrument.dumps.xla_files import MODULE_FILE, PIPELINE_START, Step, parse_step
+from irlens_instrument.dumps import xla_files
+from irlens_instrument.dumps.xla_files import MODULE_FILE, PIPELINE_START, Step
+from irlens_xla import internals
+from irlens_xla.user_flags import UserFlags
 
-_FORMATS = ("proto", "dot", "html", "url")
-
-
-def emitter_regex(options: Any) -> str:
-    """The user's `xla_dump_emitter_re`, which the compile options do not expose."""
-    flags = re.findall(r"--xla_dump_emitter_re=(\S+)", os.environ.get("XLA_FLAGS", ""))
-    return str(dict(options.env_option_overrides).get("xla_dump_emitter_re", "".join(flags[-1:]).strip("'\"")))
+_FORMATS = ("as_text", "as_proto", "as_riegeli", "as_dot", "as_html", "snapshots", "unoptimized_snapshots")
+_FORMAT_SUFFIX = re.compile(r"\.(?:txt|hlo\.pb(?:\.gz)?|riegeli|dot|html|url|fdo_profile)$")
+_MODULE_TEXT = re.compile(r"(?:before|after)_optimizations[^.]*\.txt$")
+_EMITTERS = {".ll": "llvm", ".ptx": "ptx"}
 
 
 @dataclass(frozen=True)
 class UserDump:
+    flags: UserFlags
     directory: str
-    pass_regex: str
-    module_regex: str
-    pipeline_regex: str
-    wants_text: bool
-    is_redirectable: bool
-    """False for stdout, a bucket and the like, which only XLA can write to."""
 
     @classmethod
-    def of(cls, options: Any) -> UserDump | None:
-        """What `XLA_FLAGS` and `compiler_options` ask for."""
-        overrides = dict(options.env_option_overrides)
+    def of(cls, flags: UserFlags) -> UserDump | None:
+        """None if XLA would write nothing."""
+        directory = flags.get("xla_dump_to")
+        if not directory and any(flags.get(f"xla_dump_hlo_{name}") for name in _FORMATS):
+            return cls(flags, "-")
+        return cls(flags, directory) if directory and flags.get("xla_enable_dumping") is not False else None
 
-        def flag(name: str) -> Any:
-            name = f"xla_dump_{name}"
-            return overrides.get(name, getattr(options.executable_build_options.debug_options, name, None))
+    @property
+    def is_redirectable(self) -> bool:
+        """False for stdout, a bucket and the like, which only XLA can write to."""
+        special = ("-", "sponge", "test_undeclared_outputs_dir")
+        return self.directory.lower() not in special and "://" not in self.directory
 
-        directory, as_text = flag("to") or "", bool(flag("hlo_as_text"))
-        if not (directory or as_text or flag("hlo_pass_re")):
-            return None
-        return cls(
-            directory,
-            flag("hlo_pass_re") or "",
-            flag("hlo_module_re") or "",
-            flag("hlo_pipeline_re") or "",
-            as_text or not any(flag(f"hlo_as_{name}") for name in _FORMATS),
-            directory not in ("", "-", "sponge", "test_undeclared_outputs_dir") and "://" not in directory,
-        )
+    @property
+    def excludes_passes(self) -> bool:
+        """XLA dumps no module at all of a compile whose inputs it is to keep."""
+        return bool(self._flag("hlo_unoptimized_snapshots"))
 
-    def serve(self, module: str, files: Mapping[str, Path]) -> None:
-        """Copy what XLA would have written there. Steps keep the numbers that they have in the fuller dump."""
-        if not re.search(self.module_regex, module):
-            return
+    @property
+    def pass_regex(self) -> str:
+        return str(self._flag("hlo_pass_re"))
+
+    def wants(self, module: str) -> bool:
+        limit = int(self._flag("max_hlo_modules") or -1)
+        if limit > 0:
+            dumped = (MODULE_FILE.fullmatch(path.name) for path in Path(self.directory).rglob("*module_*"))
+            if len({match[1] for match in dumped if match}) >= limit:
+                return False
+        return _matches(self._flag("hlo_module_re"), module)
+
+    def serve(self, files: Mapping[str, Path], pass_regex: str) -> None:
+        """Copy what XLA would have written there, from what it wrote for irlens with `pass_regex`."""
+        for name, path in self._own(files, is_complete=pass_regex == ".+"):
+            target = Path(self.directory, name)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
+
+    def _own(self, files: Mapping[str, Path], *, is_complete: bool) -> Iterator[tuple[str, Path]]:
+        renamed: dict[str, str | None] = {}
+        """For each step's path without its suffix, that in the user's dump, where the steps have other numbers."""
+        for module in xla_files.modules(files):
+            renamed |= {str(step.path).removesuffix(".txt"): None for step in module.steps}
+            for number, step in enumerate(self._steps(module.steps, is_complete=is_complete)):
+                head, _, tail = step.path.stem.rpartition(f".{step.number:04}.{step.pipeline}.")
+                renamed[str(step.path).removesuffix(".txt")] = f"{head}.{number:04}.{step.pipeline}.{tail}"
+        for name, path in files.items():
+            stem = _FORMAT_SUFFIX.sub("", str(path))
+            is_text = name.endswith(".txt") and (stem in renamed or _MODULE_TEXT.search(name))
+            if (is_text and not self._wants_text) or not self._wants_artifact(name):
+                continue
+            if stem not in renamed:
+                yield name, path
+            elif own := renamed[stem]:
+                yield os.path.join(os.path.dirname(name), own + str(path).removeprefix(stem)), path
+
+    def _steps(self, steps: list[Step], *, is_complete: bool) -> Iterator[Step]:
         previous = b""
-        for name, path in sorted(files.items()):
-            rest = MODULE_FILE.fullmatch(name)
-            step = parse_step(re.sub(r"\.(hlo\.pb|dot|html)$", ".txt", rest[2]), path) if rest else None
-            changed = True
-            if step and self.pass_regex == ".*" and name.endswith(".txt"):
-                text = path.read_bytes()
-                changed, previous = text != previous, text
-            if (step is None or self._wants(step, changed)) and (self.wants_text or not name.endswith(".txt")):
-                target = Path(self.directory, name)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, target)
+        for step in steps if self.pass_regex else ():
+            if self.pass_regex == ".*" and is_complete:
+                # XLA goes by what a pass reports, which no file tells.
+                text, earlier = step.path.read_bytes(), previous
+                previous = text
+                if text == earlier and step.after != PIPELINE_START and step.before is not None:
+                    continue
+            if step.before is None:
+                if _matches(self.pass_regex, step.pipeline):
+                    yield step
+            elif _matches(self._flag("hlo_pipeline_re"), step.pipeline) and (
+                _matches(self.pass_regex, step.after) or _matches(self.pass_regex, step.before)
+            ):
+                yield step
 
-    def _wants(self, step: Step, changed: bool) -> bool:
-        if not self.pass_regex or not re.search(self.pipeline_regex, step.pipeline):
-            return False
-        if self.pass_regex == ".*":
-            return changed or step.after == PIPELINE_START or step.before is None
-        names = [step.pipeline] if step.before is None else [step.after, step.before]
-        return any(re.search(self.pass_regex, name) for name in names)
+    @property
+    def _wants_text(self) -> bool:
+        return bool(self._flag("hlo_as_text")) or not any(self._flag(f"hlo_{name}") for name in (*_FORMATS, "as_url"))
+
+    def _wants_artifact(self, name: str) -> bool:
+        """Some are written only because irlens asked."""
+        if "shardy" in name.split("/")[:-1]:
+            return bool(self.pass_regex) and _matches(self.pass_regex, "shardy-xla")
+        emitter = _EMITTERS.get(os.path.splitext(name)[1])
+        if emitter and internals.DUMPS_CODE_ON_REQUEST:
+            return bool(self._flag("emitter_re")) and _matches(self._flag("emitter_re"), emitter)
+        return True
+
+    def _flag(self, name: str) -> str:
+        return self.flags.get(f"xla_dump_{name}") or ""
+
+
+def _matches(regex: str, name: str) -> bool:
+    """To XLA, a regex that is not valid matches nothing."""
+    try:
+        return re.search(regex, name) is not None
+    except re.error:
+        return False

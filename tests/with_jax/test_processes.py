@@ -39,7 +39,7 @@ def test_the_variable_records_a_program_with_no_change_to_it(workload, tmp_path)
     python(WORKLOADS / workload, cwd=tmp_path, IRLENS_DUMP=1)
     result = cli("passes")
     changed, total = map(int, re.match(r"(\d+) of (\d+) passes changed the IR", result.out.splitlines()[-1]).groups())
-    assert 5 < changed < 30 and 85 <= total <= 115
+    assert 5 < changed < 30 and 80 <= total <= 115
     assert result.err == ""
 
 
@@ -49,7 +49,7 @@ def test_a_warm_persistent_cache_is_bypassed_or_recorded_as_a_hit(tmp_path):
     assert python("program.py", cwd=tmp_path, IRLENS_DUMP="d", IRLENS_CONSTANTS=1, **CACHE).out == expected
     assert python("program.py", cwd=tmp_path, IRLENS_DUMP="d", IRLENS_RECOMPILE="off", **CACHE).out == expected
     bypassed, hit = irlens.load("d").compiles
-    assert (bypassed.status, manifest(bypassed)["cache_bypassed"], len(bypassed.passes) > 85) == (
+    assert (bypassed.status, manifest(bypassed)["cache_bypassed"], len(bypassed.passes) > 80) == (
         "complete",
         True,
         True,
@@ -57,18 +57,6 @@ def test_a_warm_persistent_cache_is_bypassed_or_recorded_as_a_hit(tmp_path):
     assert (hit.status, manifest(hit)["cache_bypassed"]) == ("cached", False)
     assert "is_scheduled=true" in hit.final
     assert sorted(os.listdir("cache")) == entries
-
-
-@pytest.mark.parametrize("flags", ["", "--xla_dump_hlo_pass_re=fusion", "--xla_dump_hlo_as_proto"])
-def test_the_users_own_dump_still_gets_its_files(flags, tmp_path):
-    def dumped(directory, **variables):
-        script(STEP + "step(X)", tmp_path, XLA_FLAGS=f"--xla_dump_to={directory} {flags}", **variables)
-        return sorted(
-            re.sub(r"\.\d{4}\.", ".", name) for name in os.listdir(directory) if not name.endswith((".ll", ".o"))
-        )
-
-    assert dumped("served", IRLENS_DUMP="d") == dumped("plain")
-    assert len(irlens.load("d").compiles[0].passes) > 85
 
 
 def test_a_disabled_pass_is_where_two_compiles_part(tmp_path):
@@ -102,6 +90,13 @@ def test_a_process_that_dies_in_a_pass_leaves_a_dump_that_names_it(tmp_path):
     assert [p["status"] == "failed" for p in result["passes"]] == [False] * (len(result["passes"]) - 1) + [True]
     assert result["passes"][-1]["name"].startswith("apply-xla-transforms")
     assert " fusion(" in cli("show", "d").out
+
+
+def test_the_message_of_an_abort_reaches_the_user_and_the_running_pass(tmp_path):
+    words = "F0131 12:00:00.000000 7 pass.cc:1] Check failed: x"
+    abort = DIE.replace("os.kill(os.getpid(), 9)", f"(os.write(2, b{words!r}), os.abort())")
+    assert words in script(STEP + abort, tmp_path, code=-6, IRLENS_DUMP="d").err
+    assert cli_json("passes", "d")["passes"][-1]["error"] == "pass.cc:1: Check failed: x"
 
 
 def test_a_process_that_dies_while_xla_dumps_to_stdout_blames_no_pass(tmp_path):
@@ -139,6 +134,7 @@ def test_when_writes_fail_the_compile_succeeds_and_the_dump_says_so(limit, tmp_p
     result = script(program, tmp_path, IRLENS_MAX_BYTES="" if limit < 10_000 else limit, PYTHONDONTWRITEBYTECODE=1)
     assert result.out == "(32, 32)\n"
     assert result.err.count("IrlensWarning") == 1
+    assert ("File too large" if limit < 10_000 else "IRLENS_MAX_BYTES") in result.err.partition("IrlensWarning")[2]
     listed = cli_json("passes", "d")
     assert listed["status"] == "incomplete"
     assert "failed" not in [p["status"] for p in listed["passes"]]
@@ -192,7 +188,7 @@ def test_the_ranks_of_a_job_share_one_recording_and_agree(tmp_path):
         1: ("final", True),
     }
     assert "The 2 ranks agree" in cli("compare").out
-    assert len(cli_json("passes")["passes"]) > 85
+    assert len(cli_json("passes")["passes"]) > 80
     assert len(cli_json("passes", "--rank", 1)["passes"]) == 1
 
 

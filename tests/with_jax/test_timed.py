@@ -1,5 +1,6 @@
 """Level `timed`: every pass with its duration, from a dump of the changes and XLA's profiler."""
 
+import re
 import threading
 
 import jax
@@ -11,7 +12,7 @@ import pytest
 
 import irlens
 from irlens_xla.profile import Profile
-from support import cli, manifest, script
+from support import cli, cli_json, manifest, script
 
 X = np.eye(4, dtype=np.float32)
 
@@ -73,6 +74,9 @@ def test_it_has_durations_which_passes_shows():
     assert outer.seconds > sum(inner.seconds for inner in outer.nested) > 0
     listed = cli("passes", compile.path).out
     assert " ms " in listed and "not dumped" not in listed
+    assert re.search(r"took \S+ s in total: \S+ s in passes, \S+ s in code generation, and \S+ s unaccounted", listed)
+    slowest_first = [p["seconds"] or 0 for p in cli_json("passes", compile.path, "--sort", "time")["passes"]]
+    assert slowest_first == sorted((p.seconds or 0 for p in compile.passes), reverse=True)
 
 
 def test_the_users_profiler_comes_first_and_works_afterwards(tmp_path):

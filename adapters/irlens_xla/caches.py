@@ -1,0 +1,53 @@
+"""When JAX's caches may be bypassed, and how to make those in memory miss."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import jax
+
+from irlens_instrument.record.blocks import Block
+from irlens_xla import internals
+
+PROFILES_NOTE = (
+    "JAX's caches were left alone, since profile-guided compilation is on: a cached executable may have been "
+    "optimized with a profile, which a new compile would lack. To see the passes, start with empty caches."
+)
+
+
+def follows_profiles() -> bool:
+    return any(getattr(jax.config, name, False) for name in ("jax_enable_pgle", "jax_compilation_cache_expect_pgle"))
+
+
+def is_bypassed(block: Block) -> bool:
+    return block.settings.bypasses_caches(internals.process()[1]) and not follows_profiles()
+
+
+class Retracing:
+    """Makes JAX trace, lower and compile again whatever is called in a block."""
+
+    def __init__(self) -> None:
+        self._tokens: list[object] = []
+
+    def start(self, block: Block) -> None:
+        context, token = _user_context(), object()
+        if context is None:
+            jax.clear_caches()
+            return
+        # A fresh value misses every cache. The global one is for threads that have no block of their own.
+        self._tokens.append(token)
+        context.set_global(token)
+        block.cleanup.callback(self._withdraw, token)
+        block.cleanup.enter_context(context(token))
+
+    def _withdraw(self, token: object) -> None:
+        self._tokens.remove(token)
+        _user_context().set_global(self._tokens[-1] if self._tokens else None)
+
+
+@cache
+def _user_context() -> Any:
+    """Made once and only when needed, since making one empties JAX's caches in memory. None before jax 0.10."""
+    context = jax.make_user_context(None) if hasattr(jax, "make_user_context") else None
+    return context if hasattr(context, "set_global") else None

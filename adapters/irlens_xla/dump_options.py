@@ -1,0 +1,79 @@
+"""The compile options that make XLA dump what a recording needs, whatever the user's own dump flags say."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from irlens_instrument.dumps.model import Level
+from irlens_xla import internals
+from irlens_xla.user_flags import UserFlags
+
+PASS_REGEX: Mapping[Level, str] = {"all": ".+", "timed": ".*", "changed": ".*", "final": ""}
+
+# Flags that would keep files from the recording, with their harmless values.
+_WITHHOLDING = {
+    "xla_enable_dumping": True,
+    "xla_async_hlo_dump": False,
+    "xla_dump_max_hlo_modules": -1,
+    "xla_dump_hlo_unoptimized_snapshots": False,
+}
+# These only undo the defaults of some releases, so a later one that lacks them still dumps every pass.
+_DISPENSABLE = ("xla_dump_compact_gte", "xla_dump_emitter_re")
+
+
+def dumping(options: Any, directory: str, pass_regex: str, *, constants: bool, snapshots: bool) -> Any:
+    """A copy of `options`. An option that this jaxlib does not know would fail the compile.
+
+    `snapshots` is whether the executable may write the user's `xla_dump_hlo_snapshots` when it runs.
+    """
+    flags = UserFlags(options)
+    ours: dict[str, Any] = {
+        "xla_dump_to": directory,
+        "xla_dump_hlo_as_text": True,
+        "xla_dump_hlo_pass_re": pass_regex,
+        "xla_dump_hlo_module_re": ".*",
+        "xla_dump_hlo_pipeline_re": ".*",
+        **{name: value for name, value in _WITHHOLDING.items() if flags.get(name) not in (None, value)},
+    }
+    if flags.get("xla_dump_hlo_snapshots") and not snapshots:
+        ours["xla_dump_hlo_snapshots"] = False
+    if constants:
+        ours["xla_dump_large_constants"] = True
+    if internals.DUMPS_CODE_ON_REQUEST:
+        # Anchored, or it would also dump every pass of `triton-to-llvm`, which takes many times the compile.
+        ours["xla_dump_emitter_re"] = "|".join(filter(None, ["^(llvm|ptx)$", flags.get("xla_dump_emitter_re")]))
+    if internals.HIDES_TUPLE_ELEMENTS and not flags.get("xla_dump_compact_gte"):
+        ours["xla_dump_compact_gte"] = False
+    return _with_overrides(options, dict(options.env_option_overrides) | ours)
+
+
+def rejected(error: Exception, options: Any, users: Any) -> str | None:
+    """The option that XLA refused, if irlens added it."""
+    added = dict(options.env_option_overrides).keys() - dict(users.env_option_overrides).keys()
+    refusal = re.search(r"No such compile option: '(\w+)", str(error))
+    return refusal[1] if refusal and refusal[1] in added else None
+
+
+def without(options: Any, name: str) -> Any | None:
+    """None if there is no dump without that option."""
+    overrides = {key: value for key, value in options.env_option_overrides if key != name}
+    return _with_overrides(options, overrides) if name in _DISPENSABLE else None
+
+
+def _with_overrides(options: Any, overrides: Mapping[str, Any]) -> Any:
+    options = copy.deepcopy(options)
+    options.env_option_overrides = list(overrides.items())
+    return options
+
+
+def hidden_by(flags: UserFlags) -> list[str]:
+    """XLA prints each snapshot once, so the user's flags for its text apply to the recording too."""
+    hidden = []
+    if flags.get("xla_dump_compact_gte"):
+        hidden.append("Your xla_dump_compact_gte leaves get-tuple-element lines out of this recording.")
+    if flags.get("xla_dump_disable_metadata") or flags.get("xla_dump_hlo_as_long_text") is False:
+        hidden.append("Your xla_dump flags leave source positions out of this recording.")
+    return hidden

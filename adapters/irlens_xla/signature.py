@@ -1,0 +1,80 @@
+"""The arguments that a function is compiled for. Checked on jax 0.6.2 to 0.12.2.
+
+The module has no weak types and no static arguments, so they are read from JAX's own frames, further up the stack.
+Whatever a release no longer has there is None.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from irlens_instrument.record.callers import spelled
+from irlens_xla.internals import jax_frames
+
+
+def signature() -> dict[str, Any] | None:
+    variables: dict[str, Mapping[str, Any]] = {}
+    for frame in jax_frames():
+        variables.setdefault(frame.f_code.co_name, frame.f_locals)
+        if frame.f_code.co_name == "cache_miss":
+            break
+    arguments = _arguments(variables)
+    static = _static(variables.get("cache_miss", {}))
+    return None if arguments is None and static is None else {"arguments": arguments, "static": static}
+
+
+def _arguments(variables: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]] | None:
+    lowered = variables.get("from_hlo", {})
+    everything = lowered.get("all_args_info")
+    avals = getattr(everything, "in_avals", None)
+    if avals is None:
+        return None
+
+    def each_or_none(values: Any) -> list[Any]:
+        return list(values) if values is not None and len(values) == len(avals) else [None] * len(avals)
+
+    # JAX drops the arguments that the function does not use, and keeps no sharding of theirs.
+    kept = sorted(lowered.get("kept_var_idx") or ())
+    given = lowered.get("in_shardings") or ()
+    shardings = dict(zip(kept, given, strict=True)) if len(kept) == len(given) else {}
+    names = each_or_none(getattr(getattr(everything, "debug_info", None), "arg_names", None))
+    donations = each_or_none(variables.get("_pjit_call_impl_python", {}).get("donated_invars"))
+    kept_donations = getattr(variables.get("compile", {}).get("self"), "_donated_invars", None) or ()
+    if None in donations and len(kept_donations) == len(kept):
+        by_position = dict(zip(kept, kept_donations, strict=True))
+        donations = [by_position.get(position) for position in range(len(avals))]
+    return [
+        {
+            "name": name or None,
+            "shape": [size if isinstance(size, int) else str(size) for size in aval.shape]
+            if hasattr(aval, "shape")
+            else None,
+            "dtype": str(aval.dtype) if hasattr(aval, "dtype") else None,
+            "weak_type": getattr(aval, "weak_type", None),
+            "sharding": _sharding(shardings.get(position)),
+            "donated": None if donated is None else bool(donated),
+        }
+        for position, (aval, name, donated) in enumerate(zip(avals, names, donations, strict=True))
+    ]
+
+
+def _sharding(sharding: Any) -> str | None:
+    if sharding is None:
+        return None
+    return "unspecified" if type(sharding).__name__ == "UnspecifiedValue" else spelled(sharding)
+
+
+def _static(call: Mapping[str, Any]) -> dict[str, str] | None:
+    """By name. `lower().compile()` no longer has them."""
+    info: Any = call.get("jit_info")
+    args, kwargs = call.get("args"), call.get("kwargs")
+    if args is None or kwargs is None or not hasattr(info, "static_argnums") or not hasattr(info, "static_argnames"):
+        return None
+    parameters = getattr(getattr(info, "fun_signature", None), "parameters", {})
+    names = [name for name, parameter in parameters.items() if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD]
+    positions = sorted({number % len(args) for number in info.static_argnums if -len(args) <= number < len(args)})
+    return {
+        **{names[n] if n < len(names) else f"args[{n}]": spelled(args[n]) for n in positions},
+        **{name: spelled(kwargs[name]) for name in info.static_argnames if name in kwargs},
+    }

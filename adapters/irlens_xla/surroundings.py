@@ -1,0 +1,48 @@
+"""What a manifest says of the JAX that compiles, and of its devices."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import jax
+import jaxlib
+
+from irlens_instrument.record.writer import environment
+
+_VARIABLES = (
+    "XLA_FLAGS",
+    "LIBTPU_INIT_ARGS",
+    "JAX_DEFAULT_MATMUL_PRECISION",
+    "JAX_DISABLE_MOST_OPTIMIZATIONS",
+    "JAX_ENABLE_PGLE",
+    "JAX_ENABLE_X64",
+    "JAX_OPTIMIZATION_LEVEL",
+    "JAX_USE_SHARDY_PARTITIONER",
+    "NVIDIA_TF32_OVERRIDE",
+)
+_PLUGINS = [f"jax-{kind}-{part}" for kind in ("cuda12", "cuda13", "rocm7") for part in ("plugin", "pjrt")]
+_DEVICE_COMPILERS = ["libtpu", "nvidia-cuda-nvcc", "nvidia-cuda-nvcc-cu12"]
+
+
+def surroundings(backend: Any, devices: Any) -> dict[str, Any]:
+    """Either is None if JAX has renamed that argument."""
+    versions = {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
+    if backend is not None and backend.platform != "cpu":
+        versions |= _plugins() | {"platform": " ".join(backend.platform_version.split())}
+    target = None
+    if backend is not None and devices:
+        target = f"{backend.platform}: {len(devices)} x {devices[0].device_kind}"
+    return {"versions": versions, "target": target, "environment": environment(*_VARIABLES)}
+
+
+@cache
+def _plugins() -> dict[str, str]:
+    versions = {}
+    for package in _PLUGINS + _DEVICE_COMPILERS:
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions
