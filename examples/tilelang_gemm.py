@@ -8,11 +8,12 @@ from tilelang import tvm
 
 import irlens
 
-Matrix = T.Tensor((256, 256), "float16")
+SHAPE = (256, 256)
 
 
 @T.prim_func
-def gemm(A: Matrix, B: Matrix, C: Matrix) -> None:
+def gemm(A: T.Tensor(SHAPE, "float16"), B: T.Tensor(SHAPE, "float16"), C: T.Tensor(SHAPE, "float16")) -> None:
+    # Each parameter needs a T.Tensor of its own: one that is shared makes them one buffer.
     with T.Kernel(4, 4, threads=128) as (column, row):
         a_tile = T.alloc_shared((64, 32), "float16")
         b_tile = T.alloc_shared((32, 64), "float16")

@@ -2,38 +2,39 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
-import tilelang
-from tilelang import instrumentation
-
+from irlens_instrument.record.adapters import attach_optional
 from irlens_instrument.record.blocks import Block, block_for
+from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
-from irlens_tilelang import internals
-from irlens_tvm.internals import tvm
-from irlens_tvm.recorder import recorder
-from irlens_tvm.session import Compiler, Session
-
-_TOOL = "irlens"
-
-
-class _Lookup(threading.local):
-    was_bypassed = False
+from irlens_tilelang import bounds, compiles, internals, process_pool
+from irlens_tilelang.autotuner import Winners
 
 
 class TileLangAdapter:
     def __init__(self) -> None:
-        self._lookup = _Lookup()
+        self._winners = Winners()
 
     def attach(self, hooks: ExitStack) -> None:
-        hooks.enter_context(internals.around_cache_lookup(self._cache_lookup))
-        instrumentation.register_pass_instrumentation_tool(_TOOL, self._begin_compile)
-        hooks.callback(instrumentation.unregister_pass_instrumentation_tool, _TOOL)
+        bounds.attach(hooks)
+        optional = partial(attach_optional, hooks, "tilelang")
+        optional(
+            partial(internals.around_cached_compile, _cached_compile),
+            "A kernel that is in the cache is not recorded, unless TILELANG_DISABLE_CACHE=1",
+        )
+        optional(partial(internals.around_tuning, self._winners.tune), "An autotuner's cached result is not recorded")
+        optional(process_pool.attached, "A pool of processes is recorded only under IRLENS_DUMP, with an empty cache")
 
     def forget(self, block: Block) -> None:
+        optional = partial(attach_optional, block.cleanup, "tilelang")
+        optional(
+            partial(internals.around_autotuned_call, self._winners.call_autotuned),
+            "A @tilelang.autotune function that was called before the block is not recorded",
+        )
         if not block.settings.bypasses_caches():
             return
         seen: set[int] = set()
@@ -45,53 +46,23 @@ class TileLangAdapter:
                     block.cleanup.enter_context(internals.emptied(jitted))
             return original(jitted, *args, **kwargs)
 
-        block.cleanup.enter_context(internals.around_jit_call(call))
-
-    def _begin_compile(self) -> _Tool:
-        bypassed, self._lookup.was_bypassed = self._lookup.was_bypassed, False
-        recorder().begin_build(_COMPILER, cache_bypassed=bypassed)
-        return _Tool()
-
-    def _cache_lookup(self, original: Callable[..., Any], cache: Any, *, func: Any, **kwargs: Any) -> Any:
-        """Only the kernel's lookup misses. Disabling the cache would also make the autotuner tune again."""
-        key, kernel = original(cache, func=func, **kwargs)
-        with guarded("bypass TileLang's kernel cache"):
-            name = str(func.attrs["global_symbol"])
-            block = block_for(name)
-            if block and block.settings.bypasses_caches():
-                self._lookup.was_bypassed = True
-                return key, None
-            if block and kernel is not None:
-                _record_hit(block, name, func, kernel)
-        return key, kernel
+        optional(
+            partial(internals.around_jit_call, call),
+            "A @tilelang.jit function that was called before the block is not recorded",
+        )
 
 
-class _Tool(instrumentation.PassInstrumentationTool):  # type: ignore[misc]
-    def run_codegen(self, event: Any, next_call: Callable[[], Any]) -> Any:
-        built = next_call()
-        if recorder().session:
-            recorder().on_session(lambda session: session.generated(built, event.target, event.role or "device"))
-        return built
-
-    def finish(self, error: BaseException | None) -> None:
-        recorder().end_build(error)
-
-
-def _record_hit(block: Block, name: str, func: Any, kernel: Any) -> None:
-    """The cache keeps a kernel's source, but no IR."""
-    session = Session(block, name, _COMPILER, recorder().messages)
-    if session.open(tvm.IRModule({name: func})):
-        session.code(kernel.get_kernel_source(), "device", kernel.target)
-        session.writer.fields |= {"target": str(kernel.target), "level": "final", "lists_no_ops": False}
-        _describe(session.writer.fields)
-        session.writer.finish("cached")
-
-
-def _describe(fields: dict[str, Any]) -> None:
-    fields["versions"]["tilelang"] = tilelang.__version__
-    fields["device_flags"] = internals.device_flags(fields["options"] or {})
-    if "cuda" in (fields["target"] or "") and (nvcc := internals.nvcc_version()):
-        fields["versions"]["nvcc"] = nvcc
-
-
-_COMPILER = Compiler("tilelang", lambda: instrumentation.current_pass_phase() or "", _describe)
+def _cached_compile(call: Call) -> Any:
+    """Only this kernel misses. Disabling the cache would also make the autotuner tune again."""
+    block = None
+    with guarded("bypass TileLang's kernel cache"):
+        block = block_for(compiles.name_of(call["func"]))
+    if block and block.settings.bypasses_caches():
+        with compiles.known(cache_bypassed=True):
+            return internals.as_if_empty(call["self"], lambda empty: call.proceed(self=empty))
+    count = compiles.Count()
+    kernel = call.proceed()
+    if block and not count.on_this_thread:
+        with guarded("record a hit in TileLang's kernel cache"):
+            compiles.record_hit(block, call["func"], kernel)
+    return kernel

@@ -1,24 +1,46 @@
-"""Every use of TileLang's private interfaces. Checked on tilelang 0.1.16."""
+"""Every use of TileLang's private interfaces. Checked on tilelang 0.1.13 to 0.1.16."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import inspect
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from importlib import import_module
+from types import FrameType, ModuleType
 from typing import Any
 
-from irlens_instrument.record.patching import patched
+from irlens_instrument.record import callers
+from irlens_instrument.record.patching import Hook, HookMoved, find, hooked, patched
+from irlens_instrument.record.unseen import run_unseen
+
+_KERNEL_CACHE = "tilelang.cache.kernel_cache:KernelCache"
+_TUNER = "tilelang.autotuner.tuner"
+_PASS_CONFIGS = "__pass_configs__"
 
 
-def around_cache_lookup(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    """The kernel cache, in memory and on disk. It returns a key, and the kernel or None."""
-    cache_class = import_module("tilelang.cache.kernel_cache").KernelCache
-    return patched(cache_class, "lookup", around, parameters=("self", "func"))
+def around_cached_compile(hook: Hook) -> AbstractContextManager[None]:
+    """It looks in the kernel cache, in memory and on disk, and else compiles. It returns the kernel."""
+    kind = find(_KERNEL_CACHE)
+    find(f"{_KERNEL_CACHE}._load_kernel_from_disk")
+    return hooked(kind, "cached", hook, "self", "func")
+
+
+def as_if_empty(kernels: Any, compile: Callable[[Any], Any]) -> Any:
+    """Call `compile` with a kernel cache that finds nothing. A kernel that the real one has in memory stays in use."""
+    empty = object.__new__(type(kernels))
+    vars(empty).update(vars(kernels), _memory_cache={}, _load_kernel_from_disk=lambda *_, **__: None)
+    kernel = compile(empty)
+    for key, new in empty._memory_cache.items():
+        kernel = kernels._memory_cache.setdefault(key, new)
+    return kernel
 
 
 def around_jit_call(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    return patched(import_module("tilelang.jit").JITImpl, "__call__", around)
+    return patched(find("tilelang.jit:JITImpl"), "__call__", around)
 
 
 @contextmanager
@@ -32,20 +54,165 @@ def emptied(jitted: Any) -> Iterator[None]:
         jitted._kernel_cache, jitted._call_form_cache = jitted._kernel_cache | kernels, call_forms
 
 
+# The autotuner.
+
+
+def around_tuning(hook: Hook) -> AbstractContextManager[None]:
+    """It returns the best `kernel` and its `config`, from a cache if it can."""
+    return hooked(find(f"{_TUNER}:AutoTuner"), "run", hook)
+
+
+def around_autotuned_call(around: Callable[..., Any]) -> AbstractContextManager[None]:
+    return patched(find(f"{_TUNER}:AutoTuneImpl"), "__call__", around)
+
+
+def tuned_kernel(call: Callable[..., Any], tuned: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    """The kernel that a call of a `@tilelang.autotune` function uses. It is not launched."""
+    return call(tuned, *args, **{**kwargs, "__return_kernel": True})
+
+
+def config_being_tuned() -> dict[str, Any] | None:
+    """The autotuner's loops over its configs, for one kernel and for a group, are further up the stack."""
+    variables: dict[str, Any] = {}
+    for frame in callers.frames():
+        if frame.f_code.co_name in ("compile_unit", "compile_grouped_unit_tvm_ffi") and _is_tilelangs(frame):
+            variables = {**frame.f_locals, **variables}
+    if "config_arg" not in variables:
+        return None
+    config = dict(variables["config_arg"])
+    pass_configs = config.pop(_PASS_CONFIGS, None) or variables.get("per_config_pass_configs")
+    return config | {"pass_configs": pass_configs} if pass_configs else config
+
+
+def jit_arguments() -> dict[str, Any] | None:
+    """Those of the `@tilelang.jit` function that is being compiled, by name."""
+    calls = (frame for frame in callers.frames() if frame.f_code.co_qualname == "JITImpl.compile")
+    variables = next((frame.f_locals for frame in calls), {})
+    try:
+        return dict(variables["self"].signature.bind_partial(*variables["args"], **variables["kwargs"]).arguments)
+    except (AttributeError, KeyError, TypeError):
+        return None
+
+
+def waiting_callers() -> list[FrameType]:
+    """The calls, on any thread, that are waiting for a pool of TileLang's threads."""
+    stacks = (callers.frames(innermost) for innermost in sys._current_frames().values())
+    pools = ("par_compile", "AutoTuner.run")
+    return [frame for stack in stacks for frame in stack if frame.f_code.co_qualname in pools and _is_tilelangs(frame)]
+
+
+def compile_afresh(func: Any, like: Any, out_idx: Any, pass_configs: Any, compile_flags: Any) -> None:
+    """With no cache, for the target and the backend of `like`: a kernel, or a backend's context."""
+    find("tilelang.jit.kernel:JITKernel")(
+        func,
+        out_idx=out_idx,
+        execution_backend=getattr(like.execution_backend, "name", like.execution_backend),
+        target=like.target,
+        target_host=like.target_host,
+        pass_configs=pass_configs,
+        compile_flags=compile_flags,
+    )
+
+
+# The process pool, from 0.1.16 on.
+
+
+def has_process_pool() -> bool:
+    return "executor" in inspect.signature(find("tilelang:par_compile")).parameters
+
+
+def around_cache_lookup(hook: Hook) -> AbstractContextManager[None]:
+    """It returns a key, and the kernel or None."""
+    return hooked(find(_KERNEL_CACHE), "lookup", hook, "func")
+
+
+def is_filling_process_pool() -> bool:
+    return any(frame.f_code.co_name == "_par_compile_process" for frame in callers.frames())
+
+
+def around_workers_compile(hook: Hook) -> AbstractContextManager[None]:
+    """It compiles only if the kernel is not yet on disk."""
+    needed = ("func", "backend_context", "out_idx", "pass_configs", "compile_flags")
+    return hooked(find(_KERNEL_CACHE), "compile_to_disk", hook, *needed)
+
+
+def workers_task() -> Any:
+    """What the pool pickles, and calls with a config and a task that has a `key`."""
+    return find("tilelang.jit:_compile_in_process")
+
+
+@contextmanager
+def as_workers_task(replacement: object) -> Iterator[None]:
+    module, original = find("tilelang.jit"), workers_task()
+    module._compile_in_process = replacement
+    try:
+        yield
+    finally:
+        module._compile_in_process = original
+
+
+# Before 0.1.14, which has hooks of its own for these.
+
+
+@contextmanager
+def around_lowerings(hook: Hook) -> Iterator[None]:
+    """Wherever they have been imported to."""
+    functions = {
+        "lower": find("tilelang.engine.lower:lower"),
+        "compile_grouped_unit_tvm_ffi": find("tilelang.autotuner.grouped_compile:compile_grouped_unit_tvm_ffi"),
+    }
+    with ExitStack() as hooks:
+        hooks.enter_context(hooked(find("tilelang.jit.kernel:JITKernel"), "_compile_and_create_adapter", hook))
+        for module in list(sys.modules.values()):
+            for name, function in functions.items():
+                if isinstance(module, ModuleType) and object.__getattribute__(module, "__dict__").get(name) is function:
+                    hooks.enter_context(hooked(module, name, hook))
+        yield
+
+
+def around_pipeline(hook: Hook) -> AbstractContextManager[None]:
+    return hooked(find("tilelang.backend.pass_pipeline.pipeline:PassPipeline"), "lower", hook, "self")
+
+
+def around_device_codegen(hook: Hook) -> AbstractContextManager[None]:
+    return hooked(find("tilelang.backend.device_codegen:DeviceCodegen"), "lower", hook, "target")
+
+
+def around_host_codegen(hook: Hook) -> AbstractContextManager[None]:
+    return hooked(find("tilelang.backend.host_codegen:HostCodegen"), "lower", hook, "target_host")
+
+
+def is_generating_host_code() -> bool:
+    """Before 0.1.16, TileLang's hook for code generation does not say."""
+    return any(frame.f_code.co_qualname == "HostCodegen.lower" for frame in callers.frames())
+
+
+# The device compiler.
+
+
 @cache
 def nvcc_version() -> str | None:
+    """TileLang's own way to ask would start a child of the user's program."""
     try:
-        return ".".join(map(str, import_module("tilelang.contrib.nvcc").get_nvcc_version()))
-    except Exception:  # Lowering needs no nvcc, and each way of lacking one raises something else.
+        nvcc = find("tilelang.contrib.nvcc:get_nvcc_compiler")()
+        with tempfile.NamedTemporaryFile("r") as output:
+            run_unseen(f"{shlex.quote(nvcc)} --version </dev/null >{shlex.quote(output.name)} 2>&1")
+            version = re.search(r"\bV(\d+\.\d+\.\d+)\b", output.read())
+    except (HookMoved, OSError, RuntimeError):  # Lowering needs no nvcc.
         return None
+    return version[1] if version else None
 
 
 def device_flags(options: dict[str, Any]) -> list[str]:
     """The flags that pass configs add to the device compiler's command."""
     given = options.get("tl.device_compile_flags") or []
-    level = options.get("tl.ptxas_register_usage_level")
-    return [
-        *([given] if isinstance(given, str) else given),
-        *["--use_fast_math"] * bool(options.get("tl.enable_fast_math")),
-        *[f"--ptxas-options=--register-usage-level={level}"] * (level is not None),
-    ]
+    flags = [given] if isinstance(given, str) else list(given)
+    if options.get("tl.enable_fast_math"):
+        flags.append("--use_fast_math")
+    if (level := options.get("tl.ptxas_register_usage_level")) is not None:
+        flags.append(f"--ptxas-options=--register-usage-level={level}")
+    return flags
+
+
+def _is_tilelangs(frame: FrameType) -> bool:
+    return callers.package_of(frame) == "tilelang"

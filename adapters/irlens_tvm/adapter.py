@@ -7,19 +7,18 @@ So each call of a pass attaches one to whatever context is current.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from irlens_instrument.record import stderr
+from irlens_instrument.record.adapters import attach_optional
 from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.patching import patched
+from irlens_instrument.record.patching import Call
 from irlens_tvm import internals, names
 from irlens_tvm.internals import tvm
 from irlens_tvm.recorder import recorder
 from irlens_tvm.session import Compiler
-
-_HOST_KINDS = ("llvm", "c")
 
 
 class _Phase(threading.local):
@@ -32,35 +31,28 @@ class TvmAdapter:
 
     def attach(self, hooks: ExitStack) -> None:
         internals.check_instruments_field()
-        hooks.enter_context(internals.around_pass_call(lambda run, self, mod: recorder().call_pass(run, self, mod)))
-        hooks.enter_context(names.naming_python_passes())
-        hooks.enter_context(internals.around_codegen(self._codegen))
-        # `tvm.compile` looks these up on each call.
-        hooks.enter_context(patched(tvm.tirx, "build", partial(self._build, "tir")))
-        if hasattr(tvm, "relax"):
-            hooks.enter_context(patched(tvm.relax, "build", partial(self._build, "relax")))
+        hooks.enter_context(internals.around_pass_call(recorder().call_pass))
+        optional = partial(attach_optional, hooks, "tvm")
+        optional(names.naming_python_passes, "Passes made from Python functions keep names such as pass_fn")
+        optional(partial(internals.around_codegen, self._codegen), "The generated code is not recorded")
+        phases = {"tirx": "tir", "relax": "relax"} if hasattr(tvm, "relax") else {"tirx": "tir"}
+        for dialect, phase in phases.items():
+            hook = partial(internals.around_build, dialect, partial(self._build, phase))
+            optional(hook, f"A {dialect}.build may be recorded as several compiles, without its generated code")
         recorder().messages.attach(hooks)
         hooks.callback(recorder().forget_thread)
+        hooks.callback(stderr.release)
 
     def forget(self, block: Block) -> None:
         """TVM caches nothing."""
 
-    def _build(self, phase: str, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def _build(self, phase: str, call: Call) -> Any:
         outer, self._phase.name = self._phase.name, phase
-        recorder().begin_build(Compiler(phase=lambda: self._phase.name))
-        error = None
         try:
-            return original(*args, **kwargs)
-        except BaseException as raised:
-            error = raised
-            raise
+            with recorder().building(Compiler(phase=lambda: self._phase.name)):
+                return call.proceed()
         finally:
-            recorder().end_build(error)
             self._phase.name = outer
 
-    def _codegen(self, original: Callable[..., Any], mod: Any, target: Any) -> Any:
-        built = original(mod, target)
-        if recorder().session:
-            role = "host" if target.kind.name in _HOST_KINDS else "device"
-            recorder().on_session(lambda session: session.generated(built, target, role))
-        return built
+    def _codegen(self, call: Call) -> Any:
+        return recorder().generate_code(call.proceed, call["target"])

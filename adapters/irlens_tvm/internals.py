@@ -1,4 +1,4 @@
-"""Every use of TVM's private interfaces. Checked on apache-tvm 0.27.0.post1 and tilelang 0.1.16."""
+"""Every use of TVM's private interfaces. Checked on apache-tvm 0.25 to 0.27, and tilelang 0.1.13 to 0.1.16."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from itertools import repeat
 from typing import Any
 
-from irlens_instrument.record.patching import HookMoved, patched
+from irlens_instrument.record.patching import Hook, HookMoved, find, hooked, patched
 
 # TileLang bundles its own TVM, and has to be imported before it.
 if "tvm" not in sys.modules and find_spec("tilelang"):
@@ -87,17 +87,22 @@ def instrumented(instrument: Any) -> Iterator[None]:
         count(-1)
 
 
-def around_pass_call(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    return patched(tvm.transform.Pass, "__call__", around, parameters=("self", "mod"))
+def around_pass_call(hook: Hook) -> AbstractContextManager[None]:
+    return hooked(tvm.transform.Pass, "__call__", hook, "mod")
 
 
 def around_python_pass(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    """The making of a pass from a Python function: `(function, info)`."""
-    return patched(import_module("tvm.tirx.transform._ffi_api"), "CreatePrimFuncPass", around)
+    """The making of a pass from a Python function: `(function, info)`. It is C++, whose arguments have no names."""
+    return patched(find("tvm.tirx.transform._ffi_api"), "CreatePrimFuncPass", around)
 
 
-def around_codegen(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    return patched(sys.modules.get("tvm.tirx.build"), "codegen_build", around, parameters=("mod", "target"))
+def around_build(dialect: str, hook: Hook) -> AbstractContextManager[None]:
+    """`tvm.compile` looks these up on each call."""
+    return hooked(find(f"tvm.{dialect}"), "build", hook)
+
+
+def around_codegen(hook: Hook) -> AbstractContextManager[None]:
+    return hooked(find("tvm.tirx.build"), "codegen_build", hook, "target")
 
 
 @cache

@@ -7,71 +7,69 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from irlens_instrument.dumps.model import log_entry
+from irlens_instrument.record import stderr
 from irlens_instrument.record.patching import patched
-from irlens_instrument.record.writer import log_entry
-from irlens_tvm.stderr import StderrTap
 
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 _TIMESTAMP = re.compile(r"^\[\d\d:\d\d:\d\d\] ", re.MULTILINE)
+# An autotuner redraws its bars while passes run on other threads.
+_PROGRESS_BAR = re.compile(r"\r(?!\n)(?:(?!\[\d\d:\d\d:\d\d\] )[^\r\n])*|\x1b\[A")
+
+
+class PassLog:
+    """The warnings of one running pass."""
+
+    def __init__(self, last_words: Path) -> None:
+        self.thread = threading.get_ident()
+        self.listener = stderr.Listener(last_words)
+        self.entries: list[str] = []
+
+    def add_heard(self, heard: Sequence[stderr.Heard]) -> None:
+        """All threads have one descriptor 2, so with several passes running its text may be any one's."""
+        doubt = "(perhaps from another thread's compile) " if any(each.is_shared for each in heard) else ""
+        text = "".join(_PROGRESS_BAR.sub("", each.text) for each in heard)
+        self.entries += (log_entry("warning", doubt + each) for each in _TIMESTAMP.split(text) if each.strip())
 
 
 class Messages:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._logs: dict[int, list[str]] = {}
-        """For each thread that is in a pass."""
-        self._tap: StderrTap | None = None
+        self._logs: set[PassLog] = set()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._logs.clear)
 
     def attach(self, hooks: ExitStack) -> None:
         # Both hooks come before Python's deduplication, and before a logger that does not propagate.
         hooks.enter_context(patched(warnings, "warn", self._warn))
         hooks.enter_context(patched(logging.Logger, "callHandlers", self._log))
-        hooks.callback(self._close)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget)
 
-    def begin(self, last_words: Path) -> None:
-        with self._lock:
-            self._share(self._tap.drain() if self._tap else "")
-            self._logs[threading.get_ident()] = []
-            # Without a shell or a descriptor 2, only Python's messages are collected.
-            with suppress(OSError):
-                self._tap = self._tap or StderrTap()
-                self._tap.on(last_words)
+    def begin(self, last_words: Path) -> PassLog:
+        log = PassLog(last_words)
+        self._logs.add(log)
+        return log
 
-    def end(self) -> str:
-        """The log of this thread's pass."""
-        with self._lock:
-            if self._tap:
-                alone = set(self._logs) <= {threading.get_ident()}
-                self._share(self._tap.off() if alone else self._tap.drain())
-            return "".join(self._logs.pop(threading.get_ident(), ()))
-
-    def _share(self, text: str) -> None:
-        """All threads have one descriptor 2, so with several passes running its text may be any one's."""
-        doubt = "(perhaps from another thread's compile) " * (len(self._logs) > 1)
-        for message in filter(str.strip, _TIMESTAMP.split(text)):
-            for log in self._logs.values():
-                log.append(log_entry("warning", doubt + message))
+    def end(self, log: PassLog) -> str:
+        self._logs.discard(log)
+        log.add_heard(log.listener.close())
+        return "".join(log.entries)
 
     @contextmanager
     def _logging(self, message: str | None) -> Iterator[None]:
         """Log a message from Python, and keep its echo on stderr out of the logs."""
-        with self._lock:
-            self._share(self._tap.drain() if self._tap else "")
-            if message and (log := self._logs.get(threading.get_ident())) is not None:
-                log.append(log_entry("warning", message))
+        stderr.sync()
+        for log in list(self._logs):
+            if message and log.thread == threading.get_ident():
+                log.add_heard(log.listener.drain())
+                log.entries.append(log_entry("warning", message))
         try:
             yield
         finally:
-            with self._lock:
-                if self._tap:
-                    self._tap.drain()
+            stderr.sync(discard=True)
 
     def _warn(
         self,
@@ -101,13 +99,3 @@ class Messages:
                 message = f"{record.name}: {record.getMessage()}"
         with self._logging(message):
             return call(logger, record)
-
-    def _forget(self) -> None:
-        """A forked child must not share its parent's file."""
-        self._lock, self._logs, self._tap = threading.RLock(), {}, None
-
-    def _close(self) -> None:
-        with self._lock:
-            if self._tap:
-                self._tap.close()
-            self._tap = None

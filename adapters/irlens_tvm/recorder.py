@@ -8,30 +8,31 @@ from __future__ import annotations
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from irlens_instrument.record.blocks import block_for
+from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
 from irlens_tvm import internals
+from irlens_tvm.builds import Build, Unit
+from irlens_tvm.entry import compile_name
 from irlens_tvm.internals import tvm
 from irlens_tvm.messages import Messages
-from irlens_tvm.session import Compiler, Session, compile_name
+from irlens_tvm.session import Compiler, Session
 
-
-@dataclass
-class _Build:
-    compiler: Compiler
-    cache_bypassed: bool
-    has_begun: bool = False
+_HOST_KINDS = ("llvm", "c")
 
 
 class _Thread(threading.local):
-    session: Session | None = None
-    build: _Build | None = None
+    units: tuple[Unit, ...] = ()
+    """The compiles that the running pass, or the last, belongs to. Several only where kernels were merged."""
+    since = 0.0
+    """From when their time is yet to be counted."""
+    build: Build | None = None
     builds = 0
     calls = 0
     """How many builds, and how many calls of a pass, enclose this point."""
@@ -43,91 +44,142 @@ class Recorder:
         self._thread = _Thread()
         self._instrument = _instrument(self)
 
-    @property
-    def session(self) -> Session | None:
-        """The compile that this thread is building."""
-        return self._thread.session if self._thread.build and self._thread.build.has_begun else None
+    @contextmanager
+    def building(self, compiler: Compiler) -> Iterator[None]:
+        self.begin_build(compiler)
+        error = None
+        try:
+            yield
+        except BaseException as raised:
+            error = raised
+            raise
+        finally:
+            self.end_build(error)
 
-    def begin_build(self, compiler: Compiler, *, cache_bypassed: bool = False) -> None:
+    def begin_build(self, compiler: Compiler) -> None:
         thread = self._thread
         thread.builds += 1
         if thread.builds == 1 and not thread.calls:
-            thread.build = _Build(compiler, cache_bypassed)
+            thread.build, thread.since = Build(compiler), time.perf_counter()
 
     def end_build(self, error: BaseException | None) -> None:
         thread = self._thread
         thread.builds -= 1
         if thread.builds == 0 and thread.build:
-            if thread.build.has_begun:
-                self.on_session(lambda session: session.settle(error))
-                thread.session = None
-            thread.build = None
+            build, thread.build = thread.build, None
+            if build.units:
+                self._count_time()
+                thread.units = ()
+            for unit in build.units:
+                unit.settle(error)
 
-    def call_pass(self, original: Callable[..., Any], called: Any, mod: Any) -> Any:
+    def call_pass(self, call: Call) -> Any:
         thread = self._thread
         with ExitStack() as attachment:
             with guarded("start recording a pass"):
                 if not thread.calls:
-                    self._choose_session(mod)
-                if thread.session:
+                    self._choose_units(call["mod"])
+                if any(unit.session for unit in thread.units):
                     attachment.enter_context(internals.instrumented(self._instrument))
             with self._running():
-                return original(called, mod)
-
-    def on_session(self, action: Callable[[Session], None]) -> None:
-        """A callback must never throw. After a fault, the rest of the compile goes unrecorded."""
-        if session := self._thread.session:
-            self._thread.session = None
+                result = call.proceed()
+        if thread.build and not thread.calls:
             with guarded("record a pass"):
-                action(session)
-                self._thread.session = session
-            if self._thread.session is None:
-                with guarded("close the dump"):
-                    session.abandon("irlens failed while recording")
+                thread.build.note_output(thread.units, result)
+        return result
+
+    def generate_code(self, generate: Callable[[], Any], target: Any, role: str | None = None) -> Any:
+        """What a pass builds for itself, as `FoldConstant` does, is not the program's code."""
+        thread = self._thread
+        if thread.calls or not (thread.build and thread.build.units):
+            return generate()
+        began = time.perf_counter()
+        with self._noting_failure():
+            built = generate()
+        seconds = time.perf_counter() - began
+        for unit in thread.units:
+            unit.tell(lambda session: session.generated(built, target, role or _role_of(target), seconds))
+        return built
+
+    def on_pass(self, mod: Any, action: Callable[[Session, Any], None]) -> None:
+        """Show each compile its own part of the module."""
+        units = self._thread.units
+        for unit in units:
+            unit.show(mod, action, is_merged=len(units) > 1)
 
     def forget_thread(self) -> None:
-        self._thread.session = None
+        self._thread.units = ()
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         thread = self._thread
-        depth = thread.session.tracker.depth if thread.session else 0
+        depth = next((unit.session.tracker.depth for unit in thread.units if unit.session), 0)
         error = None
-        thread.calls += 1
         try:
-            yield
+            with self._noting_failure():
+                thread.calls += 1
+                yield
         except BaseException as raised:
             error = raised
-            self.on_session(lambda session: session.unwind(depth, error))
+            for unit in thread.units:
+                unit.tell(lambda session: session.unwind(depth, error))
             raise
         finally:
             thread.calls -= 1
             if not thread.calls and not thread.build:
-                self.on_session(lambda session: session.settle(error))
-                thread.session = None if error else thread.session
+                self._count_time()
+                for unit in thread.units:
+                    unit.settle(error)
+                thread.units = () if error else thread.units
 
-    def _choose_session(self, mod: Any) -> None:
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        """A build of several kernels catches the failure of one, and goes on with the others."""
+        units = () if self._thread.calls else self._thread.units
+        for unit in units:
+            unit.error = None
+        try:
+            yield
+        except BaseException as error:
+            for unit in units:
+                unit.error = error
+            raise
+
+    def _count_time(self) -> None:
+        thread, now = self._thread, time.perf_counter()
+        for unit in thread.units:
+            if unit.session:
+                unit.session.seconds += now - thread.since
+        thread.since = now
+
+    def _choose_units(self, mod: Any) -> None:
         thread, build = self._thread, self._thread.build
-        if build and build.has_begun:
+        if build and build.units:
+            self._count_time()
+            thread.units = build.units_of(mod, thread.units) or (build.add(mod, self._session_for(mod, None)),)
             return
-        earlier, thread.session = thread.session, None
-        if not isinstance(mod, tvm.IRModule):
-            return
+        earlier, thread.units = next((unit.session for unit in thread.units), None), ()
+        if not build:
+            thread.since = time.perf_counter()
+        if isinstance(mod, tvm.IRModule):
+            session = self._session_for(mod, earlier)
+            thread.units = (build.add(mod, session) if build else Unit(session),)
+
+    def _session_for(self, mod: Any, earlier: Session | None) -> Session | None:
+        build = self._thread.build
         compiler = build.compiler if build else Compiler()
-        if build:
-            build.has_begun = True
-        name = compile_name(mod)
-        block = block_for(name)
-        if (
-            earlier
-            and earlier.block is block
-            and earlier.compiler.name == compiler.name
-            and earlier.continues_with(mod)
-        ):
-            thread.session, earlier.compiler = earlier, compiler
-        elif block:
-            session = Session(block, name, compiler, self.messages)
-            thread.session = session if session.open(mod, cache_bypassed=bool(build and build.cache_bypassed)) else None
+        with guarded("start recording a compile"):
+            name = compile_name(mod)
+            block = block_for(name)
+            is_alike = earlier and earlier.block is block and earlier.compiler.name == compiler.name
+            if earlier and is_alike and earlier.continues_with(mod):
+                earlier.compiler = compiler
+                return earlier
+            if block:
+                session = Session(block, name, compiler, self.messages)
+                if session.open(mod):
+                    return session
+        return None
 
 
 @cache
@@ -136,13 +188,17 @@ def recorder() -> Recorder:
     return Recorder()
 
 
+def _role_of(target: Any) -> str:
+    return "host" if target.kind.name in _HOST_KINDS else "device"
+
+
 def _instrument(recorder: Recorder) -> Any:
     class Irlens:
         def run_before_pass(self, mod: Any, info: Any) -> None:
             caller = sys._getframe(1)
-            recorder.on_session(lambda session: session.tracker.before(mod, info, caller))
+            recorder.on_pass(mod, lambda session, part: session.tracker.before(part, info, caller))
 
         def run_after_pass(self, mod: Any, info: Any) -> None:
-            recorder.on_session(lambda session: session.tracker.after(mod, info))
+            recorder.on_pass(mod, lambda session, part: session.tracker.after(part, info))
 
     return tvm.ir.instrument.pass_instrument(Irlens)()

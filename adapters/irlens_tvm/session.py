@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from irlens_instrument.dumps import manifest
-from irlens_instrument.dumps.model import ALL_PASSES, FRONTEND, Pass
+from irlens_instrument.dumps.model import ALL_PASSES, FRONTEND, Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.problems import describe
-from irlens_instrument.record.writer import CompileWriter, environment, log_entry
+from irlens_instrument.record.problems import describe, guarded
+from irlens_instrument.record.writer import CompileWriter, environment
+from irlens_tvm.entry import function_names, plain, signature
 from irlens_tvm.internals import address, ffi, tvm
-from irlens_tvm.messages import Messages
+from irlens_tvm.messages import Messages, PassLog
 from irlens_tvm.printer import Printer
 from irlens_tvm.tracker import PassTracker
 
@@ -31,6 +31,10 @@ class Compiler:
     """The pipeline of a pass that is in no named one."""
     describe: Callable[[dict[str, Any]], None] = field(default=lambda fields: None)
     """Adds to the manifest, once that has the target and the options."""
+    identify: Callable[[dict[str, Any]], None] = field(default=lambda fields: None)
+    """Adds to the manifest what the stack tells, as the compile begins."""
+    groups_kernels: bool = False
+    """Whether one build can lower several kernels, each of which is a compile."""
 
 
 class _Output(NamedTuple):
@@ -41,21 +45,11 @@ class _Output(NamedTuple):
     functions: frozenset[str]
 
 
-def compile_name(mod: Any) -> str:
-    """The public function, or the first."""
-    functions = sorted(mod.functions.items(), key=lambda item: item[0].name_hint)
-    ranked = sorted(
-        functions,
-        key=lambda item: (isinstance(item[1], tvm.tirx.PrimFunc), "global_symbol" not in (item[1].attrs or ())),
-    )
-    return str(ranked[0][0].name_hint) if ranked else "module"
-
-
 class Session:
     """It listens to a `PassTracker`. At level `final` the tracker gets no texts, and only the ends are printed."""
 
     def __init__(self, block: Block, name: str, compiler: Compiler, messages: Messages) -> None:
-        self.block = block
+        self.block, self._name = block, name
         self.compiler = compiler
         self._error: BaseException | None = None
         self.writer = CompileWriter(block.settings, name, compiler.name, ".py", 0)
@@ -71,15 +65,19 @@ class Session:
         self._failure: Pass | None = None
         self._input: Any = None
         self._code: set[str] = set()
+        self._running: PassLog | None = None
+        self.seconds = 0.0
 
-    def open(self, mod: Any, *, cache_bypassed: bool = False) -> bool:
+    def open(self, mod: Any) -> bool:
         self._frontend = self._printer.snapshot(mod)
-        self._outputs.append(_Output(FRONTEND, "", address(mod), self._snapshot(mod).digest, _functions(mod)))
+        self._outputs.append(_Output(FRONTEND, "", address(mod), self._snapshot(mod).digest, function_names(mod)))
         self.writer.fields |= {
             "versions": {"tvm": tvm.__version__, "tvm-ffi": ffi.__version__},
             "environment": environment(*_VARIABLES),
-            "cache_bypassed": cache_bypassed,
         }
+        with guarded("describe a compile"):
+            self.writer.fields["signature"] = signature(mod, self._name)
+            self.compiler.identify(self.writer.fields)
         return self.block.open(self.writer, self._frontend, ".py")
 
     def continues_with(self, mod: Any) -> bool:
@@ -94,15 +92,15 @@ class Session:
         running = Pass(ALL_PASSES, self._frontend, None) if self._is_brief else self._placed(step)
         if not self._is_brief or len(self._outputs) == 1:
             self.writer.running(running)
-        self._messages.begin(self.writer.directory / manifest.LAST_WORDS)
+        self._running = self._messages.begin(self.writer.directory / manifest.LAST_WORDS)
 
     def finished(self, step: Pass, mod: Any) -> None:
-        log = self._messages.end()
+        log = self._end_log()
         if step.after is None and self._error is not None:
             log += log_entry("error", describe(self._error))
         pass_id = str(len(self._outputs))
         after = step.after.digest if step.after else ""
-        self._outputs.append(_Output(pass_id, step.name, address(mod) if step.after else 0, after, _functions(mod)))
+        self._outputs.append(_Output(pass_id, step.name, address(mod) if step.after else 0, after, function_names(mod)))
         if not self._is_brief:
             self.writer.add(replace(self._placed(step), log=log))
         elif step.after is None:
@@ -110,7 +108,7 @@ class Session:
         else:
             self._log += log
             earlier = self._outputs[int(self._follows)]
-            if earlier.functions <= _functions(self._input):
+            if earlier.functions <= function_names(self._input):
                 self._ends.pop(earlier.pass_id, None)
             self._ends[pass_id] = mod
 
@@ -120,8 +118,9 @@ class Session:
         self.tracker.fail_to(depth)
         self._error = None
 
-    def generated(self, built: Any, target: Any, role: str) -> None:
+    def generated(self, built: Any, target: Any, role: str, seconds: float) -> None:
         """Keep the source of a module that code generation built."""
+        self.writer.fields["codegen_seconds"] = round((self.writer.fields["codegen_seconds"] or 0) + seconds, 6)
         try:
             source = str(built.inspect_source())
         except Exception:  # Not every kind of module has a source.
@@ -145,13 +144,22 @@ class Session:
         if self._failure:
             self.writer.add(self._failure)
         self._ends, self._failure = {}, None
+        self.writer.fields["seconds"] = round(self.seconds, 6)
         self.compiler.describe(self.writer.fields)
         self.writer.finish("failed" if error else "complete", error)
 
     def abandon(self, reason: str) -> None:
-        self._messages.end()
+        self._end_log()
         self.writer.stop(reason)
         self.writer.finish("incomplete")
+
+    def _end_log(self) -> str:
+        running, self._running = self._running, None
+        if running is None:
+            return ""
+        log = self._messages.end(running)
+        self.writer.note(running.listener.note)
+        return log
 
     def _snapshot(self, mod: Any) -> Snapshot:
         return self._frontend if self._is_brief or self.writer.stopped else self._printer.snapshot(mod)
@@ -161,7 +169,7 @@ class Session:
 
     def _source(self, step: Pass, mod: Any) -> str:
         """The pass whose output this input is. Failing that, the last whose functions it shares."""
-        functions = _functions(mod)
+        functions = function_names(mod)
         # TileLang's checkers all read one module, yet run in a row. Two filters on one module are a fork.
         forks = step.name == self._outputs[-1].name == "Filter"
         outputs = [output for output in self._outputs[: -1 if forks else None] if output.address]
@@ -176,7 +184,7 @@ class Session:
     def _describe(self, mod: Any) -> None:
         fields = self.writer.fields
         context = tvm.transform.PassContext.current()
-        options = {"opt_level": int(context.opt_level), **{str(key): _plain(v) for key, v in context.config.items()}}
+        options = {"opt_level": int(context.opt_level), **{str(key): plain(v) for key, v in context.config.items()}}
         options |= {
             key: sorted(map(str, names))
             for key in ("disabled_pass", "required_pass")
@@ -188,20 +196,3 @@ class Session:
                 function.attrs["target"] for function in mod.functions.values() if "target" in (function.attrs or ())
             )
             fields["target"] = min(map(str, targets), default=None)
-
-
-def _functions(mod: Any) -> frozenset[str]:
-    return frozenset() if mod is None else frozenset(str(name.name_hint) for name in mod.functions)
-
-
-def _plain(value: Any) -> Any:
-    """A pass config as JSON."""
-    if isinstance(value, tvm.tirx.IntImm):
-        return bool(value.value) if str(getattr(value, "dtype", "")) == "bool" else int(value.value)
-    if isinstance(value, ffi.Array | list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, ffi.Map | dict):
-        return {str(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, bool | int | float | None):
-        return value
-    return re.sub(r"\(?0x[0-9a-f]{6,}\)?", "", str(value))

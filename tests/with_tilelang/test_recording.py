@@ -1,41 +1,22 @@
 import os
 import re
-import tempfile
 
 import pytest
+import tilelang
+import tilelang_gemm
+from tilelang import tvm
 
-# TileLang reads this on import. The tests must neither see nor fill the user's kernel cache.
-CACHE = tempfile.TemporaryDirectory(prefix="irlens-tilelang-")
-os.environ["TILELANG_CACHE_DIR"] = CACHE.name
-
-import tilelang  # noqa: E402
-import tilelang.language as T  # noqa: E402
-import tilelang_gemm  # noqa: E402
-from tilelang import tvm  # noqa: E402
-
-import irlens  # noqa: E402
-from irlens.tvm import StructureTreePassInstrument, capture_structure  # noqa: E402
-from support import EXAMPLES, cli, cli_json, manifest, python  # noqa: E402
-from trees import assert_nothing_is_lost  # noqa: E402
-
-SM_80 = {"kind": "cuda", "arch": "sm_80"}
-ON_CPU = {"target": "c", "execution_backend": "cython"}
+import irlens
+from irlens.tvm import StructureTreePassInstrument, capture_structure
+from support import cli, cli_json, manifest, python
+from tilelang_kernels import ON_CPU, SM_80, increment, rejected
+from trees import assert_nothing_is_lost
 
 
 def lower(function, target=SM_80, **context):
     target = tvm.target.Target(target)
     with target, tvm.transform.PassContext(**context):
         return tilelang.lower(function, target=target).kernel_source
-
-
-def increment(size=16):
-    @T.prim_func
-    def increment(A: T.Tensor((size,), "float32"), B: T.Tensor((size,), "float32")):
-        with T.Kernel(1):
-            for i in T.serial(size):
-                B[i] = A[i] + 1
-
-    return increment
 
 
 @pytest.fixture(scope="module")
@@ -148,15 +129,8 @@ def test_a_warm_jit_function_is_recorded_with_the_configs_that_applied():
 
 
 def test_a_kernel_that_a_checker_rejects_fails_in_that_checker():
-    @T.prim_func
-    def bad(A: T.Tensor((16, 16), "float32")):
-        with T.Kernel(1, threads=32):
-            for i in T.Parallel(16):
-                for j in T.Pipelined(16, num_stages=2):
-                    A[i, j] = 0
-
     with irlens.trace() as recording, pytest.raises(ValueError):
-        lower(bad)
+        lower(rejected())
     assert [(p.name, p.status) for p in recording.compiles[0].passes] == [("NestedLoopChecker", "failed")]
 
 
@@ -169,7 +143,3 @@ def test_the_structure_instrument_works_with_tilelangs_tvm(gemm):
 
 def test_irlens_tvm_can_be_imported_before_tilelang(tmp_path):
     python("-c", "import irlens.tvm, tilelang", cwd=tmp_path)
-
-
-def test_the_example_runs_also_under_the_variable(tmp_path):
-    assert "LowerTileOp" in python(EXAMPLES / "tilelang_gemm.py", cwd=tmp_path, IRLENS_DUMP="outer").out

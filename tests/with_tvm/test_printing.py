@@ -36,7 +36,7 @@ def with_constants():
         with builder.function(name, [x]):
             own = relax.const(np.full(8, len(name), "float32"))
             builder.emit_func_output(builder.emit(op(builder.emit(op(x, own)), shared)))
-    return builder.get().with_attr("note", tvm.ir.StringImm("two\nlines"))
+    return builder.get().with_attr("note", (getattr(tvm.ir, "StringImm", None) or tvm.tirx.StringImm)("two\nlines"))
 
 
 def with_calls():

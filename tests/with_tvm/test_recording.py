@@ -1,6 +1,7 @@
 import logging
 import os
 import re
+import sys
 import threading
 import warnings
 
@@ -328,3 +329,45 @@ def test_when_recording_has_to_stop_the_compile_goes_on(limit, tmp_path):
 @pytest.mark.slow
 def test_the_example_runs(tmp_path):
     assert "Recorded 52 passes" in python(EXAMPLES / "tvm_matmul.py", cwd=tmp_path).out
+
+
+@pytest.mark.slow
+def test_the_program_can_wait_for_all_its_children_and_hears_them_at_once(tmp_path):
+    program = f"""
+        import os, subprocess, sys, tvm
+        sys.path.append({str(WORKLOADS)!r})
+        import tvm_matmul
+
+        workers = []
+
+        @tvm.transform.module_pass(opt_level=0)
+        def StartWorker(mod, context):
+            workers.append(subprocess.Popen(["sh", "-c", "read x; echo worker >&2"], stdin=subprocess.PIPE))
+            return mod
+
+        heard, stderr = os.pipe()
+        os.dup2(stderr, 2)
+        tvm.compile(StartWorker(tvm_matmul.scheduled()), target="c")
+        workers[0].communicate(b"\\n")
+        print(os.read(heard, 100))
+        try:
+            os.wait()
+        except ChildProcessError:
+            print("done")
+    """
+    assert script(program, tmp_path, IRLENS_DUMP="d").out == "b'worker\\n'\ndone\n"
+
+
+def test_a_progress_bar_is_no_warning():
+    with irlens.trace() as recording:
+        python_pass("Quiet", lambda _: os.write(2, b"\rTuning:  33%|###   | 1/3") and None)(tvm_matmul.scheduled())
+    assert recording.compiles[0].passes[0].warnings == []
+
+
+def test_without_the_hook_on_code_generation_the_passes_are_still_recorded(monkeypatch):
+    build = sys.modules["tvm.tirx.build"]
+    codegen = build.codegen_build
+    monkeypatch.setattr(build, "codegen_build", lambda mod, machine: codegen(mod, machine))
+    with pytest.warns(irlens.IrlensWarning, match="generated code is not recorded"), irlens.trace() as recording:
+        tvm.compile(tvm_matmul.scheduled(), target="llvm")
+    assert [(len(each.passes), list(each.code)) for each in recording.compiles] == [(52, [])]

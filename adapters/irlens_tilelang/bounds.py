@@ -1,0 +1,82 @@
+"""Where a TileLang compile begins and ends, which pipeline it is in, and the code that it generates."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+from irlens_instrument.record.adapters import attach_optional
+from irlens_instrument.record.patching import Call, find
+from irlens_tilelang import compiles, internals
+from irlens_tvm.recorder import recorder
+
+_TOOL = "irlens"
+_LOOSE = "Its passes are recorded as TVM's, a compile may come in parts, and there is no generated code"
+
+
+def attach(hooks: ExitStack) -> None:
+    optional = partial(attach_optional, hooks, "tilelang")
+    if find_spec("tilelang.instrumentation"):
+        optional(_as_instrumentation_tool, _LOOSE)
+        return
+    optional(partial(internals.around_lowerings, _lower), _LOOSE)
+    optional(partial(internals.around_pipeline, _run_pipeline), "Its passes have no pipeline")
+    for around, role, target in (
+        (internals.around_device_codegen, "device", "target"),
+        (internals.around_host_codegen, "host", "target_host"),
+    ):
+        optional(partial(around, partial(_generate, role, target)), f"The {role}'s code is not recorded")
+
+
+@contextmanager
+def _as_instrumentation_tool() -> Iterator[None]:
+    """TileLang's own way, from 0.1.14 on."""
+    instrumentation = find("tilelang.instrumentation")
+    compiler = compiles.compiler(lambda: instrumentation.current_pass_phase() or "")
+
+    class Tool(find("tilelang.instrumentation:PassInstrumentationTool")):  # type: ignore[misc]
+        def __init__(self) -> None:
+            compiles.Count.add_one()
+            recorder().begin_build(compiler)
+
+        def run_codegen(self, event: Any, next_call: Callable[[], Any]) -> Any:
+            role = getattr(event, "role", None) or ("host" if internals.is_generating_host_code() else "device")
+            return recorder().generate_code(next_call, getattr(event, "target", None), role)
+
+        def finish(self, error: BaseException | None) -> None:
+            recorder().end_build(error)
+
+    instrumentation.register_pass_instrumentation_tool(_TOOL, Tool)
+    try:
+        yield
+    finally:
+        instrumentation.unregister_pass_instrumentation_tool(_TOOL)
+
+
+class _Pipeline(threading.local):
+    name = ""
+
+
+_pipeline = _Pipeline()
+
+
+def _lower(call: Call) -> Any:
+    compiles.Count.add_one()
+    with recorder().building(compiles.compiler(lambda: _pipeline.name)):
+        return call.proceed()
+
+
+def _run_pipeline(call: Call) -> Any:
+    outer, _pipeline.name = _pipeline.name, f"pipeline_{getattr(call['self'], 'name', '')}"
+    try:
+        return call.proceed()
+    finally:
+        _pipeline.name = outer
+
+
+def _generate(role: str, target: str, call: Call) -> Any:
+    return recorder().generate_code(call.proceed, call[target], role)

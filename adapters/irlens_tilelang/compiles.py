@@ -1,0 +1,96 @@
+"""What a TileLang compile adds to a TVM one: who asked for it, with which config, and for which device compiler."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import tilelang
+
+from irlens_instrument.record import callers
+from irlens_instrument.record.blocks import Block
+from irlens_tilelang import internals
+from irlens_tvm.entry import plain
+from irlens_tvm.internals import tvm
+from irlens_tvm.recorder import recorder
+from irlens_tvm.session import Compiler, Session
+
+
+class _Thread(threading.local):
+    known: Mapping[str, Any] = {}
+    """Keys of the manifest, for the compiles that begin now."""
+    begun = 0
+
+
+class Count:
+    """How many compiles have begun, or were answered by the kernel cache, since this was made."""
+
+    _everywhere = 0
+
+    def __init__(self) -> None:
+        self._start = _thread.begun, Count._everywhere
+
+    @property
+    def on_this_thread(self) -> int:
+        return _thread.begun - self._start[0]
+
+    @property
+    def on_any_thread(self) -> int:
+        return Count._everywhere - self._start[1]
+
+    @classmethod
+    def add_one(cls) -> None:
+        _thread.begun += 1
+        cls._everywhere += 1
+
+
+_thread = _Thread()
+
+
+@contextmanager
+def known(**fields: Any) -> Iterator[None]:
+    """Say of the compiles in the block what their stack does not."""
+    outer, _thread.known = _thread.known, {**_thread.known, **fields}
+    try:
+        yield
+    finally:
+        _thread.known = outer
+
+
+def name_of(func: Any) -> str:
+    return str(func.attrs["global_symbol"])
+
+
+def compiler(phase: Callable[[], str] = str) -> Compiler:
+    return Compiler("tilelang", phase, _describe, _identify, groups_kernels=True)
+
+
+def record_hit(block: Block, func: Any, kernel: Any) -> None:
+    """The cache keeps a kernel's source, but no IR."""
+    Count.add_one()
+    session = Session(block, name_of(func), compiler(), recorder().messages)
+    if session.open(tvm.IRModule({name_of(func): func})):
+        session.code(kernel.get_kernel_source(), "device", kernel.target)
+        session.writer.fields |= {"target": str(kernel.target), "level": "final", "lists_no_ops": False}
+        _describe(session.writer.fields)
+        session.writer.finish("cached")
+
+
+def _identify(fields: dict[str, Any]) -> None:
+    fields["config"] = internals.config_being_tuned()
+    fields |= _thread.known
+    fields["config"] = plain(fields["config"])
+    if fields["site"] is None and len(sites := set(map(callers.call_site, internals.waiting_callers()))) == 1:
+        (fields["site"],) = sites
+    if fields["signature"] and (arguments := internals.jit_arguments()) is not None:
+        static = {name: callers.spelled(value) for name, value in arguments.items() if not hasattr(value, "shape")}
+        fields["signature"]["static"] = static
+
+
+def _describe(fields: dict[str, Any]) -> None:
+    fields["versions"]["tilelang"] = tilelang.__version__
+    fields["device_flags"] = internals.device_flags(fields["options"] or {})
+    if "cuda" in (fields["target"] or "") and (nvcc := internals.nvcc_version()):
+        fields["versions"]["nvcc"] = nvcc

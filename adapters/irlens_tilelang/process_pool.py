@@ -1,0 +1,89 @@
+"""Recording `par_compile(executor="process")`. Its workers are told of the block, and compile despite the cache."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from irlens_instrument.record import adapters, callers
+from irlens_instrument.record.blocks import Block, block_for
+from irlens_instrument.record.patching import Call
+from irlens_instrument.record.problems import guarded
+from irlens_instrument.record.settings import Settings
+from irlens_tilelang import compiles, internals
+
+
+class _Order(NamedTuple):
+    """Where a worker is to record a kernel."""
+
+    path: Path
+    settings: Settings
+    site: str | None
+
+
+class _Task:
+    """Stands in for the function that the pool sends to its workers, and takes the orders along."""
+
+    def __init__(self) -> None:
+        self._original = internals.workers_task()
+        self.orders: dict[str, _Order] = {}
+
+    def __call__(self, *args: Any) -> Any:
+        return self._original(*args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (_in_worker, dict(self.orders))
+
+
+@contextmanager
+def attached() -> Iterator[None]:
+    if not internals.has_process_pool():
+        yield
+        return
+    task = _Task()
+    with (
+        internals.as_workers_task(task),
+        internals.around_cache_lookup(partial(_look_up, task.orders)),
+        internals.around_workers_compile(_compile),
+    ):
+        yield
+
+
+def _look_up(orders: dict[str, _Order], call: Call) -> Any:
+    found = call.proceed()
+    with guarded("record a pool of processes"):
+        if internals.is_filling_process_pool():
+            key, kernel = found
+            orders.pop(key, None)
+            block = block_for(compiles.name_of(call["func"]))
+            if block and (kernel is None or block.settings.bypasses_caches()):
+                orders[key] = _Order(block.path, block.settings, callers.call_site())
+                block.attempted += 1
+                return key, None
+            if block:
+                compiles.record_hit(block, call["func"], kernel)
+    return found
+
+
+def _in_worker(orders: dict[str, _Order], *args: Any) -> Any:
+    with ExitStack() as stack:
+        with guarded("start recording in a worker"):
+            if order := orders.get(args[-1].key):
+                adapters.open_block(block := Block(order.path, order.settings, is_process_wide=True))
+                stack.callback(adapters.close_block, block)
+                stack.enter_context(compiles.known(site=order.site, cache_bypassed=order.settings.bypasses_caches()))
+        return internals.workers_task()(*args)
+
+
+def _compile(call: Call) -> Any:
+    count = compiles.Count()
+    path = call.proceed()
+    with guarded("record a kernel that is in the cache"):
+        block = block_for(compiles.name_of(call["func"]))
+        if block and block.settings.bypasses_caches() and not count.on_this_thread:
+            arguments = (call[name] for name in ("func", "backend_context", "out_idx", "pass_configs", "compile_flags"))
+            internals.compile_afresh(*arguments)
+    return path

@@ -1,0 +1,66 @@
+"""A build, and the compiles in it. TileLang's autotuner lowers several kernels in one, and merges their device code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from irlens_instrument.record.problems import guarded
+from irlens_tvm.entry import function_names
+from irlens_tvm.internals import tvm
+from irlens_tvm.session import Compiler, Session
+
+_MERGED = "Its device code was generated together with other kernels', so the generated code has those too."
+
+
+@dataclass(eq=False)
+class Unit:
+    """One compile, recorded or not."""
+
+    session: Session | None
+    functions: frozenset[str] = frozenset()
+    """All that it has had."""
+    error: BaseException | None = None
+    """Of its last pass, or of its code generation."""
+
+    def tell(self, action: Callable[[Session], None]) -> None:
+        """A callback must never throw. After a fault, the rest of the compile goes unrecorded."""
+        if session := self.session:
+            self.session = None
+            with guarded("record a pass"):
+                action(session)
+                self.session = session
+            if self.session is None:
+                with guarded("close the dump"):
+                    session.abandon("irlens failed while recording")
+
+    def show(self, mod: Any, action: Callable[[Session, Any], None], *, is_merged: bool) -> None:
+        self.tell(lambda session: action(session, self._own_part(mod, session) if is_merged else mod))
+
+    def settle(self, error: BaseException | None) -> None:
+        self.tell(lambda session: session.settle(error or self.error))
+
+    def _own_part(self, mod: Any, session: Session) -> Any:
+        session.writer.note(_MERGED)
+        own = {name: function for name, function in mod.functions.items() if name.name_hint in self.functions}
+        return tvm.IRModule(own, attrs=mod.attrs)
+
+
+@dataclass
+class Build:
+    compiler: Compiler
+    units: list[Unit] = field(default_factory=list)
+
+    def add(self, mod: Any, session: Session | None) -> Unit:
+        self.units.append(Unit(session, function_names(mod)))
+        return self.units[-1]
+
+    def units_of(self, mod: Any, last: tuple[Unit, ...]) -> tuple[Unit, ...]:
+        """Those whose functions a pass is about to work on. There are none if these are a new kernel's."""
+        names = function_names(mod) if self.compiler.groups_kernels and isinstance(mod, tvm.IRModule) else None
+        return tuple(unit for unit in self.units if unit.functions & names) if names else last
+
+    def note_output(self, units: Sequence[Unit], mod: Any) -> None:
+        if self.compiler.groups_kernels and len(units) == 1:
+            units[0].functions |= function_names(mod)

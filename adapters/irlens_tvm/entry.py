@@ -1,0 +1,74 @@
+"""A module's entry function, which gives a compile its name and its signature."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from irlens_tvm.internals import ffi, tvm
+
+
+def function_names(mod: Any) -> frozenset[str]:
+    return frozenset() if mod is None else frozenset(str(name.name_hint) for name in mod.functions)
+
+
+def compile_name(mod: Any) -> str:
+    """Of several entry functions, `main` or else the first."""
+    functions = {str(name.name_hint): function for name, function in mod.functions.items()}
+    relax = [each for each in functions.values() if hasattr(tvm, "relax") and isinstance(each, tvm.relax.Function)]
+    callers = relax if len(relax) > 1 else []
+    called = {str(name.name_hint) for each in callers for name in tvm.relax.analysis.all_global_vars(each)}
+
+    def rank(name: str) -> tuple[object, ...]:
+        function = functions[name]
+        attributes = function.attrs or ()
+        return (
+            not any(function is each for each in relax),
+            "global_symbol" not in attributes,
+            # Relax's `nn.Module` adds a public `_initialize_effect`.
+            name.startswith("_"),
+            name != "main",
+            name in called,
+            "num_input" not in attributes and "tirx.is_entry_func" not in attributes,
+            name,
+        )
+
+    return min(functions, key=rank, default="module")
+
+
+def signature(mod: Any, name: str) -> dict[str, Any] | None:
+    if not len(mod.functions) or not hasattr(function := mod[name], "params"):
+        return None
+    buffers = getattr(function, "buffer_map", None) or {}
+    return {"arguments": [_argument(buffers.get(each, each)) for each in function.params], "static": None}
+
+
+def _argument(parameter: Any) -> dict[str, Any]:
+    """A buffer has its shape itself. A Relax variable's is in its type, which was `struct_info` before TVM 0.26."""
+    descriptions: list[Any] = [parameter, getattr(parameter, "ty", None)]
+    if hasattr(parameter, "struct_info_"):
+        descriptions = [parameter.struct_info_]
+    shape = next((each.shape for each in descriptions if getattr(each, "shape", None) is not None), None)
+    dtype = next((each.dtype for each in descriptions if hasattr(each, "dtype")), None)
+    sizes = shape if isinstance(shape, ffi.Array | list | tuple) else getattr(shape, "values", None)
+    return {
+        "name": str(getattr(parameter, "name", None) or parameter.name_hint),
+        "shape": None if sizes is None else [plain(size) for size in sizes],
+        "dtype": None if dtype is None else str(dtype) or None,
+        "weak_type": None,
+        "sharding": None,
+        "donated": None,
+    }
+
+
+def plain(value: Any) -> Any:
+    """A size, or the value of a config, as JSON."""
+    if isinstance(value, tvm.tirx.IntImm):
+        return bool(value.value) if str(getattr(value, "dtype", "")) == "bool" else int(value.value)
+    if isinstance(value, ffi.Array | list | tuple):
+        return [plain(each) for each in value]
+    if isinstance(value, ffi.Map | dict):
+        return {str(getattr(key, "value", key)): plain(each) for key, each in value.items()}
+    if isinstance(value, bool | int | float | None):
+        return value
+    return re.sub(r"\(?0x[0-9a-f]{6,}\)?", "", str(value))

@@ -1,0 +1,30 @@
+"""`par_compile`, on threads and on processes, with a cold cache and then a warm one."""
+
+import pytest
+
+import irlens
+from support import ROOT, script
+
+PROGRAM = """
+    import contextlib, sys
+    import irlens, tilelang
+    from tilelang_kernels import ON_CPU, increment
+
+    if __name__ == "__main__":
+        with irlens.trace("d") if sys.argv[2] == "block" else contextlib.nullcontext():
+            tilelang.par_compile([increment(16), increment(32)], num_workers=1, executor=sys.argv[1], **ON_CPU)
+"""
+
+
+@pytest.mark.parametrize(("executor", "how"), [("process", "variable"), ("process", "block"), ("thread", "block")])
+def test_each_kernel_is_recorded_each_time(executor, how, tmp_path):
+    variables = {"IRLENS_DUMP": "d" if how == "variable" else "", "TILELANG_CACHE_DIR": tmp_path / "cache"}
+    for _ in range(2):
+        result = script(PROGRAM, tmp_path, executor, how, PYTHONPATH=ROOT / "tests", **variables)
+        assert "IrlensWarning" not in result.err
+    compiles = irlens.load("d").compiles
+    assert [each.signature["arguments"][0]["shape"] for each in compiles] == [[16], [32]] * 2
+    assert {(each.status, len(each.passes) > 30, each.site) for each in compiles} == {
+        ("complete", True, f"{tmp_path / 'program.py'}:8")
+    }
+    assert not any(p.warnings for each in compiles for p in each.passes)
