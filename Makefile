@@ -5,7 +5,7 @@ ENVIRONMENTS := $(PYTHON) tools/environments.py
 DEMO := .venvs/demo/bin
 MAIN := .venvs/main/bin
 
-.PHONY: demo test quick lint fuzz bench clean
+.PHONY: demo test versions quick lint fuzz bench clean
 
 demo:
 	@$(ENVIRONMENTS) create demo
@@ -20,6 +20,10 @@ demo:
 
 test:
 	@$(ENVIRONMENTS) test
+
+# ONLY picks some by the start of their name: make versions ONLY="tvm jax-latest"
+versions:
+	@$(ENVIRONMENTS) versions $(ONLY)
 
 quick: lint
 	$(MAIN)/pytest -q -n 2 -m "not slow" --ignore=tests/viewer

@@ -1,9 +1,9 @@
 """The virtual environments behind the Makefile. It needs only the standard library.
 
-Usage: environments.py create NAME | test
+Usage: environments.py create NAME | test | versions [PREFIX ...]
 
-TileLang cannot share an environment with apache-tvm, and jax 0.12 needs Python 3.12, so there are three
-for the tests. `demo` is the first without the development tools.
+TileLang cannot share an environment with apache-tvm, so the tests have four: `main`, `tilelang`, and the oldest
+and the newest JAX. `demo` is the first without the development tools. `versions` has one for each release.
 """
 
 from __future__ import annotations
@@ -32,6 +32,8 @@ class Environment:
     """The arguments of each `pip install`, in order."""
     tests: Sequence[str] = ()
     python: tuple[int, int] = (3, 11)
+    is_latest: bool = False
+    """It is made anew each time, with the newest Python at hand, and so gets what a newcomer would."""
 
     @property
     def interpreter(self) -> Path:
@@ -42,12 +44,12 @@ class Environment:
         home = self.interpreter.parent.parent
         inputs = [repr(self.installs), str(ROOT), *((ROOT / f).read_text() for f in ("pyproject.toml", "irlens.pth"))]
         wanted, stamp = hashlib.sha256("".join(inputs).encode()).hexdigest(), home / "stamp"
-        if self.interpreter.exists() and stamp.exists() and stamp.read_text() == wanted:
+        if not self.is_latest and self.interpreter.exists() and stamp.exists() and stamp.read_text() == wanted:
             return
         print(f"== creating .venvs/{self.name}", flush=True)
         commands = [[self.interpreter, "-m", "pip", "install", "--quiet", *each] for each in self.installs]
-        if not self.interpreter.with_name("pip").exists():
-            commands.insert(0, [find_python(self.python), "-m", "venv", "--clear", home])
+        if self.is_latest or not self.interpreter.with_name("pip").exists():
+            commands.insert(0, [find_python(self.python, newest=self.is_latest), "-m", "venv", "--clear", home])
         for command in commands:
             if not succeeds(command):
                 raise Unavailable(f"`{' '.join(map(str, command[1:]))}` failed")
@@ -57,17 +59,53 @@ class Environment:
 COMPILERS = ("jax==0.10.2", "apache-tvm==0.27.0.post1")
 # A new release of either can fail code that has not changed.
 LINTERS = ("ruff==0.17.8", "mypy==2.5.0")
+# Left to itself, TileLang takes the newest torch.
+TORCH = ("torch==2.13.0",)
+PROJECT = ("pytest-xdist", "-e", ".")
+# The others use parts of JAX that the oldest release lacks: its HLO parser, its profiler, and passes in Python.
+ON_OLDEST_JAX = [
+    *(f"tests/with_jax/test_{name}.py" for name in ("release", "recording", "paths", "user_dump", "moved_hooks")),
+    *(f"tests/with_jax/test_{name}.py" for name in ("processes", "questions", "check_programs")),
+    *("-k", "not process_that_dies and not an_abort"),
+]
+
+
+def jax(version: str, tests: Sequence[str] = ()) -> Environment:
+    python = (3, 12) if tuple(map(int, version.split("."))) >= (0, 11) else (3, 11)
+    return Environment(f"jax-{version}", [(f"jax=={version}", *PROJECT)], tests, python)
+
+
+MAIN = Environment("main", [(*COMPILERS, *LINTERS, "-e", ".[dev]")], ["-n", "2", "--ignore=tests/viewer"])
+TILELANG = Environment("tilelang", [TORCH, ("tilelang==0.1.16", *PROJECT)], ["-n", "2", "tests/with_tilelang"])
+OLDEST_JAX = jax("0.6.2", ["-n", "2", *ON_OLDEST_JAX])
+NEWEST_JAX = jax("0.12.2", ["-n", "2", "tests/with_jax"])
 ENVIRONMENTS = {
     environment.name: environment
-    for environment in (
-        Environment("demo", [(*COMPILERS, "-e", ".")]),
-        Environment("main", [(*COMPILERS, *LINTERS, "-e", ".[dev]")], ["-n", "2", "--ignore=tests/viewer"]),
-        # Left to itself, TileLang takes the newest torch.
-        Environment(
-            "tilelang", [("torch==2.13.0",), ("tilelang==0.1.16", "pytest", "-e", ".")], ["tests/with_tilelang"]
-        ),
-        Environment("jax-0.12", [("jax==0.12.1", "pytest-xdist", "-e", ".")], ["-n", "2", "tests/with_jax"], (3, 12)),
-    )
+    for environment in (Environment("demo", [(*COMPILERS, "-e", ".")]), MAIN, TILELANG, OLDEST_JAX, NEWEST_JAX)
+}
+
+# By the directory of their tests. The README's table says the same.
+RELEASES = {
+    "jax": [
+        OLDEST_JAX,
+        *map(jax, ("0.7.2", "0.8.3", "0.9.2")),
+        MAIN,
+        jax("0.11.2"),
+        NEWEST_JAX,
+        Environment("jax-latest", [("jax", *PROJECT)], python=(3, 12), is_latest=True),
+    ],
+    "tvm": [
+        # It accepts any later apache-tvm-ffi, and cannot be imported with the newest.
+        Environment("tvm-0.25", [("apache-tvm==0.25.0.post1", "apache-tvm-ffi==0.1.12", *PROJECT)]),
+        Environment("tvm-0.26", [("apache-tvm==0.26.0", *PROJECT)]),
+        MAIN,
+        Environment("tvm-latest", [("apache-tvm", *PROJECT)], is_latest=True),
+    ],
+    "tilelang": [
+        *(Environment(f"tilelang-0.1.{n}", [TORCH, (f"tilelang==0.1.{n}", *PROJECT)]) for n in (13, 14, 15)),
+        TILELANG,
+        Environment("tilelang-latest", [TORCH, ("tilelang", *PROJECT)], is_latest=True),
+    ],
 }
 
 
@@ -75,8 +113,9 @@ def succeeds(command: Sequence[object]) -> bool:
     return subprocess.run([str(word) for word in command], cwd=ROOT, check=False).returncode == 0
 
 
-def find_python(version: tuple[int, int]) -> str:
-    for candidate in _pythons(version):
+def find_python(version: tuple[int, int], *, newest: bool) -> str:
+    candidates = list(_pythons(version))
+    for candidate in reversed(candidates) if newest else candidates:
         check = [candidate, "-c", f"import sys, ensurepip; sys.exit(sys.version_info < {version})"]
         if shutil.which(candidate) and subprocess.run(check, capture_output=True, check=False).returncode == 0:
             return candidate
@@ -86,46 +125,85 @@ def find_python(version: tuple[int, int]) -> str:
 def _pythons(version: tuple[int, int]) -> Iterator[str]:
     yield sys.executable
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    for minor in range(version[1], version[1] + 3):
+    for minor in range(version[1], version[1] + 4):
         yield f"python3.{minor}"
         yield from map(str, sorted(pyenv.glob(f"versions/3.{minor}.*/bin/python")))
 
 
-def test() -> int:
-    """Run every check. What this machine cannot run is reported and left out, which in CI is a failure."""
-    outcomes: dict[str, str] = {}
+class Outcomes:
+    """What this machine cannot run is reported and left out, which in CI is a failure."""
 
-    def check(name: str, command: Sequence[object]) -> None:
+    def __init__(self) -> None:
+        self._by_name: dict[str, str] = {}
+
+    def check(self, name: str, command: Sequence[object]) -> None:
         print(f"== {name}", flush=True)
-        outcomes[name] = "passed" if succeeds(command) else "FAILED"
+        self._by_name[name] = "passed" if succeeds(command) else "FAILED"
 
-    for environment in (each for each in ENVIRONMENTS.values() if each.tests):
-        module = [environment.interpreter, "-m"]
+    def leave_out(self, name: str, reason: object) -> None:
+        self._by_name[name] = f"left out: {reason}"
+
+    def created(self, environment: Environment) -> bool:
         try:
             environment.create()
         except Unavailable as reason:
-            outcomes[environment.name] = f"left out: {reason}"
+            self.leave_out(environment.name, reason)
+            return False
+        return True
+
+    def report(self) -> int:
+        outcomes = self._by_name.values()
+        print("\n".join(["", *(f"{name:<36} {outcome}" for name, outcome in self._by_name.items())]))
+        strict = os.environ.get("CI", "").lower() == "true" or "passed" not in outcomes
+        return int(not outcomes or any(each == "FAILED" or (strict and each != "passed") for each in outcomes))
+
+
+def test() -> int:
+    outcomes = Outcomes()
+    for environment in ENVIRONMENTS.values():
+        if not (environment.tests and outcomes.created(environment)):
             continue
-        check(f"pytest ({environment.name})", [*module, "pytest", "-q", *environment.tests])
-        if environment.name != "main":
+        pytest = [environment.interpreter, "-m", "pytest", "-q"]
+        outcomes.check(f"pytest ({environment.name})", [*pytest, *environment.tests])
+        if environment is not MAIN:
             continue
-        check("lint", ["make", "--no-print-directory", "lint"])
+        outcomes.check("lint", ["make", "--no-print-directory", "lint"])
         if os.environ.get("IRLENS_BROWSER") or any(map(shutil.which, BROWSERS)):
-            check("pytest (viewer)", [*module, "pytest", "-q", "tests/viewer"])
+            outcomes.check("pytest (viewer)", [*pytest, "tests/viewer"])
         else:
-            outcomes["viewer"] = "left out: no browser. Run `apt-get install chromium`, or set IRLENS_BROWSER to Chrome"
+            outcomes.leave_out("viewer", "no browser. Run `apt-get install chromium`, or set IRLENS_BROWSER to Chrome")
         if shutil.which("npm"):
-            check("JavaScript", ["make", "--no-print-directory", "typecheck-js"])
+            outcomes.check("JavaScript", ["make", "--no-print-directory", "typecheck-js"])
         else:
-            outcomes["JavaScript"] = "left out: it needs Node.js and npm"
-    print("\n".join(["", *(f"{name:<20} {outcome}" for name, outcome in outcomes.items())]))
-    strict = os.environ.get("CI", "").lower() == "true" or "passed" not in outcomes.values()
-    return int(any(outcome == "FAILED" or (strict and outcome != "passed") for outcome in outcomes.values()))
+            outcomes.leave_out("JavaScript", "it needs Node.js and npm")
+    return outcomes.report()
+
+
+def versions(prefixes: Sequence[str]) -> int:
+    """A short recording test on each supported release, and on what pip gives today."""
+    outcomes = Outcomes()
+    for compiler, environments in RELEASES.items():
+        package = "apache-tvm" if compiler == "tvm" else compiler
+        for environment in environments:
+            is_wanted = not prefixes or compiler in prefixes or environment.name.startswith(tuple(prefixes))
+            if is_wanted and outcomes.created(environment):
+                asking = [
+                    str(environment.interpreter),
+                    "-c",
+                    f"import importlib.metadata as m; print(m.version({package!r}))",
+                ]
+                version = subprocess.run(asking, capture_output=True, text=True, check=True).stdout.strip()
+                name = f"{package} {version}{' (latest)' if environment.is_latest else ''}"
+                tests = f"tests/with_{compiler}/test_release.py"
+                outcomes.check(name, [environment.interpreter, "-m", "pytest", "-q", "-n", "2", tests])
+    return outcomes.report()
 
 
 def main() -> int:
     if sys.argv[1:] == ["test"]:
         return test()
+    if sys.argv[1] == "versions":
+        return versions(sys.argv[2:])
     try:
         ENVIRONMENTS[sys.argv[2]].create()
     except Unavailable as reason:
