@@ -63,6 +63,13 @@ def without(options: Any, name: str) -> Any | None:
     return _with_overrides(options, overrides) if name in _DISPENSABLE else None
 
 
+def without_users_directory(options: Any) -> Any:
+    """XLA writes a compile's input there before it looks at the overrides."""
+    options = copy.deepcopy(options)
+    options.executable_build_options.debug_options.xla_dump_to = ""
+    return options
+
+
 def _with_overrides(options: Any, overrides: Mapping[str, Any]) -> Any:
     options = copy.deepcopy(options)
     options.env_option_overrides = list(overrides.items())

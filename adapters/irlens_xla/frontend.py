@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from jaxlib.mlir import ir
-
 from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
+from irlens_xla import internals
 
 _LARGE = 64
 _HAS_BUFFER = re.compile(r"x(?:i1|u?i(?:8|16|32|64)|f(?:16|32|64))>$")
@@ -26,12 +25,12 @@ def frontend_text(computation: Any, *, constants: bool) -> str:
         return text
     digests = (
         f"{DIGEST} {number}: {kind} sha256={hashlib.sha256(content).hexdigest()[:32]}\n"
-        for number, (kind, content) in enumerate(_elided(computation.operation))
+        for number, (kind, content) in enumerate(_elided(computation.operation, internals.dense_attribute()))
     )
     return text.rstrip("\n") + "\n" + "".join(digests)
 
 
-def _elided(operation: Any) -> Iterator[tuple[Any, bytes | memoryview]]:
+def _elided(operation: Any, dense: type[Any]) -> Iterator[tuple[Any, bytes | memoryview]]:
     """The type and the content of each."""
     if operation.name.endswith(".constant") and not _HAS_BUFFER.search(str(operation.results[0].type)):
         # To touch the attribute of a complex constant, or the buffer of a bf16 one, kills some releases of jaxlib.
@@ -40,12 +39,12 @@ def _elided(operation: Any) -> Iterator[tuple[Any, bytes | memoryview]]:
     attributes = operation.attributes
     for position in range(len(attributes)):
         attribute = attributes[position].attr
-        if isinstance(attribute, ir.DenseElementsAttr) and not attribute.is_splat and len(attribute) > _LARGE:
+        if isinstance(attribute, dense) and not attribute.is_splat and len(attribute) > _LARGE:
             yield attribute.type, _content(attribute)
     for region in operation.regions:
         for block in region.blocks:
             for inner in block.operations:
-                yield from _elided(inner.operation)
+                yield from _elided(inner.operation, dense)
 
 
 def _elided_as_text(constant: Any) -> Iterator[tuple[Any, bytes]]:

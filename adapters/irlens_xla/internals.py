@@ -79,6 +79,13 @@ def with_frontend_attribute(module: Any, key: str, value: str) -> Any:
         return _with_attribute(module, "mhlo.frontend_attributes", ir.DictAttr.get(entries))
 
 
+def dense_attribute() -> Any:
+    """The class of a constant's value."""
+    from jaxlib.mlir import ir
+
+    return ir.DenseElementsAttr
+
+
 def renamed(module: Any, name: str) -> Any:
     """A copy of a StableHLO module."""
     from jaxlib.mlir import ir

@@ -27,7 +27,7 @@ class _Event:
 class Profile:
     def __init__(self, session: Any) -> None:
         self._session = session
-        self._began = self._ended = time.perf_counter()
+        self._began = time.perf_counter()
         self.seconds_after_passes: float | None = None
         """From the last pipeline to the end of the compile: buffers are assigned, and code is generated and loaded."""
 
@@ -40,11 +40,9 @@ class Profile:
             return None
         return cls(internals.start_profiler())
 
-    def mark_end(self) -> None:
-        self._ended = time.perf_counter()
-
     def stop(self, module: str) -> list[TimedPipeline]:
         """The module's root pipelines. There are none if the profiler was taken at the last moment."""
+        seconds = time.perf_counter() - self._began
         try:
             data = self._session.stop_and_get_profile_data()
         except RuntimeError:
@@ -58,7 +56,7 @@ class Profile:
         suffix = f" ({xla_spelling(module)})"
         found = [each for each in found if each.name.endswith(suffix)] or found
         if found:
-            self.seconds_after_passes = round(max(self._ended - self._began - found[-1].stop / 1e9, 0), 6)
+            self.seconds_after_passes = round(max(seconds - found[-1].stop / 1e9, 0), 6)
         return [_timed(pipeline, suffix) for pipeline in found]
 
 

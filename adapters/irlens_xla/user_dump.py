@@ -34,10 +34,13 @@ class UserDump:
         return cls(flags, directory) if directory and flags.get("xla_enable_dumping") is not False else None
 
     @property
-    def is_redirectable(self) -> bool:
-        """False for stdout, a bucket and the like, which only XLA can write to."""
-        special = ("-", "sponge", "test_undeclared_outputs_dir")
-        return self.directory.lower() not in special and "://" not in self.directory
+    def obstacle(self) -> str | None:
+        """Why this dump cannot be served from a recording's. Only XLA can write to stdout, a bucket and the like."""
+        if self.excludes_passes:
+            return "has xla_dump_hlo_unoptimized_snapshots, under which XLA dumps no pass"
+        if self.directory.lower() in ("-", "sponge", "test_undeclared_outputs_dir") or "://" in self.directory:
+            return f"sends XLA's dump to {'stdout' if self.directory == '-' else self.directory}"
+        return None
 
     @property
     def excludes_passes(self) -> bool:

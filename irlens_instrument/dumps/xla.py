@@ -23,7 +23,7 @@ from irlens_instrument.dumps.model import (
 )
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.dumps.xla_files import PIPELINE_START, ModuleFiles
+from irlens_instrument.dumps.xla_files import PIPELINE_START, ModuleFiles, Step
 from irlens_instrument.dumps.xla_timing import TimedPipeline, completed, skips_passes
 from irlens_instrument.dumps.xla_tree import Coverage, Span, TreeBuilder
 from irlens_instrument.errors import InputError
@@ -154,17 +154,15 @@ def _loss(module: ModuleFiles) -> str | None:
 
 
 def _lacks_start(module: ModuleFiles) -> bool:
-    if not module.steps:
-        return module.first is None
-    return module.steps[0].number > 0 and not module.steps[0].follows_loss
+    """Then the first snapshot is not what the translation gave."""
+    return module.first is None and not (module.steps and module.steps[0].number == 0)
 
 
 def _mark_unwritten(module: ModuleFiles) -> bool:
     """Mark the steps that follow one whose file's name was too long. True if there are any."""
     if len(module.name) > xla_files.LONGEST_SAFE_NAME:
-        earlier = [-1, *(step.number for step in module.steps)]
-        pairs = zip(module.steps, earlier, strict=False)
-        module.steps = [step._replace(follows_loss=step.number > number + 1) for step, number in pairs]
+        after_gaps = _after_gaps(module)
+        module.steps = [step._replace(follows_loss=step in after_gaps) for step in module.steps]
     return any(step.follows_loss for step in module.steps)
 
 
@@ -182,7 +180,12 @@ def _drop_unfinished(module: ModuleFiles) -> bool:
 
 
 def _has_gaps(module: ModuleFiles) -> bool:
-    return any(two.number > one.number + 1 and not two.follows_loss for one, two in pairwise(module.steps))
+    return any(not step.follows_loss for step in _after_gaps(module))
+
+
+def _after_gaps(module: ModuleFiles) -> list[Step]:
+    earlier = [-1, *(step.number for step in module.steps)]
+    return [step for step, number in zip(module.steps, earlier, strict=False) if step.number > number + 1]
 
 
 def _is_whole(path: Path) -> bool:

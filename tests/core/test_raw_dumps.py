@@ -130,8 +130,9 @@ def test_files_lost_to_a_long_name_put_no_change_on_the_wrong_pass(dump, source,
     assert not lost or (lossy.status, "too long" in cli("passes", raw).out) == ("incomplete", True)
 
 
-def test_a_dump_with_a_gap_is_not_complete(dump):
-    raw = copied(dump(DUMPS[0]), lambda name: name * (step_of(name) != 40))
+@pytest.mark.parametrize("lost", [0, 40])
+def test_a_dump_with_a_gap_is_not_complete(dump, lost):
+    raw = copied(dump(DUMPS[0]), lambda name: name * (step_of(name) != lost))
     assert cli_json("list", raw)["compiles"][0]["status"] == cli_json("passes", raw)["status"] == "incomplete"
 
 

@@ -1,0 +1,105 @@
+"""What XLA dumps into `raw/` during one compile: asking for it, and tidying it into passes afterwards."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jaxlib
+
+from irlens_instrument.dumps import locations, manifest, xla, xla_log
+from irlens_instrument.dumps.model import Pass, log_entry
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.dumps.xla_timing import TimedPipeline, skips_passes
+from irlens_instrument.record.problems import describe, warn
+from irlens_xla import caches, dump_options, internals, links, names
+from irlens_xla.messages import Messages
+from irlens_xla.profile import Profile
+from irlens_xla.user_dump import UserDump
+from irlens_xla.writer import XlaWriter
+
+_NOT_UTF_8 = re.compile("[\ud800-\udfff]")
+
+
+class RawDump:
+    def __init__(self, writer: XlaWriter, user: UserDump | None, compiled_name: str) -> None:
+        """`user` is the user's own dump, which is served from this one. `compiled_name` may be a stand-in."""
+        self._writer, self._user, self._compiled_name = writer, user, compiled_name
+        self._directory = writer.directory / manifest.RAW
+        self._link = links.link_to(self._directory) if user or _NOT_UTF_8.search(str(self._directory)) else None
+        self._profile = self._start_profile() if writer.level == "timed" else None
+        self._pipelines: Sequence[TimedPipeline] = ()
+        self._pass_regex = dump_options.PASS_REGEX[writer.level]
+        if user and user.pass_regex not in ("", self._pass_regex):
+            # The user's own dump needs more passes than this level does.
+            self._pass_regex = ".+"
+
+    def options(self, users: Any, *, constants: bool) -> Any:
+        """A copy of the compile options that makes XLA dump here."""
+        snapshots = self._user is not None
+        return dump_options.dumping(users, self._dump_to, self._pass_regex, constants=constants, snapshots=snapshots)
+
+    def stop_profile(self) -> None:
+        if self._profile:
+            self._pipelines = self._profile.stop(self._compiled_name)
+
+    def store(self, frontend: Snapshot, error: BaseException | None, messages: Messages) -> None:
+        writer, files = self._writer, locations.files_below(self._directory)
+        self._serve_user(files)
+        writer.check_files()
+        if self._compiled_name != writer.module_name:
+            names.restore(files.values(), writer.module_name)
+        recorded = xla.read_recorded(files, frontend, writer.level, self._pipelines)
+        logs, writer.fields["warnings"] = messages.assign(recorded.spans, is_exact=writer.level == "all")
+        writer.fields["options"] = recorded.options
+        if self._profile and recorded.is_timed:
+            writer.fields |= {"lists_no_ops": True, "codegen_seconds": self._profile.seconds_after_passes}
+        elif self._profile and recorded.is_whole:
+            fault = "may list disabled passes" if skips_passes(recorded.options) else "does not match its dump"
+            writer.go_untimed("changed", f"XLA's profile {fault}")
+        self._add_passes(xla_log.with_logs(recorded.passes, logs), error)
+        for name, path in recorded.artifacts.items():
+            writer.artifact(name, path, is_code=name in recorded.code)
+        if writer.stopped:
+            return
+        if cause := messages.write_error(self._dump_to):
+            writer.lose(f"XLA could not write all of its dump: {cause}")
+        elif error is None and not recorded.is_whole:
+            writer.lose("files of XLA's dump are missing or cut short, and XLA gave no reason")
+
+    @property
+    def _dump_to(self) -> str:
+        return str(self._link or self._directory)
+
+    def _start_profile(self) -> Profile | None:
+        if not internals.HAS_USABLE_PROFILER:
+            obstacle = f"the profiler of jaxlib {jaxlib.__version__} cannot be used"
+        elif caches.follows_profiles():
+            obstacle = "profile-guided compilation needs the profiler"
+        elif self._user and self._user.pass_regex not in ("", ".*"):
+            obstacle = "your own xla_dump_hlo_pass_re makes XLA print every pass"
+        elif profile := Profile.start():
+            return profile
+        else:
+            obstacle = "the profiler is in use"
+        self._writer.go_untimed("all", obstacle)
+        return None
+
+    def _serve_user(self, files: dict[str, Path]) -> None:
+        if self._user and self._link:
+            try:
+                links.redirect(self._link, Path(self._user.directory))
+                self._user.serve(files, self._pass_regex)
+            except OSError as failure:
+                warn("write-failed", f"cannot copy XLA's dump to {self._user.directory}: {failure}.", about="user")
+
+    def _add_passes(self, passes: Sequence[Pass], error: BaseException | None) -> None:
+        """A pass with no output failed only if the compile did. Otherwise its file is lost."""
+        for step in passes:
+            if step.after is not None:
+                self._writer.add(step)
+            elif error is not None:
+                self._writer.add(replace(step, log=log_entry("error", describe(error))))

@@ -1,0 +1,29 @@
+"""The writer of an XLA compile, whose level can fall short of the one that was asked for."""
+
+from __future__ import annotations
+
+from irlens_instrument.dumps.model import Level
+from irlens_instrument.record.problems import warn
+from irlens_instrument.record.settings import Settings
+from irlens_instrument.record.writer import CompileWriter
+from irlens_xla import internals
+
+
+class XlaWriter(CompileWriter):
+    def __init__(self, settings: Settings, name: str) -> None:
+        super().__init__(settings, name, "xla", ".hlo", internals.process()[0])
+        self.module_name = name
+        self.set_level(self.level)
+
+    def set_level(self, level: Level) -> None:
+        self.level = level
+        self.fields |= {"level": level, "lists_no_ops": level == "all"}
+
+    def fall_back(self, level: Level) -> None:
+        """On disk at once: should the process die, the level tells the reader what the raw files can show."""
+        self.set_level(level)
+        self.finish("incomplete")
+
+    def go_untimed(self, level: Level, reason: str) -> None:
+        self.fall_back(level)
+        warn("not-timed", f"{reason}, so {self.module_name} is recorded at level {level}, with no durations.")
