@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from irlens_instrument.record.adapters import attach_optional
-from irlens_instrument.record.blocks import Block, block_for
+from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
 from irlens_tilelang import bounds, compiles, internals, process_pool
@@ -54,15 +54,18 @@ class TileLangAdapter:
 
 def _cached_compile(call: Call) -> Any:
     """Only this kernel misses. Disabling the cache would also make the autotuner tune again."""
-    block = None
+    block = config = None
     with guarded("bypass TileLang's kernel cache"):
-        block = block_for(compiles.name_of(call["func"]))
-    if block and block.settings.bypasses_caches():
-        with compiles.known(cache_bypassed=True):
+        block = compiles.block_of(call["func"])
+        config = internals.config_in_batch(call["func"])
+    if block is None:
+        return call.proceed()
+    with compiles.known(config=config, cache_bypassed=block.settings.bypasses_caches()):
+        if block.settings.bypasses_caches():
             return internals.as_if_empty(call["self"], lambda empty: call.proceed(self=empty))
-    count = compiles.Count()
-    kernel = call.proceed()
-    if block and not count.on_this_thread:
-        with guarded("record a hit in TileLang's kernel cache"):
-            compiles.record_hit(block, call["func"], kernel)
-    return kernel
+        count = compiles.Count()
+        kernel = call.proceed()
+        if not count.on_this_thread:
+            with guarded("record a hit in TileLang's kernel cache"):
+                compiles.record_hit(block, call["func"], kernel)
+        return kernel

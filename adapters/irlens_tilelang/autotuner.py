@@ -10,10 +10,12 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from irlens_instrument.record.blocks import Block, block_for
+from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
 from irlens_tilelang import compiles, internals
+
+_AFRESH = "The program ran the autotuner's cached kernel. This is a new compile of it alone, made only for recording."
 
 
 class Winners:
@@ -38,7 +40,7 @@ class Winners:
 
     def _record(self, kernel: Any, config: Any, *, is_warm: bool) -> None:
         func = kernel.prim_func
-        block = block_for(compiles.name_of(func))
+        block = compiles.block_of(func)
         if block is None or any(each is kernel for each in self._recorded.setdefault(block, [])):
             return
         self._recorded[block].append(kernel)
@@ -50,5 +52,5 @@ class Winners:
             return
         # A kernel from the disk has lost the pass configs that only its config had.
         pass_configs = {**(kernel.pass_configs or {}), **((config or {}).get("pass_configs") or {})}
-        with compiles.known(config=config, cache_bypassed=True):
+        with compiles.known(config=config, cache_bypassed=True, notes=[_AFRESH]):
             internals.compile_afresh(func, kernel, kernel.out_idx, pass_configs, kernel.compile_flags)

@@ -10,7 +10,7 @@ from typing import Any
 import tilelang
 
 from irlens_instrument.record import callers
-from irlens_instrument.record.blocks import Block
+from irlens_instrument.record.blocks import Block, block_for
 from irlens_tilelang import internals
 from irlens_tvm.entry import plain
 from irlens_tvm.internals import tvm
@@ -63,8 +63,12 @@ def name_of(func: Any) -> str:
     return str(func.attrs["global_symbol"])
 
 
+def block_of(func: Any) -> Block | None:
+    return block_for(name_of(func)) or block_for(internals.without_group_suffix(name_of(func)))
+
+
 def compiler(phase: Callable[[], str] = str) -> Compiler:
-    return Compiler("tilelang", phase, _describe, _identify, groups_kernels=True)
+    return Compiler("tilelang", phase, _describe, _identify, internals.without_group_suffix, groups_kernels=True)
 
 
 def record_hit(block: Block, func: Any, kernel: Any) -> None:
@@ -79,9 +83,8 @@ def record_hit(block: Block, func: Any, kernel: Any) -> None:
 
 
 def _identify(fields: dict[str, Any]) -> None:
-    fields["config"] = internals.config_being_tuned()
     fields |= _thread.known
-    fields["config"] = plain(fields["config"])
+    fields["config"] = plain(fields["config"] or internals.config_being_tuned())
     if fields["site"] is None and len(sites := set(map(callers.call_site, internals.waiting_callers()))) == 1:
         (fields["site"],) = sites
     if fields["signature"] and (arguments := internals.jit_arguments()) is not None:

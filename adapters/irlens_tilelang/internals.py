@@ -94,11 +94,29 @@ def jit_arguments() -> dict[str, Any] | None:
         return None
 
 
+def without_group_suffix(name: str) -> str:
+    """The autotuner numbers the kernels that it compiles together."""
+    return re.sub(r"_gc_\d+$", "", name)
+
+
 def waiting_callers() -> list[FrameType]:
-    """The calls, on any thread, that are waiting for a pool of TileLang's threads."""
-    stacks = (callers.frames(innermost) for innermost in sys._current_frames().values())
-    pools = ("par_compile", "AutoTuner.run")
-    return [frame for stack in stacks for frame in stack if frame.f_code.co_qualname in pools and _is_tilelangs(frame)]
+    """The calls that are waiting for a pool of TileLang's threads."""
+    return _on_any_thread("par_compile", "AutoTuner.run")
+
+
+def config_in_batch(func: Any) -> dict[str, Any] | None:
+    """The config that gave `func`, if it is part of a `par_compile` of a `@tilelang.jit` function."""
+    for variables in (frame.f_locals for frame in _on_any_thread("JITImpl.par_compile")):
+        for config, made in zip(variables.get("configs", ()), variables.get("funcs", ()), strict=False):
+            if made is func:
+                by_position = zip(variables["self"].signature.parameters, config, strict=False)
+                return dict(config if isinstance(config, dict) else by_position)
+    return None
+
+
+def _on_any_thread(*functions: str) -> list[FrameType]:
+    frames = (frame for innermost in sys._current_frames().values() for frame in callers.frames(innermost))
+    return [frame for frame in frames if frame.f_code.co_qualname in functions and _is_tilelangs(frame)]
 
 
 def compile_afresh(func: Any, like: Any, out_idx: Any, pass_configs: Any, compile_flags: Any) -> None:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from irlens_instrument.record import adapters, callers
-from irlens_instrument.record.blocks import Block, block_for
+from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
 from irlens_instrument.record.settings import Settings
 from irlens_tilelang import compiles, internals
+from irlens_tvm.entry import plain
 
 
 class _Order(NamedTuple):
@@ -21,7 +22,8 @@ class _Order(NamedTuple):
 
     path: Path
     settings: Settings
-    site: str | None
+    known: dict[str, Any]
+    """Keys of the manifest that only the parent's stack has."""
 
 
 class _Task:
@@ -58,13 +60,15 @@ def _look_up(orders: dict[str, _Order], call: Call) -> Any:
         if internals.is_filling_process_pool():
             key, kernel = found
             orders.pop(key, None)
-            block = block_for(compiles.name_of(call["func"]))
+            block = compiles.block_of(call["func"])
+            known = {"site": callers.call_site(), "config": plain(internals.config_in_batch(call["func"]))}
             if block and (kernel is None or block.settings.bypasses_caches()):
-                orders[key] = _Order(block.path, block.settings, callers.call_site())
+                orders[key] = _Order(block.path, block.settings, known)
                 block.attempted += 1
                 return key, None
             if block:
-                compiles.record_hit(block, call["func"], kernel)
+                with compiles.known(**known):
+                    compiles.record_hit(block, call["func"], kernel)
     return found
 
 
@@ -74,7 +78,7 @@ def _in_worker(orders: dict[str, _Order], *args: Any) -> Any:
             if order := orders.get(args[-1].key):
                 adapters.open_block(block := Block(order.path, order.settings, is_process_wide=True))
                 stack.callback(adapters.close_block, block)
-                stack.enter_context(compiles.known(site=order.site, cache_bypassed=order.settings.bypasses_caches()))
+                stack.enter_context(compiles.known(**order.known, cache_bypassed=order.settings.bypasses_caches()))
         return internals.workers_task()(*args)
 
 
@@ -82,7 +86,7 @@ def _compile(call: Call) -> Any:
     count = compiles.Count()
     path = call.proceed()
     with guarded("record a kernel that is in the cache"):
-        block = block_for(compiles.name_of(call["func"]))
+        block = compiles.block_of(call["func"])
         if block and block.settings.bypasses_caches() and not count.on_this_thread:
             arguments = (call[name] for name in ("func", "backend_context", "out_idx", "pass_configs", "compile_flags"))
             internals.compile_afresh(*arguments)

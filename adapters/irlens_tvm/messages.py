@@ -17,7 +17,7 @@ from irlens_instrument.record import stderr
 from irlens_instrument.record.patching import patched
 
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
-_TIMESTAMP = re.compile(r"^\[\d\d:\d\d:\d\d\] ", re.MULTILINE)
+_TIMESTAMP = re.compile(r"^\[\d\d:\d\d:\d\d\] (?:: )?", re.MULTILINE)
 # An autotuner redraws its bars while passes run on other threads.
 _PROGRESS_BAR = re.compile(r"\r(?!\n)(?:(?!\[\d\d:\d\d:\d\d\] )[^\r\n])*|\x1b\[A")
 

@@ -6,6 +6,7 @@ takes the output of an earlier one, and a build of their result is the rest of i
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import time
@@ -43,6 +44,8 @@ class Recorder:
         self.messages = Messages()
         self._thread = _Thread()
         self._instrument = _instrument(self)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._start_anew)
 
     @contextmanager
     def building(self, compiler: Compiler) -> Iterator[None]:
@@ -110,6 +113,10 @@ class Recorder:
     def forget_thread(self) -> None:
         self._thread.units = ()
 
+    def _start_anew(self) -> None:
+        """The compiles of a worker that a pass forked are its own, and not part of that pass."""
+        self._thread = _Thread()
+
     @contextmanager
     def _running(self) -> Iterator[None]:
         thread = self._thread
@@ -170,7 +177,7 @@ class Recorder:
         compiler = build.compiler if build else Compiler()
         with guarded("start recording a compile"):
             name = compile_name(mod)
-            block = block_for(name)
+            block = block_for(name) or block_for(compiler.users_name(name))
             is_alike = earlier and earlier.block is block and earlier.compiler.name == compiler.name
             if earlier and is_alike and earlier.continues_with(mod):
                 earlier.compiler = compiler

@@ -33,6 +33,8 @@ class Compiler:
     """Adds to the manifest, once that has the target and the options."""
     identify: Callable[[dict[str, Any]], None] = field(default=lambda fields: None)
     """Adds to the manifest what the stack tells, as the compile begins."""
+    users_name: Callable[[str], str] = str
+    """A function's name without what the compiler has added to it."""
     groups_kernels: bool = False
     """Whether one build can lower several kernels, each of which is a compile."""
 

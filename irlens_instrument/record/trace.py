@@ -49,5 +49,5 @@ def why_empty(block: Block) -> str:
     if block.settings.recompile is False:
         causes.append("a cache answered, since recompile is off")
     if not block.is_process_wide:
-        causes.append("the compile ran in another process, which only IRLENS_DUMP reaches")
+        causes.append("the compile ran in a child process, which IRLENS_DUMP would reach")
     return " ".join([*sentences, f"Likely causes: {'; '.join(causes)}."])

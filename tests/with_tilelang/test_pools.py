@@ -12,7 +12,7 @@ PROGRAM = """
 
     if __name__ == "__main__":
         with irlens.trace("d") if sys.argv[2] == "block" else contextlib.nullcontext():
-            tilelang.par_compile([increment(16), increment(32)], num_workers=1, executor=sys.argv[1], **ON_CPU)
+            tilelang.jit(**ON_CPU)(increment).par_compile([(16,), {"size": 32}], num_workers=1, executor=sys.argv[1])
 """
 
 
@@ -24,6 +24,7 @@ def test_each_kernel_is_recorded_each_time(executor, how, tmp_path):
         assert "IrlensWarning" not in result.err
     compiles = irlens.load("d").compiles
     assert [each.signature["arguments"][0]["shape"] for each in compiles] == [[16], [32]] * 2
+    assert [each.config for each in compiles] == [{"size": 16}, {"size": 32}] * 2
     assert {(each.status, len(each.passes) > 30, each.site) for each in compiles} == {
         ("complete", True, f"{tmp_path / 'program.py'}:8")
     }

@@ -104,15 +104,17 @@ def test_each_autotuned_compile_has_its_config_and_a_warm_autotuner_does_not_tun
         (compile,) = warm.compiles
         assert (compile.config, compile.status, compile.final) == (configs[1], "complete", best.final)
         assert manifest(compile)["options"]["tirx.disable_vectorize"] is True
+        assert "only for recording" in cli("passes", where).err
     assert sorted(benchmarks) == [8, 24]
 
 
 def test_each_kernel_of_a_group_is_a_compile_and_one_can_fail():
     from tilelang.autotuner import grouped_compile
 
+    # The glob below matches the kernels' own names, and not those that the group gives them.
     configs = [{"block": 256}, {"block": 0}, {"block": 512}]
     arguments = CompileArgs(target=tvm.target.Target(SM_80), execution_backend="tvm_ffi")
-    with irlens.trace() as recording:
+    with irlens.trace(only="*[ed]") as recording:
         results = grouped_compile.compile_grouped_unit_tvm_ffi(
             list(enumerate(configs)), arguments, lambda block: reverse(block) if block else rejected()
         )

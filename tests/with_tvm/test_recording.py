@@ -371,3 +371,27 @@ def test_without_the_hook_on_code_generation_the_passes_are_still_recorded(monke
     with pytest.warns(irlens.IrlensWarning, match="generated code is not recorded"), irlens.trace() as recording:
         tvm.compile(tvm_matmul.scheduled(), target="llvm")
     assert [(len(each.passes), list(each.code)) for each in recording.compiles] == [(52, [])]
+
+
+@pytest.mark.slow
+def test_a_worker_that_a_pass_forks_records_its_own_compiles(tmp_path):
+    program = f"""
+        import os, sys, tvm
+        sys.path.append({str(WORKLOADS)!r})
+        import tvm_matmul
+
+        @tvm.transform.module_pass(opt_level=0)
+        def Fork(mod, context):
+            if not os.fork():
+                tvm.compile(mod, target="llvm")
+                os._exit(0)
+            os.wait()
+            return mod
+
+        Fork(tvm_matmul.scheduled())
+    """
+    script(program, tmp_path, IRLENS_DUMP="d")
+    assert [(each.status, len(each.passes)) for each in irlens.load("d").compiles] == [
+        ("complete", 1),
+        ("complete", 52),
+    ]
