@@ -11,6 +11,7 @@ import tilelang
 
 from irlens_instrument.record import callers
 from irlens_instrument.record.blocks import Block, block_for
+from irlens_instrument.record.spelling import spelled
 from irlens_tilelang import internals
 from irlens_tvm.entry import plain
 from irlens_tvm.internals import tvm
@@ -88,7 +89,7 @@ def _identify(fields: dict[str, Any]) -> None:
     if fields["site"] is None and len(sites := set(map(callers.call_site, internals.waiting_callers()))) == 1:
         (fields["site"],) = sites
     if fields["signature"] and (arguments := internals.jit_arguments()) is not None:
-        static = {name: callers.spelled(value) for name, value in arguments.items() if not hasattr(value, "shape")}
+        static = {name: spelled(value) for name, value in arguments.items() if not hasattr(value, "shape")}
         fields["signature"]["static"] = static
 
 

@@ -97,7 +97,7 @@ class Recorder:
         if thread.calls or not (thread.build and thread.build.units):
             return generate()
         began = time.perf_counter()
-        with self._noting_failure():
+        with _noting_failure(thread.units):
             built = generate()
         seconds = time.perf_counter() - began
         for unit in thread.units:
@@ -122,9 +122,9 @@ class Recorder:
         thread = self._thread
         depth = next((unit.session.tracker.depth for unit in thread.units if unit.session), 0)
         error = None
+        thread.calls += 1
         try:
-            with self._noting_failure():
-                thread.calls += 1
+            with _noting_failure(thread.units if thread.calls == 1 else ()):
                 yield
         except BaseException as raised:
             error = raised
@@ -138,19 +138,6 @@ class Recorder:
                 for unit in thread.units:
                     unit.settle(error)
                 thread.units = () if error else thread.units
-
-    @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
-        """A build of several kernels catches the failure of one, and goes on with the others."""
-        units = () if self._thread.calls else self._thread.units
-        for unit in units:
-            unit.error = None
-        try:
-            yield
-        except BaseException as error:
-            for unit in units:
-                unit.error = error
-            raise
 
     def _count_time(self) -> None:
         thread, now = self._thread, time.perf_counter()
@@ -193,6 +180,19 @@ class Recorder:
 def recorder() -> Recorder:
     """The one recorder, which the TileLang adapter shares."""
     return Recorder()
+
+
+@contextmanager
+def _noting_failure(units: tuple[Unit, ...]) -> Iterator[None]:
+    """A build of several kernels catches the failure of one, and goes on with the others."""
+    for unit in units:
+        unit.error = None
+    try:
+        yield
+    except BaseException as error:
+        for unit in units:
+            unit.error = error
+        raise
 
 
 def _role_of(target: Any) -> str:

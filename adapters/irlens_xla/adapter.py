@@ -38,7 +38,7 @@ class XlaAdapter:
             hooks.enter_context(internals.around_backend_compile(self._backend_compile))
             self._sees_xla = True
         except Exception as error:
-            self._uses_flags = fallback.start(hooks, error, next((each for each in OPEN if each.is_process_wide), None))
+            self._uses_flags = fallback.start(hooks, error, _process_wide_block())
         self._sees_cache = adapters.attach_optional(
             hooks,
             "jax",
@@ -58,7 +58,7 @@ class XlaAdapter:
 
     def forget(self, block: Block) -> None:
         if caches.follows_profiles():
-            block.warm_caches.add(caches.PROFILES_NOTE)
+            block.reasons.add(caches.PROFILES_NOTE)
         elif caches.is_bypassed(block):
             self._retracing.start(block)
 
@@ -76,7 +76,7 @@ class XlaAdapter:
     def _cache_read(self, call: Call) -> Any:
         with guarded("bypass the persistent cache"):
             # This holds even if the dump cannot be written, so that all ranks treat the cache alike.
-            block = _block_for(call["module_name"])
+            block = _process_wide_block() if self._uses_flags else _block_for(call["module_name"])
             if block and caches.is_bypassed(block):
                 return internals.CACHE_MISS
         found = call.proceed()
@@ -104,3 +104,7 @@ class XlaAdapter:
 
 def _block_for(name: str) -> Block | None:
     return block_for(name, eager=internals.is_eager_operation(name))
+
+
+def _process_wide_block() -> Block | None:
+    return next((block for block in OPEN if block.is_process_wide), None)

@@ -21,7 +21,7 @@ from typing import Any
 import jax
 
 from irlens_instrument import __version__
-from irlens_instrument.record import problems
+from irlens_instrument.record import problems, signals
 from irlens_instrument.record.patching import Call
 from irlens_instrument.transforms.rewrite import rewrite
 from irlens_xla import internals
@@ -164,10 +164,11 @@ def _run_pass(proto: bytes) -> bytes | None:
 
 @contextmanager
 def _falling_back(what: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        _warn(what, error)
+    with signals.deferred():
+        try:
+            yield
+        except Exception as error:
+            _warn(what, error)
 
 
 def _warn(what: str, error: Exception) -> None:

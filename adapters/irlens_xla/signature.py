@@ -6,10 +6,10 @@ Whatever a release no longer has there is None.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from irlens_instrument.record.callers import spelled
+from irlens_instrument.record.spelling import spelled
 from irlens_xla.internals import jax_frames
 
 
@@ -31,31 +31,33 @@ def _arguments(variables: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any
     if avals is None:
         return None
 
-    def each_or_none(values: Any) -> list[Any]:
-        return list(values) if values is not None and len(values) == len(avals) else [None] * len(avals)
+    # Constants that JAX has turned into arguments come first.
+    first = lowered.get("num_const_args") or 0
+
+    def by_position(values: Any, positions: Sequence[int]) -> dict[int, Any]:
+        return dict(zip(positions, values, strict=True)) if values and len(values) == len(positions) else {}
+
+    def of_every_argument(values: Any) -> dict[int, Any]:
+        return by_position(values, range(len(avals))) or by_position(values, range(first, len(avals)))
 
     # JAX drops the arguments that the function does not use, and keeps no sharding of theirs.
     kept = sorted(lowered.get("kept_var_idx") or ())
-    given = lowered.get("in_shardings") or ()
-    shardings = dict(zip(kept, given, strict=True)) if len(kept) == len(given) else {}
-    names = each_or_none(getattr(getattr(everything, "debug_info", None), "arg_names", None))
-    donations = each_or_none(variables.get("_pjit_call_impl_python", {}).get("donated_invars"))
-    kept_donations = getattr(variables.get("compile", {}).get("self"), "_donated_invars", None) or ()
-    if None in donations and len(kept_donations) == len(kept):
-        by_position = dict(zip(kept, kept_donations, strict=True))
-        donations = [by_position.get(position) for position in range(len(avals))]
+    shardings = by_position(lowered.get("in_shardings"), kept)
+    names = of_every_argument(getattr(getattr(everything, "debug_info", None), "arg_names", None))
+    donations = of_every_argument(variables.get("_pjit_call_impl_python", {}).get("donated_invars"))
+    donations = donations or by_position(getattr(variables.get("compile", {}).get("self"), "_donated_invars", ()), kept)
     return [
         {
-            "name": name or None,
+            "name": names.get(position) or None,
             "shape": [size if isinstance(size, int) else str(size) for size in aval.shape]
             if hasattr(aval, "shape")
             else None,
             "dtype": str(aval.dtype) if hasattr(aval, "dtype") else None,
             "weak_type": getattr(aval, "weak_type", None),
             "sharding": _sharding(shardings.get(position)),
-            "donated": None if donated is None else bool(donated),
+            "donated": bool(donations[position]) if position in donations else None,
         }
-        for position, (aval, name, donated) in enumerate(zip(avals, names, donations, strict=True))
+        for position, aval in enumerate(avals[first:], first)
     ]
 
 

@@ -88,13 +88,15 @@ def with_logs(steps: Sequence[Pass], logs: Mapping[Pass, str]) -> list[Pass]:
 
 
 def after_death(steps: Sequence[Pass], stderr: str) -> tuple[list[Pass], tuple[str, ...]]:
-    """The passes of a process that died, with XLA's fatal message on the one that was running, and the warnings."""
-    found = messages(stderr)
-    fatal = [message for message in found if message.level == "F"]
-    if not (fatal and (running := list(_running(steps)))):
-        return list(steps), tuple(message.text for message in found)
-    logs = {running[-1]: log_entry("error", fatal[-1].text)}
-    return with_logs(steps, logs), tuple(message.text for message in found if message is not fatal[-1])
+    """The passes of a process that died, and the warnings that are not known to be the running pass's."""
+    running = next(reversed(list(_running(steps))), None)
+    log, others = "", []
+    for message in messages(stderr):
+        if running and (message.level == "F" or _writes(running, message)):
+            log += log_entry("error" if message.level == "F" else "warning", message.text)
+        else:
+            others.append(message.text)
+    return with_logs(steps, {running: log} if running else {}), tuple(others)
 
 
 def _running(steps: Sequence[Pass]) -> Iterator[Pass]:

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Protocol
 
-from irlens_instrument.record import blocks, imports, problems
+from irlens_instrument.record import blocks, imports, problems, signals
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import HookMoved
 
@@ -45,6 +45,7 @@ def registered() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group=GROUP)}
 
 
+@signals.deferred()
 def open_block(block: Block) -> None:
     with _lock:
         if not blocks.OPEN:
@@ -59,11 +60,15 @@ def open_block(block: Block) -> None:
             problems.warn("hook-moved", message, about=name)
 
 
+@signals.deferred()
 def close_block(block: Block) -> None:
     with _lock:
         with problems.guarded("end the block"):
             block.cleanup.close()
-        blocks.OPEN.remove(block)
+        if block in blocks.OPEN:
+            blocks.OPEN.remove(block)
+        for outer in blocks.OPEN if block.recorded else ():
+            outer.reasons.add(f"An inner trace() block took the compiles, into {block.path}.")
         if not blocks.OPEN:
             _attached.clear()
             _unrecordable.clear()
@@ -99,6 +104,7 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, HookMoved) else problems.describe(error)
 
 
+@signals.deferred()
 def _attach(name: str) -> Adapter | None:
     with _lock:
         if name not in _attached and blocks.OPEN:

@@ -30,8 +30,8 @@ class Block:
     attempted: int = 0
     recorded: int = 0
     left_out: set[str] = field(default_factory=set)
-    warm_caches: set[str] = field(default_factory=set)
-    """Sentences that say why a compiler's caches were left alone, for when nothing is recorded."""
+    reasons: set[str] = field(default_factory=set)
+    """Sentences that explain it, should nothing be recorded."""
 
     def agree_on_path(self, first_proposal: Callable[[str], str]) -> None:
         """`first_proposal` takes this rank's name for the recording, and returns that of the first to ask."""

@@ -8,7 +8,6 @@ from types import FrameType
 
 # The compilers, and the libraries whose `jit` wraps theirs.
 _BETWEEN = {"jax", "jaxlib", "tvm", "tvm_ffi", "tilelang", "flax", "equinox", "haiku", "chex", "jaxtyping"}
-_LONGEST_REPR = 500
 
 
 def frames(innermost: FrameType | None = None) -> Iterator[FrameType]:
@@ -33,16 +32,3 @@ def call_site(innermost: FrameType | None = None) -> str | None:
     """The `file:line` that started the running compile. None on a thread of the compiler's own."""
     frame = next(filter(_is_users, frames(innermost)), None)
     return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else None
-
-
-def spelled(value: object) -> str:
-    """An argument's `repr`. A long one is cut, and ends in a digest, so that two values still read differently."""
-    try:
-        text = repr(value)
-    except Exception:  # It is the user's code, which the program itself may never call.
-        text = object.__repr__(value)
-    if len(text) <= _LONGEST_REPR:
-        return text
-    import hashlib
-
-    return f"{text[:_LONGEST_REPR]}... sha256={hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"

@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from irlens_instrument.record import signals
+
 _given: set[tuple[str, str]] = set()
 
 
@@ -43,10 +45,11 @@ def reset() -> None:
 @contextmanager
 def guarded(what: str) -> Iterator[None]:
     """Turn a fault in the enclosed part of irlens into a warning."""
-    try:
-        yield
-    except Exception as error:
-        warn("internal-error", f"could not {what}: {describe(error)[:500]}. The compile itself is not affected.")
+    with signals.deferred():
+        try:
+            yield
+        except Exception as error:
+            warn("internal-error", f"could not {what}: {describe(error)[:500]}. The compile itself is not affected.")
 
 
 def describe(error: BaseException) -> str:

@@ -16,6 +16,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from irlens_instrument.record import signals
 from irlens_instrument.record.unseen import adopts_orphans, run_unseen
 
 _PATIENCE = 10
@@ -102,7 +103,7 @@ class _Tap:
         self._is_asking = False
 
     def add(self, listener: Listener) -> None:
-        with self.lock:
+        with signals.deferred(), self.lock:
             earlier, self._listeners = self._listeners, [*self._listeners, listener]
             if self._redirection:
                 self._ask(earlier)
@@ -113,7 +114,7 @@ class _Tap:
                     self._give_up(error.strerror or str(error))
 
     def remove(self, listener: Listener) -> None:
-        with self.lock, ExitStack() as afterwards:
+        with signals.deferred(), self.lock, ExitStack() as afterwards:
             earlier, self._listeners = self._listeners, [each for each in self._listeners if each is not listener]
             if self._redirection:
                 _flush()
@@ -123,7 +124,7 @@ class _Tap:
                 self._ask(earlier)
 
     def sync(self, *, discard: bool = False) -> None:
-        with self.lock:
+        with signals.deferred(), self.lock:
             if self._redirection:
                 _flush()
                 self._ask([] if discard else self._listeners)
@@ -168,7 +169,7 @@ class _Tap:
         return pipe
 
     def _ask(self, audience: Sequence[Listener], descriptors: Sequence[int] = ()) -> None:
-        # A signal handler that warns can get here while its thread waits for a reply.
+        # A finalizer that warns can get here while its thread waits for a reply.
         if self._relay is None or self._is_asking:
             return
         self._is_asking = True

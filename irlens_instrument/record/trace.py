@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +17,8 @@ def recording(path: Path | None, settings: Settings) -> Iterator[Block]:
     path, made = directories.prepare(path)
     block = Block(path, settings)
     problems.reset()
-    adapters.open_block(block)
     try:
+        adapters.open_block(block)
         yield block
         # An exception in the block says enough.
         warn_if_empty(block)
@@ -42,12 +43,18 @@ def why_empty(block: Block) -> str:
     names = ", ".join(sorted(block.left_out)[:5]) + ", ..." * (len(block.left_out) > 5)
     if block.settings.only is not None and block.left_out:
         return f"No compile matched only={block.settings.only!r}: there were {names}."
-    sentences = sorted(block.warm_caches)
-    if block.left_out:
-        sentences.append(f"JAX compiled only for eager operations ({names}), which only='*' records.")
-    causes = ["nothing was jitted or built here", "an already compiled object was only run"]
+    if block.reasons:
+        return " ".join(sorted(block.reasons))
+    if block.is_process_wide and hasattr(sys, "last_value"):
+        return "The program failed before it compiled anything."
+    eager = f"JAX compiled only for eager operations ({names}), which only='*' records. " if block.left_out else ""
+    causes = [
+        "nothing was jitted or built here",
+        "a function was only lowered or exported",
+        "an already compiled object was only run",
+    ]
     if block.settings.recompile is False:
         causes.append("a cache answered, since recompile is off")
     if not block.is_process_wide:
         causes.append("the compile ran in a child process, which IRLENS_DUMP would reach")
-    return " ".join([*sentences, f"Likely causes: {'; '.join(causes)}."])
+    return f"{eager}Likely causes: {'; '.join(causes)}."

@@ -16,7 +16,7 @@ from irlens_instrument.dumps import manifest
 from irlens_instrument.dumps.model import CompileStatus, Level, Pass, branch_names, numbered
 from irlens_instrument.dumps.model import log_entry as log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.record import directories
+from irlens_instrument.record import directories, signals
 from irlens_instrument.record.callers import call_site
 from irlens_instrument.record.files import Files, OverBudget
 from irlens_instrument.record.problems import describe, warn
@@ -145,6 +145,7 @@ class CompileWriter:
         """Record no more of this compile, which itself goes on."""
         self.stopped = self.stopped or reason
 
+    @signals.deferred()
     def finish(self, status: CompileStatus, error: BaseException | None = None) -> None:
         """Settle the manifest. More passes may follow."""
         self.check_files()
@@ -159,13 +160,15 @@ class CompileWriter:
 
     @contextmanager
     def _writing(self, where: Path) -> Iterator[None]:
-        try:
-            yield
-        except OverBudget:
-            self.stop("recording reached IRLENS_MAX_BYTES")
-            warn("size-limit", f"this process has recorded all that IRLENS_MAX_BYTES allows, so {where} stops here.")
-        except OSError as error:
-            self._give_up(where, error)
+        with signals.deferred():
+            try:
+                yield
+            except OverBudget:
+                self.stop("recording reached IRLENS_MAX_BYTES")
+                limit = "this process has recorded all that IRLENS_MAX_BYTES allows"
+                warn("size-limit", f"{limit}, so {where} stops here.")
+            except OSError as error:
+                self._give_up(where, error)
 
     def _give_up(self, where: Path, error: OSError) -> None:
         if isinstance(error, FileNotFoundError) and "frontend" in self.fields:

@@ -148,6 +148,7 @@ def test_every_claim_gets_a_number_of_its_own():
         ("import toy; toy.build('a')", {"IRLENS_ONLY": "b"}, "No compile matched"),
         ("import toy; toy.build('a')", {"IRLENS_MAX_BYTES": 0}, "could not be written"),
         ("import sys; sys.path.insert(0, 'moved'); import toy", {}, "could not hook into toy"),
+        ("import irlens, toy\nwith irlens.trace('own'): toy.build('a')", {}, "inner trace() block"),
         ("import shutil, toy; toy.build('a'); shutil.rmtree('d')", {}, "was deleted"),
     ],
 )

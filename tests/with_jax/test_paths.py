@@ -186,3 +186,31 @@ def test_a_program_that_is_optimized_with_a_profile_runs_the_same_executable(tmp
     assert "profile-guided" in recorded.err.partition("no dump was written")[2]
     listed = cli("passes", "cold")
     assert "cached" in listed.out and "recompile=True" not in listed.out and "profile-guided" in listed.err
+
+
+@pytest.mark.slow
+def test_a_deadline_that_falls_anywhere_in_a_recorded_compile_reaches_the_program(tmp_path):
+    program = """
+        import gc, signal, time
+        import irlens, jax
+
+        def expire(*_):
+            raise TimeoutError
+
+        def compile(delay):
+            lowered = jax.jit(lambda x: x * x + delay).lower(2.0)
+            with irlens.trace("d", recompile=False):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, delay)
+                    lowered.compile()
+                    time.sleep(delay)
+                except TimeoutError:
+                    return True
+
+        # Python itself drops what is raised in JAX's callback for the garbage collector.
+        gc.disable()
+        signal.signal(signal.SIGALRM, expire)
+        print([n for n in range(1, 40) if not compile(n / 200)])
+    """
+    result = script(program, tmp_path)
+    assert result.out == "[]\n" and "write-failed" not in result.err and "internal-error" not in result.err

@@ -107,10 +107,11 @@ def test_a_full_rematerialization_is_a_warning_of_the_partitioner_and_is_still_s
 
 def test_a_compile_has_its_time_its_site_and_its_signature():
     rows = NamedSharding(Mesh(np.array(jax.devices()[:4]), ("x",)), P("x"))
+    closed_over = jnp.ones((100, 4, 4)).sum(0) + jnp.arange(4.0)
 
     @functools.partial(jax.jit, static_argnames=("times", "mode"), donate_argnums=0)
     def update(weights, unused, rate, times, mode):
-        return {"w": weights["w"] * rate * times}
+        return {"w": weights["w"] * rate * times + closed_over}
 
     def arguments():
         return {"w": jax.device_put(X, rows)}, np.int8(1), 0.5, 3
