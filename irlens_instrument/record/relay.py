@@ -1,17 +1,18 @@
 """The process that passes the program's stderr on while irlens listens to it. `stderr.py` starts it.
 
-It is a process, so that it outlives an abort and needs no GIL. It imports nothing of irlens, so that it starts at once.
+It is a process, so that it outlives an abort and needs no GIL. The first compile waits for it to start, so it
+imports nothing of irlens, and the C modules behind `socket` and `signal`, which would double that time.
 
 A request is a list of paths: where to leave what was heard, should the program die. An empty list ends the
 listening. With the request may come a new pipe, and the descriptor that its text is meant for. The reply is
 what has come through that pipe since the last request, as a list of `(time, bytes)`.
 """
 
+import _signal as signal  # type: ignore[import-not-found]
+import _socket as socket
 import marshal
 import os
 import select
-import signal
-import socket
 import sys
 import time
 
@@ -44,14 +45,14 @@ class Relay:
     def _answer(self) -> bool:
         """False once the program is gone."""
         try:
-            request, descriptors, _, _ = socket.recv_fds(self._control, 1 << 16, 2)
+            request, attachments, _, _ = self._control.recvmsg(1 << 16, socket.CMSG_SPACE(8))
             if self._current is not None:
                 self._pass_on(self._current)
             if not request:
                 return False
             self._paths = marshal.loads(request)
-            if descriptors:
-                self._current, real = descriptors
+            if attachments:
+                self._current, real = memoryview(attachments[0][2]).cast("i")
                 self._routes[self._current] = real
                 os.set_blocking(self._current, False)
             elif not self._paths:

@@ -17,41 +17,37 @@ from typing import Any
 _LARGER_THAN_SIGACTION = 512
 
 
+class _Thread(threading.local):
+    is_deferring = False
+
+
+_thread = _Thread()
+
+
 @contextmanager
 def deferred() -> Iterator[None]:
     """Run the handlers afterwards, as Python does for a signal that comes while a compiler's C++ runs.
 
     Ctrl-C is not deferred, since nothing catches `KeyboardInterrupt`.
     """
-    handlers = _programs_handlers()
-    if not handlers:
+    if _thread.is_deferring or os.name != "posix" or threading.current_thread() is not threading.main_thread():
         yield
         return
+    handlers = _programs_handlers()
     with ExitStack() as pending, ExitStack() as restoration:
-        postpone = _Postpone(pending, handlers)
+        restoration.callback(setattr, _thread, "is_deferring", False)
+        _thread.is_deferring = True
         for number, handler in handlers.items():
             restoration.callback(_replace, number, handler)
-            _replace(number, postpone)
+            _replace(number, lambda number, frame: pending.callback(handlers[number], number, frame))
         yield
-
-
-class _Postpone:
-    def __init__(self, pending: ExitStack, handlers: dict[int, Any]) -> None:
-        self._pending, self._handlers = pending, handlers
-
-    def __call__(self, number: int, frame: object) -> None:
-        self._pending.callback(self._handlers[number], number, frame)
 
 
 def _programs_handlers() -> dict[int, Any]:
-    if os.name != "posix" or threading.current_thread() is not threading.main_thread():
-        return {}
     return {
         number: handler
         for number in range(1, signal.NSIG)
-        if callable(handler := _signal.getsignal(number))
-        and handler is not signal.default_int_handler
-        and not isinstance(handler, _Postpone)
+        if callable(handler := _signal.getsignal(number)) and handler is not signal.default_int_handler
     }
 
 

@@ -24,6 +24,7 @@ from irlens_instrument.record.settings import Settings
 
 _SPARE = 256
 _NOTHING = Snapshot("", "")
+_encode = json.JSONEncoder(default=str).encode
 
 
 def environment(*names: str) -> dict[str, str]:
@@ -211,7 +212,7 @@ class CompileWriter:
             f'    {{{each.fields}, "branch": "{branches.get(each.id.partition(".")[0], "")}"}}' for each in entries
         )
         fields = self.fields | {"sources": self._files.sources}
-        head = "".join(f"  {json.dumps(key)}: {json.dumps(value, default=str)},\n" for key, value in fields.items())
+        head = "".join(f'  "{key}": {_encode(value)},\n' for key, value in fields.items())
         return f'{{\n{head}  "passes": [\n{passes}\n  ]\n}}\n'.encode()
 
     def _write_manifest(self, unfinished: list[_Entry]) -> None:
