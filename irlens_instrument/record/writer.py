@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from irlens_instrument import __version__
 from irlens_instrument.dumps import manifest
 from irlens_instrument.dumps.model import CompileStatus, Level, Pass, branch_names, numbered
-from irlens_instrument.dumps.model import log_entry as log_entry
+from irlens_instrument.dumps.model import log_entry as log_entry  # Adapters import it from here.
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.record import directories, signals
 from irlens_instrument.record.callers import call_site
