@@ -72,6 +72,10 @@ def script(source, cwd, *arguments, **keywords):
     return python("program.py", *arguments, cwd=cwd, **keywords)
 
 
+def walk(passes):
+    return [each for p in passes for each in (p, *walk(p.nested))]
+
+
 def manifest(compile):
     return json.loads((compile.path / "manifest.json").read_text())
 

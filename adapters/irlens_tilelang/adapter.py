@@ -57,7 +57,7 @@ def _cached_compile(call: Call) -> Any:
     block = config = None
     with guarded("bypass TileLang's kernel cache"):
         block = compiles.block_of(call["func"])
-        config = internals.config_in_batch(call["func"])
+        config = internals.config_in_batch(call["func"]) if block else None
     if block is None:
         return call.proceed()
     with compiles.known(config=config, cache_bypassed=block.settings.bypasses_caches()):

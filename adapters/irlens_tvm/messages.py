@@ -32,7 +32,7 @@ class PassLog:
 
     def add_heard(self, heard: Sequence[stderr.Heard]) -> None:
         """All threads have one descriptor 2, so with several passes running its text may be any one's."""
-        doubt = "(perhaps from another thread's compile) " if any(each.is_shared for each in heard) else ""
+        doubt = stderr.DOUBT if any(each.is_shared for each in heard) else ""
         text = "".join(_PROGRESS_BAR.sub("", each.text) for each in heard)
         self.entries += (log_entry("warning", doubt + each) for each in _TIMESTAMP.split(text) if each.strip())
 

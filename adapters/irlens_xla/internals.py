@@ -176,12 +176,8 @@ def is_eager_operation(name: str) -> bool:
 def jax_frames() -> Iterator[FrameType]:
     """From the innermost, up to the code that called JAX."""
     from_compiler = dropwhile(lambda frame: not _is_jax(frame), callers.frames())
-    return filter(_is_jax, takewhile(lambda frame: _is_jax(frame) or _is_hook(frame), from_compiler))
+    return filter(_is_jax, takewhile(lambda frame: _is_jax(frame) or callers.is_irlens(frame), from_compiler))
 
 
 def _is_jax(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_JAX)
-
-
-def _is_hook(frame: FrameType) -> bool:
-    return callers.package_of(frame).startswith("irlens_")

@@ -13,7 +13,7 @@ from irlens_instrument.dumps import manifest, xla_log
 from irlens_instrument.dumps.model import Pass, log_entry
 from irlens_instrument.dumps.xla_log import Message, Window
 from irlens_instrument.dumps.xla_tree import Span
-from irlens_instrument.record.stderr import Heard, Listener
+from irlens_instrument.record.stderr import DOUBT, Heard, Listener
 
 _TICK = 0.01
 """Linux stamps files with a clock that ticks at least this often."""
@@ -69,7 +69,7 @@ class Messages:
     def assign(self, spans: Mapping[Pass, Span], *, is_exact: bool) -> tuple[dict[Pass, str], list[str]]:
         """The log of each pass that has one, and the warnings whose pass cannot be told."""
         if not (self._found and self._is_alone):
-            return {}, [f"(perhaps from another thread's compile) {message.text}" for message in self._found]
+            return {}, [DOUBT + message.text for message in self._found]
         windows = {step: Window(*(path.stat().st_mtime for path in span)) for step, span in spans.items()}
         logs: dict[Pass, str] = {}
         others = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -164,8 +165,8 @@ class Recording:
 
 def log_entry(kind: str, message: str) -> str:
     """A message in a pass's log. Its further lines are indented."""
-    first, *rest = message.strip().split("\n")
-    return "\n".join([f"{kind}: {first}", *(f"  {line}" if line.strip() else line for line in rest), ""])
+    first, _, rest = message.strip().partition("\n")
+    return f"{kind}: {first}\n" + (textwrap.indent(rest, "  ") + "\n" if rest else "")
 
 
 def numbered(step: Pass, pass_id: str) -> Pass:

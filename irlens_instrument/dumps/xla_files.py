@@ -98,11 +98,6 @@ def modules(files: Mapping[str, Path]) -> list[ModuleFiles]:
     return found
 
 
-def without_name(rest: str, module: str) -> str:
-    """What follows `module_NNNN.` in a file's name, less the module's name if that is in it."""
-    return _CHANGELIST.sub("", rest.removeprefix(f"{module}."))
-
-
 def parse_step(name: str, path: Path) -> Step | None:
     """`name` is what follows the module's number and name."""
     step = _STEP.fullmatch(name)
@@ -137,7 +132,7 @@ def _modules_of_one_number(group: Mapping[str, str], files: Mapping[str, Path]) 
     longest_first = sorted(found, key=lambda module: -len(module.name))
     for file, rest in group.items():
         module = next((each for each in longest_first if rest.startswith(f"{each.name}.")), found[0])
-        own = without_name(rest, module.name)
+        own = _CHANGELIST.sub("", rest.removeprefix(f"{module.name}."))
         if step := parse_step(own, files[file]):
             module.steps.append(step)
         elif _FIRST.fullmatch(own):

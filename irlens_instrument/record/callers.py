@@ -22,10 +22,14 @@ def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
+def is_irlens(frame: FrameType) -> bool:
+    """Adapters of other packages count too."""
+    return package_of(frame).partition("_")[0] == "irlens"
+
+
 def _is_users(frame: FrameType) -> bool:
     package = package_of(frame)
-    is_ours = package == "irlens" or package.startswith("irlens_")
-    return not (is_ours or package in _BETWEEN or package in sys.stdlib_module_names)
+    return not (is_irlens(frame) or package in _BETWEEN or package in sys.stdlib_module_names)
 
 
 def call_site(innermost: FrameType | None = None) -> str | None:

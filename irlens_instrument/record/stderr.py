@@ -19,6 +19,9 @@ from typing import NamedTuple
 from irlens_instrument.record import signals
 from irlens_instrument.record.unseen import adopts_orphans, run_unseen
 
+DOUBT = "(perhaps from another thread's compile) "
+"""It goes before a message that came while several compiles ran."""
+
 _PATIENCE = 10
 """Seconds. A relay that takes longer is given up."""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import irlens
-from support import cli, cli_json, refusal
+from support import cli, cli_json, refusal, walk
 
 DUMPS = [
     "cpu_hoisting_inside_every_pass",
@@ -29,10 +29,6 @@ def copied(source, rename=lambda name: name):
 def step_of(name):
     number = re.search(r"\.(\d{4})\.", name)
     return number and int(number[1])
-
-
-def walk(passes):
-    return [each for p in passes for each in (p, *walk(p.nested))]
 
 
 def outline(passes):

@@ -12,7 +12,7 @@ import pytest
 
 import irlens
 from irlens_xla.profile import Profile
-from support import cli, cli_json, manifest, script
+from support import cli, cli_json, manifest, script, walk
 
 X = np.eye(4, dtype=np.float32)
 
@@ -28,10 +28,6 @@ def name(each):
 
 def tree(passes):
     return [(each.id, name(each), each.pipeline, hash(each.before), hash(each.after)) for each in walk(passes)]
-
-
-def walk(passes):
-    return [each for p in passes for each in (p, *walk(p.nested))]
 
 
 def how(compile):
