@@ -71,7 +71,7 @@ class Module:
     def structure(self) -> Sequence[Node]:
         """What runs inside what. Raises `InputError` if that cannot be told."""
         raise InputError(
-            f"{self.origin}: this is not HLO, StableHLO or Python-syntax IR, so it has no skeleton. "
+            f"{self.origin}: this is not HLO, MLIR or Python-syntax IR, so it has no skeleton. "
             "`irlens show` and `irlens diff` take any text."
         )
 

@@ -65,6 +65,8 @@ class Node(NamedTuple):
     """For a child of a loop: what is in it runs once more than the loop has trips."""
     callers: Callers = ()
     """For a function that is not drawn where it is called: how many call paths reach it inside each nest of loops."""
+    fingerprint: int | None = None
+    """For an op that may have no `op_name`: a number that stays the same when a pass only moves it."""
 
 
 class Nest(NamedTuple):

@@ -45,7 +45,7 @@ class Outliner:
                 yield Line(f"{indent}{_times(count)}{text}", contents.sources.get(text, ""))
         for key, count in contents.scopes.items():
             scope = self._scopes[key]
-            heading = f"while ({wording.trips(scope.trips)})" if scope.kind == "loop" else scope.op
+            heading = f"{scope.op} ({wording.trips(scope.trips)})" if scope.kind == "loop" else scope.op
             yield Line(f"{indent}{_times(count)}{heading}:")
             if not (self._folded and key in self._written):
                 self._written.add(key)

@@ -22,7 +22,7 @@ def changes(before: Sequence[Node], after: Sequence[Node]) -> list[str]:
     """Sentences, the most important first: communication, then loops, then the count of each kind of computation."""
     old, new = list(placements(before)), list(placements(after))
     old_sent, new_sent = _of_kind(old, "communication"), _of_kind(new, "communication")
-    old_work, new_work = _of_kind(old, "computation"), _of_kind(new, "computation")
+    old_work, new_work = _of_kind(old, "computation", "buffer"), _of_kind(new, "computation", "buffer")
     old_loops, new_loops = _of_kind(old, "loop"), _of_kind(new, "loop")
     # Where a loop came or went, everything in it would count as moved.
     nests = [Counter(each.nest.inside(each.node.trips) for each in side) for side in (old_loops, new_loops)]
@@ -36,14 +36,14 @@ def changes(before: Sequence[Node], after: Sequence[Node]) -> list[str]:
     ]
 
 
-def _of_kind(found: list[Placement], kind: str) -> list[Placement]:
-    return [each for each in found if each.node.kind == kind]
+def _of_kind(found: list[Placement], *kinds: str) -> list[Placement]:
+    return [each for each in found if each.node.kind in kinds]
 
 
 def _categories(found: list[Placement]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for node, _, paths in found:
-        if node.kind == "computation":
+        if node.kind in ("computation", "buffer"):
             counts["elementwise" if _ELEMENTWISE.fullmatch(node.op) else node.op.partition(":")[0]] += paths
         elif node.kind == "branch" and node.op == "if":
             counts["conditional"] += paths
@@ -51,7 +51,9 @@ def _categories(found: list[Placement]) -> Counter[str]:
 
 
 def _identity(node: Node) -> Hashable:
-    """What identifies an op across a pass. None for a computation op without an `op_name`, which nothing identifies."""
+    """What identifies an op across a pass. None for a computation op that nothing identifies."""
+    if node.fingerprint is not None:
+        return node.fingerprint, node.source
     return (node.op_name, node.payload) if node.op_name or node.kind == "communication" else None
 
 
@@ -135,10 +137,10 @@ def _communication(old: list[Placement], new: list[Placement]) -> Iterator[str]:
 
 
 def _loops(old: list[Placement], new: list[Placement]) -> Iterator[str]:
-    before, after = Counter(each.node.trips for each in old), Counter(each.node.trips for each in new)
+    before, after = (Counter((each.node.op, wording.trips(each.node.trips)) for each in side) for side in (old, new))
     gone, come = list((before - after).elements()), list((after - before).elements())
-    if len(gone) == len(come):
-        yield from (f"while: {wording.trips(a)} -> {wording.trips(b)}" for a, b in zip(gone, come, strict=True))
+    if [op for op, _ in gone] == [op for op, _ in come]:
+        yield from (f"{op}: {a} -> {b}" for (op, a), (_, b) in zip(gone, come, strict=True))
     else:
-        names = [Counter(f"while ({wording.trips(count)})" for count in side) for side in (gone, come)]
+        names = [Counter(f"{op} ({trips})" for op, trips in side) for side in (gone, come)]
         yield from wording.deltas(*names)

@@ -1,1 +1,1 @@
-"""MLIR, as far as a StableHLO frontend needs it."""
+"""MLIR, in any dialect, and in its custom or its generic form."""

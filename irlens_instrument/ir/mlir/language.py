@@ -10,10 +10,11 @@ from irlens_instrument.ir.language import Language, TreeStyle, imported_on_use
 from irlens_instrument.ir.tokens import NUMBER, STRING
 
 _TOP = re.compile(
-    r'^(?:(?P<separator>// -----)|(?P<alias>[#!][\w.$-]++) = |(?P<module>module\b|"builtin\.module")'
-    r"|(?:\w++\.)?func (?:\w++ )?(?P<function>@[\w.$-]++))",
+    r'^(?:(?P<separator>// -----)|(?P<alias>[#!][\w.$-]++) = |(?P<module>(?:builtin\.)?module\b|"builtin\.module")'
+    r'|(?:(?:\w++\.)?func (?:\w++ )*+@|"\w++\.func".*\bsym_name = )(?P<function>"[^"]*+"|[\w.$-]++))',
     re.MULTILINE,
 )
+_COMPILERS = {"xla": "stablehlo|mhlo|chlo|sdy|xla", "triton": "tt", "mosaic": "tpu"}
 _NAME = re.compile(r'^// -----// IR Dump (.*?) //-----|^module @"?([\w.$-]++)', re.MULTILINE)
 
 
@@ -43,27 +44,30 @@ def _split(text: str) -> Sequence[tuple[str, str]]:
 
 
 def _compiler_of(text: str) -> str:
-    """Many compilers use MLIR. These dialects are XLA's."""
-    return "xla" if re.search(r"\b(?:stablehlo|mhlo|chlo|sdy|xla)\.[a-z]", text) else "unknown"
+    """Many compilers use MLIR, and each has dialects of its own."""
+    found = (name for name, dialects in _COMPILERS.items() if re.search(rf'[\s"#](?:{dialects})\.[a-z]', text))
+    return next(found, "unknown")
 
 
 MLIR = Language(
     name="mlir",
     title="MLIR",
-    suffixes=(".mlir",),
-    signature=r'module ++(?:@|attributes|\{)|func\.func |// -----// IR Dump |"builtin\.module"|#loc\d*+ = loc\(',
+    suffixes=(".mlir", ".ttir", ".ttgir"),
+    signature=r'(?:builtin\.)?module ++(?:@|attributes|\{)|(?:\w++\.)?func (?:\w++ )*+@|"\w++\.(?:module|func)"\('
+    r"|// (?:-----//|\*\*\*) IR Dump |[#!]\w++ = (?:loc\(|affine_|[#!]\w++\.)|%[\w.:]++ = \"?[a-z_]++\.[a-z_]",
     parse=imported_on_use("irlens_instrument.ir.mlir.module", "Mlir"),
-    tree=TreeStyle(is_ordered=False, totals=("communication",)),
+    tree=TreeStyle(is_ordered=False, totals=("communication", "computation")),
     highlighting={
-        "comment": r'//.*|^#loc.*|\bloc\((?:"[^"]*"|[^()"])*\)',
-        "op": r'"?\b(?:stablehlo|func|sdy|chlo|mhlo)\.\w+"?|\b(?:call|return|module)\b',
+        "comment": r'//.*|^#loc.*|\bloc\((?:"[^"]*"|[^()"]|\((?:"[^"]*"|[^()"])*\))*\)',
+        "op": r'(?<=^\s{0,200}(?:%[^=]{1,200}= )?)(?:"[\w.]+"(?=\()|[a-z_][\w.]*)',
         "string": STRING,
-        "name": r"%[\w.$-]+",
-        "attribute": r"[@#][\w.$-]+",
-        "type": r"\b(?:tensor|tuple)<[^>]*>",
+        "name": r"[%^][\w.$-]+",
+        "attribute": r"[@#][\w.$-]+|\b[\w.]+(?= = )",
+        "type": r"![\w.]+|\b(?:tensor|tuple|memref|vector|complex|index|(?:[\d?]+x)*(?:[us]?i|b?f)\d\w*)\b",
         "number": NUMBER,
     },
-    opening=r'#loc\d*+ = loc\(|module (?:@[\w"]|attributes \{|\{$)|"builtin\.module"|// -----// IR Dump ',
+    opening=r'#loc\d*+ = loc\(|[#!]\w++ = (?:affine_|[#!]\w++\.)|module (?:@[\w"]|attributes \{|\{$)|"builtin\.module"'
+    r"|// -----// IR Dump ",
     split=_split,
     compiler_of=_compiler_of,
 )

@@ -3,216 +3,130 @@
 from __future__ import annotations
 
 import re
-from collections import ChainMap, Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.brackets import STRING
-from irlens_instrument.ir.matching.statements import Body, Canonical
-from irlens_instrument.ir.matching.textual import lines_of, outside
+from irlens_instrument.ir.matching.statements import Body, align_bodies
+from irlens_instrument.ir.mlir.diff import BodyBuilder, outside_segments
 from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
+from irlens_instrument.ir.mlir.execution.calls import Calls
+from irlens_instrument.ir.mlir.execution.groups import Step, placed
+from irlens_instrument.ir.mlir.execution.tree import TreeBuilder
+from irlens_instrument.ir.mlir.gaps import undefined_names, unfinished
+from irlens_instrument.ir.mlir.opcodes import is_op, opcode
+from irlens_instrument.ir.mlir.source import Source
 from irlens_instrument.ir.mlir.symbols import symbols
-from irlens_instrument.ir.mlir.syntax import Locations, Operation, parse_operations
-from irlens_instrument.ir.mlir.tree import SYMBOL, TreeBuilder, callee, constants_in, opcode, region_trips
+from irlens_instrument.ir.mlir.syntax.operations import Operation
 from irlens_instrument.ir.module import Module
-from irlens_instrument.ir.protocol import Function, Gap, Query, Site, Symbol, missing, unread
-from irlens_instrument.ir.structure import Nest, Node, base_opcode, placements, synchronous
+from irlens_instrument.ir.protocol import Alignment, Function, Gap, Query, Site, Symbol, missing, unread
+from irlens_instrument.ir.structure import Entries, Nest, Node
 
-_NAMES = re.compile(rf'@("[^"]*+"|[\w.$-]++)|{STRING}|(%[\w.$-]++)(?=(:\d++ =|: | =)?)')
-_NUMBERED = re.compile(rf"{STRING}|(%\d++)(?![\w.$-])(: | = (?=[%\d]))?")
 _SHARDED = re.compile(r'sdy\.sharding(?: = |_constraint )[^\n\]]*?\{"|mhlo\.sharding = "\{devices=')
-_TERMINATOR = re.compile(r"(?:return|yield|unreachable|br|switch)$", re.IGNORECASE)
-_RESULT_NAME = re.compile(r'jax\.result_info = "[^"]*+"')
 
 
 class Mlir(Module):
     def __init__(self, text: str, origin: str, sources: Mapping[int, str]) -> None:
         super().__init__(text, origin, sources)
-        self._lines = lines_of(text)
-        self._roots, self._strays, self._is_cut = parse_operations(self._lines, origin)
-        self._operations = [each for root in self._roots for each in root.walk()]
-        self._functions: dict[str, Operation] = {}
-        for operation in self._operations:
-            if _is_function(operation) and (symbol := SYMBOL.search(operation.text)):
-                self._functions.setdefault(symbol[1].strip('"'), operation)
+        self.source = Source(text, origin)
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
-        return not self._is_cut and not self._locations.undefined(self.text)
+        source = self.source
+        return not source.is_cut and source.locations.are_defined(each.location for each in source.clauses.code)
 
     @cached_property
     def gaps(self) -> Sequence[Gap]:
-        # With no function there is no structure, and only the text is compared.
-        outside = _outside(self._roots, set(self._functions.values())) if self._functions else ()
-        found = unread([*self._strays, *outside])
+        source = self.source
+        found = unread(source.strays)
         if not self.is_whole:
-            return [*found, missing(len(self._lines) - 1, "the module is truncated")]
-        lost = {name: each.line for each in self._operations if (name := callee(each)) and name not in self._functions}
-        reasons = ((line, f"@{name} is called and never defined") for name, line in lost.items() if self._functions)
-        undefined = (
-            each
-            for function in self._functions.values()
-            for each in _undefined(function, set(re.findall(r"%\d++", function.text)))
-        )
-        damage = islice(chain(undefined, () if found else _unfinished(self._operations)), 1)
-        return [*found, *(missing(line, reason) for line, reason in (*reasons, *damage))]
+            return [*found, missing(len(source.lines) - 1, "the module is truncated")]
+        damage = islice(chain(source.problems, () if found else unfinished(source)), 1)
+        return [*found, *(missing(line, reason) for line, reason in (*undefined_names(source), *damage))]
 
     def may_gain_collectives(self) -> bool:
         return _SHARDED.search(self.text) is not None
 
     @cached_property
     def functions(self) -> Sequence[Function]:
-        return [
-            Function(name, each.line, max(inner.last.lines.stop for inner in each.walk()))
-            for name, each in self._functions.items()
-        ]
-
-    @cached_property
-    def _locations(self) -> Locations:
-        return Locations(self.text)
+        definitions = self.source.functions.by_name.values()
+        return [Function(each.name, each.operation.line, each.operation.lines.stop) for each in definitions]
 
     @property
     def has_structure(self) -> bool:
-        return bool(self._functions)
+        return bool(self.source.roots)
+
+    @cached_property
+    def _calls(self) -> Calls:
+        return Calls(self.source.functions, self.source.aliases, self.origin)
+
+    @cached_property
+    def _tree(self) -> Sequence[Node]:
+        return tuple(TreeBuilder(self._calls, self.source.aliases, self.source.locations, self.origin).roots())
 
     def structure(self) -> Sequence[Node]:
-        if not self._functions:
-            raise InputError(f"{self.origin}: the MLIR has no `func.func`. Print it in its usual form.")
-        builder = TreeBuilder(self._functions, self._locations, self.origin)
-        # A function may also be named by an attribute, as a custom call's reducer is.
-        mentions = Counter(name.strip('"') for each in self._operations for name in SYMBOL.findall(each.text))
-        unused = [name for name in self._functions if mentions[name] == 1]
-        entries = [name for name in unused if _is_public(self._functions[name]) and self._functions[name].regions]
-        if "main" in self._functions and "main" not in entries:
-            entries.insert(0, "main")
-        return tuple(builder.function(name, "ENTRY") for name in entries or unused or list(self._functions)[:1])
+        if not self.has_structure:
+            raise InputError(f"{self.origin}: the MLIR has no operation.")
+        return self._tree
 
-    def _outside_bodies(self) -> tuple[list[str], list[int]]:
-        lines = list(self._lines)
-        for root in self._roots:
-            for each in (root, *root.closers, *(inner for region in root.regions for inner in region)):
-                lines[each.line] = SYMBOL.sub("@", each.text, count=1) if each.name == "module" else each.text
-        numbers = sorted({*outside(self.functions, len(lines)), *self._strays})
-        return lines, [n for n in numbers if lines[n].strip() and not lines[n].startswith("#loc")]
+    @cached_property
+    def _bodies(self) -> list[Body]:
+        return [BodyBuilder(self.source, each).body() for each in self.source.functions.by_name.values()]
 
     def bodies(self) -> list[Body]:
-        bodies = []
-        for function in self.functions:
-            statements: list[Canonical] = []
-            self._canonical(self._functions[function.name], -1, ChainMap(), statements)
-            bodies.append(Body(function, statements, _is_public(self._functions[function.name])))
-        return bodies
+        return self._bodies
 
-    def _canonical(self, operation: Operation, parent: int, scope: ChainMap[str, int], out: list[Canonical]) -> None:
-        position = len(out)
-        regions = iter(operation.regions)
-        for line in (operation, *operation.closers):
-            out.append(self._statement(line, parent, scope, len(out)))
-            if line.text.endswith("{"):
-                inner = scope.new_child()
-                for each in next(regions):
-                    self._canonical(each, position, inner, out)
-
-    def _statement(self, line: Operation, parent: int, scope: ChainMap[str, int], position: int) -> Canonical:
-        variables: list[int] = []
-        defines: list[int] = []
-        functions: list[str] = []
-
-        def blank(name: re.Match[str]) -> str:
-            if name[1] and name[1].strip('"') in self._functions:
-                functions.append(name[1].strip('"'))
-                return "@"
-            if name[2] and name[3] and not line.text.startswith(("return", "stablehlo.return")):
-                scope[name[2]] = hash((position, len(defines)))
-                defines.append(scope[name[2]])
-            if name[2] not in scope:
-                return name[0]
-            variables.append(scope[name[2]])
-            return "%"
-
-        template = _NAMES.sub(blank, _RESULT_NAME.sub("", line.text))
-        return Canonical(line.lines, parent, template, tuple(variables), tuple(defines), tuple(functions), line.text)
+    def align(self, after: Module) -> Sequence[Alignment]:
+        if not isinstance(after, Mlir):
+            return super().align(after)
+        rest = outside_segments(self.source, after.source)
+        return [Alignment(None, None, rest), *align_bodies(self._bodies, after._bodies)]
 
     def find(self, query: Query) -> Sequence[Site]:
-        if not self.has_structure:
-            return super().find(query)
-        sites = []
-        for call in (each for each in placements(self.structure()) if each.node.kind == "function"):
-            function = None if call.node.is_condition else self._functions[call.node.name]
-            for operation, nest in _in_loops(function, call.nest, {}) if function else ():
-                source = self._locations.resolve(operation.last.location)[1]
-                if _matches(operation, source, query):
-                    op = synchronous(opcode(operation))
-                    sites.append(Site(call.node.name, operation.line, nest, call.paths, source, op))
-        return sites
+        sites = [Site("", *found[:2], 1, *found[2:]) for found in self._matches(self._calls.loose, query)]
+        for name, function in self.source.functions.by_name.items():
+            sites += (
+                Site(name, line, outer.around(nest), paths, source, op, entry)
+                for line, nest, source, op in self._matches([function.operation, *self._calls.steps(name)], query)
+                for (entry, outer), paths in self._calls.entries[name].items()
+            )
+        return sites if query.text is None else [*sites, *self._other_lines(query.text)]
+
+    def _matches(self, steps: Sequence[Step], query: Query) -> Iterator[tuple[int, Nest, str | None, str]]:
+        for operation, nest in placed(steps, Nest()):
+            if query.source is not None:
+                if source := next(filter(query.names_source, self._sources_of(operation)), None):
+                    yield operation.line, nest, source, opcode(operation)
+            elif self._has_text(operation, query.text) if query.text else is_op(operation, query.op or ""):
+                yield operation.line, nest, next(iter(self._sources_of(operation)), None), opcode(operation)
+
+    def _sources_of(self, operation: Operation) -> Sequence[str]:
+        return self.source.locations.place(operation.location).sources
+
+    def _has_text(self, operation: Operation, pattern: re.Pattern[str]) -> bool:
+        """As it is written, or with its aliases spelled out."""
+        return bool(pattern.search(operation.text) or pattern.search(self.source.aliases.expand(operation.text)))
+
+    def _other_lines(self, pattern: re.Pattern[str]) -> Iterator[Site]:
+        """The modules and the globals, which do not run."""
+        functions = self.source.functions
+        code = {operation for operation, _ in placed(self._calls.loose, Nest())}
+        for operation in (*functions.modules, *(each for root in functions.loose for each in root.walk())):
+            if operation not in code and self._has_text(operation, pattern):
+                yield Site("", operation.line, Nest(), 1, None, operation.name)
+
+    def entries(self) -> Mapping[str, Entries]:
+        return self._calls.entries
+
+    def uncalled(self) -> frozenset[str]:
+        return frozenset(self._calls.uncalled)
 
     def opcodes(self) -> set[str]:
-        return {opcode(each) for root in self._roots for each in root.walk() if "." in each.name}
+        return {opcode(each) for each in self.source.operations}
 
     def symbols(self) -> Sequence[Symbol]:
-        found = (symbol for function in self.functions for symbol in symbols(function, self._lines))
-        return sorted(found, key=lambda symbol: (symbol.line, symbol.column))
+        return symbols(self.source)
 
     def elided(self) -> int:
         return max(0, self.text.count(ELIDED) - self.text.count("\n" + DIGEST))
-
-
-def _is_function(operation: Operation) -> bool:
-    """Not in the generic form, in which the first symbol need not be its name."""
-    return operation.name in ("func.func", "func") and not operation.text.startswith('"')
-
-
-def _is_public(function: Operation) -> bool:
-    return " private @" not in function.text
-
-
-def _undefined(operation: Operation, known: set[str]) -> Iterator[tuple[int, str]]:
-    """The uses of numbered values that neither their region nor one around it defines."""
-    for region in operation.regions:
-        lines = [line for each in region for line in (each, *each.closers)]
-        mentions = [(line, *found) for line in lines if "%" in line.text for found in _NUMBERED.findall(line.text)]
-        inner = known | {name for each in region for name in re.findall(r"%\d++", each.result)}
-        inner |= {name for _, name, binds in mentions if binds}
-        for line, name, _ in mentions:
-            if name and name not in inner:
-                yield line.line, f"{name} is used and never defined, so lines are missing"
-        for each in region:
-            yield from _undefined(each, inner)
-
-
-def _unfinished(operations: Sequence[Operation]) -> Iterator[tuple[int, str]]:
-    """The functions, and StableHLO's and Shardy's ops, that lack a region or its end. Others may leave the end out."""
-    for each in operations:
-        if _is_function(each) or each.name.startswith(("stablehlo.", "mhlo.", "sdy.")):
-            ends = (region and _TERMINATOR.search(region[-1].name) for region in each.regions)
-            if not all(ends) or (each.name.endswith(".while") and len(each.regions) != 2):
-                yield each.line, f"this {each.name} does not return, so lines are missing"
-
-
-def _outside(operations: Sequence[Operation], functions: Container[Operation]) -> Iterator[int]:
-    """The lines of the code that lies in none of `functions`, such as a function of another dialect."""
-    for operation in operations:
-        if operation.name.endswith("module"):
-            yield from (line for region in operation.regions for line in _outside(region, functions))
-        elif operation not in functions and (operation.regions or operation.result):
-            yield from range(operation.line, operation.last.lines.stop)
-
-
-def _in_loops(operation: Operation, nest: Nest, constants: Mapping[str, int]) -> Iterator[tuple[Operation, Nest]]:
-    yield operation, nest
-    trips = region_trips(operation, constants) if operation.regions else None
-    for number, region in enumerate(operation.regions):
-        inner = nest.inside(trips[min(number, len(trips) - 1)]) if trips else nest
-        known = {**constants, **constants_in(region)}
-        for each in region:
-            yield from _in_loops(each, inner, known)
-
-
-def _matches(operation: Operation, source: str | None, query: Query) -> bool:
-    if query.text is not None:
-        return bool(query.text.search(operation.text))
-    if query.op is not None:
-        return synchronous(opcode(operation)) == base_opcode(query.op)
-    return source is not None and query.names_source(source)

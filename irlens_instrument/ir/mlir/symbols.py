@@ -3,21 +3,32 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from irlens_instrument.ir.protocol import Function, Symbol
+from irlens_instrument.ir.mlir.source import Source
+from irlens_instrument.ir.mlir.syntax.clauses import Clause
+from irlens_instrument.ir.mlir.syntax.values import Value
+from irlens_instrument.ir.protocol import Symbol
 
-_VALUE = re.compile(r"%([\w.$-]++)(?=((?::\d++)? =|: ))?")
+_NAME = re.compile(r"[%^][\w.$-]++")
 
 
-def symbols(function: Function, lines: Sequence[str]) -> Iterator[Symbol]:
-    """A name is defined again only once its region has ended, so its latest definition is the one in scope."""
-    latest: dict[str, Symbol] = {}
-    for line in range(function.start, function.stop):
-        for value in _VALUE.finditer(lines[line]):
-            name, is_definition = value.groups()
-            if is_definition:
-                latest[name] = Symbol(name, line, value.start(1), [])
-                yield latest[name]
-            elif name in latest:
-                latest[name].used_on(line)
+def symbols(source: Source) -> list[Symbol]:
+    found: dict[Value, Symbol] = {}
+    for clause in source.clauses.code:
+        for value, line, column in _places(source, clause) if clause.defines else ():
+            if value in clause.defines and value not in found:
+                name = value.name.removeprefix("%")
+                found[value] = Symbol(name, line, column + len(value.name) - len(name), [])
+    for clause in source.clauses.code:
+        for value, line, _ in _places(source, clause):
+            if value in found:
+                found[value].used_on(line)
+    return sorted(found.values(), key=lambda symbol: (symbol.line, symbol.column))
+
+
+def _places(source: Source, clause: Clause) -> Iterator[tuple[Value, int, int]]:
+    by_name = {value.name: value for value in clause.mentions}
+    for line in clause.lines if by_name else ():
+        code = source.lines[line].partition("  // ")[0]
+        yield from ((by_name[name[0]], line, name.start()) for name in _NAME.finditer(code) if name[0] in by_name)

@@ -1,0 +1,1 @@
+"""How often each operation runs: loops, branches, jumps and calls."""

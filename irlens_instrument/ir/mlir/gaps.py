@@ -1,0 +1,47 @@
+"""The signs that a text of MLIR has lost lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from irlens_instrument.ir.mlir.dialects import hlo, is_known, role_of
+from irlens_instrument.ir.mlir.functions import callee_reference
+from irlens_instrument.ir.mlir.source import Source
+from irlens_instrument.ir.mlir.syntax.operations import Block, Operation
+
+
+def undefined_names(source: Source) -> Iterator[tuple[int, str]]:
+    """The line and the cause of each."""
+    calls = {
+        reference[0]: operation.line
+        for function in source.functions.by_name.values()
+        for operation in function.operation.walk()
+        if (reference := callee_reference(operation))
+        and not source.functions.named(reference, function.module)
+        # A kernel that is already compiled is launched by the name of its binary.
+        and not reference[1]
+    }
+    yield from ((line, f"{name} is called and never defined") for name, line in calls.items())
+    for name in source.aliases.undefined[:1]:
+        line = next(number for number, text in enumerate(source.lines) if name in text)
+        yield line, f"the alias {name} is used and never defined"
+
+
+def unfinished(source: Source) -> Iterator[tuple[int, str]]:
+    """The functions, and StableHLO's and Shardy's ops, that lack a region or its end. Others may leave the end out."""
+    for each in source.operations:
+        role = role_of(each.name) if each.regions else None
+        if is_known(each.name) and (role == "function" or (role and each.name.startswith((*hlo.PREFIXES, "sdy.")))):
+            is_ended = all(_is_ended(block) for region in each.regions for block in region) and _has_body(each)
+            if not is_ended or (role == "while" and len(each.regions) != 2):
+                yield each.line, f"this {each.name} does not return, so lines are missing"
+
+
+def _is_ended(block: Block) -> bool:
+    """An op of an unknown dialect may be a terminator."""
+    return any(role_of(last.name) == "terminator" or not is_known(last.name) for last in block.operations[-1:])
+
+
+def _has_body(operation: Operation) -> bool:
+    """The generic form gives a declaration an empty region."""
+    return all(operation.regions) or operation.text.startswith('"')

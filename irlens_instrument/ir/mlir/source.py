@@ -1,0 +1,32 @@
+"""One text of MLIR, parsed."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from irlens_instrument.ir.matching.textual import lines_of
+from irlens_instrument.ir.mlir.functions import Functions
+from irlens_instrument.ir.mlir.syntax.aliases import Aliases
+from irlens_instrument.ir.mlir.syntax.clauses import clauses_of
+from irlens_instrument.ir.mlir.syntax.locations import Locations
+from irlens_instrument.ir.mlir.syntax.operations import Operation, parse_operations
+from irlens_instrument.ir.mlir.syntax.values import resolve_values
+
+
+class Source:
+    def __init__(self, text: str, origin: str) -> None:
+        self.lines = lines_of(text)
+        self.clauses = clauses_of(self.lines)
+        self.roots, self.strays, is_cut = parse_operations(self.clauses.code, origin)
+        self.is_cut = is_cut or self.clauses.is_cut
+        self.problems = resolve_values(self.roots)
+        self.functions = Functions(self.roots)
+        definitions = {name: definition for name, (_, definition) in self.clauses.aliases.items()}
+        self.locations = Locations(definitions)
+        self.aliases = Aliases(definitions)
+        self.templates = list(map(self.aliases.expand, dict.fromkeys(each.template for each in self.clauses.code)))
+        """The distinct clauses, without names and with their aliases spelled out."""
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        return [each for root in self.roots for each in root.walk()]

@@ -1,0 +1,65 @@
+"""Spelling out `#name` and `!name`, which the printer numbers anew each time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from irlens_instrument.ir.mlir.syntax.clauses import STRING
+
+# With a dot or an angle bracket it is a dialect's own attribute or type.
+_USE = re.compile(rf"{STRING}|([#!][A-Za-z_][\w$-]*+)(?![.<])")
+_LONGEST = 20_000
+"""A longer definition is replaced by its digest, since aliases of aliases can double in length at each step."""
+
+
+class Aliases:
+    def __init__(self, definitions: Mapping[str, str]) -> None:
+        self._definitions = definitions
+        self._expanded: dict[str, str] = {}
+        self._texts: dict[str, str] = {}
+        self.undefined: list[str] = []
+        """Among the aliases in the texts that were expanded."""
+
+    @property
+    def used(self) -> Mapping[str, str]:
+        """The meaning of each alias that the expanded texts lead to."""
+        return self._expanded
+
+    def expand(self, text: str) -> str:
+        if "#" not in text and "!" not in text:
+            return text
+        if text not in self._texts:
+            self._learn(text)
+            self._texts[text] = self._substitute(text)
+        return self._texts[text]
+
+    def _learn(self, text: str) -> None:
+        """Expand the aliases in `text`, each after those that it uses."""
+        pending = [(name, False) for name in _USE.findall(text) if name]
+        while pending:
+            name, is_ready = pending.pop()
+            if is_ready:
+                self._expanded[name] = _shortened(self._substitute(self._definitions[name]))
+            elif name not in self._definitions:
+                self.undefined.append(name)
+            elif name not in self._expanded:
+                self._expanded[name] = name
+                pending += [(name, True), *((use, False) for use in _USE.findall(self._definitions[name]) if use)]
+
+    def _substitute(self, text: str) -> str:
+        return _USE.sub(self._meaning, text) if self._expanded else text
+
+    def _meaning(self, use: re.Match[str]) -> str:
+        meaning = self._expanded.get(use[0], use[0])
+        # Inside a location, another one is written without its `loc(...)`.
+        is_nested = meaning.startswith("loc(") and not use.string.endswith("= ", 0, use.start())
+        return meaning[4:-1] if is_nested else meaning
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _LONGEST:
+        return text
+    from hashlib import sha256
+
+    return f"#irlens.digest<{sha256(text.encode(errors='replace')).hexdigest()}>"

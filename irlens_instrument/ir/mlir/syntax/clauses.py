@@ -1,0 +1,190 @@
+"""Cutting MLIR into clauses: an operation up to its first region, what follows a region, or a block's label.
+
+MLIR prints each on a line of its own. A person may wrap one over several lines, or write a short region in line.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from irlens_instrument.ir.mlir.syntax.values import Value
+
+STRING = r'"(?:[^"\\]++|\\.)*+"?'
+NAME = r"[\w.$-]++"
+RESULTS = rf"%{NAME}(?::\d++)?(?:\s*+,\s*+%{NAME}(?::\d++)?)*+\s*+=\s*+"
+OPERATION = re.compile(
+    # A region may leave out its own dialect's prefix.
+    rf'(?:({RESULTS})"?|(?="?[a-z_]\w*+\.[\w.]++(?![:/-])|(?:module|func|return|yield)\b|[a-z_]++ [%^@])"?)'
+    r"([a-z_][\w.]*+)"
+)
+ALIAS = re.compile(rf"([#!]{NAME})\s*+=\s*+(?:type )?")
+
+_BRACKET = re.compile(rf"{STRING}|[(){{}}\[\]]")
+_STRING_OR_COMMENT = re.compile(rf"({STRING})|//.*")
+_LOCATION = re.compile(rf"{STRING}|(?<![\w.])( ?loc)\(")
+_ATTRIBUTE = re.compile(r'(?:[A-Za-z_][\w.$]*+|"[^"]*+")\s*+(?:=|,$)')
+_IN_LINE = re.compile(r'\{ ++(?=%[\w.$:-]++ = |\^|"\w++\.[\w.]++"\(|[\w.]++ [%@]|(?:\w++\.)?(?:return|yield)\b)')
+_LABEL = re.compile(r"\^[\w.$-]++(?:\(.*?\))?:(?= ++\S)")
+_UNFINISHED = (",", "(", "[", "{", "=", "->")
+
+
+@dataclass(slots=True, eq=False)
+class Clause:
+    lines: range
+    text: str
+    """Without comments and locations."""
+    location: str
+    opens_region: bool
+    is_broken: bool
+    """Whether it leaves a bracket open."""
+    template: str = ""
+    """The text with `%` in the place of each value and block."""
+    mentions: Sequence[Value] = ()
+    """What those stand for."""
+    defines: Sequence[Value] = ()
+
+
+@dataclass
+class Clauses:
+    code: list[Clause] = field(default_factory=list)
+    aliases: dict[str, tuple[range, str]] = field(default_factory=dict)
+    """The lines and the definition of each `#name` and `!name`."""
+    resources: list[range] = field(default_factory=list)
+    """The lines of each `{-# ... #-}`."""
+    is_cut: bool = False
+
+
+def clauses_of(lines: Sequence[str]) -> Clauses:
+    found = Clauses()
+    texts = [_without_comment(text) if "//" in text else text for text in map(str.strip, lines)] + [""]
+    number = 0
+    while number < len(lines):
+        start, text = number, texts[number]
+        number += 1
+        if not text:
+            continue
+        if text.startswith("{-#"):
+            end = next((n for n in range(start, len(lines)) if texts[n].endswith("#-}")), None)
+            found.is_cut |= end is None
+            number = len(lines) if end is None else end + 1
+            found.resources.append(range(start, number))
+            continue
+        if text.endswith(_UNFINISHED) or not texts[number].startswith(("%", "#")):
+            text, number = _joined(lines, texts, start)
+        is_open = not _is_balanced(text) and bool(_unclosed(text))
+        if text[0] in "#!" and not is_open and (alias := ALIAS.match(text)):
+            found.aliases[alias[1]] = range(start, number), text[alias.end() :]
+        elif "{ " in text or text[0] == "^":
+            found.code += (_clause(range(start, number), piece, None) for piece in _pieces(text))
+        else:
+            found.code.append(_clause(range(start, number), text, is_open))
+    return found
+
+
+def _without_comment(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text).rstrip()
+
+
+def _is_balanced(text: str) -> bool:
+    count = text.count
+    return count("(") == count(")") and count("{") == count("}") and count("[") == count("]")
+
+
+def _unclosed(text: str, depth: int = 0) -> int:
+    """How many brackets are open after `text`. It may close some that an earlier clause opened."""
+    for token in _BRACKET.findall(text):
+        if token in "({[":
+            depth += 1
+        elif token[0] != '"':
+            depth = max(0, depth - 1)
+    return depth
+
+
+def _joined(lines: Sequence[str], texts: Sequence[str], start: int) -> tuple[str, int]:
+    """The clause that starts on a line, and the line after its last."""
+    parts, stop = [texts[start]], start + 1
+    depth = 0 if _is_balanced(parts[0]) and parts[0][-1] != "{" else _unclosed(parts[0])
+    indent = _indent(lines[start])
+    for number in range(start + 1, len(lines)):
+        if not (text := texts[number]):
+            if depth:
+                continue
+            break
+        if not _goes_on(parts[-1], text, _indent(lines[number]) > indent, depth > 0):
+            break
+        parts.append(text)
+        depth, stop = _unclosed(text, depth), number + 1
+    return " ".join(parts), stop
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _goes_on(last: str, text: str, is_deeper: bool, is_open: bool) -> bool:
+    if last[-1] == "{":
+        # Otherwise it opens a region, and no dictionary.
+        return _ATTRIBUTE.match(text) is not None
+    if text.startswith((")", ": ", "->")) or text == "{" or (is_open and text[0] in "]}"):
+        return True
+    if not is_deeper or (last[0] == "^" and last[-1] == ":"):
+        return False
+    return is_open or last.endswith((",", "=", "->")) or not (OPERATION.match(text) or text[0] in "^}")
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Cut a line after a block's label, and at both ends of each region that is written in it."""
+    start = 0
+    regions: list[bool] = []
+    for token in _BRACKET.finditer(text):
+        if token[0] == "{":
+            regions.append(_IN_LINE.match(text, token.start()) is not None)
+            stop = token.end() if regions[-1] else start
+        else:
+            stop = token.start() if token[0] == "}" and regions and regions.pop() else start
+        if stop > start:
+            yield from _after_label(text[start:stop].strip())
+            start = stop
+    yield from _after_label(text[start:].strip())
+
+
+def _after_label(text: str) -> Iterator[str]:
+    label = _LABEL.match(text)
+    yield from filter(None, (label[0], text[label.end() :].lstrip()) if label else (text,))
+
+
+def _clause(lines: range, text: str, is_open: bool | None) -> Clause:
+    opens_region = text[-1] == "{"
+    is_broken = not opens_region and (_unclosed(text) > 0 if is_open is None else is_open)
+    code, found, location = text.partition(" loc(")
+    if not found:
+        location = ""
+    elif location.endswith(")") and " loc(" not in location and code.count('"') % 2 == 0 and _is_balanced(code):
+        location = location[:-1]
+    else:
+        code, location = _without_locations(text)
+    return Clause(lines, code, location, opens_region, is_broken)
+
+
+def _without_locations(text: str) -> tuple[str, str]:
+    """Arguments have locations too. That of the operation comes last."""
+    pieces, location, start = [], "", 0
+    for match in _LOCATION.finditer(text):
+        if match[1] and match.start() >= start:
+            stop = _end_of_group(text, match.end() - 1)
+            pieces.append(text[start : match.start()])
+            location, start = text[match.end() : stop - 1], stop
+    return "".join(pieces) + text[start:], "" if text[start:] else location
+
+
+def _end_of_group(text: str, start: int) -> int:
+    depth = 0
+    for token in _BRACKET.finditer(text, start):
+        depth += (token[0] in "({[") - (token[0] in ")}]")
+        if depth == 0:
+            return token.end()
+    return len(text)

@@ -1,0 +1,60 @@
+"""What an operation's `loc(...)` says about where it came from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+# The metadata of a fused location, as in `fused<"CSE">[...]`, is no place.
+_PART = re.compile(r'fused<(?:"[^"]*+"|[^"\[])*+|"((?:[^"\\]++|\\.)*+)"(?::(\d++))?|(#[\w$-]++)')
+_ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
+
+
+class Place(NamedTuple):
+    name: str | None
+    """The outermost name: JAX's name stack, or the variable in a Triton kernel."""
+    sources: tuple[str, ...]
+    """Each `file:line` of its call stack and of what was fused into it, the innermost first."""
+
+    @property
+    def source(self) -> str | None:
+        return self.sources[0] if self.sources else None
+
+
+class Locations:
+    def __init__(self, definitions: Mapping[str, str]) -> None:
+        self._definitions = definitions
+        self._places: dict[str, Place] = {}
+
+    def are_defined(self, locations: Iterable[str]) -> bool:
+        """The aliases of locations follow their module, and so are the first thing that a cut file loses."""
+        own = (each for each in self._definitions.values() if each.startswith("loc("))
+        return self._definitions.keys() >= set(re.findall(r"#loc\d*+\b", " ".join([*set(locations), *own])))
+
+    def place(self, location: str) -> Place:
+        if location not in self._places:
+            self._places[location] = self._resolve(location)
+        return self._places[location]
+
+    def _resolve(self, location: str) -> Place:
+        name, sources, seen = None, [], set()
+        pending = _PART.findall(location)[::-1]
+        while pending:
+            string, line, alias = pending.pop()
+            if line.strip("0"):
+                sources.append(f"{_unescaped(string)}:{line}")
+            elif string and not line and not sources:
+                name = name or _unescaped(string)
+            elif alias not in seen and self._definitions.get(alias, "").startswith("loc("):
+                seen.add(alias)
+                pending += _PART.findall(self._definitions[alias])[::-1]
+        return Place(name, tuple(dict.fromkeys(sources)))
+
+
+def _unescaped(string: str) -> str:
+    """MLIR writes each byte outside ASCII in hexadecimal."""
+    if "\\" not in string:
+        return string
+    data = _ESCAPE.sub(lambda match: bytes.fromhex(match[1].decode()) if len(match[1]) == 2 else b"\\", string.encode())
+    return data.decode(errors="replace")

@@ -1,0 +1,59 @@
+"""The types that an operation prints after its colon."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from irlens_instrument.ir.mlir.syntax.clauses import STRING
+
+_TOKEN = re.compile(rf"{STRING}| -> | : | to |->|[<>(){{}}\[\]]")
+_ATTRIBUTE = re.compile(r"#\w++\.(\w++)(?:<(\w++)>|(?=<))?")
+_TENSOR = re.compile(r"(?:tensor|memref)<((?:[\d?]++x)*+)(\w++(?:<\w++>)?)")
+_ELEMENTS = {"i1": "pred", "complex<f32>": "c64", "complex<f64>": "c128"}
+_LONGEST = 72
+
+
+def last_type(text: str) -> str:
+    """For most ops this is the type of the result. For a load or a store, it may be that of the memory."""
+    depth, start, stop = 0, None, len(text)
+    for token in _TOKEN.finditer(text):
+        if token[0] in "<({[":
+            is_after_types = depth == 0 and token[0] == "{" and start is not None
+            stop = min(stop, token.start()) if is_after_types else stop
+            depth += 1
+        elif token[0] in ">)}]":
+            depth = max(0, depth - 1)
+        elif depth == 0 and (token[0] == " : " or (token[0] in (" -> ", " to ") and start is not None)):
+            start, stop = token.end(), len(text)
+    return "" if start is None else text[start:stop].strip().removeprefix("()")
+
+
+@lru_cache(maxsize=4096)
+def abridged(type_text: str) -> str:
+    """With only the kind of each layout: `tensor<64x64xf16, #nvidia_mma>`."""
+    pieces, start = [], 0
+    for attribute in _ATTRIBUTE.finditer(type_text):
+        if attribute.start() >= start:
+            pieces += [type_text[start : attribute.start()], f"#{attribute[2] or attribute[1]}"]
+            start = _end_of_parameters(type_text, attribute.end())
+    text = "".join(pieces) + type_text[start:]
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+
+
+def _end_of_parameters(text: str, start: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(text, start) if text.startswith("<", start) else ():
+        depth += (token[0] == "<") - (token[0] == ">")
+        if depth == 0:
+            return token.end()
+    return start
+
+
+def as_hlo_arrays(types: str) -> list[str]:
+    """`tensor<4x8xi32>` is `s32[4,8]`."""
+    arrays = []
+    for sizes, element in _TENSOR.findall(types):
+        name = _ELEMENTS.get(element) or re.sub(r"^i", "s", element).replace("ui", "u").lower()
+        arrays.append(f"{name}[{','.join(sizes.split('x')[:-1])}]")
+    return arrays

@@ -1,0 +1,111 @@
+"""Telling which definition each `%value` and `^block` refers to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from irlens_instrument.ir.mlir.syntax.clauses import NAME, STRING, Clause
+from irlens_instrument.ir.mlir.syntax.operations import Block, Operation, Region
+
+_MENTION = re.compile(rf"([%^]{NAME})")
+_STRING_OR_MENTION = re.compile(rf"({STRING})|([%^]{NAME})")
+_BINDING = re.compile(rf"[(,] ?(%{NAME}):|(%{NAME}) = ")
+
+
+@dataclass(slots=True, eq=False)
+class Value:
+    name: str
+    """With its `%` or `^`."""
+    clause: Clause
+    """Where it is defined."""
+    operation: Operation | None = None
+    """The op whose result it is."""
+
+
+def resolve_values(roots: Sequence[Operation]) -> list[tuple[int, str]]:
+    """Fill in the mentions of every clause. Returns the line and the cause of each sign that lines are missing."""
+    resolver = _Resolver()
+    resolver.region([Block(None, list(roots))], {})
+    return resolver.problems
+
+
+class _Resolver:
+    def __init__(self) -> None:
+        self.problems: list[tuple[int, str]] = []
+        self._visible: dict[str, Value] = {}
+
+    def region(self, region: Region, arguments: dict[str, Value]) -> None:
+        # All of a region's names come first, since a block may use what a later one defines.
+        own: dict[str, Value] = {}
+        for block in region:
+            if block.label:
+                self._define(own, block.label, block.label.text, None)
+            for operation in block.operations:
+                if operation.results:
+                    self._define(own, operation.clauses[0], operation.results, operation)
+        own = arguments | own
+        hidden = {name: self._visible[name] for name in own if name in self._visible}
+        self._visible |= own
+        for block in region:
+            if block.label:
+                self._resolve(block.label)
+            for operation in block.operations:
+                if operation.regions:
+                    self._with_regions(operation)
+                else:
+                    self._resolve(operation.clauses[0])
+        for name in own:
+            del self._visible[name]
+        self._visible |= hidden
+
+    def _define(self, own: dict[str, Value], clause: Clause, text: str, operation: Operation | None) -> None:
+        clause.defines = [Value(name, clause, operation) for name in _names(text)[1]]
+        for value in clause.defines:
+            if own.setdefault(value.name, value) is not value:
+                self.problems.append((clause.lines.start, f"{value.name} is defined twice, so lines are missing"))
+
+    def _with_regions(self, operation: Operation) -> None:
+        arguments: dict[str, Value] = {}
+        regions = iter(operation.regions)
+        for clause in operation.clauses:
+            arguments |= self._resolve_binding(clause, operation.results if clause is operation.clauses[0] else "")
+            if clause.opens_region:
+                self.region(next(regions), arguments)
+
+    def _resolve(self, clause: Clause) -> None:
+        clause.template, names = _names(clause.text)
+        try:
+            clause.mentions = [self._visible[name] for name in names]
+        except KeyError:
+            clause.mentions = [self._visible.get(name) or self._undefined(name, clause) for name in names]
+
+    def _resolve_binding(self, clause: Clause, results: str) -> dict[str, Value]:
+        """Each op has its own syntax for the arguments of its regions. So a name that is new here is one of them."""
+        clause.template, names = _names(clause.text)
+        mentions = list(clause.defines)
+        written = {typed or assigned for typed, assigned in _BINDING.findall(clause.text, len(results))}
+        bound: dict[str, Value] = {}
+        for name in names[len(mentions) :]:
+            known = self._visible.get(name)
+            if name not in bound and (name in written or (known is None and not name[1].isdigit())):
+                known = bound[name] = Value(name, clause)
+            mentions.append(known or bound.get(name) or self._undefined(name, clause))
+        clause.mentions, clause.defines = mentions, [*clause.defines, *bound.values()]
+        return bound
+
+    def _undefined(self, name: str, clause: Clause) -> Value:
+        # A declaration names its arguments and has no region for them.
+        if f"{name}:" not in clause.text:
+            self.problems.append((clause.lines.start, f"{name} is used and never defined, so lines are missing"))
+        return Value(name, clause)
+
+
+def _names(text: str) -> tuple[str, list[str]]:
+    """The text with `%` for each name, and the names."""
+    if '"' not in text:
+        parts = _MENTION.split(text)
+        return "%".join(parts[::2]), parts[1::2]
+    names = [name for _, name in _STRING_OR_MENTION.findall(text) if name]
+    return _STRING_OR_MENTION.sub(lambda match: match[1] or "%", text), names
