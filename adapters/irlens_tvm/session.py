@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from irlens_instrument.dumps import manifest
 from irlens_instrument.dumps.model import ALL_PASSES, FRONTEND, Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.tvm import FILTER
+from irlens_instrument.dumps.tvm.conventions import FILTER
 from irlens_instrument.ir.python.language import PYTHON
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.header import Header

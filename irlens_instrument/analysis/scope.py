@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 from functools import lru_cache
 
-from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.analysis.selection import find_pass, pass_number
+from irlens_instrument.dumps.model import Compile, Listing, Pass, Recording
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.matching.textual import lines_of
@@ -61,11 +62,36 @@ def of_choice(recording: Recording, chosen: Collection[Listing], *, is_narrowed:
 def of_ending(compile: Compile) -> Scope:
     """For an answer about the program that would run, or about all the passes."""
     if compile.status not in ("failed", "incomplete"):
-        return Scope()
+        followed = {step.follows for step in compile.passes}
+        ends = (step for step in compile.passes if step.unseen == "output" and step.id not in followed)
+        return joined(of_pass(compile, step) for step in ends)
     what = "was cut short" if compile.is_cut_short else "failed"
     return Scope(
         missing=(f"{compile.path}: the compile of {compile.name} {what}, so its last IR may not be the final one",)
     )
+
+
+def of_passes(compile: Compile) -> Scope:
+    """For an answer about which pass did what. A compiler's own dump often has only one side of each."""
+    return joined([Scope(missing=compile.missing), *(of_pass(compile, step) for step in compile.passes)])
+
+
+def of_place(compile: Compile, wanted: str, *, before: bool = False) -> Scope:
+    """For an answer about the IR after, or before, the pass that the user named."""
+    if wanted in ("final", "code") or not compile.passes:
+        return Scope()
+    is_frontend = pass_number(compile, wanted) == 0
+    step = compile.passes[0] if is_frontend else find_pass(compile, wanted)
+    return of_pass(compile, step) if step.unseen == ("input" if before or is_frontend else "output") else Scope()
+
+
+def of_pass(compile: Compile, step: Pass) -> Scope:
+    if step.unseen is None:
+        return Scope()
+    extent = "not" if step.after and step.before.same_as(step.after) else "only partly"
+    text = f"{compile.path}: the {step.unseen} of pass {step.id}, {step.name}, is {extent} in the dump"
+    is_first = step.id == "1" and step.unseen == "input"
+    return Scope(missing=(f"{text}, so `frontend` includes what that pass did" if is_first else text,))
 
 
 @lru_cache(maxsize=1024)

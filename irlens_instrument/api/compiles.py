@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from irlens_instrument.analysis import branches
-from irlens_instrument.analysis.diff.lines import Status, status_of
-from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of
+from irlens_instrument.analysis.diff.lines import Status
+from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of, pass_status
 from irlens_instrument.analysis.selection import find_pass
 from irlens_instrument.api.questions import Questions
 from irlens_instrument.dumps import model
@@ -54,7 +54,7 @@ class Pass:
 
     @property
     def status(self) -> Status:
-        return status_of(self._step.before, self._step.after)
+        return pass_status(self._step)
 
     @property
     def added(self) -> int:

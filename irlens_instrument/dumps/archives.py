@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import atexit
 import shutil
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from irlens_instrument.dumps.scratch import scratch_directory
 from irlens_instrument.errors import InputError
 
 MAX_BYTES = 16 << 30
@@ -18,9 +17,7 @@ MAX_FILES = 200_000
 
 
 def unpack(archive: Path) -> Path:
-    directory = Path(tempfile.mkdtemp(prefix="irlens-"))
-    atexit.register(shutil.rmtree, directory, ignore_errors=True)
-    top = directory / archive.name.partition(".")[0]
+    top = scratch_directory() / archive.name.partition(".")[0]
     top.mkdir(exist_ok=True)
     total = 0
     try:

@@ -9,7 +9,7 @@ from functools import cache
 
 from irlens_instrument.dumps.conventions import Conventions
 from irlens_instrument.dumps.model import ALL_PASSES, UNNAMED_BRANCH, Compile, Pass, PassKind
-from irlens_instrument.dumps.tvm import TVM
+from irlens_instrument.dumps.tvm.conventions import TVM
 from irlens_instrument.dumps.xla.conventions import XLA
 from irlens_instrument.dumps.xla.tree import TRANSLATION
 

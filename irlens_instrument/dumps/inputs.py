@@ -8,7 +8,7 @@ from pathlib import Path
 from irlens_instrument.dumps import locations
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.pasted import modules_in
-from irlens_instrument.dumps.text import origin_of, read_text
+from irlens_instrument.dumps.text import origin_of, read_in_pieces, read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.languages import has_built_in_suffix
 
@@ -28,9 +28,34 @@ def open_recording(path: Path | None) -> Recording:
     return Recording(path, tuple(listings_in_file(path, origin_of(path))))
 
 
+def _names_passes(text: str) -> bool:
+    return "// IR Dump " in text or "// *** IR Dump " in text or " Running Pass: " in text
+
+
+def _listings_in_log(path: Path) -> list[Listing]:
+    from irlens_instrument.dumps.readers import LOG_READERS, read_with
+
+    return read_with(LOG_READERS, path)
+
+
+def _saved(text: str, origin: str) -> Path:
+    """A pipe can be read only once."""
+    from irlens_instrument.dumps.scratch import scratch_directory
+
+    copy = scratch_directory() / Path(origin).name
+    copy.write_text(text, encoding="utf-8", errors="replace")
+    return copy
+
+
 def listings_in_file(path: Path, origin: str) -> list[Listing]:
-    """Each module in it is a compile with no passes."""
+    """The compiles in a log of passes. In any other file, each module is a compile with no passes."""
+    is_regular = os.path.isfile(path)
+    # A log may be too large to hold, so its start is looked at first.
+    if is_regular and _names_passes(next(read_in_pieces(path), "")) and (found := _listings_in_log(path)):
+        return found
     text = read_text(path)
+    if _names_passes(text) and (found := _listings_in_log(path if is_regular else _saved(text, origin))):
+        return found
     if not text or text.isspace():
         raise InputError(f"{origin}: the file is empty.")
     pieces = modules_in(text, origin, path.name)

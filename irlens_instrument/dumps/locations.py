@@ -9,6 +9,8 @@ from pathlib import Path
 from irlens_instrument.errors import InputError
 
 PREFIX = "passes_dump"
+COMPRESSED = r"(?:\.gz|\.xz|\.bz2|\.zst)?"
+"""A regex for the end of a file's name."""
 
 _ARCHIVE = re.compile(r"\.(?:zip|tgz|tar(?:\.(?:gz|xz|bz2))?)$", re.IGNORECASE)
 

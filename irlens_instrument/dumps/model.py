@@ -16,6 +16,7 @@ CompileStatus = Literal["complete", "failed", "incomplete", "cached"]
 Level = Literal["all", "timed", "changed", "final"]
 PassKind = Literal["real", "translation", "synthetic"]
 """A translation turns one language into another. A synthetic pass is irlens's name for a change with no known pass."""
+Side = Literal["input", "output"]
 Role = Literal["code", "buffer-assignment", "memory-report", "fusion-log"]
 """What an artifact is."""
 
@@ -50,6 +51,8 @@ class Pass:
     branch: str = ""
     """The name of its side of a fork. The passes that follow it inherit this."""
     short_name: str = ""
+    unseen: Side | None = None
+    """The side that the dump lacks, wholly or in part. The other side stands in for what is not known."""
 
     @property
     def name(self) -> str:
@@ -140,6 +143,8 @@ class Compile:
     conventions: Conventions = field(default_factory=Conventions)
     marks_end: bool = True
     """False if the dump's format cannot show whether more passes were to come."""
+    missing: tuple[str, ...] = ()
+    """What is known not to be among its passes. Each sentence becomes part of the scope of an answer about them."""
 
     @property
     def is_cut_short(self) -> bool:

@@ -1,96 +1,117 @@
-"""Reading a `passes_dump` directory that has no manifest: `00_frontend.py`, `01_<Pass>.py`, ..."""
+"""Reading a directory of numbered snapshots: `00_frontend.py`, `01_<Pass>.py`, or `0.lower.py`, `1.fuse.py`, ..."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
-from irlens_instrument.dumps.compilers import numbered
-from irlens_instrument.dumps.locations import PREFIX, contents
-from irlens_instrument.dumps.model import UNKNOWN, Compile, Listing, Pass
-from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
+from irlens_instrument.dumps.locations import COMPRESSED, PREFIX, contents
+from irlens_instrument.dumps.model import UNKNOWN, Compile, CompileStatus, Listing, Reader
+from irlens_instrument.dumps.snapshot import SnapshotFiles
+from irlens_instrument.dumps.steps import Step
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.dumps.tvm import FILTER, TVM
+from irlens_instrument.dumps.tvm.forks import passes_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.languages import LANGUAGES
 
+_FILE = re.compile(rf"(.*?[._-])??(\d{{1,9}})(?:[._ -]++(?:(before|after)[._-])?(.+?))??(\.\w++){COMPRESSED}")
+_INPUTS = ("frontend", "input", "initial", "original", "source")
+_TEXTS = (".txt", ".tir", ".ir")
 
-def listings(directory: Path) -> list[Listing]:
-    files, folders = contents(directory)
+
+class _File(NamedTuple):
+    name: str
+    prefix: str
+    number: int
+    is_before: bool
+    step: str
+    suffix: str
+
+
+def _read(directory: Path) -> list[Listing]:
+    files, folders = contents(directory) if directory.is_dir() else ([], [])
     if any(name.startswith(PREFIX) for name in folders):
         return []
-    # Generated code may lie beside the snapshots, under the number of the last pass.
-    languages = [*(each for each in LANGUAGES.built_in if each.tree), *LANGUAGES.plugins]
-    suffixes = "|".join(re.escape(suffix) for language in languages for suffix in language.suffixes)
-    pattern = re.compile(rf"(\d{{1,9}})_(?:after_)?(.+?)({suffixes}|\.log)(?:\.gz|\.xz|\.bz2|\.zst)?")
-    found = list(filter(None, map(pattern.fullmatch, sorted(files))))
-    return [_listing(directory, found)] if found else []
-
-
-def _listing(directory: Path, found: Iterable[re.Match[str]]) -> Listing:
-    snapshots: dict[int, re.Match[str]] = {}
-    logs: dict[int, re.Match[str]] = {}
-    for file in found:
-        kind = logs if file[3] == ".log" else snapshots
-        if (other := kind.setdefault(int(file[1]), file)) is not file:
-            raise InputError(f"{directory}: the number {file[1]} is used twice, by {other[0]} and {file[0]}.")
-    _check_numbers(directory, snapshots)
-    frontend = directory / snapshots[0][0]
-    # A last pass that left a log and no IR did not finish.
-    failed = logs.get(len(snapshots))
-    name = directory.resolve().name.removeprefix("passes_dump_")
-
-    def open_compile() -> Compile:
-        files = SnapshotFiles({})
-        start = previous = files.get(frontend)
-        passes = []
-        for number, file in sorted((snapshots | ({len(snapshots): failed} if failed else {})).items())[1:]:
-            log = read_text(directory / logs[number][0]) if number in logs else ""
-            after = None if file is failed else files.get(directory / file[0])
-            passes.append(Pass(file[2], previous, after, log=log))
-            previous = after or previous
-        steps = _with_fork([numbered(step, str(number), TVM) for number, step in enumerate(passes, 1)])
-        return Compile(name, directory, UNKNOWN, start, steps, "failed" if failed else "complete", marks_end=False)
-
-    return Listing(
-        name, directory, UNKNOWN, "failed" if failed else "complete", 0, frontend.stat().st_size, open_compile
-    )
-
-
-def _check_numbers(directory: Path, snapshots: dict[int, re.Match[str]]) -> None:
-    if 0 not in snapshots or snapshots[0][2] != "frontend":
+    found = [
+        _File(name, match[1] or "", int(match[2]), match[3] == "before", match[4] or f"step-{match[2]}", match[5])
+        for name in sorted(files)
+        if (match := _FILE.fullmatch(name))
+    ]
+    snapshots = sorted(_snapshots(found), key=lambda file: (file.number, not file.is_before))
+    is_ours = directory.resolve().name.startswith(PREFIX)
+    if not snapshots or (len(snapshots) == 1 and not is_ours and snapshots[0].step != "frontend"):
+        return []
+    if is_ours and (snapshots[0].number, snapshots[0].step) != (0, "frontend"):
         raise InputError(
             f"{directory}: there is no 00_frontend file, the IR before the first pass. Copy the whole dump."
         )
-    for expected, number in enumerate(sorted(snapshots)):
-        if number != expected:
-            around = f"{snapshots[expected - 1][0]} and {snapshots[number][0]}"
-            raise InputError(f"{directory}: {expected:02} is missing between {around}. Copy the whole dump.")
+    _check_numbers(directory, snapshots)
+    logs = {file.number: file for file in found if file.suffix == ".log" and file.prefix == snapshots[0].prefix}
+    # A last pass that left a log and no IR did not finish.
+    status: CompileStatus = "failed" if snapshots[-1].number + 1 in logs else "complete"
+    name = directory.resolve().name.removeprefix("passes_dump_")
+    size = (directory / snapshots[0].name).stat().st_size
+    return [
+        Listing(name, directory, UNKNOWN, status, 0, size, partial(_open, name, directory, snapshots, logs, status))
+    ]
 
 
-def _with_fork(passes: Iterable[Pass]) -> tuple[Pass, ...]:
-    """Undo the flattening of TVM's fork, in which two `Filter` passes read the same input.
-
-    Each later pass then works on the branch that has its functions.
-    """
-    result: list[Pass] = []
-    ends: list[Pass] = []
-    for step in passes:
-        if result and step.name == result[-1].name == FILTER:
-            first = result[-1]
-            step = replace(step, before=first.before, follows=first.follows)
-            ends = [first, step]
-        elif ends and step.after:
-            functions = _functions(step.after)
-            # Among equals, the latest.
-            end = max(reversed(ends), key=lambda end: len(functions & _functions(end.after)))
-            step = replace(step, before=end.after or step.before, follows=end.id)
-            ends = [*(each for each in ends if each is not end), step]
-        result.append(step)
-    return tuple(result)
+def _snapshots(files: Sequence[_File]) -> list[_File]:
+    """Generated code or notes may lie beside them. So the languages that have passes come first, and then any text."""
+    languages = [*(each for each in LANGUAGES.built_in if each.tree), *LANGUAGES.plugins]
+    known = [suffix for language in languages for suffix in language.suffixes]
+    for suffixes in (known, _TEXTS, [suffix for language in LANGUAGES for suffix in language.suffixes]):
+        candidates = [file for file in files if file.suffix in suffixes]
+        if prefixes := Counter(file.prefix for file in candidates):
+            prefix = "" if "" in prefixes else prefixes.most_common(1)[0][0]
+            own = [file for file in candidates if file.prefix == prefix]
+            # Files that only end in a number are more often variants than steps.
+            return own if not prefix or not any(file.step.startswith("step-") for file in own) else []
+    return []
 
 
-def _functions(snapshot: Snapshot | None) -> set[str]:
-    return set(re.findall(r"^ *+def (\w++)", snapshot.text(), re.MULTILINE)) if snapshot else set()
+def _check_numbers(directory: Path, snapshots: Sequence[_File]) -> None:
+    strides = {later.number - earlier.number for earlier, later in pairwise(snapshots)}
+    stride = strides.pop() if len(snapshots) > 2 and strides in ({5}, {10}, {100}) else 1
+    for earlier, later in pairwise(snapshots):
+        if (earlier.number, earlier.is_before) == (later.number, later.is_before):
+            raise InputError(
+                f"{directory}: the number {later.number} is used twice, by {earlier.name} and {later.name}."
+            )
+        if later.number > earlier.number + stride:
+            around = f"{earlier.name} and {later.name}"
+            raise InputError(f"{directory}: {earlier.number + 1:02} is missing between {around}. Copy the whole dump.")
+
+
+def _open(
+    name: str, directory: Path, snapshots: Sequence[_File], logs: dict[int, _File], status: CompileStatus
+) -> Compile:
+    files = SnapshotFiles({})
+    start = files.get(directory / snapshots[0].name) if snapshots[0].step.lower() in _INPUTS else None
+    steps = list(_steps(directory, snapshots[1:] if start else snapshots, logs, files))
+    if status == "failed":
+        log, last = logs[snapshots[-1].number + 1], files.get(directory / snapshots[-1].name)
+        steps.append(Step(log.step, last, is_failed=True, log=read_text(directory / log.name)))
+    passes = passes_of(steps, start)
+    return Compile(name, directory, UNKNOWN, start or passes[0].before, passes, status, marks_end=False)
+
+
+def _steps(directory: Path, snapshots: Iterable[_File], logs: dict[int, _File], files: SnapshotFiles) -> list[Step]:
+    steps: list[Step] = []
+    for file in snapshots:
+        snapshot = files.get(directory / file.name)
+        if not file.is_before and steps and steps[-1].name == file.step and steps[-1].after is None:
+            steps[-1].after = snapshot
+        else:
+            log = read_text(directory / logs[file.number].name) if file.number in logs else ""
+            before, after = (snapshot, None) if file.is_before else (None, snapshot)
+            steps.append(Step(file.step, before, after, log=log))
+    return steps
+
+
+READER = Reader("numbered", _read)

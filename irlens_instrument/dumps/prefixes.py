@@ -71,11 +71,23 @@ def _patterns(lines: Sequence[str], opening: re.Pattern[str]) -> list[re.Pattern
     spaces: dict[str, str] = {}
     for prefix in filter(None, (_prefix(line, opening) for line in lines)):
         stem = prefix.rstrip()
-        pieces = re.findall(r" *+\d++|\s++|.", stem)
-        pattern = "".join(r" *+(\d++)" if piece[-1].isdigit() else re.escape(piece) for piece in pieces)
+        pattern = _with_any_numbers(stem)
         spaces[pattern] = min(prefix[len(stem) :], spaces.get(pattern, prefix), key=len)
     kinds = list(spaces.items())[:_MOST_KINDS]
     return [re.compile(rf"{pattern}(?:{re.escape(space)}|\s*+$)") for pattern, space in kinds]
+
+
+def _with_any_numbers(stem: str) -> str:
+    pieces = re.findall(r" *+\d++|\s++|.", stem)
+    return "".join(r" *+(\d++)" if piece[-1].isdigit() else re.escape(piece) for piece in pieces)
+
+
+def without_prefix(text: str, prefix: str) -> str:
+    """Take the like of `prefix` off each line that has it."""
+    stem = prefix.rstrip()
+    if not prefix or len(prefix) > _LONGEST:
+        return text
+    return re.sub(rf"(?m)^{_with_any_numbers(stem)}(?:{re.escape(prefix[len(stem) :])}|[ \t]*+$)", "", text)
 
 
 def _by_writer(lines: Sequence[_Line], opening: re.Pattern[str]) -> Iterator[Stream]:

@@ -10,15 +10,30 @@ from irlens_instrument.dumps import manifest, numbered
 from irlens_instrument.dumps.compilers import completed
 from irlens_instrument.dumps.inputs import listings_in_file
 from irlens_instrument.dumps.locations import PREFIX, contents, files_below, is_stray
+from irlens_instrument.dumps.mlir import mosaic, pass_log, pass_tree, triton_stages
 from irlens_instrument.dumps.model import Compile, Listing, Reader, Recording
+from irlens_instrument.dumps.no_dump import no_dump
+from irlens_instrument.dumps.tvm import dump_ir, lower_trace, print_log
 from irlens_instrument.dumps.xla import reader as xla
 from irlens_instrument.errors import InputError
 from irlens_instrument.registry import Registry
 
+LOG_READERS = (pass_log.READER, print_log.READER)
 READERS = Registry(
     "irlens.readers",
     Reader,
-    [Reader("manifest", manifest.listings), Reader("xla", xla.listings), Reader("numbered", numbered.listings)],
+    [
+        Reader("manifest", manifest.listings),
+        Reader("xla", xla.listings),
+        *LOG_READERS,
+        mosaic.READER,
+        lower_trace.READER,
+        pass_tree.READER,
+        dump_ir.READER,
+        triton_stages.READER,
+        # It takes any numbered files, and so comes last.
+        numbered.READER,
+    ],
 )
 _MAX_DEPTH = 3
 _MOST_FILES = 16
@@ -36,12 +51,7 @@ def read_dump(path: Path) -> Recording:
     if not listings and not problems and directory != path:
         listings = _files_of_ir(directory, path)
     if not listings:
-        raise InputError(
-            problems[0]
-            if problems
-            else f"{path}: this is no dump. It has no manifest.json, no 00_frontend file, no {PREFIX}* "
-            "directory and none of XLA's module_* files."
-        )
+        raise InputError(problems[0] if problems else no_dump(directory, path))
     return Recording(path, tuple(listings), tuple(f"left out {problem}" for problem in problems))
 
 
@@ -52,7 +62,8 @@ def _files_of_ir(directory: Path, archive: Path) -> list[Listing]:
     }
     if len(files) > _MOST_FILES:
         return []
-    return [listing for name, path in files.items() for listing in listings_in_file(path, f"{archive}/{name}")]
+    found = (listings_in_file(path, f"{archive}/{name}") for name, path in files.items())
+    return [listing for listings in found for listing in listings]
 
 
 def read_with(readers: Iterable[Reader], path: Path) -> list[Listing]:

@@ -5,16 +5,22 @@ from __future__ import annotations
 import io
 import re
 import sys
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from irlens_instrument.errors import InputError
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 MAX_BYTES = 1 << 30
 """The largest file that is read, before or after decompression."""
 
 _CHUNK = 1 << 24
+_PIECE = 1 << 20
+_HEAD = 1 << 16
 _READ_AT_ONCE = 4 * _CHUNK
 # Where several can decode a file, the lowest number wins. The library's own ranking goes by how much a text looks
 # like prose, and so takes IR in UTF-8 for cp1252. It tries the first two only after a byte-order mark.
@@ -54,11 +60,45 @@ def read_bytes(path: Path) -> bytes:
     return _decompressed(data, origin)
 
 
+def read_in_pieces(path: Path) -> Iterator[str]:
+    """The text of a regular file, some whole lines at a time. The first piece is short, and tells the encoding."""
+    from xopen import xopen
+
+    try:
+        with path.open("rb") as file, xopen(file, "rb", threads=0) as stream:
+            head = stream.read(_HEAD)
+        # Cut between two characters, in any of the encodings.
+        while len(head) > _HEAD // 2 and len(head) % 4 == 0 and max(head[-4:]) > 127:
+            head = head[:-4]
+        encoding = _best_match(head, str(path)).encoding
+        with (
+            path.open("rb") as file,
+            io.TextIOWrapper(xopen(file, "rb", threads=0), encoding, "replace", "\n") as lines,
+        ):
+            piece = lines.read(_HEAD).removeprefix("\ufeff")
+            while piece:
+                yield _with_unix_newlines(piece + lines.readline(MAX_BYTES))
+                piece = lines.read(_PIECE)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Each decompressor has exceptions of its own.
+        verb = "read" if isinstance(error, OSError) and error.strerror else "decompressed"
+        raise InputError(f"{path}: cannot be {verb}: {getattr(error, 'strerror', None) or error}.") from error
+
+
 def origin_of(path: Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
 def decode(data: bytes, origin: str) -> str:
+    return _with_unix_newlines(str(_best_match(data, origin)))
+
+
+def _with_unix_newlines(text: str) -> str:
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _best_match(data: bytes, origin: str) -> CharsetMatch:
     from charset_normalizer import from_bytes
 
     if data.startswith(b"ML\xefR"):
@@ -67,16 +107,13 @@ def decode(data: bytes, origin: str) -> str:
         raise InputError(f"{origin}: this is a zip archive. Give it a name that ends in .zip, or unpack it.")
     matches = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=_MESS, preemptive_behaviour=False)
     match = min(matches, key=lambda match: _ENCODINGS[match.encoding], default=None)
-    text = str(match or "")
-    head = text[:4096]
+    head = str(match or "")[:4096]
     if match is None or len(_CONTROLS.findall(head)) > 1 + len(head) // 100:
         raise InputError(
             f"{origin}: this is binary, not text. If it is an HLO proto, dump again with "
             "--xla_dump_hlo_as_text in XLA_FLAGS."
         )
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text
+    return match
 
 
 def _read_stream(stream: BinaryIO) -> bytes:

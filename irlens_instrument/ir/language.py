@@ -60,6 +60,8 @@ class Language:
     """Whether the lines outside its functions are mostly notes, which the viewer then shows last."""
     takes_budgets: bool = False
     """Whether its structure has every collective that will run, so that `check` can hold it to a budget."""
+    is_refused: bool = False
+    """Whether it is declared only to tell the user that irlens does not read it."""
     split: Callable[[str], Sequence[tuple[str, str]]] = field(default=lambda text: [("", text)], repr=False)
     """The name and the text of each module in a file."""
     compiler_of: Callable[[str], str] = field(default=lambda text: "unknown", repr=False)

@@ -14,9 +14,12 @@ from irlens_instrument.ir.llvm.language import LLVM
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.ptx.language import PTX
 from irlens_instrument.ir.python.language import PYTHON
+from irlens_instrument.ir.unread import LLVM_LOG, PRIMFN, RELAY
 from irlens_instrument.registry import Registry
 
-LANGUAGES = Registry("irlens.languages", Language, [MLIR, PYTHON, LLVM, C, PTX, HLO], Language.validate)
+LANGUAGES = Registry(
+    "irlens.languages", Language, [MLIR, LLVM_LOG, RELAY, PRIMFN, PYTHON, LLVM, C, PTX, HLO], Language.validate
+)
 
 TEXT = Language("text", "plain text", (".txt",))
 """For a text in no known language. It still gets statuses and a text diff."""

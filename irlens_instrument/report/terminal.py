@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Cell = str | tuple[str, str]
 """Text, or text with a `rich` style."""
 
-STATUS_STYLES = {"no-op": "dim", "renamed": "cyan", "changed": "yellow", "failed": "bold red"}
+STATUS_STYLES = {"no-op": "dim", "renamed": "cyan", "changed": "yellow", "failed": "bold red", "unknown": "magenta"}
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ASCII_CONTROLS = bytes([*range(9), *range(11, 32), 127])

@@ -163,7 +163,10 @@ class History:
         """Each change of the IR, with the innermost pass that was running."""
         state = step.before
         last = step.nested[-1].after if step.nested else None
-        if self._compile.conventions.nested_passes_edit_module or (last and step.after and last.same_as(step.after)):
+        is_same_module = self._compile.conventions.nested_passes_edit_module or (
+            last and step.after and last.same_as(step.after)
+        )
+        if is_same_module and not step.unseen:
             for inner in step.nested:
                 yield step, state, inner.before
                 yield from self._innermost(inner)

@@ -12,11 +12,11 @@ from irlens_instrument.analysis.blame.events import Event, by_op, event_of, exec
 from irlens_instrument.analysis.blame.hints import Hint, hint_for
 from irlens_instrument.analysis.blame.history import Change, Culprit, History
 from irlens_instrument.analysis.blame.lowering import calls_in_code
-from irlens_instrument.analysis.scope import Scope, of_ending
+from irlens_instrument.analysis.scope import Scope, of_ending, of_passes
 from irlens_instrument.analysis.selection import generated_code
 from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.dumps.model import ALL_PASSES, Compile
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Query, Site
@@ -49,6 +49,8 @@ class Blame:
 
 
 def blame(compile: Compile, query: Query, work: Work = serially) -> Blame:
+    if query.text is None:
+        refuse_unread(compile.frontend)
     history = History(compile, query, work)
     changes, remaining = list(history.changes), history.final
     code = None
@@ -63,6 +65,8 @@ def blame(compile: Compile, query: Query, work: Work = serially) -> Blame:
     scope = of_ending(compile) | history.scope
     is_all_seen = scope.complete and all(event.kind != "lost" for event in events)
     is_known = remaining is not None and of_ending(compile).complete and (bool(remaining) or is_all_seen)
+    # What the passes lack has no bearing on the final count.
+    scope = of_passes(compile) | scope
     became = by_op(remaining or ()) if query.source is not None else {}
     hint = Hint("") if events else hint_for(compile, query)
     return Blame(

@@ -16,7 +16,7 @@ from irlens_instrument.analysis.scope import Scope, of_ending, of_text
 from irlens_instrument.analysis.wording import not_partitioned
 from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.module import Module
@@ -63,6 +63,7 @@ class Review:
 def review(compile: Compile, rules: Sequence[Rule], limits: Budget, work: Work = serially) -> Review:
     """Raises `InputError` for IR that may hold waste, and in which irlens cannot look for it."""
     final = branches.final(compile)
+    refuse_unread(final)
     language = final.language
     applicable = [rule for rule in rules if rule.language is language]
     if not language.takes_budgets and (limits or not applicable) and _may_communicate(language):

@@ -14,7 +14,8 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.matching.textual import align_text, lines_of, span
 from irlens_instrument.ir.protocol import Alignment, Segment
 
-Status = Literal["no-op", "renamed", "changed", "failed"]
+Status = Literal["no-op", "renamed", "changed", "failed", "unknown"]
+"""`unknown` is for a pass that shows no change, and of which the dump lacks a side."""
 FunctionStatus = Literal["no-op", "renamed", "changed", "added", "removed", "other-branch"]
 LineMode = Literal["clean", "text"]
 

@@ -14,7 +14,7 @@ from irlens_instrument.analysis.diff.lines import diff, status_of
 from irlens_instrument.analysis.diff.outline import Line, Outliner
 from irlens_instrument.analysis.selection import names_function
 from irlens_instrument.analysis.skeleton.totals import skeleton_of
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.matching.sequences import line_segments
@@ -132,6 +132,7 @@ def _is_ordered(snapshot: Snapshot) -> bool:
 
 
 def _roots(snapshot: Snapshot, function: str | None, in_other_branches: Collection[str]) -> Sequence[Node]:
+    refuse_unread(snapshot)
     roots = module_of(snapshot).structure()
     if function is not None:
         nodes = (each.node for each in placements(roots) if each.node.kind == "function")

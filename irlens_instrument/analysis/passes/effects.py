@@ -74,6 +74,8 @@ def _weight(step: Pass, detail: Detail) -> int:
 
 def effect_of(compile: Compile, detail: Detail, step: Pass) -> Effect:
     effect = _own_effect(compile, detail, step)
+    if step.unseen and effect.status in ("no-op", "renamed"):
+        effect = replace(effect, status="unknown", summary=f"its {step.unseen} is not in the dump")
     if detail.nested_counts or (detail.nested_statuses and detail.function is not None):
         return replace(effect, nested=[effect_of(compile, detail, inner) for inner in step.nested])
     return replace(effect, nested=[_status_alone(inner) for inner in step.nested if detail.nested_statuses])
@@ -118,7 +120,12 @@ def _status_alone(step: Pass) -> Effect:
         sizes = [sorted(f.stop - f.start for f in module_of(each).functions) for each in (step.before, step.after)]
         if sizes[0] != sizes[1]:
             return Effect("changed", nested=nested)
-    return Effect(status_of(step.before, step.after), nested=nested)
+    return Effect(pass_status(step), nested=nested)
+
+
+def pass_status(step: Pass) -> Status:
+    status = status_of(step.before, step.after)
+    return "unknown" if step.unseen and status in ("no-op", "renamed") else status
 
 
 def _one_line(changes: list[str]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.language import TreeStyle
 from irlens_instrument.ir.structure import Node, in_branches, placements
@@ -87,6 +87,7 @@ class Row(NamedTuple):
 
 @lru_cache(maxsize=2)
 def skeleton_of(snapshot: Snapshot) -> Skeleton:
+    refuse_unread(snapshot)
     module = module_of(snapshot)
     roots, style = module.structure(), snapshot.language.tree or TreeStyle(is_ordered=False)
     communication: Counter[str] = Counter()

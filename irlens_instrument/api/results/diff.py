@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.diff import lines
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, FunctionStatus, Status
 from irlens_instrument.analysis.diff.structure import StructureDiff, structure_diff
-from irlens_instrument.analysis.scope import Scope, of_ending, of_text
+from irlens_instrument.analysis.scope import Scope, of_ending, of_pass, of_place, of_text
 from irlens_instrument.analysis.selection import find_pass, no_such_function, snapshot_at
 from irlens_instrument.analysis.wording import elided_values
 from irlens_instrument.api.results.result import Result, require_choice
@@ -51,7 +51,7 @@ class FunctionChange:
 
 @dataclass(frozen=True, repr=False)
 class DiffResult(Result):
-    status: Status | Literal["unknown"]
+    status: Status
     """The same in every mode. It is `unknown` if no change was found, but not all was seen."""
     added: int
     removed: int
@@ -132,19 +132,23 @@ def diff(sides: Sides, mode: str, function: str | None, context: int, *, covers_
 
 def around_pass(compile: Compile, wanted: str) -> Sides:
     if wanted == "final" and compile.passes:
-        ending = of_ending(compile)
+        ending = of_pass(compile, compile.passes[0]) | of_ending(compile)
         return Sides("all passes", compile.start, branches.final(compile), endings=ending, unseen=ending)
     if wanted in ("frontend", "code"):
         raise InputError(f"the {wanted} is no pass, and has nothing to be compared with. `irlens show` prints it.")
     step = find_pass(compile, wanted)
     others = branches.in_other_branches(compile, step)
-    return Sides(f"{step.id} {step.name}", step.before, step.after, step.log, others, of_ending(compile))
+    unseen = of_pass(compile, step)
+    return Sides(
+        f"{step.id} {step.name}", step.before, step.after, step.log, others, of_ending(compile) | unseen, unseen
+    )
 
 
 def between_passes(compile: Compile, first: str, second: str) -> Sides:
     before, after, ending = snapshot_at(compile, first), snapshot_at(compile, second), of_ending(compile)
     unseen = ending if "final" in (first, second) else Scope()
-    return Sides(f"{first} -> {second}", before, after, endings=ending, unseen=unseen)
+    unseen |= of_place(compile, first) | of_place(compile, second)
+    return Sides(f"{first} -> {second}", before, after, endings=ending | unseen, unseen=unseen)
 
 
 def between_compiles(first: Compile, second: Compile) -> Sides:

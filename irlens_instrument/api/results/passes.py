@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from irlens_instrument.analysis.passes.effects import Detail, PassRow, pass_rows
 from irlens_instrument.analysis.passes.times import has_durations
-from irlens_instrument.analysis.scope import joined, of_ending, of_text
+from irlens_instrument.analysis.scope import joined, of_ending, of_passes, of_text
 from irlens_instrument.analysis.wording import elided_values
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.api.results.result import Result, require_choice
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import passes as report
 from irlens_instrument.report.terminal import Pen
@@ -41,11 +41,15 @@ class PassTable(Result):
         return report.as_json(self._compile, self._rows, self._shows)
 
     def _shows(self, row: PassRow) -> bool:
+        if row.effect.status == "unknown":
+            return not self._changed and not self._no_op
         return not self._changed if row.effect.status == "no-op" else not self._no_op
 
 
 def pass_table(compile: Compile, changed: bool, no_op: bool, sort: str, detail: Detail, work: Work) -> PassTable:
     require_choice("sort", sort, ORDERS)
+    if not compile.passes:
+        refuse_unread(compile.frontend)
     if changed and no_op:
         raise InputError("changed and no_op exclude each other.")
     if sort == "time" and not has_durations(compile):
@@ -53,9 +57,9 @@ def pass_table(compile: Compile, changed: bool, no_op: bool, sort: str, detail: 
     rows = pass_rows(compile, detail, work)
     if sort == "time":
         rows.sort(key=lambda row: -(row.step.seconds or 0))
-    scope = joined([of_ending(compile), *(row.effect.scope for row in rows)])
+    scope = joined([of_ending(compile), of_passes(compile), *(row.effect.scope for row in rows)])
     # The other snapshots were parsed for their diffs.
-    if all(row.effect.status in ("no-op", "failed") for row in rows):
+    if all(row.effect.status in ("no-op", "failed", "unknown") for row in rows):
         with suppress(InputError):
             scope |= of_text(compile.frontend)
     notes = tuple(_unseen(compile, rows))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from irlens_instrument.analysis.scope import of_ending, of_text
+from irlens_instrument.analysis.scope import of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import function_text, snapshot_at
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.model import Compile
@@ -36,7 +36,7 @@ class ShowResult(Result):
 def show(compile: Compile, at: str, before: bool, function: str | None) -> ShowResult:
     snapshot = snapshot_at(compile, at, before=before)
     text = snapshot.text() if function is None else function_text(snapshot, function)
-    scope = of_ending(compile)
+    scope = of_ending(compile) | of_place(compile, at, before=before)
     with suppress(InputError):
         scope |= of_text(snapshot)
     # The text is meant for a pipe or a file, so its scope goes with the notes.

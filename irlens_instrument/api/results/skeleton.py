@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from types import MappingProxyType
 
-from irlens_instrument.analysis.scope import of_ending, of_text
+from irlens_instrument.analysis.scope import of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import snapshot_at
 from irlens_instrument.analysis.skeleton.totals import Skeleton, skeleton_of
 from irlens_instrument.analysis.wording import not_partitioned, unfinished_note
@@ -80,6 +80,6 @@ def skeleton(compile: Compile, at: str, columns: Columns, is_narrowed: bool) -> 
         found,
         columns,
         is_narrowed,
-        scope=of_ending(compile) | of_text(snapshot),
+        scope=of_ending(compile) | of_place(compile, at) | of_text(snapshot),
         notes=tuple(notes),
     )

@@ -30,7 +30,7 @@ def _normalize(text: str) -> str:
 LLVM = Language(
     name="llvm",
     title="LLVM IR",
-    suffixes=(".ll",),
+    suffixes=(".ll", ".llir"),
     signature=r"; ModuleID|target triple",
     highlighting={
         "comment": r";.*|![\w.]+",

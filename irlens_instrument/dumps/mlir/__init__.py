@@ -1,0 +1,1 @@
+"""What compilers that are built on MLIR write by themselves."""

@@ -1,0 +1,1 @@
+"""What TVM and TileLang write by themselves."""
