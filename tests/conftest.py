@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from support import DATA, EXAMPLES, WORKLOADS, python
+from support import DATA, EXAMPLES, OWN_DUMPS, WORKLOADS, python
 
 _INSTALLED = {distribution.name.lower().replace("_", "-") for distribution in distributions()}
 _NEEDS = {"with_jax": "jax", "with_tvm": "apache-tvm", "with_tilelang": "tilelang"}
+
+pytest.register_assert_rewrite("own_dumps")
 
 collect_ignore = [directory for directory, package in _NEEDS.items() if package not in _INSTALLED]
 
@@ -62,7 +64,7 @@ def _in_temporary_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=["tiny", "fused", "unoptimized", "tilelang", "relax", "stablehlo"])
+@pytest.fixture(params=["tiny", "fused", "unoptimized", "tilelang", "relax", "stablehlo", "triton"])
 def seed_text(request, dump):
     """A valid module in each language and stage, for tests that damage it."""
     path = {
@@ -72,5 +74,6 @@ def seed_text(request, dump):
         "tilelang": lambda: dump("passes_dump_gemm") / "18_PipelinePlanning.py",
         "relax": lambda: dump("passes_dump_mlp") / "07_CallTIRRewrite.py",
         "stablehlo": lambda: next(dump("format_1_xla").glob("*/00_frontend.mlir")),
+        "triton": lambda: OWN_DUMPS / "softmax_blocks.ttgir",
     }[request.param]()
     return path.read_text()

@@ -14,6 +14,7 @@ from irlens_instrument.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+OWN_DUMPS = DATA / "own_dumps"
 EXAMPLES = ROOT / "examples"
 WORKLOADS = ROOT / "benchmarks" / "workloads"
 

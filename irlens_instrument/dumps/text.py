@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -62,19 +64,14 @@ def read_bytes(path: Path) -> bytes:
 
 def read_in_pieces(path: Path) -> Iterator[str]:
     """The text of a regular file, some whole lines at a time. The first piece is short, and tells the encoding."""
-    from xopen import xopen
-
     try:
-        with path.open("rb") as file, xopen(file, "rb", threads=0) as stream:
+        with _opened(path) as stream:
             head = stream.read(_HEAD)
         # Cut between two characters, in any of the encodings.
         while len(head) > _HEAD // 2 and len(head) % 4 == 0 and max(head[-4:]) > 127:
             head = head[:-4]
         encoding = _best_match(head, str(path)).encoding
-        with (
-            path.open("rb") as file,
-            io.TextIOWrapper(xopen(file, "rb", threads=0), encoding, "replace", "\n") as lines,
-        ):
+        with _opened(path) as stream, io.TextIOWrapper(stream, encoding, "replace", "\n") as lines:
             piece = lines.read(_HEAD).removeprefix("\ufeff")
             while piece:
                 yield _with_unix_newlines(piece + lines.readline(MAX_BYTES))
@@ -84,6 +81,18 @@ def read_in_pieces(path: Path) -> Iterator[str]:
     except Exception as error:  # Each decompressor has exceptions of its own.
         verb = "read" if isinstance(error, OSError) and error.strerror else "decompressed"
         raise InputError(f"{path}: cannot be {verb}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    from xopen import xopen
+
+    # Opened by its number, a file has no name, so that its content alone tells how it is compressed.
+    with (
+        open(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb") as file,
+        xopen(file, "rb", threads=0) as stream,
+    ):
+        yield stream
 
 
 def origin_of(path: Path) -> str:

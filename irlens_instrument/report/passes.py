@@ -51,7 +51,7 @@ def as_text(
     if timed and (times := time_spent(compile)):
         yield pen(_times_line(times))
     # The closing lines say more exactly how the compile ended.
-    ending = of_ending(compile).missing
+    ending = () if compile.status == "complete" else of_ending(compile).missing
     yield from scope_report.as_text(
         replace(scope, missing=tuple(each for each in scope.missing if each not in ending)), pen
     )

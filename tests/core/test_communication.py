@@ -100,11 +100,12 @@ def test_a_count_in_mlir_is_exact_only_inside_regions_that_are_understood(headin
     assert (result["final_count"], result["events"][0]["exact"]) == (count, exact)
 
 
-def test_every_public_function_of_mlir_is_counted_and_another_dialects_is_unread():
+def test_every_public_function_of_mlir_is_counted_whatever_its_dialect():
     reduce = '    %0 = "stablehlo.all_reduce"(%x) : (tensor<4xf32>) -> tensor<4xf32>\n'
     functions = "".join(
-        f"  {head}(%x: tensor<4xf32>) {{\n{reduce}  }}\n" for head in ("func.func @a", "func @b", "llvm.func @c")
+        f"  {head}(%x: tensor<4xf32>) {{\n{reduce}    return\n  }}\n"
+        for head in ("func.func @a", "func @b", "llvm.func @c")
     )
     Path("m.mlir").write_text(f"module {{\n{functions}}}\n")
     result = cli_json("skeleton", "m.mlir")
-    assert result["communication"]["total"] == 2 and "3 lines unread" in result["scope"]["unread"][0]
+    assert result["communication"]["total"] == 3 and result["scope"]["complete"]

@@ -9,13 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from support import DATA, cli, python
+from irlens.plugin import read_text
+from support import DATA, OWN_DUMPS, cli, python
 
 ROUNDS = int(os.environ.get("IRLENS_FUZZ_ROUNDS", "120"))
 FRAGMENTS = [
     *"{}()[]\"',=%#:@\\\n\t ",
     *("/*", "//", '"""', "ROOT ", "ENTRY ", "-1", "0", "9" * 25, "9" * 5000, "{...}", "while", "calls=%x", "é²", "\0"),
     *("def ", "for ", "if x:\n", "with ", "T.region(", "T.grid(", "} do {", "loc(", "<=[", "mesh[", "```", "\ud7ff"),
+    *("^bb1", "#blocked", "\n// -----// IR Dump After X (x) //----- //\n", "\nAfter Running Pass: name: x,\n", "{-#"),
 ]
 VALUES = [None, True, -1, 1e999, 10**30, "", "0", "1.1", "99", "../x", "\0", "x" * 5000, [], [[]], {}, {"a": []}]
 
@@ -76,6 +78,25 @@ def test_the_manifest_reader_survives_damage(dump):
         )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mlir-opt-after-change.log.xz",
+        "mlir-opt-generic.log.xz",
+        "mlir-opt-before-and-after.log.xz",
+        "mlir-opt-module-scope.log.xz",
+        "triton-3.9-error.log.xz",
+        "print_after_all.log",
+    ],
+)
+def test_the_log_readers_survive_damage(name):
+    text = read_text(OWN_DUMPS / name)
+    for seed in range(ROUNDS // 3):
+        Path("damaged").write_text(mutated(text, random.Random(seed)), encoding="utf-8")
+        survives(*[["passes", "--nested"], ["blame", "--op", "load"], ["compare", "damaged"]][seed % 3], "damaged")
+
+
 def test_the_directory_readers_survive_lost_and_misnamed_files(dump):
     for seed in range(ROUNDS // 6):
         generator = random.Random(seed)
@@ -107,6 +128,8 @@ PLACES = [
     "ENTRY e {{\\n  a = f32[] fusion(x), metadata={{scheduling_name=\\"{}\\" {}}}, backend_config={}\\n}}\\n",
     "def f(x):\\n    for i in T.serial({}):\\n        y = T.copy({})\\n",
     "module @m {{\\n  func.func @main() {{\\n    %0 = stablehlo.all_reduce {} loc({})\\n  }}\\n}}\\n",
+    "#a = #b.c<{}>\\nfunc.func @f({}) {{\\n  affine.for %i = {} {{\\n  }}\\n}}\\n",
+    "// -----// IR Dump After {}\\nmodule {{\\n}}\\n{}\\n// -----// IR Dump After x\\nfunc.func {}\\n",
 ]
 for unit in sys.argv[1:]:
     for place in PLACES:

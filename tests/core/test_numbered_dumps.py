@@ -1,9 +1,10 @@
+import shutil
 from pathlib import Path
 
 import pytest
 
 import irlens
-from support import cli, cli_json, refusal, write_dump
+from support import OWN_DUMPS, cli, cli_json, refusal, write_dump
 
 ONE, TWO = (
     "def f(x):\n    return x + 1\n\ndef g(x):\n    return x\n",
@@ -71,7 +72,68 @@ def test_a_damaged_dump_gets_one_message_with_the_cause(small, damage, cause):
     assert cause in refusal("passes", small)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["0.lower.py", "1.fuse.py", "2.tidy.py"],
+        ["10-lower.txt", "20-fuse.txt", "30-tidy.txt"],
+        ["pass_8.after.lower.py", "pass_9.after.fuse.py", "pass_10.after.tidy.py"],
+    ],
+)
+def test_any_numbered_snapshots_are_passes_of_which_the_first_lacks_its_input(names):
+    Path("d").mkdir()
+    for name, text in zip(names, [ONE, TWO, TWO], strict=True):
+        Path("d", name).write_text(text)
+    found = cli_json("passes", "d")
+    assert [(p["name"], p["status"]) for p in found["passes"]] == [
+        ("lower", "unknown"),
+        ("fuse", "changed"),
+        ("tidy", "no-op"),
+    ]
+    assert "the input of pass 1, lower, is not in the dump" in found["scope"]["missing"][0]
+    assert [p["name"] for flag in ("--changed", "--no-op") for p in cli_json("passes", "d", flag)["passes"]] == [
+        "fuse",
+        "tidy",
+    ]
+
+
+def test_a_snapshot_that_is_named_before_is_an_input():
+    Path("d").mkdir()
+    for name, text in {"1_before_fuse": ONE, "2_before_tidy": TWO, "2_after_tidy": TWO}.items():
+        Path("d", f"{name}.py").write_text(text)
+    assert [(p["name"], p["status"]) for p in cli_json("passes", "d")["passes"]] == [
+        ("fuse", "changed"),
+        ("tidy", "no-op"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "statuses"),
+    [
+        ("dumpir", ["unknown", "changed"]),
+        ("lower_trace", ["changed"]),
+        ("print_after_all.log", ["unknown", "changed", "no-op"]),
+    ],
+)
+def test_what_tvm_and_tilelang_write_is_read_without_them(name, statuses):
+    assert [p["status"] for p in cli_json("passes", OWN_DUMPS / name)["passes"]] == statuses
+    found = cli_json("blame", OWN_DUMPS / name, "--op", "tvm_storage_sync")
+    assert [(e["pass"], e["count_before"], e["count_after"]) for e in found["events"]] == [("ThreadSync", 0, 8)]
+    assert found["final_count"] == 8 and not found["scope"]["complete"]
+
+
+def test_a_directory_that_two_runs_of_dump_ir_wrote_into_is_refused():
+    shutil.copytree(OWN_DUMPS / "dumpir", "d")
+    shutil.copy("d/001_s_tir.ThreadSync.py", "d/001_tl.Simplify.py")
+    assert "mixes two runs" in refusal("passes", "d")
+
+
 def test_what_is_no_dump_is_refused():
+    Path("project/docs").mkdir(parents=True)
+    for name in ("a.mlir", "b.mlir", "notes.md"):
+        Path("project", name).write_text("")
+    assert "It has 2 .mlir files, notes.md" in refusal("passes", "project")
+    assert "1 folder (docs). Name one file, such as a.mlir" in refusal("passes", "project")
     Path("empty").mkdir()
     assert "empty: this is no dump" in refusal("passes", "empty")
     assert "no passes_dump* directory here" in refusal("passes")

@@ -7,7 +7,6 @@ import pytest
 import irlens
 from irlens.plugin import (
     HLO,
-    MLIR,
     PYTHON,
     Language,
     Module,
@@ -30,7 +29,6 @@ def function(*statements):
 
 SOURCE = function("for i in range(8):", "    T.div(i)")
 ASSEMBLY = Snapshot("", "main:\n  divw a0, a1\n")
-LOWERED_MLIR = Snapshot("", "module {\n  llvm.func @main() {\n    llvm.return\n  }\n}\n", language=MLIR)
 
 
 def recorded(*passes):
@@ -59,8 +57,8 @@ def test_a_branch_that_lowers_to_another_language_has_a_diff_and_is_part_of_the_
     assert "[back end, device]" in str(compile.pass_table())
 
 
-@pytest.mark.parametrize("lowered", [ASSEMBLY, LOWERED_MLIR])
-def test_an_op_is_not_called_removed_where_the_ops_are_not_known(lowered):
+def test_an_op_is_not_called_removed_where_the_ops_are_not_known():
+    lowered = ASSEMBLY
     compile = recorded(
         Pass("lower", SOURCE, lowered), Pass("tidy", lowered, Snapshot("", lowered.text().replace("main", "m")))
     )

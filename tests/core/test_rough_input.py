@@ -106,7 +106,8 @@ def test_compression_is_told_by_the_content_and_not_by_the_name():
     ("text", "compiler"),
     [
         ("module {\n  func.func @main() {\n    %0 = stablehlo.constant dense<1> : tensor<i32>\n  }\n}\n", "xla"),
-        ("module {\n  tt.func @kernel() {\n    tt.return\n  }\n}\n", "unknown"),
+        ("module {\n  tt.func @kernel() {\n    tt.return\n  }\n}\n", "triton"),
+        ("module {\n  llvm.func @kernel() {\n    llvm.return\n  }\n}\n", "unknown"),
     ],
 )
 def test_mlir_is_xlas_only_if_it_has_one_of_xlas_dialects(text, compiler):

@@ -189,10 +189,7 @@ def test_modules_in_several_languages_are_several_compiles(dump):
 def test_a_log_of_passes_is_not_summed_as_one_snapshot():
     body = (ANSWERS / "scf_loop.mlir").read_text()
     saved("log.txt", *(f"// -----// IR Dump After {name} //----- //\n{body}" for name in ("CSE (cse)", "LICM (licm)")))
-    assert [each["name"] for each in cli_json("list", "log.txt")["compiles"]] == [
-        "After CSE (cse)",
-        "After LICM (licm)",
-    ]
+    assert [each["name"] for each in cli_json("passes", "log.txt")["passes"]] == ["cse", "licm"]
     assert cli_json("blame", "log.txt", "--op", "load")["final_count"] == 8
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from irlens_instrument.dumps.logs import Section
 from irlens_instrument.dumps.mlir.dumps import dumps_in
+from irlens_instrument.dumps.mlir.nesting import with_nesting
 from irlens_instrument.dumps.mlir.rebuild import Rebuilder
-from irlens_instrument.dumps.mlir.runs import Run, by_compile, runs_of, with_inliners
+from irlens_instrument.dumps.mlir.runs import Run, by_compile, runs_of
 from irlens_instrument.dumps.model import Compile, CompileStatus, Listing, Pass
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot
@@ -34,6 +35,7 @@ def _listing(runs: Sequence[Run], path: Path, spool: Spool) -> Listing:
     last.is_failed |= last.after is None and any(output.has_placed_error for output in last.outputs)
     is_failed = any(run.is_failed for run in runs) or last.later.is_abort or last.later.has_placed_error
     status: CompileStatus = "failed" if is_failed else "incomplete" if last.is_cut_after else "complete"
+    runs = with_nesting(runs)
     first = next((run for run in runs if run.is_whole), runs[0]).seen
     text = first.text()
     name, compiler = name_of(text) or path.name, MLIR.compiler_of(text)
@@ -45,7 +47,7 @@ def _listing(runs: Sequence[Run], path: Path, spool: Spool) -> Listing:
 def _open(name: str, path: Path, compiler: str, status: CompileStatus, runs: Sequence[Run], spool: Spool) -> Compile:
     lists_no_ops = _lists_no_ops(runs)
     rebuilder = Rebuilder(spool, lists_no_ops=lists_no_ops)
-    passes = tuple(linked(rebuilder.steps(with_inliners(runs)), inner=_apart))
+    passes = tuple(linked(rebuilder.steps(runs), inner=_apart))
     unplaced = [message for run in runs for message in run.later.messages]
     errors = [*(step.error for step in passes if step.error), *(text for kind, text in unplaced if kind == "error")]
     missing = [*rebuilder.missing, *_lost(runs)]
@@ -61,8 +63,7 @@ def _open(name: str, path: Path, compiler: str, status: CompileStatus, runs: Seq
         passes[0].before,
         passes,
         status,
-        "all" if lists_no_ops else "changed",
-        lists_no_ops,
+        lists_no_ops=lists_no_ops,
         error="the log ends in the middle of a dump"
         if status == "incomplete"
         else errors[0]

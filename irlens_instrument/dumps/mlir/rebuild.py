@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from irlens_instrument.dumps.mlir.batches import Version, Versions, columns, printed, version_in
 from irlens_instrument.dumps.mlir.diagnostics import Output
@@ -67,6 +67,7 @@ class Rebuilder:
         if base:
             modules.know(base, {anchor: version_in(base, anchor, self._spool) for anchor in found[0].before})
         modules.prefer(found[-1].after, end or following.after)
+        modules.prefer(found[0].before, None if start else previous.before)
         steps = [self._step(each.runs, modules.of(each.before), modules.of(each.after)) for each in found]
         for step, column in zip(steps, found, strict=True):
             step.unseen = None if step.is_failed else column.unseen
@@ -111,6 +112,10 @@ class Rebuilder:
     def _nested(self, outer: Run) -> Iterator[Step]:
         """These are not regrouped, since the outer pass works between them."""
         state = outer.before
+        for run, following in pairwise(outer.inner):
+            # Passes on the whole module are a pipeline, with nothing between them.
+            if run.anchor is None and following.anchor is None and not run.is_failed:
+                run.after = run.after or following.before
         for run in outer.inner:
             if run.is_whole or (state and run.before and run.after):
                 for step in self._batch([run], Step("", after=state), Step("")):

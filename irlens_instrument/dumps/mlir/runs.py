@@ -10,9 +10,6 @@ from irlens_instrument.dumps.mlir.dumps import Dump
 from irlens_instrument.dumps.steps import Step, starts_over
 from irlens_instrument.ir.mlir.parts import Anchor
 
-_INLINERS = ("inline", "Inliner", "InlinerPass")
-_SIMPLIFIERS = ("canonicalize", "cse", "Canonicalizer", "CSE")
-
 
 @dataclass(eq=False)
 class Run(Step):
@@ -41,7 +38,7 @@ def runs_of(dumps: Sequence[Dump]) -> list[Run]:
             continue
         key = dump.argument, dump.anchor
         run = None if dump.when == "before" else started.pop(key, None)
-        if run is None:
+        if run is None or _are_unrelated(run.functions, dump.functions):
             run = Run(dump.name, short_name=dump.argument, anchor=dump.anchor, is_whole=dump.is_whole)
             _take_output(runs, run, dump)
             runs.append(run)
@@ -96,7 +93,7 @@ def _is_other_module(module: Run | None, last: Run, run: Run) -> bool:
     if not run.is_whole:
         return module.after is not None and run.anchor in run.functions and run.anchor not in module.functions
     is_continued = run.before is not None and run.before is last.after
-    return not is_continued and _symbols(module).isdisjoint(_symbols(run))
+    return not is_continued and _are_unrelated(module.functions, run.functions)
 
 
 def _is_again(group: Sequence[Run], runs: Sequence[Run], at: int) -> bool:
@@ -105,33 +102,5 @@ def _is_again(group: Sequence[Run], runs: Sequence[Run], at: int) -> bool:
     return run.anchor == group[0].anchor and not is_continued and starts_over(group, runs, at)
 
 
-def _symbols(run: Run) -> set[str | None]:
-    return {each.symbol for each in run.functions}
-
-
-def with_inliners(runs: Sequence[Run]) -> list[Run]:
-    """The inliner simplifies each function as it goes. A log of only inputs or outputs hides that nesting."""
-    are_inputs = all(run.before for run in runs)
-    pending = list(reversed(runs) if are_inputs else runs)
-    done = []
-    while pending:
-        done.append(outer := pending.pop())
-        if outer.short_name in _INLINERS and outer.anchor is None and not (outer.before and outer.after):
-            inner: list[Run] = []
-            while pending and pending[-1].anchor and pending[-1].short_name in _SIMPLIFIERS:
-                if inner and (pending[-1].name != inner[0].name or _is_of_pipeline(pending)):
-                    break
-                inner.append(pending.pop())
-            outer.inner = inner if are_inputs else inner[::-1]
-    return done if are_inputs else done[::-1]
-
-
-def _is_of_pipeline(pending: Sequence[Run]) -> bool:
-    """Whether the next run is part of a pipeline on functions, which another function goes through as well."""
-    *rest, run = pending[-64:]
-    if not rest or rest[-1].anchor != run.anchor or rest[-1].name == run.name:
-        return False
-    for other in reversed(rest):
-        if other.anchor != run.anchor:
-            return other.anchor is not None and other.name == run.name
-    return False
+def _are_unrelated(one: Mapping[Anchor, int], other: Mapping[Anchor, int]) -> bool:
+    return bool(one and other) and {each.symbol for each in one}.isdisjoint(each.symbol for each in other)

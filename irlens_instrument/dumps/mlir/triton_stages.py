@@ -57,7 +57,6 @@ def _open(name: str, directory: Path, files: dict[str, Path], status: CompileSta
         next(iter(snapshots.values())),
         passes,
         status,
-        "changed",
         lists_no_ops=False,
         error="there is no .ttgir file" if status == "incomplete" else None,
         artifacts=artifacts,

@@ -24,6 +24,11 @@ class Definition(NamedTuple):
     module: Operation | None
 
     @property
+    def has_body(self) -> bool:
+        """The generic form gives a declaration an empty region."""
+        return any(self.operation.regions)
+
+    @property
     def is_public(self) -> bool:
         return not _PRIVATE.search(self.operation.text)
 

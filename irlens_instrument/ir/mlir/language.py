@@ -28,7 +28,9 @@ def _split(text: str) -> Sequence[tuple[str, str]]:
         # The aliases of locations can follow their module, and all others come before it.
         if aliases is None and line["alias"] and not line["alias"].startswith("#loc"):
             aliases = line.start()
-        if has_code and (line["separator"] or name in defined):
+        # Two modules that are nested in one may each have a function of the same name.
+        is_again = name in defined and not (line["function"] and "module" in defined)
+        if has_code and (line["separator"] or is_again):
             starts.append(line.start() if aliases is None else aliases)
             defined.clear()
             has_code = False

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import split_commas
 from irlens_instrument.ir.counting import count_trips
-from irlens_instrument.ir.mlir.execution.integers import integer
+from irlens_instrument.ir.mlir.execution.integers import Offset, identity, offset_of
 from irlens_instrument.ir.mlir.syntax.aliases import Aliases
 from irlens_instrument.ir.mlir.syntax.operations import Operation
 from irlens_instrument.ir.mlir.syntax.values import Value
@@ -20,66 +19,49 @@ _DYNAMIC = str(-(2**63))
 _LIST = r"\(([^()]*+)\)"
 _LISTS = re.compile(rf"\) (?:= {_LIST} to|in) {_LIST}(?: step {_LIST})?")
 _STATIC = re.compile(r"static(?:LowerBound|Step|UpperBound) = array<i64: ([^>]*+)>")
-_MAP = r"affine_map<\([^()]*+\)(?:\[[^\]]*+\])? -> \(([^>]*)\)>"
+_MAP = r"affine_map<\([^()]*+\)(?:\[[^\]]*+\])? ?-> ?\(([^>]*)\)>"
 _AFFINE_BOUND = rf"(?:(-?\d++|%)|{_MAP}((?:\([%, ]*+\))?(?:\[[%, ]*+\])?))"
 _AFFINE = re.compile(rf"for % = {_AFFINE_BOUND} to {_AFFINE_BOUND}(?: step (\d++))?")
 _GENERIC_AFFINE = re.compile(
     rf"lowerBoundMap = {_MAP}, operandSegmentSizes = array<i32: (\d++), (\d++), \d++>, step = (\d++) : index, "
     rf"upperBoundMap = {_MAP}"
 )
-_OFFSET = re.compile(r"(.*?)(?: ([+-] \d{1,19}))?")
-
-
-class _Bound(NamedTuple):
-    """An unknown part and a number. Two bounds with the same unknown part are a known distance apart."""
-
-    unknown: object
-    number: int
+_GENERIC_PARALLEL = re.compile(
+    rf"lowerBoundsGroups = dense<1> .*?lowerBoundsMap = {_MAP}.*? steps = \[([^\]]*+)\], "
+    rf"upperBoundsGroups = dense<1> .*?upperBoundsMap = {_MAP}"
+)
+_OFFSET = re.compile(r"(.*?) ?([+-] ?\d{1,19})?")
 
 
 def for_trips(loop: Operation, aliases: Aliases) -> int | None:
     """Over all its dimensions."""
     template, operands = aliases.expand(loop.clauses[0].template), loop.operands
     rank = 1 if loop.name.endswith("for") else len(loop.arguments(0)) if loop.regions else 0
-    dimensions: Sequence[Sequence[_Bound]]
+    dimensions: Sequence[Sequence[Offset]]
     if loop.name.endswith("affine.for"):
         dimensions = _affine(template, operands)
     elif loop.name.endswith(("scf.for", "scf.parallel")):
-        dimensions = [[_of_value(each) for each in operands[n : 3 * rank : rank]] for n in range(rank)]
+        dimensions = [[offset_of(each) for each in operands[n : 3 * rank : rank]] for n in range(rank)]
     else:
-        dimensions = _listed(loop.text if loop.text.count('"') > 1 and "static" in loop.text else template, operands)
+        dimensions = _listed(template, operands)
     trips = [_trips(*each, is_unsigned="unsigned" in template) if len(each) == 3 else None for each in dimensions]
     known = [each for each in trips if each is not None]
     return math.prod(known) if known and len(known) == len(trips) else None
 
 
-def _trips(start: _Bound, stop: _Bound, step: _Bound, *, is_unsigned: bool) -> int | None:
+def _trips(start: Offset, stop: Offset, step: Offset, *, is_unsigned: bool) -> int | None:
     is_known = start.unknown == stop.unknown and step.unknown is None and step.number > 0
     if not is_known or (is_unsigned and min(start.number, stop.number) < 0):
         return None
     return count_trips(start.number, step.number, "LT", stop.number)
 
 
-def _of_value(value: Value) -> _Bound:
-    """A tile's loop often runs from `%i` to `%i + 32`."""
-    if (number := integer(value)) is not None:
-        return _Bound(None, number)
-    terms = value.operation.operands if value.operation and value.operation.name == "arith.addi" else []
-    for base, offset in (terms, terms[::-1]) if len(terms) == 2 else ():
-        if (number := integer(offset)) is not None:
-            return _Bound(_identity(base), number)
-    return _Bound(_identity(value), 0)
-
-
-def _identity(value: Value) -> object:
-    """`%0#0` and `%0#1` are one `Value`, so such a one equals no other."""
-    return object() if value.operation and ":" in value.operation.results else value
-
-
-def _listed(text: str, operands: Sequence[Value]) -> list[Sequence[_Bound]]:
+def _listed(text: str, operands: Sequence[Value]) -> list[Sequence[Offset]]:
     """From `(%i, %j) = (0, 0) to (8, %n) step (1, 2)`, or from the arrays of the generic form."""
     if len(arrays := _STATIC.findall(text)) == 3:
         starts, steps, stops = arrays
+    elif maps := _GENERIC_PARALLEL.search(text):
+        starts, steps, stops = maps.groups()
     elif lists := _LISTS.search(text):
         starts, stops, steps = lists.groups("")
     else:
@@ -92,14 +74,14 @@ def _listed(text: str, operands: Sequence[Value]) -> list[Sequence[_Bound]]:
     return list(zip(*columns, strict=False))
 
 
-def _item(text: str, values: Iterator[Value]) -> _Bound:
+def _item(text: str, values: Iterator[Value]) -> Offset:
     if text != _DYNAMIC and _NUMBER.fullmatch(text):
-        return _Bound(None, int(text))
+        return Offset(None, int(text))
     mentioned = [next(values, None) for _ in range(1 if text == _DYNAMIC else text.count("%"))]
-    return _of_value(mentioned[0]) if text in ("%", _DYNAMIC) and mentioned[0] else _Bound(object(), 0)
+    return offset_of(mentioned[0]) if text in ("%", _DYNAMIC) and mentioned[0] else Offset(object(), 0)
 
 
-def _affine(template: str, operands: Sequence[Value]) -> list[Sequence[_Bound]]:
+def _affine(template: str, operands: Sequence[Value]) -> list[Sequence[Offset]]:
     if found := _AFFINE.search(template):
         low, low_map, low_uses, high, high_map, high_uses, step = found.groups("")
         lower, upper = low or low_map, high or high_map
@@ -109,17 +91,17 @@ def _affine(template: str, operands: Sequence[Value]) -> list[Sequence[_Bound]]:
     else:
         return []
     sides = operands[: counts[0]], operands[counts[0] : sum(counts)]
-    return [(_of_map(lower, sides[0]), _of_map(upper, sides[1]), _Bound(None, int(step[:19] or 1)))]
+    return [(_of_map(lower, sides[0]), _of_map(upper, sides[1]), Offset(None, int(step[:19] or 1)))]
 
 
-def _of_map(expression: str, operands: Sequence[Value]) -> _Bound:
+def _of_map(expression: str, operands: Sequence[Value]) -> Offset:
     if _NUMBER.fullmatch(expression):
-        return _Bound(None, int(expression))
+        return Offset(None, int(expression))
     parts = _OFFSET.fullmatch(expression)
     if parts is None or "," in expression:
-        return _Bound(object(), 0)
+        return Offset(object(), 0)
     offset = int((parts[2] or "0").replace(" ", ""))
     if parts[1] in ("%", "d0", "s0") and len(operands) == 1:
-        base = _of_value(operands[0])
+        base = offset_of(operands[0])
         return base._replace(number=base.number + offset)
-    return _Bound((parts[1], tuple(map(_identity, operands))), offset)
+    return Offset((parts[1], tuple(map(identity, operands))), offset)

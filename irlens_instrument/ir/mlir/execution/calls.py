@@ -80,7 +80,7 @@ class Calls:
 
     def _roots(self) -> list[str]:
         """The public functions that no other names. If none is public, the private ones."""
-        defined = {name: each for name, each in self.functions.by_name.items() if each.operation.regions}
+        defined = {name: each for name, each in self.functions.by_name.items() if each.has_body}
         named = {callee for caller, callees in self._named.items() for callee in callees if callee != caller}
         inner = (each for operation in self.functions.loose for each in operation.walk())
         exported = {each.name for operation in inner for each in self.functions.mentioned(operation, None)}

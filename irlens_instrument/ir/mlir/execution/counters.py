@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.ir.counting import count_wrapping_trips
-from irlens_instrument.ir.mlir.execution.integers import comparison, integer, verb
+from irlens_instrument.ir.mlir.execution.integers import comparison, integer, offset_of, verb
 from irlens_instrument.ir.mlir.syntax.operations import Operation
 from irlens_instrument.ir.mlir.syntax.values import Value
 
@@ -54,10 +54,19 @@ def times_true(test: Value, carried: Sequence[Carried], *, is_negated: bool = Fa
         for each in carried:
             if counter in each.names or counter is each.next:
                 start, step, limit = integer(each.start), _step(each, fixed), integer(bound, fixed)
+                if start is None and limit is None:
+                    start, limit = _relative(each.start, bound, within)
                 if start is not None and step is not None and limit is not None:
                     first = _wrapped(start + step if counter is each.next else start, within)
                     return count_wrapping_trips(first, step, relation, _wrapped(limit, within), within)
     return None
+
+
+def _relative(start: Value, bound: Value, within: range) -> tuple[int | None, int | None]:
+    """Both, less an unknown part that they share. A 64-bit index is taken not to overflow."""
+    first, last = offset_of(start), offset_of(bound)
+    is_known = first.unknown == last.unknown and within.start == -(2**63)
+    return (first.number, last.number) if is_known else (None, None)
 
 
 def _step(counter: Carried, fixed: Mapping[Value, int | None]) -> int | None:

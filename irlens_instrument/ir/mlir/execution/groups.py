@@ -10,7 +10,7 @@ from irlens_instrument.ir.structure import Nest, tests
 
 
 class Group(NamedTuple):
-    kind: Literal["loop", "if", "elif", "else", "asynchronous", "combiner", "unknown"]
+    kind: Literal["loop", "if", "elif", "else", "asynchronous", "combiner", "dead", "unknown"]
     name: str
     line: int
     steps: Sequence[Step]
@@ -30,5 +30,7 @@ def placed(steps: Sequence[Step], nest: Nest) -> Iterator[tuple[Operation, Nest]
         elif step.kind in ("loop", "unknown"):
             yield from placed(step.condition, nest.inside(tests(step.trips)))
             yield from placed(step.steps, nest.inside(step.trips))
+        elif step.kind == "dead":
+            yield from placed(step.steps, nest._replace(trips=0))
         else:
             yield from placed(step.steps, nest._replace(exact=False) if step.kind == "combiner" else nest)

@@ -43,6 +43,13 @@ class Comparison(NamedTuple):
     """What the two can hold."""
 
 
+class Offset(NamedTuple):
+    """An unknown part and a number. Two with the same unknown part are a known distance apart."""
+
+    unknown: object
+    number: int
+
+
 def verb(operation: Operation) -> str:
     """An op's name without its dialect. Empty for a dialect in which it could mean anything."""
     return operation.name.rpartition(".")[2] if is_known(operation.name) or "." not in operation.name else ""
@@ -67,6 +74,22 @@ def integer(value: Value, known: Mapping[Value, int | None] | None = None, depth
     except (TypeError, ZeroDivisionError):
         return None
     return result if result in within else None
+
+
+def offset_of(value: Value) -> Offset:
+    """A tile's loop often runs from `%i` to `%i + 32`."""
+    if (number := integer(value)) is not None:
+        return Offset(None, number)
+    terms = value.operation.operands if value.operation and verb(value.operation) in ("add", "addi") else []
+    for base, term in (terms, terms[::-1]) if len(terms) == 2 else ():
+        if (number := integer(term)) is not None:
+            return Offset(identity(base), number)
+    return Offset(identity(value), 0)
+
+
+def identity(value: Value) -> object:
+    """`%0#0` and `%0#1` are one `Value`, so such a one equals no other."""
+    return object() if value.operation and ":" in value.operation.results else value
 
 
 def comparison(value: Value) -> Comparison | None:

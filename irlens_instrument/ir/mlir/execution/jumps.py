@@ -18,10 +18,10 @@ def structured(region: Region, contents: Callable[[Block], Sequence[Step]]) -> S
         rest = [step for block in region[1:] for step in contents(block)]
         return [*contents(region[0]), Group("unknown", "jumps", _line(region[1]), rest)]
     returns = [each for each in graph.order if not graph.successors[each] and not _is_unreachable(each)]
-    # A block that nothing jumps to is dead, but it can still be searched.
+    # A block that nothing jumps to never runs, but it can still be searched.
     dead = [step for block in region if block not in graph.rank for step in contents(block)]
     steps = list(_Structure(graph, graph.loops, contents).steps(graph.order, returns, None))
-    return [*steps, Group("loop", "unreachable", _line(region[-1]), dead, 0)] if dead else steps
+    return [*steps, Group("dead", "", _line(region[-1]), dead)] if dead else steps
 
 
 class _Graph:
@@ -138,7 +138,15 @@ class _Structure:
         if len(entries) != 1 or not jump.name.endswith("cond_br") or len(targets) != 2 or not jump.operands:
             return None
         starts, nexts = (self._passed(each, header) for each in (entries[0], self._graph.latches(header)[0]))
-        carried = [Carried(a, (b,), c) for a, b, c in zip(starts, header.arguments, nexts, strict=False)]
+        # A block with one predecessor only gives new names to what it is passed.
+        names = {argument: [argument] for argument in header.arguments}
+        for block in self._loops[header][1:]:
+            only, *others = self._graph.predecessors[block]
+            for argument, passed in zip(() if others else block.arguments, self._passed(only, block), strict=False):
+                if passed in names:
+                    names[argument] = names[passed]
+                    names[passed].append(argument)
+        carried = [Carried(a, names[b], c) for a, b, c in zip(starts, header.arguments, nexts, strict=False)]
         return times_true(jump.operands[0], carried, is_negated=targets[0] not in inside)
 
     def _passed(self, block: Block, target: Block) -> Sequence[Value]:

@@ -59,7 +59,7 @@ class TreeBuilder:
     def _group(self, group: Group, function: Definition | None) -> Sequence[Node]:
         kind, name, line = group.kind, group.name, group.line
         # As in HLO, the op stands for its combiner.
-        children = () if kind == "combiner" else self._nodes(group.steps, function)
+        children = () if kind in ("combiner", "dead") else self._nodes(group.steps, function)
         if kind == "loop":
             if condition := self._nodes(group.condition, function):
                 children = (
@@ -78,7 +78,7 @@ class TreeBuilder:
         role = role_of(operation.name)
         if role == "call" and function:
             callee = self._calls.functions.callee(operation, function.module)
-            if callee and callee.operation.regions and (function.name, callee.name) not in self._calls.cycles:
+            if callee and callee.has_body and (function.name, callee.name) not in self._calls.cycles:
                 return self._function(callee)
         place = self._locations.place(operation.location)
         name, line = operation.result_name, operation.line

@@ -25,7 +25,7 @@ ALIAS = re.compile(rf"([#!]{NAME})\s*+=\s*+(?:type )?")
 
 _BRACKET = re.compile(rf"{STRING}|[(){{}}\[\]]")
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|//.*")
-_LOCATION = re.compile(rf"{STRING}|(?<![\w.])( ?loc)\(")
+_LOCATION = re.compile(rf"{STRING}|( loc|(?<![\w.])loc)\(")
 _ATTRIBUTE = re.compile(r'(?:[A-Za-z_][\w.$]*+|"[^"]*+")\s*+(?:=|,$)')
 _IN_LINE = re.compile(r'\{ ++(?=%[\w.$:-]++ = |\^|"\w++\.[\w.]++"\(|[\w.]++ [%@]|(?:\w++\.)?(?:return|yield)\b)')
 _LABEL = re.compile(r"\^[\w.$-]++(?:\(.*?\))?:(?= ++\S)")

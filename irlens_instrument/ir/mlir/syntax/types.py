@@ -26,7 +26,7 @@ def last_type(text: str) -> str:
             depth = max(0, depth - 1)
         elif depth == 0 and (token[0] == " : " or (token[0] in (" -> ", " to ") and start is not None)):
             start, stop = token.end(), len(text)
-    return "" if start is None else text[start:stop].strip().removeprefix("()")
+    return "" if start is None else text[start:stop].strip(" ,").removeprefix("()")
 
 
 @lru_cache(maxsize=4096)
