@@ -25,7 +25,7 @@ def test_each_format_has_the_passes_and_the_blame_of_a_recording():
         (own,) = irlens.load(path).compiles
         assert (own.name, own.compiler) == ("gemm", "tilelang")
         assert_agree(own, recorded, ["gemm", "tvm_storage_sync"], lacking)
-    assert "__global__" in own.code["device.cc"]
+    assert "__global__" in own.code["device.cc"].read_text()
 
 
 def test_the_pass_config_writes_a_dump_that_agrees_too():

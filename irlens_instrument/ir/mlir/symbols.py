@@ -17,7 +17,7 @@ def symbols(source: Source) -> list[Symbol]:
     found: dict[Value, Symbol] = {}
     for clause in source.clauses.code:
         for value, line, column in _places(source, clause) if clause.defines else ():
-            if value in clause.defines and value not in found:
+            if value.clause is clause and value not in found:
                 name = value.name.removeprefix("%")
                 found[value] = Symbol(name, line, column + len(value.name) - len(name), [])
     for clause in source.clauses.code:

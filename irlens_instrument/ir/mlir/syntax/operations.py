@@ -78,8 +78,8 @@ class Operation:
 
     @property
     def operands(self) -> list[Value]:
-        head = self.clauses[0]
-        return [each for each in head.mentions if each.name[0] == "%" and each not in head.defines]
+        defined = set(self.clauses[0].defines)
+        return [each for each in self.clauses[0].mentions if each.name[0] == "%" and each not in defined]
 
     def arguments(self, region: int) -> Sequence[Value]:
         """The custom form names a region's arguments in the op, and the generic form in the first block's label."""

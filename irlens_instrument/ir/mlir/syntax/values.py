@@ -79,7 +79,10 @@ class _Resolver:
         try:
             clause.mentions = [self._visible[name] for name in names]
         except KeyError:
-            clause.mentions = [self._visible.get(name) or self._undefined(name, clause) for name in names]
+            # A declaration names its arguments, and has no region for them.
+            declared = {name: Value(name, clause) for name, _ in _BINDING.findall(clause.text)}
+            found = (self._visible.get(name) or declared.get(name) for name in names)
+            clause.mentions = [each or self._undefined(name, clause) for name, each in zip(names, found, strict=True)]
 
     def _resolve_binding(self, clause: Clause, results: str) -> dict[str, Value]:
         """Each op has its own syntax for the arguments of its regions. So a name that is new here is one of them."""
@@ -96,9 +99,7 @@ class _Resolver:
         return bound
 
     def _undefined(self, name: str, clause: Clause) -> Value:
-        # A declaration names its arguments and has no region for them.
-        if f"{name}:" not in clause.text:
-            self.problems.append((clause.lines.start, f"{name} is used and never defined, so lines are missing"))
+        self.problems.append((clause.lines.start, f"{name} is used and never defined, so lines are missing"))
         return Value(name, clause)
 
 
