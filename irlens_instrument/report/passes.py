@@ -59,6 +59,19 @@ def as_text(
 
 
 def closing_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
+    yield from ending_lines(compile, rows)
+    counts = Counter(row.effect.status for row in rows)
+    if counts["renamed"]:
+        yield f"The count below includes {counts['renamed']} that only renamed things."
+    yield tally(rows)
+
+
+def tally(rows: Sequence[PassRow]) -> str:
+    return f"{sum(row.effect.status in ('changed', 'renamed') for row in rows)} of {len(rows)} passes changed the IR"
+
+
+def ending_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
+    """How the compile ended, and which passes its dump lacks."""
     failed = [inner for row in rows for inner in row.step.walk() if row.step.after is None and inner.after is None]
     where = f" in {' > '.join(step.name for step in failed)} (pass {failed[-1].id})" if failed else ""
     if compile.status == "failed":
@@ -75,10 +88,6 @@ def closing_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
         yield "Passes that changed nothing were mostly not dumped, and so are missing from this list."
     elif compile.level == "final" and rows:
         yield "Only the first and the last IR were dumped."
-    counts = Counter(row.effect.status for row in rows)
-    if counts["renamed"]:
-        yield f"The count below includes {counts['renamed']} that only renamed things."
-    yield f"{counts['changed'] + counts['renamed']} of {len(rows)} passes changed the IR"
 
 
 def as_json(compile: Compile, rows: Sequence[PassRow], keep: Keep) -> dict[str, object]:

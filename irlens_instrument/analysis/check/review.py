@@ -40,6 +40,7 @@ class Finding:
     bytes: int | None = None
     introduced_by: Culprit | None = None
     pairs: tuple[tuple[int, int], ...] | None = None
+    op: str | None = None
 
 
 @dataclass(frozen=True)
@@ -133,4 +134,5 @@ def _finding(rule: str, compile: Compile, problem: Problem, origins: Origins) ->
         problem.bytes,
         origins.of(problem.op, problem.source, in_loop=problem.in_loop) if problem.op else None,
         None if problem.pairs is None else tuple(problem.pairs),
+        problem.op,
     )

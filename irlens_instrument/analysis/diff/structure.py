@@ -126,6 +126,22 @@ def _changes(
     return tree_changes.changes(old, new, {each.name: each.old_name for each in diff(before, after).functions})
 
 
+def changes_by_function(before: Snapshot, after: Snapshot) -> dict[str, Sequence[str]]:
+    """The sentences about each function that changed, by its last name. Empty for a skeleton, which enters calls."""
+    if before.language is not after.language or not _is_ordered(after):
+        return {}
+    old, new = ({root.name: [root] for root in module_of(side).structure()} for side in (before, after))
+    return {
+        each.name: tree_changes.changes(
+            [] if each.status == "added" else old.get(each.old_name, []),
+            [] if each.status == "removed" else new.get(each.name, []),
+            {each.name: each.old_name},
+        )
+        for each in diff(before, after).functions
+        if each.added or each.removed
+    }
+
+
 def _is_ordered(snapshot: Snapshot) -> bool:
     style = snapshot.language.tree
     return style is not None and style.is_ordered

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import isqrt
@@ -21,12 +21,15 @@ from irlens_instrument.report.viewer.snapshots import SnapshotData, snapshot_dat
 from irlens_instrument.report.viewer.store import Json, Store
 
 _Pair = tuple[Snapshot, Snapshot | None]
+_Analysed = tuple[Effect, DiffData | None, Collection[str]]
+"""A `Change` whose diffs are not yet stored."""
 
 
 @dataclass(frozen=True)
 class Change:
     effect: Effect
     diffs: Json | None
+    in_other_branches: Collection[str] = ()
 
 
 class _Job(NamedTuple):
@@ -60,6 +63,7 @@ class Contents:
         self.languages[language.name] = {
             "highlighting": list(language.highlighting.items()),
             "metadata": language.metadata,
+            "suffix": language.suffixes[0],
         }
         return language.name
 
@@ -87,9 +91,9 @@ class Contents:
         self.scopes[snapshot] = data.scope
         self.snapshots.append(data.stored(snapshot, self.store) | {"language": self.use(snapshot.language)})
 
-    def _keep_change(self, pair: _Pair, result: tuple[Effect, DiffData | None]) -> None:
-        effect, diffs = result
-        self._changes[pair] = Change(effect, diffs.stored(self.store) if diffs else None)
+    def _keep_change(self, pair: _Pair, result: _Analysed) -> None:
+        effect, diffs, in_other_branches = result
+        self._changes[pair] = Change(effect, diffs.stored(self.store) if diffs else None, in_other_branches)
 
 
 def _weight(snapshot: Snapshot) -> int:
@@ -100,8 +104,9 @@ def _weight(snapshot: Snapshot) -> int:
     return isqrt(snapshot.path.stat().st_size if snapshot.path else len(snapshot.text()))
 
 
-def _change(compile: Compile, step: Pass) -> tuple[Effect, DiffData | None]:
+def _change(compile: Compile, step: Pass) -> _Analysed:
     effect = effect_of(compile, Detail(), step)
     if step.after is None or effect.status == "no-op":
-        return effect, None
-    return effect, diff_data(step.before, step.after, branches.in_other_branches(compile, step))
+        return effect, None, ()
+    in_other_branches = branches.in_other_branches(compile, step)
+    return effect, diff_data(step.before, step.after, in_other_branches), in_other_branches

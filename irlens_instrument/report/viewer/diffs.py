@@ -8,7 +8,7 @@ from itertools import groupby
 
 from irlens_instrument.analysis.diff.counterparts import Run
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, FunctionDiff, diff
-from irlens_instrument.analysis.diff.structure import structure_diff
+from irlens_instrument.analysis.diff.structure import changes_by_function, structure_diff
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
@@ -26,10 +26,20 @@ class DiffData:
     clean: bytes
     text: bytes
     structure: bytes | None
+    renamings: bytes | None
+    """Each function's old and new name, where they differ."""
+    unforked: bytes | None
+    """At a fork, the clean diff in which the functions of the other branches count as removed."""
 
     def stored(self, store: Store) -> Json:
         structure = self.structure and store.add_with_texts(self.structure, "before", "after")
-        return {"clean": store.add(self.clean), "text": store.add(self.text), "structure": structure}
+        return {
+            "clean": store.add(self.clean),
+            "text": store.add(self.text),
+            "structure": structure,
+            "renamings": self.renamings and store.add(self.renamings),
+            "unforked": self.unforked and store.add(self.unforked),
+        }
 
 
 def diff_data(before: Snapshot, after: Snapshot, in_other_branches: Collection[str]) -> DiffData:
@@ -41,11 +51,26 @@ def diff_data(before: Snapshot, after: Snapshot, in_other_branches: Collection[s
         clean = text = _module_last(_with_namesakes_joined(clean))
     elif after.language.has_footnotes:
         clean, text = _module_last(clean), _module_last(text)
+    unforked = diff(before, after) if in_other_branches else None
+    renamings = _renamings(clean, old, new)
     return DiffData(
         packed(_alignment(clean, edited, old, new)),
         packed(_alignment(text, rewritten, old, new)),
         _structure(before, after, in_other_branches),
+        packed(renamings) if renamings else None,
+        packed(_alignment(unforked, unforked.counterparts, old, new)) if unforked else None,
     )
+
+
+def _renamings(lines: Diff, old: Collection[str], new: Collection[str]) -> list[tuple[str | None, str | None]]:
+    """A function that only one side has is listed too, against None, if the other side uses its name for another."""
+    found: list[tuple[str | None, str | None]] = [
+        (each.old_name, each.name) for each in lines.functions if each.old_name != each.name
+    ]
+    if found:
+        found += ((each.name, None) for each in lines.functions if each.status == "removed" and each.name in new)
+        found += ((None, each.name) for each in lines.functions if each.status == "added" and each.name in old)
+    return found
 
 
 def _module_last(lines: Diff) -> Diff:
@@ -75,8 +100,9 @@ def _structure(before: Snapshot, after: Snapshot, in_other_branches: Collection[
         return None
     whole = FunctionDiff("", "", "changed", found.added, found.removed, found.segments)
     lines = Diff("text", "changed", [whole], found.before, found.after)
-    sides = {"changes": list(found.changes), "before": found.before, "after": found.after, "functions": found.functions}
-    return packed(_alignment(lines, found.counterparts, {}, {}) | sides)
+    sides = {"before": found.before, "after": found.after, "functions": found.functions}
+    sentences = {"changes": list(found.changes), "changesIn": list(changes_by_function(before, after).items())}
+    return packed(_alignment(lines, found.counterparts, {}, {}) | sides | sentences)
 
 
 def _alignment(lines: Diff, edited: Mapping[int, int], old: Mapping[str, int], new: Mapping[str, int]) -> Json:

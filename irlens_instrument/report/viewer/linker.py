@@ -14,6 +14,8 @@ from graphlib import TopologicalSorter
 _IMPORT = re.compile(r'^import \{([\w\s,]*)\} from "(\.[\w./-]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export (?=(?:async function|function|class|const) (\w+))", re.MULTILINE)
 _UNSUPPORTED = re.compile(r"^(?:import|export)\b.*", re.MULTILINE)
+# Comments with lines of their own, and indentation, are a third of the source. No string there spans lines.
+_FOR_READERS = re.compile(r"^ *(?://[^\n]*\n|/\*\*(?:(?!\*/).)*\*/\n)|^ +", re.MULTILINE | re.DOTALL)
 
 
 def link(entry: str, read: Callable[[str], str]) -> str:
@@ -42,4 +44,5 @@ def _wrapped(path: str, source: str) -> str:
     if statement := _UNSUPPORTED.search(body):
         raise ValueError(f"{path}: cannot link `{statement[0]}`")
     exports = ", ".join(_EXPORT.findall(source))
+    body = _FOR_READERS.sub("", body)
     return f'$modules["{path}"] = await (async () => {{\n{body}return {{ {exports} }};\n}})();\n'

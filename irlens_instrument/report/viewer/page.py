@@ -9,10 +9,17 @@ from pathlib import Path
 from irlens_instrument.analysis.compare.comparison import Comparison
 from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.dumps.model import UNKNOWN, Compile
-from irlens_instrument.report.viewer.compiles import comparison_entry, comparison_steps, compile_entry, steps_of
+from irlens_instrument.report.viewer.comparisons import comparison_entry, comparison_steps
+from irlens_instrument.report.viewer.compiles import compile_entry, steps_of
 from irlens_instrument.report.viewer.contents import Contents
 from irlens_instrument.report.viewer.shell import document
 from irlens_instrument.report.viewer.store import Json, packed
+
+# A frame prefers the colour scheme of its element, and JupyterLab names its theme only in an attribute.
+_FRAME_THEME = "".join(
+    f"[data-jp-theme-light={is_light}] iframe.irlens{{color-scheme:{scheme}}}"
+    for is_light, scheme in (("true", "light"), ("false", "dark"))
+)
 
 
 def compiles_page(compiles: Sequence[Compile], start: int = 0, work: Work = serially) -> str:
@@ -35,9 +42,8 @@ def comparison_page(comparison: Comparison, at: str, remarks: Sequence[str], wor
 def framed(page: str) -> str:
     """For a notebook. The frame keeps the page's styles, keys and scripts apart from the notebook's."""
     style = "width:100%;height:680px;border:1px solid #8884;resize:vertical"
-    return (
-        f'<iframe title="IR Pass Trace" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
-    )
+    attributes = f'class="irlens" title="IR Pass Trace" sandbox="allow-scripts allow-downloads" style="{style}"'
+    return f'<iframe {attributes} srcdoc="{html.escape(page)}"></iframe><style>{_FRAME_THEME}</style>'
 
 
 def _page(compiles: list[Json], start: int, contents: Contents) -> str:
@@ -48,4 +54,4 @@ def _page(compiles: list[Json], start: int, contents: Contents) -> str:
         "languages": contents.languages,
         "chunks": contents.store.chunks(),
     }
-    return document([*contents.store.blobs, packed(index)])
+    return document([*contents.store.blobs, packed(index, effort=9)])

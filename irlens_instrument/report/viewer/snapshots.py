@@ -11,7 +11,6 @@ from irlens_instrument.analysis.skeleton.totals import skeleton_of, with_fusions
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.matching.textual import lines_of
 from irlens_instrument.ir.module import Module
 from irlens_instrument.report.scope import sentences
 from irlens_instrument.report.skeleton import Columns, label_and_source
@@ -31,8 +30,7 @@ class SnapshotData:
     scope: Scope
 
     def stored(self, snapshot: Snapshot, store: Store) -> Json:
-        lines = lines_of(snapshot.text())
-        entry = self.overview | {"text": store.add_text(lines), "lines": len(lines), "symbols": store.add(self.symbols)}
+        entry = self.overview | store.add_file(snapshot.text()) | {"symbols": store.add(self.symbols)}
         entry["functions"] = store.add_with_texts(self.functions, "names")
         entry["skeleton"] = self.skeleton and store.add_with_texts(self.skeleton, "labels", "sources")
         return entry
@@ -82,7 +80,7 @@ def _skeleton(snapshot: Snapshot) -> tuple[Json, bytes]:
         "depths": differences(row.depth for row in rows),
         "functions": [(n, row.node.name) for n, row in enumerate(rows) if skeleton.is_ordered and row.depth == 0],
         "totals": skeleton.totals,
-        "kinds": "".join(_KINDS.get(row.node.kind, "-") for row in rows),
+        "kinds": "".join("r" if row.repeated else _KINDS.get(row.node.kind, "-") for row in rows),
         "lines": differences(-1 if row.node.line is None else row.node.line for row in rows),
         "communication": [
             (op, count, skeleton.communication_bytes[op]) for op, count in skeleton.communication.items()

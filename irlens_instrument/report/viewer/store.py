@@ -8,14 +8,17 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from irlens_instrument.ir.matching.textual import lines_of
+
 Json = dict[str, Any]
 
 _CHUNK = 1 << 18
 _EFFORT = 4
+_EFFORT_FOR_LINES = 5
 
 
-def packed(value: object) -> bytes:
-    return zlib.compress(json.dumps(value, separators=(",", ":"), check_circular=False).encode(), _EFFORT)
+def packed(value: object, effort: int = _EFFORT) -> bytes:
+    return zlib.compress(json.dumps(value, separators=(",", ":"), check_circular=False).encode(), effort)
 
 
 def unpacked(blob: bytes) -> Any:
@@ -62,6 +65,11 @@ class Store:
             following = number + 1
         return self.add(packed(runs))
 
+    def add_file(self, text: str) -> Json:
+        """A text that the page can give back to the letter."""
+        lines = lines_of(text)
+        return {"text": self.add_text(lines), "lines": len(lines), "endsInNewline": text.endswith("\n")}
+
     def add_with_texts(self, blob: bytes, *keys: str) -> int:
         """Add a packed object, with the lists of lines under `keys` stored as texts."""
         value = unpacked(blob)
@@ -82,6 +90,6 @@ class Store:
 
     def _flush(self) -> None:
         if self._waiting:
-            blob = zlib.compress("\n".join(self._waiting).encode(errors="replace"), _EFFORT)
+            blob = zlib.compress("\n".join(self._waiting).encode(errors="replace"), _EFFORT_FOR_LINES)
             self._chunks.append((len(self._line_numbers) - len(self._waiting), self.add(blob)))
             self._waiting, self._waiting_size = [], 0

@@ -1,98 +1,159 @@
 import { currentScene } from "./data/passes.js";
-import { state, update } from "./data/state.js";
-import { moveToChange } from "./diff/diff-lines.js";
+import { VALUES, state, update } from "./data/state.js";
 import { currentTab, selectTab, tabsOf } from "./tabs/tabs.js";
 import { byId, element, fill, table } from "./widgets/dom.js";
-import { foldSelected, neighbour, selectPass } from "./widgets/pass-list.js";
+import { foldSelected, neighbour, selectFound, selectPass } from "./widgets/pass-list.js";
 
 /** @import { Pass } from "./data/report.js" */
 /** @import { Choice } from "./data/state.js" */
 
+/** @typedef {[keys: string[], meaning: string, action: (event: KeyboardEvent) => void]} Binding */
+
+/** In pixels. */
+const SCROLL_STEP = 40;
+
 const keysDialog = /** @type {HTMLDialogElement} */ (byId("keys"));
 
-const currentList = () => currentTab(currentScene().compile).list;
+const tab = () => currentTab(currentScene().compile);
 
 /** @param {number} rows */
 function moveCursor(rows) {
-  const list = currentList();
+  const { list } = tab();
   list?.moveTo(list.position + rows);
   list?.scroller.focus();
 }
 
-/** @type {(key: Choice, values: string[]) => void} */
-const cycle = (key, values) => update({ [key]: values[(values.indexOf(state[key]) + 1) % values.length] });
+/** @param {1 | -1} direction */
+function step(direction) {
+  tab().step?.(direction);
+  tab().list?.scroller.focus();
+}
+
+/** @param {Choice} key */
+function cycle(key) {
+  const values = VALUES[key] ?? [];
+  update({ [key]: values[(values.indexOf(state[key]) + 1) % values.length] });
+}
 
 /** @param {Pass} pass */
 const didSomething = ({ status }) => status === "changed" || status === "failed";
 
-/** @param {1 | -1} direction */
-function jumpToChange(direction) {
-  moveToChange(direction);
-  byId("diff").focus();
+function findPass() {
+  update({ list: "on" });
+  byId("name").focus();
 }
 
-/** @type {[keys: string[], meaning: string, action: (key: string) => void][]} */
-const BINDINGS = [
-  [["j", "ArrowDown"], "Next pass", () => selectPass(neighbour(1))],
-  [["k", "ArrowUp"], "Previous pass", () => selectPass(neighbour(-1))],
+/** @type {Binding[]} These work where the selected pass is shown, and in its list. */
+const FOR_PASSES = [
+  [["j", "ArrowDown"], "Next pass", ({ repeat }) => selectPass(neighbour(1), repeat)],
+  [["k", "ArrowUp"], "Previous pass", ({ repeat }) => selectPass(neighbour(-1), repeat)],
   [
     ["]", "["],
     "Next or previous pass that changed something",
-    (key) => selectPass(neighbour(key === "]" ? 1 : -1, didSomething)),
+    ({ key, repeat }) => selectPass(neighbour(key === "]" ? 1 : -1, didSomething), repeat),
   ],
   [["l", "ArrowRight"], "Show nested passes", () => foldSelected(true)],
   [["h", "ArrowLeft"], "Hide nested passes", () => foldSelected(false)],
-  [["/"], "Find a pass by name", () => byId("name").focus()],
-  [["c"], "All, changed or no-op passes", () => cycle("filter", ["all", "changed", "no-op"])],
-  [["n", "p"], "Next or previous change in the diff", (key) => jumpToChange(key === "n" ? 1 : -1)],
-  [["J", "K"], "Next or previous line", (key) => moveCursor(key === "J" ? 1 : -1)],
-  [["Enter"], "Open the line's fold, or follow each name on it in turn", () => currentList()?.activate()],
-  [["m"], "Clean, text or structure diff, or the whole IR", () => cycle("mode", ["clean", "text", "structure", "ir"])],
-  [["v"], "Side by side, or stacked", () => cycle("layout", ["split", "stacked"])],
+];
+
+/** @type {Binding[]} */
+const FOR_THE_DIFF = [
+  [["m"], "Clean, text or structure diff, or the whole IR", () => cycle("mode")],
+  [["v"], "Side by side, or stacked", () => cycle("layout")],
   [["e"], "Expand or fold all unchanged lines", () => byId("expand").click()],
-  [["w"], "Wrap long lines", () => cycle("wrap", ["on", "off"])],
+  [["w"], "Wrap long lines", () => cycle("wrap")],
   [["f"], "Choose a function", () => byId("function").focus()],
   [
     ["b"],
     "Compare other passes with this one, or stop",
-    () => update({ from: state.from ? "" : currentScene().pass.id }),
+    () => byId("from").hidden || update({ from: state.from ? "" : currentScene().pass.id }),
   ],
-  [["s"], "Search every pass", () => selectTab("search")],
-  [[..."123456"], "Go to a tab", (key) => selectTab(tabsOf(currentScene().compile)[Number(key) - 1]?.id ?? state.tab)],
   [["Escape"], "Leave a field, or stop following", () => update({ follow: "" })],
+];
+
+/** @type {Binding[]} */
+const ANYWHERE = [
+  [["n", "p"], "Next or previous change, or match", ({ key }) => step(key === "n" ? 1 : -1)],
+  [["J", "K"], "Next or previous line", ({ key }) => moveCursor(key === "J" ? 1 : -1)],
+  [["Enter"], "Open or close the line's fold, or follow each name on it in turn", () => tab().list?.activate()],
+  [["/"], "Find a pass by name", findPass],
+  [["c"], "All, changed or no-op passes", () => state.list === "on" && cycle("filter")],
+  [["t"], "Hide or show the list of passes", () => cycle("list")],
+  [["s"], "Search every pass", () => currentScene().compile.comparison || selectTab("search")],
+  [
+    [..."123456"],
+    "Go to a tab",
+    ({ key }) => selectTab(tabsOf(currentScene().compile)[Number(key) - 1]?.id ?? state.tab),
+  ],
   [["?"], "These keys", () => keysDialog.showModal()],
 ];
+
+/** @type {Binding[]} In a tab that shows no pass, the arrows are for reading it. */
+const FOR_READING = [
+  [
+    ["ArrowDown", "ArrowUp"],
+    "Scroll",
+    ({ key }) =>
+      (tab().list?.scroller ?? byId(`${tab().id}-tab`)).scrollBy(0, key === "ArrowUp" ? -SCROLL_STEP : SCROLL_STEP),
+  ],
+];
+
+/** @type {Record<string, (event: KeyboardEvent) => void>} What Enter does in each field. */
+const ON_ENTER = {
+  name: () => {
+    selectFound();
+    byId("passes").focus();
+  },
+  query: () => step(1),
+  "artifact-query": ({ shiftKey }) => tab().step?.(shiftKey ? -1 : 1),
+};
 
 /** @type {Record<string, string>} */
 const KEY_CAPS = { ArrowDown: "↓", ArrowUp: "↑", ArrowRight: "→", ArrowLeft: "←", Escape: "Esc" };
 
 export function listenToKeys() {
-  const rows = BINDINGS.map(([keys, meaning]) => [
+  const groups = Object.entries({
+    "In Diff, Skeleton and Search": FOR_PASSES,
+    "In Diff": FOR_THE_DIFF,
+    Anywhere: ANYWHERE,
+  });
+  /** @param {Binding} binding */
+  const row = ([keys, meaning]) => [
     element("span", {}, ...keys.map((key) => element("kbd", {}, KEY_CAPS[key] ?? key))),
     meaning,
-  ]);
+  ];
+  const rows = groups.flatMap(([where, bindings]) => [["", element("strong", {}, where)], ...bindings.map(row)]);
   const close = element("button.close", { click: () => keysDialog.close() }, "Close");
   fill(keysDialog, [element("div.toolbar", {}, element("h2", {}, "Keys"), close), table([], rows)]);
   byId("show-keys").addEventListener("click", () => keysDialog.showModal());
   document.addEventListener("keydown", (event) => {
-    const action = BINDINGS.find(([keys]) => keys.includes(event.key))?.[2];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey || keysDialog.open) return;
-    if (!(event.target instanceof HTMLElement) || isForTarget(event.key, event.target)) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || keysDialog.open) return;
+    const action = event.target instanceof HTMLElement && actionFor(event.key, event.target);
+    if (!action) return;
     event.preventDefault();
-    if (event.target.matches("input, select") && ["Escape", "Enter"].includes(event.key)) byId("passes").focus();
-    else action(event.key);
+    action(event);
   });
 }
 
 /**
- * Whether the element with the focus has its own use for a key.
+ * Nothing, if the key means nothing here or the element with the focus has its own use for it.
  * @param {string} key
  * @param {HTMLElement} target
+ * @returns {((event: KeyboardEvent) => void) | undefined}
  */
-function isForTarget(key, target) {
-  if (target.matches("input")) return !["Escape", "Enter", "ArrowDown", "ArrowUp"].includes(key);
-  // A menu keeps the focus after a choice, and the letters should still work from there.
-  if (target.matches("select")) return key === "Enter" || key.startsWith("Arrow");
-  if (target.matches(".rows")) return key === "ArrowLeft" || key === "ArrowRight";
-  return key === "Enter" && target.matches("button");
+function actionFor(key, target) {
+  /** @param {Binding[]} bindings */
+  const among = (bindings) => bindings.find(([keys]) => keys.includes(key))?.[2];
+  if (target.matches("input, select")) {
+    if (key === "Escape" || key === "Enter") return (key === "Enter" && ON_ENTER[target.id]) || (() => target.blur());
+    return target.id === "name" && (key === "ArrowDown" || key === "ArrowUp") ? among(FOR_PASSES) : undefined;
+  }
+  if (key === "Enter" && target.matches("button, summary, [role=button]")) return undefined;
+  if ((key === "ArrowLeft" || key === "ArrowRight") && target.closest(".rows")) return undefined;
+  const { id, showsPass } = tab();
+  return among([
+    ...(showsPass || target.id === "passes" ? FOR_PASSES : FOR_READING),
+    ...(id === "diff" ? FOR_THE_DIFF : []),
+    ...ANYWHERE,
+  ]);
 }

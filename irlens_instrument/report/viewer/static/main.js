@@ -1,14 +1,14 @@
+import { followAddress } from "./data/address.js";
 import { currentScene } from "./data/passes.js";
-import { report } from "./data/report.js";
-import { bindField, onChange, readFragment, update } from "./data/state.js";
+import { onChange, readFragment, takeArrival, update } from "./data/state.js";
 import { listenToKeys } from "./keys.js";
-import { currentTab, drawTabs } from "./tabs/tabs.js";
-import { byId, element, fieldById, fill } from "./widgets/dom.js";
+import { currentTab, drawTabs, visibleList } from "./tabs/tabs.js";
+import { byId } from "./widgets/dom.js";
 import { drawFollow } from "./widgets/follow.js";
+import { drawHeader, drawTitle, listCompiles } from "./widgets/headings.js";
 import { followTheme } from "./widgets/host.js";
-import { drawPassList, passMarks } from "./widgets/pass-list.js";
+import { drawPassList } from "./widgets/pass-list.js";
 import { drawTimeline } from "./widgets/timeline.js";
-import { passLabel } from "./widgets/wording.js";
 
 /** @import { Scene } from "./data/passes.js" */
 
@@ -40,41 +40,21 @@ async function redraw() {
 /** @param {Scene} scene */
 async function drawScene(scene) {
   const tab = currentTab(scene.compile);
-  drawHeadings(scene);
+  const { atLine = false, place } = takeArrival();
+  drawHeader(scene, tab.id);
   drawPassList(scene);
-  drawTimeline(scene);
+  // Before the tab, which needs to know how much room it has, and again with what it turns out to show.
+  if (!byId("pass-title").hasChildNodes()) drawAbove(scene, tab.showsPass ? {} : null);
   await drawFollow(scene, tab.id === "diff");
-  await tab.draw(scene);
+  const extent = await tab.draw(scene, atLine);
+  drawAbove(scene, tab.showsPass ? (extent ?? {}) : null);
+  if (place) tab.list?.returnTo(place);
 }
 
-/** @param {Scene} scene */
-function drawHeadings({ compile, pass }) {
-  document.title = `${compile.name} · IR Pass Trace`;
-  fieldById("compile").value = String(report.compiles.indexOf(compile) + 1);
-  byId("compile-name").textContent = report.compiles.length > 1 ? "" : compile.name;
-  const remarks = [compile.compiler, compile.tally, ...compile.remarks].filter(Boolean);
-  fill(byId("compile-status"), [
-    compile.status !== "complete" &&
-      element(`span.badge.${compile.comparison ? "warning" : "failed"}`, {}, compile.status),
-    element("span", { title: remarks.join("\n") }, remarks.join(" · ")),
-  ]);
-  const details = [pass.pipeline, pass.seconds !== null && `${(1000 * pass.seconds).toFixed(1)} ms`].filter(Boolean);
-  fill(byId("pass-title"), [
-    element("span.label", {}, passLabel(pass)),
-    ...passMarks(compile, pass),
-    element("span.dim", {}, details.join(" · ")),
-  ]);
-}
-
-function listCompiles() {
-  const hasRanks = report.compiles.some(({ process }) => process > 0);
-  const options = report.compiles.map(({ name, status, process }, n) => {
-    const details = [hasRanks && `rank ${process}`, status !== "complete" && status].filter(Boolean).join(", ");
-    return element("option", { value: n + 1 }, `${n + 1}  ${name}${details && ` (${details})`}`);
-  });
-  fill(byId("compile"), options);
-  byId("compile").hidden = options.length < 2;
-  bindField("compile");
+/** @type {typeof drawTitle} */
+function drawAbove(scene, extent) {
+  drawTitle(scene, extent);
+  drawTimeline(scene, extent ?? {});
 }
 
 listCompiles();
@@ -83,6 +63,5 @@ listenToKeys();
 // At once, and not with the rest, so that a field of the new tab can take the focus.
 onChange(() => drawTabs(currentScene().compile));
 onChange(redraw);
-addEventListener("hashchange", readFragment);
 addEventListener("resize", () => update({}));
-readFragment();
+followAddress(readFragment, () => visibleList()?.place);

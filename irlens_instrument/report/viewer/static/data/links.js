@@ -1,15 +1,16 @@
 // Where each line of one snapshot went in another. Links of successive passes can be joined end to end.
 
-import { EDITED, SAME, pairsOfRuns } from "../diff/alignment.js";
+import { SAME, pairsOfRuns } from "../diff/line-pairs.js";
 import { commonItems } from "../diff/sequences.js";
+import { lineage, route } from "./passes.js";
 import { readJson, readLineIds, report, runningSums } from "./report.js";
 
-/** @import { Pass } from "./report.js" */
+/** @import { Compile, Pass } from "./report.js" */
 
 /** The line was added, or removed. */
 export const UNMATCHED = -1;
 /** The diff says nothing of the line: it is a table of source positions, or went down another branch. */
-const UNSEEN = -2;
+export const UNSEEN = -2;
 
 /**
  * @typedef {object} Links
@@ -19,6 +20,7 @@ const UNSEEN = -2;
  *
  * @typedef {{pass: Pass | null, before: number, after: number}} Hop
  *   With no pass, it leads to an input that is not the previous output.
+ * @typedef {Hop & {isBackward: boolean}} Leg
  */
 
 /**
@@ -27,7 +29,7 @@ const UNSEEN = -2;
  * @param {number} filler
  * @returns {Links}
  */
-function emptyLinks(before, after, filler) {
+export function emptyLinks(before, after, filler) {
   const [forward, backward] = [before, after].map((length) => new Int32Array(length).fill(filler));
   return { forward, backward, edited: new Uint8Array(after) };
 }
@@ -38,7 +40,7 @@ function emptyLinks(before, after, filler) {
  * @param {number} j
  * @param {boolean} edited
  */
-function connect(links, i, j, edited) {
+export function connect(links, i, j, edited) {
   if (i >= 0) links.forward[i] = j;
   if (j >= 0) [links.backward[j], links.edited[j]] = [i, Number(edited)];
 }
@@ -62,11 +64,43 @@ export function hopsThrough(start, steps, end) {
   return hops;
 }
 
-/** @param {Hop} hop */
-export async function linksOf({ pass, before, after }) {
+/**
+ * The way from one pass's output to another's: back to the last output that both come from, and on from there.
+ * @param {Compile} compile
+ * @param {Pass} from
+ * @param {Pass} to
+ * @returns {Leg[]}
+ */
+export function legsBetween(compile, from, to) {
+  for (const fork of [to, ...lineage(compile, from).reverse()]) {
+    const [back, onwards] = [route(compile, fork, from), route(compile, fork, to)];
+    if (!back || !onwards) continue;
+    return [
+      ...hopsThrough(fork.after, back, from.after)
+        .map((hop) => ({ ...hop, isBackward: true }))
+        .reverse(),
+      ...hopsThrough(fork.after, onwards, to.after).map((hop) => ({ ...hop, isBackward: false })),
+    ];
+  }
+  return [{ pass: null, before: from.after, after: to.after, isBackward: false }];
+}
+
+/** In the leg's direction. What went down another branch counts as removed. @param {Leg} leg */
+export async function linksAlong(leg) {
+  const links = await linksOf(leg, leg.pass?.diffs?.unforked);
+  if (!leg.isBackward) return links;
+  const { forward, backward, edited } = links;
+  return { forward: backward, backward: forward, edited: Uint8Array.from(forward, (line) => edited[line] ?? 0) };
+}
+
+/**
+ * @param {Hop} hop
+ * @param {number | null} [blob] A diff to use in place of the clean one.
+ */
+export async function linksOf({ pass, before, after }, blob) {
   const [first, second] = [report.snapshots[before], report.snapshots[after]];
   if (!pass?.diffs) return plainLinks(await readLineIds(first.text), await readLineIds(second.text));
-  const stored = await readJson(pass.diffs.clean);
+  const stored = await readJson(blob ?? pass.diffs.clean);
   const links = emptyLinks(first.lines, second.lines, UNSEEN);
   for (const pair of pairsOfRuns(stored.runs).flat()) connect(links, pair.before, pair.after, pair.kind !== SAME);
   const [removed, added] = stored.moved.map(runningSums);
@@ -103,9 +137,3 @@ export function joined(first, second) {
     edited: second.edited.map((edited, j) => edited | (first.edited[second.backward[j]] ?? 0)),
   };
 }
-
-/**
- * @param {Links} links
- * @param {number} line Of the second snapshot.
- */
-export const kindOfLink = (links, line) => (links.edited[line] ? EDITED : SAME);

@@ -22,6 +22,9 @@ export const passesById = lruCache(4, (compile) => new Map(withNested(compile.pa
  */
 export const encloses = (outer, inner) => inner.id.startsWith(`${outer.id}.`);
 
+/** Its own and those of its nested passes. @param {Pass} pass */
+export const warningsOf = (pass) => [...new Set(withNested([pass]).flatMap((each) => each.warnings))];
+
 /** @returns {Scene} */
 export function currentScene() {
   const compile = report.compiles[Number(state.compile) - 1] ?? report.compiles[report.start];
@@ -31,7 +34,8 @@ export function currentScene() {
 }
 
 /** @param {Compile} compile */
-function firstOfInterest({ passes }) {
+function firstOfInterest({ passes, error }) {
+  if (error) return passes[passes.length - 1];
   /** @param {Pass["status"]} status */
   const first = (status) => passes.find((pass) => pass.status === status);
   return first("failed") ?? first("changed") ?? first("renamed") ?? passes[0];

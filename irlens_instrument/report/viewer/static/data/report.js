@@ -15,10 +15,12 @@
  * @property {string} name
  * @property {string} compiler Empty if it is not known.
  * @property {string} status
+ * @property {string | null} error Of a compile that failed, but in none of its passes.
  * @property {number} process
  * @property {string} tally
  * @property {string[]} remarks
  * @property {string[]} notes
+ * @property {string[]} warnings Those that no pass is known to have written.
  * @property {[string, string][]} settings
  * @property {Pass[]} passes The frontend comes first.
  * @property {Finding[]} findings
@@ -42,13 +44,22 @@
  * @property {string | null} error
  * @property {number} before
  * @property {number} after The input again, if the pass failed.
- * @property {{clean: number, text: number, structure: number | null} | null} diffs
+ * @property {Diffs | null} diffs
+ * @property {string[]} [inOtherBranches] The functions that it drops, and that another branch goes on with.
  * @property {Pass[]} nested
+ *
+ * @typedef {object} Diffs As `DiffData` in diffs.py.
+ * @property {number} clean
+ * @property {number} text
+ * @property {number | null} structure
+ * @property {number | null} renamings
+ * @property {number | null} unforked
  *
  * @typedef {object} Snapshot
  * @property {string} language
  * @property {string[]} warnings
  * @property {number} lines
+ * @property {boolean} endsInNewline
  * @property {number} collectives
  * @property {number | null} bytes
  * @property {boolean} lowerBound
@@ -68,10 +79,11 @@
  * @property {boolean} exact
  * @property {number | null} bytes
  * @property {{id: string, pass: string, nested: string | null} | null} introduced_by
+ * @property {[pass: string, line: number] | null} origin Where the instruction is when it first appears.
  * @property {[number, number][]} [pairs]
  *
- * @typedef {{highlighting: [kind: string, regex: string][], metadata: string | null}} Language
- * @typedef {{name: string, isCode: boolean, language: string, text: number | null}} Artifact
+ * @typedef {{highlighting: [kind: string, regex: string][], metadata: string | null, suffix: string}} Language
+ * @typedef {{name: string, isCode: boolean, language: string, text: number | null, endsInNewline?: boolean}} Artifact
  * @typedef {{name: string, start: number, stop: number}} IrFunction
  */
 

@@ -1,6 +1,9 @@
 // Everything that the user chose. It is kept in the URL's fragment, so that a link shows the same thing.
 
 import { byId, fieldById } from "../widgets/dom.js";
+import { writeAddress } from "./address.js";
+
+/** @import { Place } from "../widgets/rows.js" */
 
 const DEFAULTS = {
   compile: "",
@@ -8,6 +11,8 @@ const DEFAULTS = {
   /** The pass whose output is the left side, if that is not the selected pass's input. */
   from: "",
   tab: "",
+  /** Whether the list of passes is shown. */
+  list: "on",
   filter: "all",
   name: "",
   group: "on",
@@ -18,12 +23,14 @@ const DEFAULTS = {
   wrap: "on",
   metadata: "off",
   function: "",
-  /** Other names that the function has had. */
-  aliases: "",
-  /** Folds of the diff that are open, or `all`. */
+  /** Where the function has that name, as `pass:side`. */
+  named: "",
+  /** Folds of the diff that are open, or `all` and then those that are not. */
   open: "",
   /** The line to show, as `after:12`. */
   line: "",
+  /** Whether a search led to that line, so that its matches are marked. */
+  found: "off",
   /** `pass:side:line:name`. */
   follow: "",
   op: "all",
@@ -42,14 +49,34 @@ const CHOICES = /** @type {Choice[]} */ (Object.keys(DEFAULTS));
 
 /** @type {Partial<Record<Choice, Choice[]>>} What stops making sense when a choice changes. */
 const DEPENDENTS = {
-  compile: ["pass", "from", "tab", "unfolded", "function", "aliases", "open", "line", "follow", "folded", "artifact"],
+  compile: ["pass", "from", "tab", "unfolded", "function", "open", "line", "follow", "folded", "artifact"],
   pass: ["open", "line", "folded"],
   from: ["open", "line"],
   mode: ["open"],
-  function: ["aliases", "open", "line"],
+  function: ["named", "open", "line"],
   artifact: ["line"],
   tab: ["line"],
+  line: ["found"],
 };
+
+/** @type {Choice[]} A change of one of these is a jump, from which Back returns. */
+const JUMPS = ["compile", "pass", "from", "tab", "artifact", "line"];
+
+/** @type {Partial<Record<Choice, string[]>>} The choices that cycle, in their order. */
+export const VALUES = {
+  filter: ["all", "changed", "no-op"],
+  mode: ["clean", "text", "structure", "ir"],
+  layout: ["split", "stacked"],
+  op: ["all", "communication", "computation"],
+  list: ["on", "off"],
+  wrap: ["on", "off"],
+};
+
+/**
+ * @typedef {object} Arrival Where the next drawing must scroll to. Any other leaves the reader in place.
+ * @property {boolean} [atLine]
+ * @property {Place} [place]
+ */
 
 /** @type {State} */
 export const state = { ...DEFAULTS };
@@ -60,30 +87,79 @@ const listeners = [];
 /** @param {() => void} listener */
 export const onChange = (listener) => listeners.push(listener);
 
-/** @param {Partial<State>} changes */
-export function update(changes) {
+/** @type {Arrival} */
+let arrival = {};
+let revision = 0;
+
+/** @type {string[]} What the address asked for and no choice can be, until the user chooses something. */
+export const refused = [];
+
+/**
+ * @param {Partial<State>} changes
+ * @param {{inPlace?: boolean}} options `inPlace` makes no entry in the history, even for a jump.
+ */
+export function update(changes, { inPlace = false } = {}) {
   const changed = CHOICES.filter((key) => key in changes && changes[key] !== state[key]);
-  for (const key of changed.flatMap((each) => DEPENDENTS[each] ?? [])) state[key] = DEFAULTS[key];
-  amend(changes);
-  for (const listener of listeners) listener();
+  /** @param {Choice} key */
+  const resetDependents = (key) => {
+    for (const dependent of DEPENDENTS[key] ?? []) {
+      if (dependent in changes || state[dependent] === DEFAULTS[dependent]) continue;
+      Object.assign(state, { [dependent]: DEFAULTS[dependent] });
+      resetDependents(dependent);
+    }
+  };
+  changed.forEach(resetDependents);
+  if (changed.length) refused.length = 0;
+  if (changes.line) arrival = { atLine: true };
+  record(changes, !inPlace && changed.some((key) => JUMPS.includes(key)));
+  announce();
 }
 
-/** Records what is already drawn. @param {Partial<State>} changes */
-export function amend(changes) {
-  Object.assign(state, changes);
-  // In a notebook or an editor, the address is not the page's own.
-  if (window.top !== window) return;
-  const chosen = CHOICES.filter((key) => state[key] !== DEFAULTS[key]).map((key) => [key, state[key]]);
-  try {
-    history.replaceState(null, "", `#${new URLSearchParams(chosen)}`);
-  } catch {
-    // Safari refuses when a key is held down. The next change catches up.
+/** For a drawing to record what it settled on. That is dropped if the user has chosen something else meanwhile. */
+export function amender() {
+  const begun = revision;
+  return (/** @type {Partial<State>} */ changes) => {
+    const isNews = CHOICES.some((key) => key in changes && changes[key] !== state[key]);
+    if (revision === begun && isNews) record(changes, false);
+  };
+}
+
+/**
+ * @param {URLSearchParams} fragment
+ * @param {Place | undefined} place
+ */
+export function readFragment(fragment, place) {
+  refused.length = 0;
+  for (const key of CHOICES) {
+    const value = fragment.get(key) ?? DEFAULTS[key];
+    const isPossible = VALUES[key]?.includes(value) ?? true;
+    if (!isPossible) refused.push(`${key}=${value}`);
+    state[key] = isPossible ? value : DEFAULTS[key];
   }
+  arrival = { atLine: !place && state.line !== "", place };
+  record({}, false);
+  announce();
 }
 
-export function readFragment() {
-  const fragment = new URLSearchParams(location.hash.slice(1));
-  update(Object.fromEntries(CHOICES.map((key) => [key, fragment.get(key) ?? DEFAULTS[key]])));
+export function takeArrival() {
+  const taken = arrival;
+  arrival = {};
+  return taken;
+}
+
+/**
+ * @param {Partial<State>} changes
+ * @param {boolean} isJump
+ */
+function record(changes, isJump) {
+  Object.assign(state, changes);
+  const chosen = CHOICES.filter((key) => state[key] !== DEFAULTS[key]).map((key) => [key, state[key]]);
+  writeAddress(new URLSearchParams(chosen), isJump);
+}
+
+function announce() {
+  revision++;
+  for (const listener of listeners) listener();
 }
 
 /** @param {string} list */
@@ -113,11 +189,32 @@ export function bindSwitch(key) {
   onChange(() => byId(key).setAttribute("aria-pressed", String(state[key] === "on")));
 }
 
-/** @param {Choice} key */
-export function bindField(key) {
-  const field = fieldById(key);
+/**
+ * @param {Choice} key
+ * @param {string} id
+ */
+export function bindField(key, id = key) {
+  const field = fieldById(id);
   field.addEventListener("input", () => update({ [key]: field.value }));
   onChange(() => {
-    if (field instanceof HTMLInputElement && field.value !== state[key]) field.value = state[key];
+    if (field.value !== state[key]) field.value = state[key];
+  });
+}
+
+/**
+ * A menu gives up the focus after a choice from its list, so that the shortcuts work again. It keeps it while the
+ * user types in it.
+ * @param {Choice} key
+ * @param {(value: string) => void} choose
+ */
+export function bindMenu(key, choose = (value) => update({ [key]: value })) {
+  const menu = fieldById(key);
+  let isTyping = false;
+  for (const type of ["keydown", "keypress"]) menu.addEventListener(type, () => (isTyping = true));
+  for (const type of ["keyup", "pointerdown", "blur"]) menu.addEventListener(type, () => (isTyping = false));
+  menu.addEventListener("input", () => {
+    const { value } = menu;
+    if (!isTyping) menu.blur();
+    choose(value);
   });
 }

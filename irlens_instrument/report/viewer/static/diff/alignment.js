@@ -1,41 +1,38 @@
 // Which lines of two texts correspond, function by function, as Python stored it for each pass.
 
 import { readFunctions, readJson, readLines, report, runningSums } from "../data/report.js";
+import { treeFunctions } from "../data/skeleton.js";
+import { ADDED, EDITED, REMOVED, SAME, addition, inOrderOfBoth, pairsOfRuns, removal } from "./line-pairs.js";
 
-/** @import { Pass } from "../data/report.js" */
+/** @import { IrFunction, Pass } from "../data/report.js" */
 /** @import { FunctionStarts } from "../data/skeleton.js" */
-
-export const SAME = 0;
-export const REMOVED = 1;
-export const ADDED = 2;
-export const EDITED = 3;
+/** @import { LinePair } from "./line-pairs.js" */
 
 export const OUTSIDE = "(module)";
 
 /**
- * @typedef {{kind: number, before: number, after: number}} LinePair A side that has no line is -1.
  * @typedef {{name: string, oldName: string, status: string, pairs: LinePair[]}} Section
- * @typedef {{before: string[], after: string[], sections: Section[], changes: string[]}} Alignment
+ *
+ * @typedef {object} Alignment
+ * @property {string[]} before
+ * @property {string[]} after
+ * @property {{before: IrFunction[], after: IrFunction[]}} functions
+ * @property {Section[]} sections
+ * @property {string[]} [changes] Sentences about the structure.
+ * @property {Map<string, string[]>} [changesIn] Those about each function.
  */
 
 /**
- * @param {number[][]} runs As `_alignment` in diffs.py writes them.
- * @returns {LinePair[][]}
+ * @param {number} first A snapshot.
+ * @param {number} second
  */
-export function pairsOfRuns(runs) {
-  let [i, j] = [0, 0];
-  return runs.map((numbers) => {
-    const pairs = [];
-    for (let at = 0; at < numbers.length; at += 4) {
-      const kind = numbers[at];
-      i += numbers[at + 1];
-      j += numbers[at + 2];
-      for (let left = numbers[at + 3]; left > 0; left--) {
-        pairs.push({ kind, before: kind === ADDED ? -1 : i++, after: kind === REMOVED ? -1 : j++ });
-      }
-    }
-    return pairs;
-  });
+export async function readSides(first, second) {
+  const sides = [report.snapshots[first], report.snapshots[second]];
+  const [[before, after], [olds, news]] = await Promise.all([
+    Promise.all(sides.map((side) => readLines(side.text))),
+    Promise.all(sides.map((side) => readFunctions(side))),
+  ]);
+  return { before, after, functions: { before: olds, after: news } };
 }
 
 /**
@@ -44,21 +41,14 @@ export function pairsOfRuns(runs) {
  * @returns {Promise<Alignment>}
  */
 export async function storedAlignment(pass, blob) {
-  const [first, second] = [report.snapshots[pass.before], report.snapshots[pass.after]];
-  const [stored, before, after, oldFunctions, newFunctions] = await Promise.all([
-    readJson(blob),
-    readLines(first.text),
-    readLines(second.text),
-    readFunctions(first),
-    readFunctions(second),
-  ]);
+  const [stored, sides] = await Promise.all([readJson(blob), readSides(pass.before, pass.after)]);
   const [olds, news] = [runningSums(stored.old), runningSums(stored.new)];
   const sections = pairsOfRuns(stored.runs).map((pairs, n) => {
-    const oldName = oldFunctions[olds[n]]?.name;
-    const name = newFunctions[news[n]]?.name ?? oldName ?? OUTSIDE;
-    return { name, oldName: oldName ?? name, status: stored.statuses[n], pairs };
+    const oldName = sides.functions.before[olds[n]]?.name;
+    const name = sides.functions.after[news[n]]?.name ?? oldName ?? OUTSIDE;
+    return { name, oldName: oldName ?? name, status: stored.statuses[n], pairs: inOrderOfBoth(pairs) };
   });
-  return { before, after, sections, changes: [] };
+  return { ...sides, sections };
 }
 
 /**
@@ -68,21 +58,20 @@ export async function storedAlignment(pass, blob) {
 export async function storedStructure(blob) {
   const stored = await readJson(blob);
   const [before, after] = await Promise.all([readLines(stored.before), readLines(stored.after)]);
-  return {
-    before,
-    after,
-    sections: treeSections(pairsOfRuns(stored.runs)[0], stored.functions),
-    changes: stored.changes,
-  };
+  const alignment = treeAlignment(before, after, pairsOfRuns(stored.runs)[0], stored.functions);
+  return { ...alignment, changes: stored.changes, changesIn: new Map(stored.changesIn) };
 }
 
 /**
- * One section for each function of a tree, or a single one if the tree names none.
+ * It has one section for each function of the trees, or a single one if they name none.
+ * @param {string[]} before
+ * @param {string[]} after
  * @param {LinePair[]} pairs
- * @param {FunctionStarts[]} functions Of each side.
+ * @param {FunctionStarts[]} starts Of each side.
+ * @returns {Alignment}
  */
-export function treeSections(pairs, functions) {
-  const [olds, news] = functions.map((starts) => new Map(starts));
+export function treeAlignment(before, after, pairs, starts) {
+  const [olds, news] = starts.map((each) => new Map(each));
   /** @type {Section[]} */
   const sections = [];
   for (const pair of pairs) {
@@ -94,7 +83,28 @@ export function treeSections(pairs, functions) {
     section.pairs.push(pair);
     if (pair.kind !== SAME) section.status = "changed";
   }
-  return sections;
+  const functions = { before: treeFunctions(starts[0], before.length), after: treeFunctions(starts[1], after.length) };
+  return { before, after, functions, sections };
+}
+
+/**
+ * The part of a diff that lies in one function, which a side may lack.
+ * @param {Section[]} sections
+ * @param {IrFunction | undefined} old
+ * @param {IrFunction | undefined} next
+ */
+export function sectionsWithin(sections, old, next) {
+  /** @type {(range: IrFunction | undefined, line: number) => boolean} */
+  const has = (range, line) => range !== undefined && line >= range.start && line < range.stop;
+  /** @param {LinePair} pair */
+  const within = (pair) => {
+    const [left, right] = [has(old, pair.before), has(next, pair.after)];
+    if (left) return right || pair.after < 0 ? pair : removal(pair.before);
+    return right ? (pair.before < 0 ? pair : addition(pair.after)) : [];
+  };
+  return sections
+    .map((section) => ({ ...section, pairs: section.pairs.flatMap(within) }))
+    .filter(({ pairs }) => pairs.length);
 }
 
 /** @param {Section[]} sections */

@@ -1,14 +1,16 @@
 // Drawing the rows of a diff.
 
+import { matchesOn } from "../data/matches.js";
 import { lruCache } from "../data/report.js";
 import { state, toggled, update } from "../data/state.js";
 import { byId, element } from "../widgets/dom.js";
 import { countMarks } from "../widgets/pass-list.js";
 import { Rows } from "../widgets/rows.js";
-import { coloured, differingSpans, metadataPattern, withoutMetadata } from "../widgets/syntax.js";
-import { counted } from "../widgets/wording.js";
+import { coloured, differences, metadataPattern, withoutMetadata } from "../widgets/syntax.js";
 import { lineCounts } from "./alignment.js";
-import { isChange } from "./folding.js";
+import { cellsIn, isChange } from "./folding.js";
+import { landmarksOf } from "./landmarks.js";
+import { cutAround } from "./long-lines.js";
 
 /** @import { Section } from "./alignment.js" */
 /** @import { DiffContent } from "./diff-content.js" */
@@ -16,8 +18,8 @@ import { isChange } from "./folding.js";
 
 /** A wrapped line is cut after this many rows until the user asks for the rest. */
 const MOST_WRAPS = 6;
-const ROOM_FOR_MORE = 28;
 const NARROWEST_SPLIT = 70;
+const FREE_MOVE = "The same on both sides. It stands in another place, where the order is free.";
 
 /**
  * @typedef {object} Following
@@ -45,11 +47,11 @@ export const isSideBySide = () => state.layout !== "stacked" && diffList.columns
  * @param {DiffRow[]} rows
  * @param {DiffContent} content
  * @param {Following | null} following
- * @param {boolean} isNew
+ * @param {string} view What the rows are of. The reader keeps their place for as long as it is the same.
  */
-export function showDiffRows(rows, content, following, isNew) {
+export function showDiffRows(rows, content, following, view) {
   rowsShown = rows;
-  if (isNew) uncut.clear();
+  if (view !== diffList.view) uncut.clear();
   const wraps = state.wrap === "on";
   const isSplit = content.sections !== null && isSideBySide();
   const isStacked = content.sections !== null && !isSplit;
@@ -76,23 +78,26 @@ export function showDiffRows(rows, content, following, isNew) {
   const roomFor = (cell) =>
     wraps && !uncut.has(cell.side + cell.line) ? columns + (MOST_WRAPS - 1) * (columns - hangOf(cell)) : Infinity;
 
+  /** What a search found on the line that it led to, or else what differs from the line's counterpart. @param {Cell} cell */
+  const highlights = ({ side, line, sign, mate }) => {
+    const text = textOf(side, line);
+    const found = state.found === "on" && state.line === `${side}:${line + 1}` ? matchesOn(text) : [];
+    if (found.length || !sign || mate < 0) return { marks: found, places: found };
+    return differences(text, textOf(side === "after" ? "before" : "after", mate), sign === "-");
+  };
+
   /** @param {Cell | null} cell */
   const drawCell = (cell) => {
     if (!cell) return element("div.cell.absent");
-    const { side, line, sign, mate } = cell;
+    const { side, line, sign, mate, hasMoved } = cell;
     const text = textOf(side, line);
-    const other = sign && mate >= 0 ? textOf(side === "after" ? "before" : "after", mate) : null;
-    const shown = text.length > roomFor(cell) ? text.slice(0, roomFor(cell) - ROOM_FOR_MORE) : text;
-    const code = coloured(
-      shown,
-      content.languages[side],
-      other === null ? [] : differingSpans(text, other, sign === "-"),
-    );
+    const { marks, places } = highlights(cell);
+    const showAll = () => uncut.add(side + line) && showDiffRows(rows, content, following, view);
+    const code =
+      text.length > roomFor(cell)
+        ? cutAround(text, content.languages[side], marks, { places, room: roomFor(cell), showAll })
+        : coloured(text, content.languages[side], marks);
     code.style.setProperty("--hang", `${hangOf(cell)}ch`);
-    if (shown !== text) {
-      const click = () => uncut.add(side + line) && showDiffRows(rows, content, following, false);
-      code.append(element("button.more", { click }, counted(text.length - shown.length, "more character")));
-    }
     const followed = following?.nameOn(cell);
     for (const name of followed ? code.querySelectorAll(".name, .word") : []) {
       name.classList.toggle("followed", nameIn(name) === followed);
@@ -108,12 +113,14 @@ export function showDiffRows(rows, content, following, isNew) {
       `div.cell.${side}.${{ "": "same", "-": "removed", "+": "added" }[sign]}`,
       { click },
       ...numbers.map((number) => element("span.number-of-line", {}, number >= 0 && String(number + 1))),
-      element("span.sign", {}, sign === "-" ? "−" : sign),
+      hasMoved
+        ? element("span.sign.dim", { title: FREE_MOVE }, "↕")
+        : element("span.sign", {}, sign === "-" ? "−" : sign),
       element("div.text", {}, code),
     );
   };
 
-  /** Opens a fold, or follows each name on the line in turn. @param {DiffRow} row */
+  /** Opens or closes a fold, or follows each name on the line in turn. @param {DiffRow} row */
   const activate = (row) => {
     if ("fold" in row) return update({ open: toggled(state.open, row.fold) });
     const cell = "cells" in row && (row.cells[1] ?? row.cells[0]);
@@ -123,7 +130,6 @@ export function showDiffRows(rows, content, following, isNew) {
     following.start(cell, names[(names.indexOf(following.nameOn(cell) ?? "") + 1) % names.length] ?? "");
   };
 
-  const cellsIn = (/** @type {DiffRow} */ row) => ("cells" in row ? row.cells : []);
   const longest = wraps ? 0 : rows.reduce((most, row) => Math.max(most, ...cellsIn(row).map(lengthOf)), 0);
   /** @param {Cell | null} cell */
   const heightOf = (cell) => {
@@ -137,21 +143,24 @@ export function showDiffRows(rows, content, following, isNew) {
       overflow: longest - columns,
       height: (n) => Math.max(1, ...cellsIn(rows[n]).map(heightOf)),
       activate: (n) => activate(rows[n]),
+      landmarks: landmarksOf(rows),
       draw: (n) => {
         const row = rows[n];
         if ("cells" in row) return element("div.row", {}, ...row.cells.map(drawCell));
         if ("section" in row) return sectionHeading(row.section);
-        return element("button.row.fold", { click: () => activate(row) }, `⋯ ${row.label}`);
+        const attributes = { click: () => diffList.activate(n), "aria-expanded": row.isOpen };
+        if (row.isOpen) return element("button.row.unfolded", attributes, `▾ ${row.label}`);
+        return element("button.row.fold", attributes, `⋯ ${row.label}`);
       },
     },
-    isNew,
+    view,
   );
 }
 
 /** @param {1 | -1} direction */
 export function moveToChange(direction) {
   for (let n = diffList.position + direction; n < rowsShown.length && (n >= 0 || direction > 0); n += direction) {
-    if (isChange(rowsShown[n]) && !isChange(rowsShown[n - 1])) return diffList.moveTo(n);
+    if (isChange(rowsShown[n]) && !isChange(rowsShown[n - 1])) return diffList.reveal(n);
   }
 }
 

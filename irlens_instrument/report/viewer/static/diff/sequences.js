@@ -61,7 +61,10 @@ function minimal(a, b) {
 function anchored(a, b) {
   const inA = onlyPositions(a);
   const candidates = [...onlyPositions(b)].map(([item, j]) => [inA.get(item) ?? -1, j]);
-  const anchors = longestIncreasing(candidates.filter(([i, j]) => i >= 0 && j >= 0));
+  const anchors = longestIncreasing(
+    candidates.filter(([i, j]) => i >= 0 && j >= 0),
+    ([i]) => i,
+  );
   const pairs = [];
   let [i, j] = [0, 0];
   for (const anchor of anchors.length ? [...anchors, [a.length, b.length]] : []) {
@@ -84,16 +87,21 @@ function onlyPositions(items) {
   return positions;
 }
 
-/** @param {number[][]} pairs Sorted by their second element. */
-function longestIncreasing(pairs) {
+/**
+ * As many of the items as can be taken in their order with no fall in their values.
+ * @template Item
+ * @param {Item[]} items
+ * @param {(item: Item) => number} valueOf
+ */
+export function longestIncreasing(items, valueOf) {
   /** @type {number[]} */
   const tails = [-1];
-  const previous = pairs.map(([i], n) => {
-    const place = lastAtMost(tails.length, (length) => pairs[tails[length]][0], i);
+  const previous = items.map((item, n) => {
+    const place = lastAtMost(tails.length, (length) => valueOf(items[tails[length]]), valueOf(item));
     tails[place + 1] = n;
     return tails[place];
   });
   const run = [];
-  for (let n = tails[tails.length - 1]; n >= 0; n = previous[n]) run.push(pairs[n]);
+  for (let n = tails[tails.length - 1]; n >= 0; n = previous[n]) run.push(items[n]);
   return run.reverse();
 }

@@ -1,14 +1,27 @@
 // The diff between the outputs of any two passes. Storing them all would take quadratic time and space.
 
-import { UNMATCHED, hopsThrough, joined, kindOfLink, linksOf, plainLinks } from "../data/links.js";
-import { innermost, route } from "../data/passes.js";
-import { readFunctions, readLineIds, readLines, report } from "../data/report.js";
+import { namesAfter } from "../data/function-names.js";
+import { UNMATCHED, UNSEEN, connect, emptyLinks, joined, legsBetween, linksAlong, plainLinks } from "../data/links.js";
+import { report } from "../data/report.js";
 import { readSkeleton, skeletonText } from "../data/skeleton.js";
-import { ADDED, OUTSIDE, REMOVED, SAME, hasChanges, treeSections } from "./alignment.js";
+import { readDefinitions } from "../data/symbols.js";
+import { OUTSIDE, hasChanges, readSides, treeAlignment } from "./alignment.js";
+import { ADDED, EDITED, REMOVED, SAME, addition, inOrderOfBoth, removal } from "./line-pairs.js";
 
-/** @import { Links } from "../data/links.js" */
-/** @import { Compile, IrFunction, Pass } from "../data/report.js" */
+/** @import { Leg, Links } from "../data/links.js" */
+/** @import { Compile, IrFunction, Pass, Snapshot } from "../data/report.js" */
+/** @import { Definition } from "../data/symbols.js" */
 /** @import { Alignment, Section } from "./alignment.js" */
+/** @import { LinePair } from "./line-pairs.js" */
+
+/** @typedef {{name: string, oldName: string, old: number[], next: number[]}} Twins The lines of a function on each side. */
+
+const METHODS = {
+  joined: "The clean diffs of the passes between, joined: a line that was changed and changed back counts as changed.",
+  text: "A plain comparison of the two texts' lines, so renaming counts as a change.",
+  translation: "The two are in different languages, so every line counts as changed.",
+  structure: "A plain comparison of the two skeletons' lines.",
+};
 
 /**
  * @param {Compile} compile
@@ -18,105 +31,160 @@ import { ADDED, OUTSIDE, REMOVED, SAME, hasChanges, treeSections } from "./align
  * @returns {Promise<{alignment: Alignment | null, method: string}>}
  */
 export async function alignTwoPasses(compile, from, to, mode) {
-  const sides = [report.snapshots[from.after], report.snapshots[to.after]];
-  if (mode === "structure") {
-    if (sides.some((side) => side.skeleton === null)) return { alignment: null, method: "" };
-    const skeletons = await Promise.all(sides.map((side) => readSkeleton(side.skeleton ?? 0)));
-    const [before, after] = skeletons.map(skeletonText);
-    const [whole] = sectionsOfLinks(plainLinks(before, after), before, after, [], []);
-    const functions = skeletons.map((skeleton) => skeleton.functions);
-    const alignment = { before, after, sections: treeSections(whole.pairs, functions), changes: [] };
-    return { alignment, method: "A plain comparison of the two skeletons' lines." };
-  }
-  const texts = sides.map((side) => side.text);
-  const [before, after] = await Promise.all(texts.map(readLines));
-  const [olds, news] = await Promise.all(sides.map(readFunctions));
-  const composed = mode === "clean" ? await composedLinks(compile, from, to) : null;
-  const sections = sectionsOfLinks(composed ?? (await textLinks(texts)), before, after, olds, news);
-  const method = composed
-    ? "The clean diffs of the passes between, joined: a line that was removed and made again counts as changed."
-    : "A plain comparison of the two texts' lines, so renaming counts as a change.";
-  return { alignment: { before, after, sections, changes: [] }, method };
+  const [first, second] = [report.snapshots[from.after], report.snapshots[to.after]];
+  if (mode === "structure") return { alignment: await alignSkeletons(first, second), method: METHODS.structure };
+  const sides = await readSides(from.after, to.after);
+  const { before, after, functions } = sides;
+  const isTranslation = first.language !== second.language;
+  const isPlain = first.text === second.text || (mode === "text" && !isTranslation);
+  const way = legsBetween(compile, from, to);
+  const legs = isPlain ? [] : way;
+  const names = await namesAfter(
+    legs,
+    functions.before.map(({ name }) => name),
+  );
+  const twins = pairFunctions(sides, names);
+  const links = isPlain
+    ? linksWithin(twins, before, after)
+    : isTranslation
+      ? emptyLinks(before.length, after.length, UNMATCHED)
+      : await joinedLinks(legs, first, second);
+  const sections = twins.map((each) => sectionOf(each, links, before, after));
+  const method = METHODS[isPlain ? "text" : isTranslation ? "translation" : "joined"];
+  return { alignment: { ...sides, sections }, method: method + forkRemark(way, sections) };
 }
 
-/** @param {number[]} texts */
-async function textLinks([before, after]) {
-  return plainLinks(await readLineIds(before), await readLineIds(after));
+/** @type {(legs: Leg[], sections: Section[]) => string} */
+function forkRemark(legs, sections) {
+  const forked = new Set(legs.flatMap(({ pass }) => pass?.inOtherBranches ?? []));
+  const names = sections.filter(({ name, status }) => forked.has(name) && ["added", "removed"].includes(status));
+  return names.length ? ` In another branch on one side: ${names.map(({ name }) => name).join(", ")}.` : "";
+}
+
+/** @type {(first: Snapshot, second: Snapshot) => Promise<Alignment | null>} */
+async function alignSkeletons(first, second) {
+  if (first.skeleton === null || second.skeleton === null) return null;
+  const skeletons = await Promise.all([readSkeleton(first.skeleton), readSkeleton(second.skeleton)]);
+  const [before, after] = skeletons.map(skeletonText);
+  const whole = { name: "", oldName: "", old: [...before.keys()], next: [...after.keys()] };
+  const { pairs } = sectionOf(whole, plainLinks(before, after), before, after);
+  return treeAlignment(
+    before,
+    after,
+    pairs,
+    skeletons.map((skeleton) => skeleton.functions),
+  );
+}
+
+/** @type {(legs: Leg[], first: Snapshot, second: Snapshot) => Promise<Links>} */
+async function joinedLinks(legs, first, second) {
+  let links = await linksAlong(legs[0]);
+  for (const leg of legs.slice(1)) links = joined(links, await linksAlong(leg));
+  if (legs.length === 1) return links;
+  const [olds, news] = await Promise.all([readDefinitions(first), readDefinitions(second)]);
+  return withNewOperands(links, olds, news);
 }
 
 /**
- * Null if neither pass comes from the other, or nothing happened between them.
- * @param {Compile} compile
- * @param {Pass} from
- * @param {Pass} to
+ * Step by step, a value can become quite another while each pass leaves its readers alone. So a line also counts as
+ * changed if it reads a value that has both another name and another definition.
+ * @param {Links} links
+ * @param {Definition[]} olds
+ * @param {Definition[]} news
+ * @returns {Links}
  */
-async function composedLinks(compile, from, to) {
-  const onwards = route(compile, from, to);
-  const [early, late] = onwards ? [from, to] : [to, from];
-  const steps = onwards ?? route(compile, to, from);
-  if (!steps || from.after === to.after) return null;
-  /** @type {Links | null} */
-  let links = null;
-  for (const hop of hopsThrough(early.after, innermost(steps), late.after)) {
-    const next = await linksOf(hop);
-    links = links ? joined(links, next) : next;
+function withNewOperands(links, olds, news) {
+  const readings = new Set(olds.flatMap(({ name, uses }) => uses.map((line) => `${line} ${name}`)));
+  const edited = links.edited.slice();
+  for (const { name, line, uses } of news) {
+    if (links.backward[line] >= 0 && !links.edited[line]) continue;
+    for (const use of uses) if (!readings.has(`${links.backward[use]} ${name}`)) edited[use] = 1;
   }
-  if (!links || onwards) return links;
-  const { forward, backward, edited } = links;
-  return { forward: backward, backward: forward, edited: Uint8Array.from(forward, (line) => edited[line] ?? 0) };
+  return { ...links, edited };
 }
 
 /**
- * @param {IrFunction[]} functions
- * @param {number} length
- * @returns {Int32Array} For each line, 0 if it is outside all functions, or else its function's number from 1.
+ * A plain comparison of each function with its twin.
+ * @param {Twins[]} twins
+ * @param {string[]} before
+ * @param {string[]} after
  */
-function ownersOfLines(functions, length) {
-  const owners = new Int32Array(length);
-  functions.forEach(({ start, stop }, n) => owners.fill(n + 1, start, stop));
-  return owners;
+function linksWithin(twins, before, after) {
+  const links = emptyLinks(before.length, after.length, UNMATCHED);
+  for (const { old, next } of twins) {
+    const { backward, edited } = plainLinks(
+      old.map((i) => before[i]),
+      next.map((j) => after[j]),
+    );
+    backward.forEach((m, n) => m >= 0 && connect(links, old[m], next[n], edited[n] > 0));
+  }
+  return links;
 }
 
 /**
- * Rows follow the second text. A removed line goes after the line that was above it.
+ * The lines outside all functions, the functions of the second text, and then those that it lacks.
+ * @param {Omit<Alignment, "sections">} sides
+ * @param {(string | null)[]} names What each function of the first text is called in the second.
+ * @returns {Twins[]}
+ */
+function pairFunctions({ before, after, functions }, names) {
+  /** @type {Map<string | null, IrFunction[]>} */
+  const waiting = new Map();
+  functions.before.forEach((old, n) => waiting.set(names[n], [...(waiting.get(names[n]) ?? []), old]));
+  /** @type {(old: IrFunction | undefined, next: IrFunction | undefined) => Twins} */
+  const twins = (old, next) => ({
+    name: (next ?? old)?.name ?? "",
+    oldName: (old ?? next)?.name ?? "",
+    old: linesOf(old),
+    next: linesOf(next),
+  });
+  const [old, next] = [linesOutside(functions.before, before.length), linesOutside(functions.after, after.length)];
+  return [
+    { name: OUTSIDE, oldName: OUTSIDE, old, next },
+    ...functions.after.map((each) => twins(waiting.get(each.name)?.shift(), each)),
+    ...[...waiting.values()].flat().map((each) => twins(each, undefined)),
+  ];
+}
+
+/** @param {IrFunction | undefined} range */
+const linesOf = (range) => (range ? Array.from({ length: range.stop - range.start }, (_, n) => range.start + n) : []);
+
+/** @type {(functions: IrFunction[], length: number) => number[]} */
+function linesOutside(functions, length) {
+  const inside = new Uint8Array(length);
+  for (const { start, stop } of functions) inside.fill(1, start, stop);
+  return [...inside.keys()].filter((line) => !inside[line]);
+}
+
+/**
+ * A line is the same only if no link on its way says otherwise: one that moved has the text that it had.
+ * @param {Twins} twins
  * @param {Links} links
  * @param {string[]} before
  * @param {string[]} after
- * @param {IrFunction[]} olds
- * @param {IrFunction[]} news
+ * @returns {Section}
  */
-function sectionsOfLinks(links, before, after, olds, news) {
-  const [oldOwners, newOwners] = [ownersOfLines(olds, before.length), ownersOfLines(news, after.length)];
-  /** @type {(name: string) => Section} */
-  const emptySection = (name) => ({ name, oldName: name, status: "", pairs: [] });
-  const sections = [OUTSIDE, ...news.map((each) => each.name)].map(emptySection);
-  const byName = new Map(sections.map((section) => [section.name, section]));
-  const waiting = new Set([...links.forward.keys()].filter((line) => links.forward[line] === UNMATCHED));
-  /** @type {(section: Section, line: number, owner: number) => void} */
-  const takeRemoved = ({ pairs }, line, owner) => {
-    for (; oldOwners[line] === owner && waiting.delete(line); line++)
-      pairs.push({ kind: REMOVED, before: line, after: -1 });
-  };
-  takeRemoved(sections[0], 0, 0);
-  links.backward.forEach((i, j) => {
-    const section = sections[newOwners[j]];
-    if (i === UNMATCHED) section.pairs.push({ kind: ADDED, before: -1, after: j });
-    if (i < 0) return;
-    if (!section.pairs.length && newOwners[j]) section.oldName = olds[oldOwners[i] - 1]?.name ?? section.name;
-    section.pairs.push({ kind: before[i] === after[j] ? SAME : kindOfLink(links, j), before: i, after: j });
-    takeRemoved(section, i + 1, oldOwners[i]);
-  });
-  for (const line of waiting) {
-    const name = olds[oldOwners[line] - 1]?.name ?? OUTSIDE;
-    const section = byName.get(name) ?? emptySection(name);
-    if (!byName.has(name)) sections.push(section);
-    byName.set(name, section);
-    takeRemoved(section, line, oldOwners[line]);
+function sectionOf({ name, oldName, old, next }, { forward, backward, edited }, before, after) {
+  const isAsItWas = old.length === next.length && old.every((i, n) => before[i] === after[next[n]]);
+  const isShown = (/** @type {number} */ link) => link !== UNSEEN || name !== OUTSIDE;
+  /** @type {LinePair[]} */
+  let pairs = [];
+  if (isAsItWas && name !== OUTSIDE) pairs = old.map((i, n) => ({ kind: SAME, before: i, after: next[n] }));
+  else {
+    const [own, unlinked] = [new Set(old), new Set(old)];
+    for (const j of next.filter((line) => isShown(backward[line]))) {
+      const i = backward[j];
+      pairs.push(own.has(i) ? { kind: edited[j] ? EDITED : SAME, before: i, after: j } : addition(j));
+      unlinked.delete(i);
+    }
+    const removed = [...unlinked].filter((line) => isShown(forward[line])).map(removal);
+    pairs = inOrderOfBoth([...removed, ...pairs]);
   }
-  for (const section of sections) {
-    /** @param {number} kind */
-    const only = (kind) => section.pairs.every((pair) => pair.kind === kind);
-    section.status = !hasChanges(section) ? "no-op" : only(ADDED) ? "added" : only(REMOVED) ? "removed" : "changed";
-  }
-  return sections;
+  const section = { name, oldName, pairs, status: "changed" };
+  /** @param {number} kind */
+  const only = (kind) => pairs.every((pair) => pair.kind === kind);
+  if (!hasChanges(section)) section.status = isAsItWas ? "no-op" : "renamed";
+  else if (name !== OUTSIDE && only(ADDED)) section.status = "added";
+  else if (name !== OUTSIDE && only(REMOVED)) section.status = "removed";
+  return section;
 }

@@ -7,6 +7,7 @@ import { regexProblem } from "../widgets/syntax.js";
 /** @param {Scene} scene */
 export function drawAbout({ compile }) {
   fill(byId("about-tab"), [
+    ...compile.warnings.map((text) => element("pre.message.warning", {}, `A warning from no known pass: ${text}`)),
     ...[...compile.remarks, ...compile.notes, ...rejectedRegexes()].map((text) => element("p.message", {}, text)),
     element("h3", {}, "What this was compiled with"),
     table([], compile.settings),

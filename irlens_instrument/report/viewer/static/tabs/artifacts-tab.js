@@ -1,18 +1,30 @@
+import { isMatch, matchesOn } from "../data/matches.js";
 import { readLines } from "../data/report.js";
-import { state, update } from "../data/state.js";
+import { bindField, state, update } from "../data/state.js";
 import { byId, element, fill, keepInView } from "../widgets/dom.js";
 import { Rows, longestLength, numberedRow } from "../widgets/rows.js";
+import { copyAndSave } from "../widgets/saving.js";
 import { coloured } from "../widgets/syntax.js";
+import { counted, numeral } from "../widgets/wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
 /** @import { Artifact } from "../data/report.js" */
 /** @import { Child } from "../widgets/dom.js" */
 
 export const artifactList = new Rows(byId("artifact"));
-let drawnArtifact = "";
+/** @type {number[]} */
+let matchingLines = [];
+let drawnQuery = "";
 
-/** @param {Scene} scene */
-export async function drawArtifacts({ compile: { artifacts } }) {
+bindField("query", "artifact-query");
+byId("previous-match").addEventListener("click", () => moveToMatch(-1));
+byId("next-match").addEventListener("click", () => moveToMatch(1));
+
+/**
+ * @param {Scene} scene
+ * @param {boolean} atLine
+ */
+export async function drawArtifacts({ compile: { artifacts } }, atLine) {
   const readable = artifacts.filter(({ text }) => text !== null);
   const chosen = readable.find(({ name }) => name === state.artifact) ?? readable[0];
   const lines = chosen ? await readLines(chosen.text ?? 0) : [];
@@ -41,12 +53,37 @@ export async function drawArtifacts({ compile: { artifacts } }) {
     ),
     artifacts.length === 0 && element("p.empty", {}, "This dump has no artifacts."),
   ]);
-  const view = `${state.compile}:${chosen?.name}:${state.line}`;
-  const draw = (/** @type {number} */ line) => numberedRow(line, coloured(lines[line], chosen.language));
+  byId("artifact-tools").hidden = !chosen;
+  fill(byId("artifact-saving"), [chosen && copyAndSave(chosen, chosen.name)]);
+  matchingLines = state.query ? [...lines.keys()].filter((line) => isMatch(lines[line])) : [];
+  const view = `${state.compile}:${chosen?.name}`;
+  const isNew = view !== artifactList.view;
+  /** @param {number} line */
+  const draw = (line) => numberedRow(line, coloured(lines[line], chosen.language, matchesOn(lines[line])));
   const overflow = longestLength(lines) + 16 - artifactList.columns;
-  artifactList.show({ count: lines.length, overflow, draw }, view !== drawnArtifact);
-  if (view === drawnArtifact) return;
-  drawnArtifact = view;
-  keepInView(byId("artifacts"), byId("artifacts").querySelector("[aria-current=true]"));
-  if (state.line) artifactList.moveTo(Number(state.line.split(":")[1]) - 1 || 0);
+  artifactList.show({ count: lines.length, overflow, draw }, view);
+  if (isNew) keepInView(byId("artifacts"), byId("artifacts").querySelector("[aria-current=true]"));
+  const isTyping = state.query !== drawnQuery && document.activeElement === byId("artifact-query");
+  drawnQuery = state.query;
+  if (atLine) artifactList.reveal(Number(state.line.split(":")[1]) - 1 || 0);
+  else if (isTyping && matchingLines.length) artifactList.reveal(matchFrom(artifactList.position, 1));
+  drawMatchCount();
+}
+
+/** @param {1 | -1} direction */
+export function moveToMatch(direction) {
+  if (matchingLines.length) artifactList.reveal(matchFrom(artifactList.position + direction, direction));
+  drawMatchCount();
+}
+
+/** The nearest matching line from `start` on, going round at the end. @type {(start: number, direction: 1 | -1) => number} */
+function matchFrom(start, direction) {
+  const ordered = direction > 0 ? matchingLines : [...matchingLines].reverse();
+  return ordered.find((line) => direction * (line - start) >= 0) ?? ordered[0];
+}
+
+function drawMatchCount() {
+  const at = matchingLines.indexOf(artifactList.cursor) + 1;
+  const count = counted(matchingLines.length, "matching line");
+  byId("match-count").textContent = state.query && (at ? `${numeral(at)} of ${count}` : count);
 }

@@ -1,70 +1,86 @@
-import { currentScene, withNested } from "../data/passes.js";
+import { findFunction } from "../data/function-names.js";
+import { currentScene, warningsOf, withNested } from "../data/passes.js";
 import { report } from "../data/report.js";
-import { bindButtons, bindSwitch, members, state, update } from "../data/state.js";
-import { OUTSIDE, lineCounts } from "../diff/alignment.js";
+import { amender, bindButtons, bindSwitch, members, state, toggled, update } from "../data/state.js";
+import { hasChanges, lineCounts } from "../diff/alignment.js";
 import { diffContent } from "../diff/diff-content.js";
 import { diffList, isSideBySide, moveToChange, showDiffRows } from "../diff/diff-lines.js";
 import { diffRows, wholeRows } from "../diff/folding.js";
-import { chosenFunction, drawFromMenu, drawFunctionMenu } from "../diff/pickers.js";
+import { rowWith } from "../diff/landmarks.js";
+import { narrowed } from "../diff/narrowing.js";
+import { drawFromMenu, drawFunctionMenu } from "../diff/pickers.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { followingIn } from "../widgets/follow.js";
 import { countMarks, neighbour } from "../widgets/pass-list.js";
+import { copyAndSave } from "../widgets/saving.js";
 import { metadataPattern } from "../widgets/syntax.js";
 import { passLabel } from "../widgets/wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
+/** @import { Pass } from "../data/report.js" */
 /** @import { DiffContent } from "../diff/diff-content.js" */
-/** @import { Cell, Side } from "../diff/folding.js" */
+/** @import { Folding, Side } from "../diff/folding.js" */
+/** @import { Line } from "../diff/landmarks.js" */
+/** @import { Narrowed } from "../diff/narrowing.js" */
+/** @import { Extent } from "../widgets/headings.js" */
 
 /** In milliseconds. */
 const IDLE_AFTER = 120;
 
 /** @type {{key: string, content: DiffContent} | undefined} */
 let loadedDiff;
-let drawnDiff = "";
-let drawnLine = "";
 let readingAhead = 0;
+
+const isExpanded = () => members(state.open).has("all");
 
 bindButtons("mode");
 bindButtons("layout");
 bindSwitch("wrap");
 bindSwitch("metadata");
-byId("expand").addEventListener("click", () => update({ open: state.open === "all" ? "" : "all" }));
+byId("expand").addEventListener("click", () => update({ open: isExpanded() ? "" : "all" }));
 byId("previous-change").addEventListener("click", () => moveToChange(-1));
 byId("next-change").addEventListener("click", () => moveToChange(1));
 
-/** @param {Scene} scene */
-export async function drawDiff(scene) {
-  const key = JSON.stringify([state.compile, scene.pass.id, scene.from?.id, state.mode]);
-  if (loadedDiff?.key !== key) loadedDiff = { key, content: await diffContent(scene, state.mode) };
+/**
+ * @param {Scene} wanted
+ * @param {boolean} atLine
+ * @returns {Promise<Extent>}
+ */
+export async function drawDiff(wanted, atLine) {
+  const { mode, function: name, named } = state;
+  const amend = amender();
+  const scene = mode === "ir" ? { ...wanted, from: undefined } : wanted;
+  const { compile, pass, from } = scene;
+  const subject = JSON.stringify([report.compiles.indexOf(compile), pass.id, from?.id]);
+  if (loadedDiff?.key !== subject + mode) loadedDiff = { key: subject + mode, content: await diffContent(scene, mode) };
   const { content } = loadedDiff;
-  const following = state.mode === "structure" ? null : await followingIn(scene);
-  const [side, number] = state.line.split(":");
-  const target = { side: /** @type {Side} */ (side), line: Number(number) - 1 };
-  const { rows, counts, remark } = filteredRows(content, target);
+  const chosen = name ? await findFunction(scene, name, named) : null;
+  const following = mode === "structure" ? null : await followingIn(scene);
+  const shown = narrowed(content, chosen, from ? [] : (pass.inOtherBranches ?? []));
+  const target = atLine && state.line ? linkedLine(pass, shown) : null;
+  const { rows, open } = foldedRows(shown, target);
+  const targetRow = target ? rowWith(rows, target) : -1;
+  const counts = shown.sections ? lineCounts(shown.sections) : undefined;
+  amend({ open, ...(chosen && { function: chosen.name, named: chosen.named }) });
 
-  drawFunctionMenu(content);
+  drawFunctionMenu(content, chosen);
   drawFromMenu(scene);
-  byId("expand").textContent = state.open === "all" ? "Fold all" : "Expand all";
-  byId("metadata").hidden = !Object.values(content.languages).some(metadataPattern) || state.mode === "text";
+  byId("expand").textContent = isExpanded() ? "Fold all" : "Expand all";
+  byId("metadata").hidden = !Object.values(content.languages).some(metadataPattern) || mode === "text";
+  const absent = target && targetRow < 0 && `This view has no line ${target.line + 1}.`;
   fill(byId("messages"), [
     ...passMessages(scene),
-    ...[content.remark, remark].map((text) => text && element("p.message", {}, text)),
-    content.changes.length > 0 && element("ul.changes", {}, ...content.changes.map((text) => element("li", {}, text))),
+    ...[content.remark, shown.remark, absent].map((text) => text && element("p.message", {}, text)),
+    shown.changes.length > 0 && element("ul.changes", {}, ...shown.changes.map((text) => element("li", {}, text))),
   ]);
-  fill(byId("sides"), content.sections ? sideLabels(scene, counts) : []);
+  fill(byId("sides"), sideLabels(scene, counts));
 
-  const view = key + state.function + isSideBySide();
-  showDiffRows(rows, content, following, view !== drawnDiff);
-  if (state.line && (view !== drawnDiff || state.line !== drawnLine)) {
-    /** @param {Cell | null} cell */
-    const isTarget = (cell) => cell && (cell.side === side ? cell.line : cell.sign ? -1 : cell.mate) === target.line;
-    const row = rows.findIndex((each) => "cells" in each && each.cells.some(isTarget));
-    if (row >= 0) diffList.moveTo(row);
-  }
-  [drawnDiff, drawnLine] = [view, state.line];
+  // The clean diff, the text diff and the IR number their lines alike, so the reader's place holds among them.
+  showDiffRows(rows, content, following, JSON.stringify([subject, shown.only, mode === "structure"]));
+  if (targetRow >= 0) diffList.reveal(targetRow);
   clearTimeout(readingAhead);
   readingAhead = setTimeout(readAhead, IDLE_AFTER);
+  return { from, only: shown.only, counts };
 }
 
 /** Opens the next pass's blobs while the user reads this one. */
@@ -75,61 +91,73 @@ async function readAhead() {
 }
 
 /**
- * @param {DiffContent} content
- * @param {{side: Side, line: number}} target A line that no fold may hide.
+ * @param {Pass} pass
+ * @param {Narrowed} shown
+ * @returns {Line}
  */
-function filteredRows({ sections, functions, after }, target) {
-  const filters = state.function !== "" && (sections?.some((each) => each.name) ?? functions.length > 0);
-  const whole = state.function && !filters ? "The function filter does not apply here: this is the whole program." : "";
-  const missing = `There is no ${state.function} at this pass.`;
-  if (!sections) {
-    const chosen = filters ? chosenFunction(functions) : { start: 0, stop: after.length };
-    const rows = chosen ? wholeRows(chosen.start, chosen.stop, "after") : [];
-    return { rows, counts: lineCounts([]), remark: chosen ? whole : missing };
-  }
-  const chosen = filters ? chosenFunction(sections) : undefined;
-  const shown = filters ? sections.filter((each) => each === chosen) : sections;
-  const counts = lineCounts(shown);
-  const isUntouched = counts.added + counts.removed === 0;
-  const open = members(state.open);
-  const rows = diffRows(shown, {
-    split: isSideBySide(),
-    isOpen: (fold, pairs) =>
-      isUntouched || open.has("all") || open.has(fold) || pairs.some((pair) => pair[target.side] === target.line),
-  });
-  const inOtherBranches = shown.filter((each) => each.status === "other-branch" && each.name !== OUTSIDE);
-  let remark = whole;
-  if (inOtherBranches.length)
-    remark = `Continued in another branch: ${inOtherBranches.map((each) => each.name).join(", ")}.`;
-  else if (isUntouched) remark = chosen ? `${chosen.name} did not change.` : missing;
-  return { rows, counts, remark };
+function linkedLine(pass, { sections }) {
+  const [side, number] = state.line.split(":");
+  const isInput = side === "before" && (sections !== null || pass.before !== pass.after);
+  return { side: isInput ? "before" : "after", line: Number(number) - 1 };
+}
+
+/**
+ * `open` is the choice of open folds, with the one that would hide `target`.
+ * @param {Narrowed} shown
+ * @param {Line | null} target
+ */
+function foldedRows({ sections, lines }, target) {
+  let { open } = state;
+  if (!sections) return { rows: wholeRows(lines.start, lines.stop, "after"), open };
+  const listed = members(open);
+  /** @type {Folding["isOpen"]} */
+  const isOpen = (fold, pairs) => {
+    if (listed.has("all") !== listed.has(fold)) return true;
+    const hidesTarget = target !== null && pairs.some((pair) => pair[target.side] === target.line);
+    if (hidesTarget) open = toggled(open, fold);
+    return hidesTarget;
+  };
+  const rows = diffRows(sections, { split: isSideBySide(), isOpen: sections.some(hasChanges) ? isOpen : null });
+  return { rows, open };
 }
 
 /** @param {Scene} scene */
-function passMessages({ pass }) {
-  const inside = withNested([pass]);
+function passMessages({ pass, from }) {
   /** @type {(kind: string, texts: (string | null)[]) => HTMLElement[]} */
   const messages = (kind, texts) =>
     [...new Set(texts)]
       .filter(Boolean)
       .map((text) => element(`pre.message.${kind}`, {}, element("strong", {}, `${kind}: `), text));
+  const unread = [from?.after ?? pass.before, pass.after].flatMap((number) => report.snapshots[number].warnings);
   return [
     ...messages(
       "error",
-      inside.map((each) => each.error),
+      withNested([pass]).map((each) => each.error),
     ),
-    ...messages("warning", [...inside.flatMap((each) => each.warnings), ...report.snapshots[pass.after].warnings]),
+    ...messages("warning", [...warningsOf(pass), ...unread]),
   ];
 }
 
 /**
  * @param {Scene} scene
- * @param {{added: number, removed: number}} counts
+ * @param {{added: number, removed: number} | undefined} counts None for one text with no diff.
  */
 function sideLabels({ compile: { comparison }, pass, from }, counts) {
-  const [before, after] = comparison?.pair.map((input) => comparison.inputs[input]) ?? [
-    from ? `After ${passLabel(from)}` : "Before",
-    from ? `After ${passLabel(pass)}` : "After",
+  /** @param {Pass} step */
+  const outputOf = (step) => `${step.status === "failed" ? "Before" : "After"} ${passLabel(step)}`;
+  const [before, after] =
+    comparison?.pair.map((input) => comparison.inputs[input]) ??
+    (from || !counts ? [outputOf(from ?? pass), outputOf(pass)] : ["Before", "After"]);
+  /** @type {(label: string, step: Pass, side: Side, marks?: HTMLElement) => HTMLElement} */
+  const labelled = (label, step, side, marks) => {
+    const snapshot = report.snapshots[step[side]];
+    const stem = `${step.id}_${step.name}${side === "before" || step.status === "failed" ? ".before" : ""}`;
+    const saving = copyAndSave(snapshot, stem + report.languages[snapshot.language].suffix);
+    return element("span", {}, element("span.label", { title: label }, label), saving, marks);
+  };
+  if (!counts) return [labelled(after, pass, "after")];
+  return [
+    labelled(`− ${before}`, from ?? pass, from ? "after" : "before"),
+    labelled(`+ ${after}`, pass, "after", countMarks(counts)),
   ];
-  return [element("span", {}, `− ${before}`), element("span", {}, `+ ${after}`, countMarks(counts))];
 }

@@ -1,6 +1,5 @@
-import { update } from "../data/state.js";
 import { byId, element, fill, table } from "../widgets/dom.js";
-import { showLine } from "../widgets/follow.js";
+import { showLine, showPass } from "../widgets/follow.js";
 import { sourceLink } from "../widgets/host.js";
 import { byteSize, counted } from "../widgets/wording.js";
 
@@ -29,7 +28,7 @@ function findingCard(finding, pass) {
     Source: source && sourceLink(source),
     Cost: bytes === null || !runs ? runs : `${runs} of ${byteSize(bytes)} per device`,
     Pairs: pairs?.map((pair) => pair.join("→")).join(", "),
-    Introduced: origin && originLink(origin),
+    Introduced: origin && originLink(origin, finding.origin),
     Fix: finding.advice,
   });
   return element(
@@ -49,9 +48,13 @@ function findingCard(finding, pass) {
   );
 }
 
-/** @param {NonNullable<Finding["introduced_by"]>} origin */
-function originLink({ id, pass, nested }) {
+/**
+ * @param {NonNullable<Finding["introduced_by"]>} culprit
+ * @param {Finding["origin"]} place
+ */
+function originLink({ id, pass, nested }, place) {
   const label = id === "frontend" ? "by the program itself" : `by ${id} ${[pass, nested].filter(Boolean).join(" > ")}`;
-  const click = () => update({ tab: "diff", from: "", pass: id === "frontend" ? "0" : id });
+  const click = () =>
+    place ? showLine(place[0], "after", place[1], { follow: "" }) : showPass(id === "frontend" ? "0" : id);
   return element("button.link", { click }, label);
 }

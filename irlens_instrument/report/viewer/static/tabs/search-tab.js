@@ -1,58 +1,66 @@
-// Each distinct line is searched once, however many snapshots hold it.
-
+import { matcher, matchesOn, querySource } from "../data/matches.js";
 import { withNested } from "../data/passes.js";
-import { lruCache, readChunk, readLineIds, readLines, report } from "../data/report.js";
+import { readFunctions, readLines, report } from "../data/report.js";
 import { bindField, bindSwitch, state, update } from "../data/state.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { showLine } from "../widgets/follow.js";
 import { Rows, longestLength, numberedRow } from "../widgets/rows.js";
-import { coloured, regexProblem } from "../widgets/syntax.js";
+import { coloured, regexProblem, withoutMetadata } from "../widgets/syntax.js";
 import { counted, numeral, passLabel } from "../widgets/wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
+/** @import { Pass } from "../data/report.js" */
 /** @import { State } from "../data/state.js" */
+/** @import { Side } from "../diff/folding.js" */
 
-const LEAD_IN = 60;
+/**
+ * @typedef {(text: number) => Promise<number[]>} MatchesIn
+ * @typedef {{side: Side, line: number, text: string, language: string}} Match
+ */
 
 export const matchList = new Rows(byId("matches"));
-let drawnMatches = "";
 
 bindField("query");
 bindSwitch("regex");
 
-/** @type {(source: string) => Promise<(text: number) => Promise<number[]>>} The matching lines of any text. */
-const matcher = lruCache(1, async (source) => {
-  const pattern = new RegExp(source, "i");
-  const ids = new Set();
-  for (const [chunk, [first]] of report.chunks.entries()) {
-    (await readChunk(chunk)).forEach((line, n) => pattern.test(line) && ids.add(first + n));
-  }
-  return lruCache(Infinity, async (text) => {
-    /** @type {number[]} */
-    const lines = [];
-    if (ids.size) (await readLineIds(text)).forEach((id, line) => ids.has(id) && lines.push(line));
-    return lines;
-  });
-});
+/** @param {1 | -1} direction */
+export const stepThroughMatches = (direction) => matchList.reveal(matchList.position + direction);
 
 /** @param {Scene} scene */
-export async function drawSearch({ compile, pass }) {
-  const source = state.regex === "on" ? state.query : state.query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+export async function drawSearch(scene) {
+  const source = querySource();
   const problem = regexProblem(source);
   if (!source || problem) {
     byId("search-summary").textContent = problem;
     fill(byId("search-places"), []);
-    return matchList.show({ count: 0, draw: () => element("div") }, true);
+    return showMatches(scene.pass, [], "");
   }
+  const { compile, pass } = scene;
   const matchesIn = await matcher(source);
+  const places = await placesOf(scene, matchesIn);
+  fill(byId("search-places"), [places.length > 0 && element("div.stage", {}, "Where matches come and go"), ...places]);
+  const outputs = await Promise.all(compile.passes.map(({ after }) => matchesIn(report.snapshots[after].text)));
+  const holders = outputs.filter((lines) => lines.length).length;
+  const { rows, count } = await matchesAt(pass, matchesIn);
+  byId("search-summary").textContent =
+    places.length || holders
+      ? `${counted(count, "line")} at this pass. Found in ${holders} of ${counted(outputs.length, "snapshot")}.`
+      : `No match in any pass or artifact${report.compiles.length > 1 ? " of this compile" : ""}.`;
+  const hint = places.length ? ["No match at this pass. The list has those where there are some."] : [];
+  showMatches(pass, rows.length ? rows : hint, `${state.compile}:${pass.id}:${source}`);
+}
+
+/**
+ * The passes at which the number of matches changes, and the artifacts that have any.
+ * @param {Scene} scene
+ * @param {MatchesIn} matchesIn
+ */
+async function placesOf({ compile, pass }, matchesIn) {
   const places = [];
-  let holders = 0;
   for (const each of withNested(compile.passes)) {
-    const before = each.status === "input" ? 0 : (await matchesIn(report.snapshots[each.before].text)).length;
-    const after = (await matchesIn(report.snapshots[each.after].text)).length;
-    if (after && !each.id.includes(".")) holders++;
-    if (before === after) continue;
-    const counts = each.status === "input" ? numeral(after) : `${numeral(before)} → ${numeral(after)}`;
+    const { before, after } = await linesAround(each, matchesIn);
+    if (before.length === after.length) continue;
+    const counts = (each.status === "input" ? "" : `${numeral(before.length)} → `) + numeral(after.length);
     places.push(searchPlace(passLabel(each), counts, each === pass, { pass: each.id }));
   }
   for (const { name, text } of compile.artifacts) {
@@ -60,37 +68,100 @@ export async function drawSearch({ compile, pass }) {
     const changes = { tab: "artifacts", artifact: name, line: `after:${lines[0] + 1}` };
     if (lines.length) places.push(searchPlace(name, numeral(lines.length), false, changes));
   }
-  const snapshot = report.snapshots[pass.after];
-  const [found, lines] = await Promise.all([matchesIn(snapshot.text), readLines(snapshot.text)]);
-  byId("search-summary").textContent = places.length
-    ? `${counted(found.length, "line")} at this pass. Found in ${holders} of ${counted(compile.passes.length, "snapshot")}.`
-    : "No match in any pass or artifact.";
-  fill(byId("search-places"), [places.length > 0 && element("div.stage", {}, "Where matches come and go"), ...places]);
-  const activate = (/** @type {number} */ n) => showLine(pass.id, "after", found[n], { mode: "ir" });
+  return places;
+}
+
+/**
+ * The matching lines of a pass's input and output. Those that a fork leaves to another branch have not disappeared.
+ * @param {Pass} pass
+ * @param {MatchesIn} matchesIn
+ */
+async function linesAround({ status, inOtherBranches, ...ends }, matchesIn) {
+  const [input, output] = [report.snapshots[ends.before], report.snapshots[ends.after]];
+  const [before, after] = [status === "input" ? [] : await matchesIn(input.text), await matchesIn(output.text)];
+  if (!inOtherBranches || !before.length) return { before, after, elsewhere: 0 };
+  const [olds, news] = await Promise.all([readFunctions(input), readFunctions(output)]);
+  /** @type {(functions: typeof olds, line: number) => string | undefined} */
+  const owner = (functions, line) => functions.find(({ start, stop }) => start <= line && line < stop)?.name;
+  // The notes outside the functions go with them, so only as many stay as the output has.
+  let staying = after.filter((line) => !owner(news, line)).length;
+  const kept = before.filter((line) => {
+    const name = owner(olds, line);
+    return name ? !inOtherBranches.includes(name) : staying-- > 0;
+  });
+  return { before: kept, after, elsewhere: before.length - kept.length };
+}
+
+/**
+ * The matches in a pass's output, after those in its input if it removed some.
+ * @param {Pass} pass
+ * @param {MatchesIn} matchesIn
+ * @returns {Promise<{rows: (Match | string)[], count: number}>}
+ */
+async function matchesAt(pass, matchesIn) {
+  const found = await linesAround(pass, matchesIn);
+  /** @param {Side} side */
+  const on = async (side) => {
+    const { text, language } = report.snapshots[pass[side]];
+    const lines = await readLines(text);
+    return found[side].map((line) => ({ side, line, text: lines[line], language }));
+  };
+  const [before, after] = [found.before.length, found.after.length];
+  const input =
+    before > after
+      ? [`Before this pass: ${counted(before, "line")}`, ...(await on("before")), `After it: ${counted(after, "line")}`]
+      : [];
+  const elsewhere = found.elsewhere ? [`${counted(found.elsewhere, "line")} went on in another branch.`] : [];
+  return { rows: [...elsewhere, ...input, ...(await on("after"))], count: after };
+}
+
+/**
+ * @param {Pass} pass
+ * @param {(Match | string)[]} rows A string is a heading.
+ * @param {string} view
+ */
+function showMatches(pass, rows, view) {
+  /** @param {number} n */
+  const activate = (n) => {
+    const row = rows[n];
+    if (typeof row === "string") return;
+    const { side, line, text, language } = row;
+    const isInMetadata = matchesOn(withoutMetadata(text, language)).length < matchesOn(text).length;
+    // Only the text diff has every line of the input.
+    const mode = side === "after" ? "ir" : "text";
+    showLine(pass.id, side, line, { mode, found: "on", ...(isInMetadata && { metadata: "on" }) });
+  };
+  const columns = matchList.columns - 10;
   /** @param {number} n */
   const draw = (n) => {
-    const pattern = new RegExp(source, "gi");
-    const whole = lines[found[n]].trim();
-    // Bring a match that is far along a line into view.
-    const skipped =
-      whole.search(pattern) + state.query.length > matchList.columns - 10 ? whole.search(pattern) - LEAD_IN : 0;
-    const text = skipped > 0 ? `…${whole.slice(skipped)}` : whole;
-    const marks = [...text.matchAll(pattern)].filter((match) => match[0]);
-    const row = numberedRow(
-      found[n],
-      coloured(
-        text,
-        snapshot.language,
-        marks.map((m) => [m.index, m.index + m[0].length]),
-      ),
-    );
-    row.classList.add("clickable");
-    row.addEventListener("click", () => activate(n));
-    return row;
+    const row = rows[n];
+    if (typeof row === "string") return element("div.row.section", { title: row }, row);
+    const node = numberedRow(row.line, excerpt(row, columns));
+    node.classList.add("clickable", row.side);
+    node.addEventListener("click", () => matchList.activate(n));
+    return node;
   };
-  const overflow = longestLength(found.map((line) => lines[line])) + 8 - matchList.columns;
-  matchList.show({ count: found.length, overflow, draw, activate }, drawnMatches !== pass.after + source);
-  drawnMatches = pass.after + source;
+  const overflow = longestLength(rows.map((row) => (typeof row === "string" ? "" : row.text))) - columns;
+  matchList.show({ count: rows.length, overflow, draw, activate }, view);
+}
+
+/**
+ * A line from its start, or from shortly before its first match if that would be out of sight.
+ * @param {Match} match
+ * @param {number} columns
+ */
+function excerpt({ text, language }, columns) {
+  const marks = matchesOn(text);
+  const [first, stop] = marks[0] ?? [0, 0];
+  const indentation = Math.min(first, text.length - text.trimStart().length);
+  const start = stop - indentation > columns ? Math.max(indentation, first - Math.floor(columns / 4)) : indentation;
+  const code = coloured(
+    text.slice(start),
+    language,
+    marks.map(([low, high]) => [low - start, high - start]),
+  );
+  if (start > indentation) code.prepend("…");
+  return code;
 }
 
 /**

@@ -1,4 +1,4 @@
-import { report } from "../data/report.js";
+import { lastAtMost, report } from "../data/report.js";
 import { readSkeleton, skeletonText } from "../data/skeleton.js";
 import { bindButtons, members, state, toggled, update } from "../data/state.js";
 import { byId, element, fill } from "../widgets/dom.js";
@@ -11,9 +11,9 @@ import { byteSize, numeral } from "../widgets/wording.js";
 /** @import { Scene } from "../data/passes.js" */
 /** @import { Snapshot } from "../data/report.js" */
 /** @import { Skeleton } from "../data/skeleton.js" */
+/** @import { Landmarks } from "../widgets/rows.js" */
 
 export const skeletonList = new Rows(byId("skeleton"));
-let drawnSkeleton = "";
 
 bindButtons("op");
 byId("fold-skeleton").addEventListener("click", () =>
@@ -26,45 +26,73 @@ export async function drawSkeleton({ pass }) {
   const skeleton = snapshot.skeleton === null ? null : await readSkeleton(snapshot.skeleton);
   const { labels = [], sources = [], depths = [], lines = [] } = skeleton ?? {};
   const folded = members(state.folded);
-  const hasChildren = (/** @type {number} */ row) => depths[row + 1] > depths[row];
+  const kept = skeleton ? filteredRows(skeleton, state.op) : [];
+  const parents = new Set(kept.filter((row, n) => depths[kept[n + 1]] > depths[row]));
+  const hasChildren = (/** @type {number} */ row) => parents.has(row);
   const isFolded = (/** @type {number} */ row) => (folded.has("all") && depths[row] > 0) !== folded.has(String(row));
-  const leftOut = { communication: "p", computation: "c" }[state.op];
   /** @type {number[]} */
   const shown = [];
-  for (let row = 0, hiddenBelow = Infinity; row < labels.length; row++) {
+  let hiddenBelow = Infinity;
+  for (const row of kept) {
     if (depths[row] > hiddenBelow) continue;
     hiddenBelow = isFolded(row) ? depths[row] : Infinity;
-    if (skeleton?.kinds[row] !== leftOut) shown.push(row);
+    shown.push(row);
   }
   /** @param {number} row */
   const activate = (row) => {
     if (hasChildren(row)) update({ folded: toggled(state.folded, row) });
     else if (lines[row] >= 0) showLine(pass.id, "after", lines[row]);
   };
-  /** @param {number} row */
-  const draw = (row) => {
+  /** @param {number} n */
+  const draw = (n) => {
+    const row = shown[n];
     const code = coloured(labels[row], TREE);
     const twist = hasChildren(row) ? (isFolded(row) ? "▸ " : "▾ ") : skeleton?.kinds[row] === "c" ? "⇄ " : "  ";
-    code.prepend("  ".repeat(depths[row]), element("span.twist", {}, twist));
+    // The label gives way, so that the source position is always in sight.
+    const indentation = "  ".repeat(depths[row]);
+    code.append(
+      element("span.step", { title: labels[row] }, indentation, element("span.twist", {}, twist), ...code.childNodes),
+    );
     if (sources[row]) code.append(sourceLink(sources[row], baseName(sources[row])));
     const node = numberedRow(lines[row], code);
     node.classList.add("clickable", skeleton?.kinds[row] === "c" ? "communication" : "plain");
     if (hasChildren(row)) node.ariaExpanded = String(!isFolded(row));
-    node.addEventListener("click", () => getSelection()?.isCollapsed && activate(row));
+    node.addEventListener("click", () => getSelection()?.isCollapsed && skeletonList.activate(n));
     return node;
   };
   byId("fold-skeleton").textContent = folded.has("all") ? "Unfold all" : "Fold all";
-  fill(
-    byId("totals"),
-    skeleton ? totalsOf(skeleton, snapshot) : [element("p.message", {}, "This IR has no skeleton.")],
-  );
-  const view = `${pass.after}:${state.op}`;
+  const absence = !skeleton
+    ? "This IR has no skeleton."
+    : !kept.length && state.op !== "all" && `The skeleton has no ${state.op}.`;
+  fill(byId("totals"), [
+    ...snapshot.warnings.map((text) => element("p.message.warning", {}, text)),
+    ...(skeleton ? totalsOf(skeleton, snapshot) : []),
+    absence && element("p.message", {}, absence),
+  ]);
   const overflow = longestLength(skeleton ? skeletonText(skeleton) : []) + 12 - skeletonList.columns;
+  /** @type {Landmarks} */
+  const landmarks = { of: (n) => shown[n], find: (row) => lastAtMost(shown.length, (n) => shown[n], row) };
   skeletonList.show(
-    { count: shown.length, overflow, draw: (n) => draw(shown[n]), activate: (n) => activate(shown[n]) },
-    view !== drawnSkeleton,
+    { count: shown.length, overflow, draw, activate: (n) => activate(shown[n]), landmarks },
+    String(pass.after),
   );
-  drawnSkeleton = view;
+}
+
+/**
+ * The ops of one kind, with the loops and calls that lead to them.
+ * @param {Skeleton} skeleton
+ * @param {string} op
+ */
+function filteredRows({ kinds, depths }, op) {
+  const wanted = { communication: "cr", computation: "pr" }[op];
+  if (!wanted) return [...depths.keys()];
+  const kept = [];
+  for (let row = depths.length - 1, below = 0; row >= 0; row--) {
+    if (!wanted.includes(kinds[row]) && depths[row] >= below) continue;
+    kept.push(row);
+    below = depths[row];
+  }
+  return kept.reverse();
 }
 
 /**

@@ -1,15 +1,16 @@
 // What `irlens compare` found.
 
-import { update } from "../data/state.js";
 import { byId, element, fill, table } from "../widgets/dom.js";
+import { showPass } from "../widgets/follow.js";
 import { baseName, sourceLink } from "../widgets/host.js";
-import { byteSize, numeral } from "../widgets/wording.js";
+import { byteSize, counted, numeral } from "../widgets/wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
 /** @import { Child } from "../widgets/dom.js" */
 
 /**
- * @typedef {{index: number, pass: string, nested: string | null}} Divergence
+ * @typedef {(number | null)[] | null} Indices A pass's number in each input that ran it.
+ * @typedef {{index: number, pass: string, nested: string | null, indices?: Indices}} Divergence
  * @typedef {{counts: (number | null)[], bytes: (number | null)[]}} Traffic
  * @typedef {Traffic & {groups: string | null, element: string, loop: string, sources: string[]}} TrafficPart
  *
@@ -21,6 +22,7 @@ import { byteSize, numeral } from "../widgets/wording.js";
  * @property {boolean | null} ir_differs
  * @property {boolean | null} code_differs
  * @property {Divergence | null} first_divergence
+ * @property {Indices} indices Of the first divergence.
  * @property {(Traffic & {op: string, apart_since: Divergence | null, breakdown: TrafficPart[]})[]} collectives
  * @property {{op: string, counts: (number | null)[], apart_since: Divergence | null}[]} computation
  * @property {boolean} lower_bound
@@ -31,17 +33,35 @@ import { byteSize, numeral } from "../widgets/wording.js";
  * @property {string[]} unseen
  */
 
+/** More settings than this are folded. */
+const MOST_SETTINGS = 12;
+
+/** A report has one summary. Drawing it again would close what the reader opened. */
+let isDrawn = false;
+
 /** @param {Scene} scene */
 export function drawSummary({ compile }) {
   const { comparison } = compile;
-  if (!comparison) return;
-  const { inputs, groups, first_divergence: divergence, code_differs: codeDiffers } = comparison;
+  if (!comparison || isDrawn) return;
+  isDrawn = true;
+  const { inputs, pair, first_divergence: divergence, code_differs: codeDiffers } = comparison;
   /** @param {Divergence} point */
-  const pointLink = ({ index, pass, nested }) => {
-    const id = compile.passes.some((each) => each.id === String(index)) ? String(index) : "result";
+  const pointLink = ({ index, pass, nested, indices }) => {
+    const [first, second] = pair.map((input) => indices?.[input] ?? null);
+    if (first === null && second === null) {
+      return element("button.link", { click: () => showPass("result") }, "a pass that was not recorded");
+    }
     const label = [index ? `${index} ${pass}` : pass, nested].filter(Boolean).join(" > ");
-    return element("button.link", { click: () => update({ tab: "diff", pass: id }) }, label);
+    const link = element(
+      "button.link",
+      { click: () => showPass(first === null ? `b${second}` : String(first)) },
+      label,
+    );
+    const alone = first === null ? pair[1] : second === null ? pair[0] : null;
+    return element("span", {}, link, alone !== null && `, which ran only in ${inputs[alone]}`);
   };
+  const [one, other] = pair.map((input) => inputs[input]);
+  const sides = inputs.length > 2 ? `, from ${one} to ${other}` : "";
   /** @param {Traffic} traffic */
   const trafficCells = ({ counts, bytes }) =>
     counts.map((count, n) => (count ? `${numeral(count)} (${byteSize(bytes[n])})` : count === null ? UNKNOWN : "–"));
@@ -75,37 +95,58 @@ export function drawSummary({ compile }) {
       {},
       `The IR ${verdict(comparison.ir_differs)}. `,
       codeDiffers !== null && `The generated code ${verdict(codeDiffers)}. `,
-      divergence && element("span", {}, "They first differ at ", pointLink(divergence), "."),
+      divergence &&
+        element(
+          "span",
+          {},
+          `${sides ? `${one} and ${other}` : "They"} first differ at `,
+          pointLink({ ...divergence, indices: comparison.indices }),
+          ".",
+        ),
     ),
-    ...titled(
-      "Inputs that agree with each other",
-      [],
-      inputs.length > 2 ? groups.map((group) => [group.join(", ")]) : [],
-    ),
-    ...titled("Configuration that differs", ["", ...inputs], settings),
+    ...(inputs.length > 2 ? groupSentences(comparison) : []).map((text) => element("p.group", {}, text)),
     ...titled(
       `Collectives: executions (bytes per device)${comparison.lower_bound ? ", at least" : ""}`,
       ["", ...inputs, ""],
       collectives,
     ),
     ...titled(
-      "Structure",
+      `Structure${sides}`,
       [],
       comparison.structure.map((change) => [change]),
     ),
     ...titled("Computation: executions", ["", ...inputs, ""], computation),
     ...titled(
-      "Frontend",
+      `Frontend${sides}`,
       [],
       frontend.map((change) => [change]),
     ),
     ...titled("Memory", ["", ...inputs], memory),
+    ...(settings.length > MOST_SETTINGS
+      ? [
+          element(
+            "details",
+            {},
+            element("summary", {}, `Configuration that differs: ${counted(settings.length, "setting")}`),
+            table(["", ...inputs], settings),
+          ),
+        ]
+      : titled("Configuration that differs", ["", ...inputs], settings)),
     ...titled(
       "Not compared",
       [],
       comparison.unseen.map((part) => [part]),
     ),
   ]);
+}
+
+/** @param {Comparison} comparison */
+function groupSentences({ groups, unseen }) {
+  if (groups.every((group) => group.length === 1)) return ["No two inputs agree."];
+  return groups.map((group) => {
+    if (group.length === 1) return `${group[0]} differs from the others.`;
+    return unseen.length ? `No difference was found between ${group.join(", ")}.` : `These agree: ${group.join(", ")}.`;
+  });
 }
 
 const UNKNOWN = "unknown";

@@ -1,41 +1,55 @@
 import { state, update } from "../data/state.js";
-import { diffList } from "../diff/diff-lines.js";
+import { diffList, moveToChange } from "../diff/diff-lines.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { drawAbout } from "./about-tab.js";
-import { artifactList, drawArtifacts } from "./artifacts-tab.js";
+import { artifactList, drawArtifacts, moveToMatch } from "./artifacts-tab.js";
 import { drawDiff } from "./diff-tab.js";
 import { drawFindings } from "./findings-tab.js";
-import { drawSearch, matchList } from "./search-tab.js";
+import { drawSearch, matchList, stepThroughMatches } from "./search-tab.js";
 import { drawSkeleton, skeletonList } from "./skeleton-tab.js";
 import { drawSummary } from "./summary-tab.js";
 
 /** @import { Scene } from "../data/passes.js" */
 /** @import { Compile } from "../data/report.js" */
 /** @import { Rows } from "../widgets/rows.js" */
+/** @import { Extent } from "../widgets/headings.js" */
 
 /**
  * @typedef {object} Tab
  * @property {string} id
  * @property {string} label
- * @property {(scene: Scene) => void | Promise<void>} draw
+ * @property {(scene: Scene, atLine: boolean) => void | Promise<Extent | void>} draw `atLine` is for a link to a line.
+ * @property {boolean} [showsPass] Whether it depends on the selected pass.
  * @property {Rows} [list]
+ * @property {(direction: 1 | -1) => void} [step] Goes to its next change or match, or to the previous one.
  */
 
 let drawnTabs = "";
+/** @type {Tab | undefined} */
+let visibleTab;
+
+/** It lags behind the state until the tabs are drawn. */
+export const visibleList = () => visibleTab?.list;
 
 /**
  * @param {Compile} compile
  * @returns {Tab[]}
  */
 export function tabsOf({ comparison, findings, artifacts }) {
-  const diff = { id: "diff", label: "Diff", draw: drawDiff, list: diffList };
+  const diff = { id: "diff", label: "Diff", draw: drawDiff, showsPass: true, list: diffList, step: moveToChange };
   if (comparison) return [{ id: "summary", label: "Summary", draw: drawSummary }, diff];
   return [
     diff,
-    { id: "skeleton", label: "Skeleton", draw: drawSkeleton, list: skeletonList },
-    { id: "search", label: "Search", draw: drawSearch, list: matchList },
+    { id: "skeleton", label: "Skeleton", draw: drawSkeleton, showsPass: true, list: skeletonList },
+    { id: "search", label: "Search", draw: drawSearch, showsPass: true, list: matchList, step: stepThroughMatches },
     { id: "findings", label: `Findings (${findings.length})`, draw: drawFindings },
-    { id: "artifacts", label: `Artifacts (${artifacts.length})`, draw: drawArtifacts, list: artifactList },
+    {
+      id: "artifacts",
+      label: `Artifacts (${artifacts.length})`,
+      draw: drawArtifacts,
+      list: artifactList,
+      step: moveToMatch,
+    },
     { id: "about", label: "About", draw: drawAbout },
   ];
 }
@@ -48,7 +62,8 @@ export function currentTab(compile) {
 
 /** @param {Compile} compile */
 export function drawTabs(compile) {
-  const current = currentTab(compile).id;
+  visibleTab = currentTab(compile);
+  const current = visibleTab.id;
   if (drawnTabs === `${state.compile}:${current}`) return;
   drawnTabs = `${state.compile}:${current}`;
   for (const panel of document.querySelectorAll("[role=tabpanel]"))
@@ -57,6 +72,8 @@ export function drawTabs(compile) {
   const button = ({ id, label }) =>
     element("button", { role: "tab", "aria-selected": id === current, click: () => selectTab(id) }, label);
   fill(byId("tab"), tabsOf(compile).map(button));
+  // The arrows are now for reading, and would change the pass if its list kept the focus.
+  if (!visibleTab.showsPass) byId("passes").blur();
 }
 
 /** @param {string} id */

@@ -1,8 +1,9 @@
 // "Follow this": one instruction or variable, with its definition, uses, source line and history.
 
 import { passesById } from "../data/passes.js";
-import { lruCache, readJson, readLines, report, runningSums } from "../data/report.js";
+import { lruCache, readLines, report } from "../data/report.js";
 import { state, update } from "../data/state.js";
+import { readDefinitions, sourceOf } from "../data/symbols.js";
 import { trailOf } from "../data/trail.js";
 import { byId, element, fill } from "./dom.js";
 import { baseName, sourceLink } from "./host.js";
@@ -39,8 +40,15 @@ let drawnSubject = "";
  */
 export function showLine(pass, side, line, more = {}) {
   const mode = state.mode === "text" ? "text" : "clean";
-  update({ tab: "diff", pass, from: "", function: "", mode, line: `${side}:${line + 1}`, ...more });
+  showPass(pass, { mode, line: `${side}:${line + 1}`, found: "off", ...more });
 }
+
+/**
+ * Shows a pass's own diff, whole, whatever the diff tab was narrowed to.
+ * @param {string} pass
+ * @param {Partial<State>} more
+ */
+export const showPass = (pass, more = {}) => update({ tab: "diff", pass, from: "", function: "", ...more });
 
 /**
  * @param {Scene} scene
@@ -55,7 +63,7 @@ export async function followingIn({ compile, pass, from }) {
       subject?.pass[subject.side] === snapshots[side] && lines.has(line) ? subject.name : null,
     start: ({ side, line }, name) => {
       const place = from && side === "before" ? `${from.id}:after` : `${pass.id}:${side}`;
-      update({ follow: `${place}:${line + 1}:${name}`, line: `${side}:${line + 1}` });
+      update({ follow: `${place}:${line + 1}:${name}`, line: `${side}:${line + 1}` }, { inPlace: true });
     },
   };
 }
@@ -134,17 +142,11 @@ async function readSubject(key) {
   const pass = passesById(report.compiles[Number(compile)]).get(id);
   if (!pass || (side !== "before" && side !== "after")) return null;
   const snapshot = report.snapshots[pass[side]];
-  const [stored, lines] = await Promise.all([readJson(snapshot.symbols), readLines(snapshot.text)]);
   const clicked = Number(number) - 1;
-  if (lines[clicked] === undefined) return null;
-  const definitions = runningSums(stored.lines);
-  const found = definitions.findIndex(
-    (line, n) =>
-      (line === clicked || stored.uses[n].includes(clicked - line)) &&
-      [...lines[line]].splice(stored.columns[n], stored.lengths[n]).join("") === name,
+  if (!Number.isInteger(clicked) || clicked < 0 || clicked >= snapshot.lines) return null;
+  const found = (await readDefinitions(snapshot)).find(
+    (each) => each.name === name && (each.line === clicked || each.uses.includes(clicked)),
   );
-  const line = definitions[found] ?? clicked;
-  const uses = (stored.uses[found] ?? []).map((/** @type {number} */ distance) => line + distance);
-  const source = stored.places[stored.placeOfLine[runningSums(stored.placedLines).indexOf(line)]];
-  return { pass, side, name: found < 0 ? "" : name, line, uses, source };
+  const definition = found ?? { name: "", line: clicked, uses: [] };
+  return { pass, side, ...definition, source: await sourceOf(snapshot, definition.line) };
 }

@@ -1,7 +1,7 @@
-import { currentScene, encloses, withNested } from "../data/passes.js";
-import { bindButtons, bindField, bindSwitch, members, state, toggled, update } from "../data/state.js";
+import { currentScene, encloses, warningsOf, withNested } from "../data/passes.js";
+import { bindButtons, bindField, bindSwitch, members, onChange, state, toggled, update } from "../data/state.js";
 import { byId, element, fill, keepInView } from "./dom.js";
-import { counted, numeral, statusWord } from "./wording.js";
+import { counted, numeral, passNumber, statusWord } from "./wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
 /** @import { Compile, Pass } from "../data/report.js" */
@@ -10,16 +10,29 @@ const passList = byId("passes");
 /** @type {Map<Pass, HTMLElement>} */
 let listed = new Map();
 let listedFor = "";
+/** @type {Pass | undefined} Any other was reached with the arrows since the last letter, and so is meant. */
+let selectedWhileTyping;
 
 bindButtons("filter");
 bindSwitch("group");
 bindField("name");
+byId("name").addEventListener("input", () => (selectedWhileTyping = currentScene().pass));
+bindSwitch("list");
+onChange(() => (byId("navigation").hidden = state.list === "off"));
 
 /** @param {Scene} scene */
 export function drawPassList(scene) {
   const { compile, pass } = scene;
   const around = pass.id.split(".").slice(0, -1).join(".");
-  const key = JSON.stringify([state.compile, state.filter, state.name, state.group, state.unfolded, around]);
+  const key = JSON.stringify([
+    state.compile,
+    state.list,
+    state.filter,
+    state.name,
+    state.group,
+    state.unfolded,
+    around,
+  ]);
   if (key !== listedFor) {
     listedFor = key;
     listed = new Map(shownPasses(scene).map((each) => [each, passItem(scene, each)]));
@@ -51,12 +64,24 @@ export function neighbour(direction, wanted = () => true) {
   return ordered.slice(ordered.indexOf(scene.pass) + 1).find((pass) => shown.has(pass) && wanted(pass));
 }
 
-/** @param {Pass | undefined} pass */
-export function selectPass(pass) {
+/**
+ * @param {Pass | undefined} pass
+ * @param {boolean} inPlace Whether this is one of many steps, which need not each be in the history.
+ */
+export function selectPass(pass, inPlace = false) {
   const tabShowsPass = ["diff", "skeleton", "search"].includes(
     state.tab || (currentScene().compile.comparison ? "" : "diff"),
   );
-  if (pass) update({ pass: pass.id, tab: tabShowsPass ? state.tab : "diff" });
+  if (pass) update({ pass: pass.id, tab: tabShowsPass ? state.tab : "diff" }, { inPlace });
+}
+
+/** Selects a pass that the search by name found: the one that the arrows led to, or else the best. */
+export function selectFound() {
+  const scene = currentScene();
+  const found = shownPasses(scene).filter((pass) => isNamed(pass) && hasStatus(pass));
+  const exact = found.filter(({ id, name }) => id === wantedName() || name.toLowerCase() === wantedName());
+  if (wantedName())
+    selectPass(found.includes(scene.pass) && scene.pass !== selectedWhileTyping ? scene.pass : (exact[0] ?? found[0]));
 }
 
 /** @param {boolean} unfold */
@@ -67,20 +92,27 @@ export function foldSelected(unfold) {
   else if (!unfold && pass.id.includes(".")) update({ pass: pass.id.replace(/\.\d+$/, "") });
 }
 
+const wantedName = () => state.name.trim().toLowerCase();
+
+/** @param {Pass} pass */
+const isNamed = ({ id, name }) => name.toLowerCase().includes(wantedName()) || id === wantedName();
+
+/** A warning is worth reading even if its pass changed nothing. @param {Pass} pass */
+function hasStatus(pass) {
+  if (state.filter === "no-op") return pass.status === "no-op";
+  return state.filter === "all" || !["input", "no-op"].includes(pass.status) || warningsOf(pass).length > 0;
+}
+
 /** @param {Scene} scene */
 function shownPasses(scene) {
-  const name = state.name.trim().toLowerCase();
-  /** @type {(pass: Pass) => boolean} */
-  const hasStatus = ({ status }) =>
-    state.filter === "all" || (status !== "input" && (status === "no-op") === (state.filter === "no-op"));
   /** @type {(passes: Pass[], underMatch: boolean) => Pass[]} */
   const shownOf = (passes, underMatch) =>
     passes.flatMap((pass) => {
-      const isNamed = underMatch || pass.name.toLowerCase().includes(name) || pass.id === name;
+      const isMatch = underMatch || isNamed(pass);
       const isOpen = showsNested(scene, pass);
       // A search looks inside folded passes too.
-      const inner = isOpen || name ? shownOf(pass.nested, isNamed && isOpen) : [];
-      return (isNamed && hasStatus(pass)) || inner.length ? [pass, ...inner] : [];
+      const inner = isOpen || wantedName() ? shownOf(pass.nested, isMatch && isOpen) : [];
+      return (isMatch && hasStatus(pass)) || inner.length ? [pass, ...inner] : [];
     });
   return shownOf(scene.compile.passes, false);
 }
@@ -128,7 +160,7 @@ function passItem(scene, pass) {
       click: () => selectPass(pass),
     },
     pass.nested.length ? element("span.twist", { title: nested, click: toggle }, isOpen ? "▾" : "▸") : element("span"),
-    element("span.pass-id", {}, /^\d/.test(pass.id) && pass.id),
+    element("span.pass-id", {}, passNumber(pass)),
     element("span.pass-name", {}, pass.name),
     element("span.marks", {}, ...passMarks(scene.compile, pass)),
     pass.summary && element("span.pass-summary", {}, pass.summary),
@@ -142,8 +174,7 @@ function passItem(scene, pass) {
  * @param {Pass} pass
  */
 export function passMarks(compile, pass) {
-  const warnings = withNested([pass]).flatMap((each) => each.warnings);
-  const count = new Set(warnings).size;
+  const count = warningsOf(pass).length;
   return [
     count > 0 && element("span.badge.warning", { title: counted(count, "warning") }, `⚠ ${count}`),
     pass.status === "changed" ? countMarks(pass) : element(`span.badge.${pass.status}`, {}, statusWord(compile, pass)),

@@ -18,13 +18,31 @@ const SPARE_ROWS = 3;
  * @property {(row: number) => number} [height] In lines.
  * @property {number} [overflow] How many characters the longest row sticks out by.
  * @property {(row: number) => void} [activate]
+ * @property {Landmarks} [landmarks] By default, a row is known by its number.
+ *
+ * @typedef {object} Landmarks How a row is found again among other rows of the same view.
+ * @property {(row: number) => unknown} of
+ * @property {(landmark: any) => number} find
+ * @property {(row: number) => boolean} [isLine] Headings and folds come and go, and so make poor landmarks.
+ *
+ * @typedef {object} Place Where the reader is: a row, and how far below the top edge it is.
+ * @property {string} view
+ * @property {unknown} landmark
+ * @property {number} y
+ * @property {unknown} cursor The landmark of the cursor's row, if there is one.
  */
+
+/** @type {Landmarks} */
+const BY_NUMBER = { of: (row) => row, find: (row) => row };
 
 export class Rows {
   cursor = -1;
+  view = "";
   /** @type {RowSource} */
   #source = { count: 0, draw: () => element("div") };
   #characterWidth = 0;
+  /** @type {{place: Place, scrollTop: number, cursor: number} | undefined} It holds until the reader moves. */
+  #kept;
   #tops = new Float64Array(1);
   /** @type {Map<number, HTMLElement>} */
   #drawn = new Map();
@@ -48,11 +66,12 @@ export class Rows {
 
   /**
    * @param {RowSource} source
-   * @param {boolean} isNew Whether to start at the top.
+   * @param {string} view What the rows are of. Another view starts at the top, and the same one keeps its place.
    */
-  show(source, isNew) {
+  show(source, view) {
     const { count, height = () => 1, overflow = 0 } = source;
-    this.#source = source;
+    const place = view === this.view ? this.place : undefined;
+    [this.#source, this.view] = [source, view];
     this.#tops = new Float64Array(count + 1);
     for (let row = 0; row < count; row++) this.#tops[row + 1] = this.#tops[row] + height(row) * ROW;
     this.#extent.style.height = `${Math.min(this.#tops[count] + ROW, TALLEST)}px`;
@@ -60,8 +79,41 @@ export class Rows {
     if (this.#window.contains(document.activeElement)) this.scroller.focus();
     this.#drawn.clear();
     this.#window.replaceChildren();
-    this.cursor = isNew ? -1 : Math.min(this.cursor, count - 1);
-    if (isNew) this.scroller.scrollTo(0, 0);
+    [this.cursor, this.#kept] = [-1, undefined];
+    if (place && count) return this.returnTo(place);
+    this.scroller.scrollTo(0, 0);
+    this.#paint();
+  }
+
+  /**
+   * The cursor's row if it is on the screen, or else the first line that is.
+   * @returns {Place | undefined}
+   */
+  get place() {
+    const { count, landmarks = BY_NUMBER } = this.#source;
+    if (!count) return undefined;
+    if (this.#kept?.scrollTop === this.scroller.scrollTop && this.#kept.cursor === this.cursor) return this.#kept.place;
+    const offset = this.#offset;
+    const [first, last] = [this.#rowAt(offset), this.#rowAt(offset + this.scroller.clientHeight - ROW)];
+    const visible = Array.from({ length: last - first + 1 }, (_, n) => first + n);
+    const whole = visible.find((row) => this.#tops[row] >= offset && (landmarks.isLine?.(row) ?? true));
+    const row = visible.includes(this.cursor) ? this.cursor : (whole ?? first);
+    const cursor = this.cursor < 0 ? undefined : landmarks.of(this.cursor);
+    return { view: this.view, landmark: landmarks.of(row), y: this.#tops[row] - offset, cursor };
+  }
+
+  /** @param {Place} place */
+  returnTo(place) {
+    const { view, landmark, y, cursor } = place;
+    const { count, landmarks = BY_NUMBER } = this.#source;
+    if (view !== this.view || !count) return;
+    const rowOf = (/** @type {unknown} */ each) => Math.min(landmarks.find(each), count - 1);
+    const row = rowOf(landmark);
+    this.cursor = cursor === undefined ? -1 : rowOf(cursor);
+    // The row may have become too short to reach into the screen from where it began.
+    const height = this.#tops[row + 1] - this.#tops[row];
+    this.scroller.scrollTop = (this.#tops[row] - Math.max(y, ROW - height)) / this.#speed;
+    this.#kept = { place, scrollTop: this.scroller.scrollTop, cursor: this.cursor };
     this.#paint();
   }
 
@@ -75,14 +127,26 @@ export class Rows {
   moveTo(wanted) {
     this.cursor = Math.max(0, Math.min(wanted, this.#source.count - 1));
     const [top, height] = [this.#tops[this.cursor], this.scroller.clientHeight];
-    if (top < this.#offset || top > this.#offset + height - 4 * ROW) {
+    if (top < this.#offset || this.#tops[this.cursor + 1] > this.#offset + height - 3 * ROW) {
       this.scroller.scrollTop = (top - height / 3) / this.#speed;
     }
     this.#paint();
   }
 
-  activate() {
-    if (this.cursor >= 0) this.#source.activate?.(this.cursor);
+  /** Moves to a row, and sideways to the first thing that is marked on it. @param {number} row */
+  reveal(row) {
+    this.moveTo(row);
+    const mark = this.#drawn.get(this.cursor)?.querySelector("mark");
+    const [inner, outer] = [mark, mark?.closest(".text")].map((node) => node?.getBoundingClientRect());
+    if (!inner || !outer || (inner.left >= outer.left && inner.right <= outer.right)) return;
+    this.scroller.scrollLeft += inner.left - outer.left - outer.width / 3;
+    this.#paint();
+  }
+
+  /** @param {number} row It gets the cursor, and so stays where it is on the screen. */
+  activate(row = this.cursor) {
+    [this.cursor, this.#kept] = [row, undefined];
+    if (row >= 0) this.#source.activate?.(row);
   }
 
   get #speed() {

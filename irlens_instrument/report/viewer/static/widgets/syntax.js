@@ -86,24 +86,26 @@ export function coloured(line, language, marks = []) {
 }
 
 /**
- * The words and numbers of `line` that `other` lacks. None, if the two are so unlike that marks would say nothing.
+ * Where `line` differs from `other`. `places` has an empty span where only `other` has something. `marks` are the
+ * words and numbers that `other` lacks: none, if the two are so unlike that marks would say nothing.
  * @param {string} line
  * @param {string} other
  * @param {boolean} isFirst Whether `line` is the earlier, so that both sides see one comparison.
  */
-export function differingSpans(line, other, isFirst) {
+export function differences(line, other, isFirst) {
   const [own, others] = [line, other].map((text) => text.match(/[\p{L}_]+|\d+|\s+|./gsu) ?? []);
-  const kept = new Set(isFirst ? commonItems(own, others).map(([i]) => i) : commonItems(others, own).map(([, j]) => j));
+  const common = isFirst ? commonItems(own, others) : commonItems(others, own).map(([i, j]) => [j, i]);
   /** @type {Span[]} */
-  const spans = [];
-  let at = 0;
-  own.forEach((token, n) => {
-    const last = spans.at(-1);
-    if (!kept.has(n) && last?.[1] === at) last[1] += token.length;
-    else if (!kept.has(n)) spans.push([at, at + token.length]);
-    at += token.length;
-  });
+  const places = [];
+  let [at, n, m] = [0, 0, 0];
+  for (const [nextN, nextM] of [...common, [own.length, others.length]]) {
+    const [start, isSkipping] = [at, nextN > n || nextM > m];
+    while (n < nextN) at += own[n++].length;
+    if (isSkipping) places.push([start, at]);
+    [at, n, m] = [at + (own[n]?.length ?? 0), nextN + 1, nextM + 1];
+  }
+  const marks = places.filter(([start, stop]) => start < stop);
   // A line that was edited and also indented needs no mark for the latter.
-  if (spans.length > 1 && !line.slice(0, spans[0][1]).trim()) spans.shift();
-  return kept.size < 0.3 * Math.min(own.length, others.length) ? [] : spans;
+  if (marks.length > 1 && !line.slice(0, marks[0][1]).trim()) marks.shift();
+  return { places, marks: common.length < 0.3 * Math.min(own.length, others.length) ? [] : marks };
 }

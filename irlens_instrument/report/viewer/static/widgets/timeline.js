@@ -7,6 +7,7 @@ import { byteSize, numeral, passLabel } from "./wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
 /** @import { Compile, Pass, Snapshot } from "../data/report.js" */
+/** @import { Extent } from "./headings.js" */
 
 /** @type {{label: string, of: (snapshot: Snapshot) => number | null, write: (value: any) => string}[]} */
 const MEASURES = [
@@ -19,8 +20,11 @@ const timeline = byId("timeline");
 /** @type {Compile | undefined} */
 let charted;
 
-/** @param {Scene} scene */
-export function drawTimeline({ compile, pass }) {
+/**
+ * @param {Scene} scene
+ * @param {Extent} extent
+ */
+export function drawTimeline({ compile, pass }, { from, only }) {
   timeline.hidden = compile.passes.length < 2 || compile.comparison !== null;
   const outputs = compile.passes.map((each) => report.snapshots[each.after]);
   const measures = MEASURES.filter((measure) => outputs.some(measure.of));
@@ -34,9 +38,16 @@ export function drawTimeline({ compile, pass }) {
     ]);
   }
   const [, columns, values] = timeline.children;
-  columns.querySelector(".selected")?.classList.remove("selected");
-  columns.children[compile.passes.findIndex((each) => each.id === pass.id.split(".")[0])]?.classList.add("selected");
-  values.replaceChildren(...measures.map((measure) => element("span", {}, reading(measure, pass))));
+  for (const [mark, marked] of Object.entries({ selected: pass, from })) {
+    columns.querySelector(`.${mark}`)?.classList.remove(mark);
+    columns.children[compile.passes.findIndex(({ id }) => id === marked?.id.split(".")[0])]?.classList.add(mark);
+  }
+  const ends = [from?.after ?? pass.before, pass.after];
+  const whose = () => only && element("span.dim", {}, " in all functions");
+  fill(
+    /** @type {HTMLElement} */ (values),
+    measures.map((measure) => element("span", {}, reading(measure, ends), whose())),
+  );
 }
 
 /**
@@ -45,7 +56,8 @@ export function drawTimeline({ compile, pass }) {
  * @param {number[]} highest
  */
 function timelineColumn(pass, measures, highest) {
-  const title = [passLabel(pass), ...measures.map((measure) => `${measure.label}: ${reading(measure, pass)}`)];
+  const ends = [pass.before, pass.after];
+  const title = [passLabel(pass), ...measures.map((measure) => `${measure.label}: ${reading(measure, ends)}`)];
   const tracks = measures.map((measure, n) => {
     const bar = element("span.bar");
     const value = measure.of(report.snapshots[pass.after]) ?? 0;
@@ -57,10 +69,10 @@ function timelineColumn(pass, measures, highest) {
 
 /**
  * @param {typeof MEASURES[number]} measure
- * @param {Pass} pass
+ * @param {number[]} ends Two snapshots.
  */
-function reading(measure, pass) {
-  const [before, after] = [pass.before, pass.after].map((number) => {
+function reading(measure, ends) {
+  const [before, after] = ends.map((number) => {
     const snapshot = report.snapshots[number];
     const value = measure.of(snapshot);
     return (snapshot.lowerBound && measure !== MEASURES[0] && value ? "≥ " : "") + measure.write(value);

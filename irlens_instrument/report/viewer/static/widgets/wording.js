@@ -16,8 +16,11 @@ export function byteSize(bytes) {
   return power ? `${(bytes / 1024 ** power).toFixed(1)} ${" KMGTP"[power]}iB` : `${bytes} B`;
 }
 
+/** A comparison's end has none, and a pass that only its second compile ran has a `b` in front. @param {Pass} pass */
+export const passNumber = ({ id }) => (/\d/.test(id) ? id : "");
+
 /** @param {Pass} pass */
-export const passLabel = (pass) => (/^\d/.test(pass.id) ? `${pass.id} ${pass.name}` : pass.name);
+export const passLabel = (pass) => `${passNumber(pass)} ${pass.name}`.trimStart();
 
 /** A comparison's points are stored as passes, from one compile's IR to the other's. */
 const COMPARED = { input: "input", "no-op": "same", renamed: "renamed", changed: "differs", failed: "failed" };

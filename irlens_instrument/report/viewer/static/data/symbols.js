@@ -1,0 +1,24 @@
+// The names that a snapshot defines, and its source positions, as `_symbols` in snapshots.py writes them.
+
+import { lruCache, readJson, readLines, runningSums } from "./report.js";
+
+/** @import { Snapshot } from "./report.js" */
+
+/** @typedef {{name: string, line: number, uses: number[]}} Definition */
+
+/** @type {(snapshot: Snapshot) => Promise<Definition[]>} */
+export const readDefinitions = lruCache(4, async (snapshot) => {
+  const [stored, lines] = await Promise.all([readJson(snapshot.symbols), readLines(snapshot.text)]);
+  return runningSums(stored.lines).map((line, n) => {
+    const [start, stop] = [stored.columns[n], stored.columns[n] + stored.lengths[n]];
+    // Python counts code points, of which each takes at most two units here.
+    const name = [...lines[line].slice(0, 2 * stop)].slice(start, stop).join("");
+    return { name, line, uses: stored.uses[n].map((/** @type {number} */ distance) => line + distance) };
+  });
+});
+
+/** @type {(snapshot: Snapshot, line: number) => Promise<string | undefined>} */
+export async function sourceOf(snapshot, line) {
+  const stored = await readJson(snapshot.symbols);
+  return stored.places[stored.placeOfLine[runningSums(stored.placedLines).indexOf(line)]];
+}
