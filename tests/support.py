@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -87,3 +88,12 @@ def write_dump(directory, *snapshots, suffix=".py"):
     for number, (name, text) in enumerate([("frontend", snapshots[0]), *snapshots[1:]]):
         (directory / f"{number:02}_{name}{suffix}").write_text(textwrap.dedent(text), encoding="utf-8")
     return directory
+
+
+def pass_named(dump, name):
+    return next(each["id"] for each in cli_json("passes", dump)["passes"] if each["name"] == name)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

@@ -1,7 +1,9 @@
 """Real recordings, and a browser in which any console error or network request fails the test."""
 
 import os
+import re
 import shutil
+from functools import cache
 from urllib.parse import urlencode
 
 import pytest
@@ -19,6 +21,24 @@ SETTLE = """() => new Promise((done) => {
     new MutationObserver(check).observe(document.body, { attributes: true });
     check();
 })"""
+VISIT = """(_, fragment) => new Promise((done) => {
+    onpopstate = () => done();
+    location.hash = fragment;
+})"""
+IN_SIGHT = """(nodes) => nodes.filter((node) => {
+    const inner = node.getBoundingClientRect();
+    for (let around = node.parentElement; around; around = around.parentElement) {
+        const { left, right, top, bottom } = around.getBoundingClientRect();
+        const excess = Math.max(left - inner.left, inner.right - right, top - inner.top, inner.bottom - bottom);
+        if (excess > 1 && getComputedStyle(around).overflow !== "visible") return false;
+    }
+    return inner.width > 0;
+}).map((node) => node.textContent)"""
+
+
+def fragment(state):
+    """`at` stands for `pass`, and `since` for `from`."""
+    return urlencode({{"at": "pass", "since": "from"}.get(key, key): value for key, value in state.items()})
 
 
 class Viewer:
@@ -59,6 +79,26 @@ class Viewer:
     def listed(self):
         return self.texts("#passes .pass-id")
 
+    def back(self):
+        self["body"].evaluate("() => new Promise((done) => { onpopstate = () => done(); history.back(); })")
+
+    def visit(self, **state):
+        """Edits the address, as a link would."""
+        self["body"].evaluate(VISIT, fragment(state))
+
+    def scroll(self, selector, top):
+        self[selector].evaluate("(n, top) => new Promise(done => { n.onscroll = done; n.scrollTop = top; })", top)
+
+    def in_sight(self, selector):
+        """The texts of the matches that are wholly on the screen, and not cut off by anything around them."""
+        return self[selector].evaluate_all(IN_SIGHT)
+
+    @property
+    def counts(self):
+        """The added and removed lines that the heading gives."""
+        counts = "".join(self.texts("#pass-title .counts")).replace(",", "")
+        return tuple(map(int, re.findall(r"\d+", counts))) or (0, 0)
+
     def lines(self, selector):
         """`(number, text)` of the diff's cells."""
         read = "cell => [+[...cell.querySelectorAll('.number-of-line')].findLast(n => n.textContent).textContent, "
@@ -82,7 +122,7 @@ def browser():
 
 @pytest.fixture
 def open_page(browser):
-    """Opens a file. Keywords go into the URL's fragment; `at` stands for `pass`, and `since` for `from`."""
+    """Opens a file. Keywords go into the URL's fragment."""
     context = browser.new_context(offline=True)
     context.set_default_timeout(20_000)
     complaints, opened = [], set()
@@ -90,13 +130,12 @@ def open_page(browser):
     context.on("weberror", lambda error: complaints.append(error.error.stack))
     context.on("request", lambda request: request.url.partition("#")[0] in opened or complaints.append(request.url))
 
-    def open_page(path, *, tall=False, scheme="light", **state):
+    def open_page(path, *, tall=False, width=1366, scheme="light", **state):
         opened.add(path.resolve().as_uri())
         page = context.new_page()
-        page.set_viewport_size({"width": 1366, "height": 768})
+        page.set_viewport_size({"width": width, "height": 768})
         page.emulate_media(color_scheme=scheme)
-        fragment = urlencode({{"at": "pass", "since": "from"}.get(key, key): value for key, value in state.items()})
-        page.goto(f"{path.resolve().as_uri()}#{fragment}")
+        page.goto(f"{path.resolve().as_uri()}#{fragment(state)}")
         if tall:
             page.evaluate(STRETCH)
         return Viewer(page)
@@ -107,21 +146,21 @@ def open_page(browser):
 
 
 @pytest.fixture
-def view(open_page, _pages, tmp_path_factory):
-    """Runs `irlens view` on a dump, once, and opens the result."""
-
-    def view(dump, **keywords):
-        if dump not in _pages:
-            _pages[dump] = tmp_path_factory.mktemp("page") / "trace.html"
-            cli("view", dump, "-o", _pages[dump], "--no-open")
-        return open_page(_pages[dump], **keywords)
-
-    return view
+def view(open_page, page_of):
+    return lambda dump, **keywords: open_page(page_of(dump), **keywords)
 
 
 @pytest.fixture(scope="session")
-def _pages():
-    return {}
+def page_of(tmp_path_factory):
+    """Runs `irlens view` on a dump, once."""
+
+    @cache
+    def page_of(dump):
+        page = tmp_path_factory.mktemp("page") / "trace.html"
+        cli("view", dump, "-o", page, "--no-open")
+        return page
+
+    return page_of
 
 
 @pytest.fixture(scope="session")
@@ -129,12 +168,20 @@ def jax_recording(tmp_path_factory):
     """Three compiles: an all-reduce inside a loop, the same after the loop, and a gather that is sliced."""
     directory = tmp_path_factory.mktemp("jax")
     program = """
-        import irlens, jax, jax_gather_slice, jax_hoisting
+        import contextlib, irlens, jax, jax_gather_slice, jax_hoisting
 
         with irlens.trace("recording"):
             for placement in ("inside", "outside"):
                 jax_hoisting.build(placement, jax.devices())(*jax_hoisting.arguments())
             jax_gather_slice.build("table")(jax_gather_slice.argument())
+
+        def unlinked(x):
+            return jax.ffi.ffi_call("no_such_target", jax.ShapeDtypeStruct(x.shape, x.dtype))(x)
+
+        with irlens.trace("unlinked"), contextlib.suppress(jax.errors.JaxRuntimeError):
+            x = jax.ShapeDtypeStruct((4, 4), "float32")
+            jax.jit(lambda x: jax.nn.softmax(x @ x)).lower(x).compile()
+            jax.jit(unlinked).lower(x).compile()
     """
     script(program, directory, PYTHONPATH=WORKLOADS)
     return directory / "recording"
@@ -143,6 +190,18 @@ def jax_recording(tmp_path_factory):
 @pytest.fixture(scope="session")
 def jax_dump(jax_recording):
     return min(jax_recording.iterdir())
+
+
+@pytest.fixture(scope="session")
+def unlinked_recording(jax_recording):
+    """A good compile, and a smaller one that fails after its last pass."""
+    return jax_recording.with_name("unlinked")
+
+
+@pytest.fixture(scope="session")
+def forked_dump(dump):
+    """TileLang's GEMM, whose last passes are a branch for the host and one for the device."""
+    return dump("format_1_tilelang")
 
 
 @pytest.fixture(scope="session")

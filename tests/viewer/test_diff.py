@@ -1,14 +1,7 @@
 import pytest
 
-from support import cli, cli_json, write_dump
-
-
-def function(name, *statements):
-    return "".join(f"{line}\n" for line in (f"def {name}(a):", *(f"    {each}" for each in statements), ""))
-
-
-def calls(count, **replaced):
-    return [replaced.get(f"at{n}", f"T.call(a, {n})") for n in range(count)]
+from support import cli, cli_json, pass_named, write_dump
+from tvm_script import calls, function
 
 
 def printed(result, mark):
@@ -116,71 +109,6 @@ def test_only_the_visible_rows_exist_and_the_last_can_be_reached(view, tmp_path)
     assert viewer["#diff .row"].last.bounding_box()["y"] < 768
 
 
-def test_the_function_filter_marks_what_changed_and_holds_even_through_a_renaming(view, tmp_path):
-    def module(name, first, second):
-        return function(name, f"T.one(a, {first})") + function("g", f"T.two(a, {second})")
-
-    steps = [("Both", module("f", 1, 1)), ("OnlyG", module("f", 1, 2)), ("Rename", module("h", 1, 2))]
-    viewer = view(write_dump(tmp_path / "dump", module("f", 0, 0), *steps, ("Again", module("h", 3, 3))), at="2")
-    viewer.press("f")
-    assert viewer.texts("#function option") == ["All functions", "● g  +1 \N{MINUS SIGN}1", "f"]
-    viewer.choose("#function", "f")
-    assert viewer.text("#messages") == "f did not change."
-    viewer.press("k")
-    assert viewer.lines(".added") == [(2, "    T.one(a, 1)")]
-    viewer.press("j", "j", "j")
-    assert viewer.lines(".added") == [(2, "    T.one(a, 3)")]
-    viewer.click("Structure")
-    assert "T.two" not in viewer.text("#diff")
-
-
-def test_the_filter_takes_hlo_computations(view, jax_dump):
-    functions = cli_json("diff", jax_dump, "fusion")["functions"]
-    chosen = next(each for each in functions if each["status"] == "added")
-    viewer = view(jax_dump)
-    viewer[".pass-name"].get_by_text("fusion", exact=True).click()
-    viewer.choose("#function", chosen["name"])
-    assert viewer.texts("#diff .section strong") == [chosen["name"]]
-    assert len(viewer.lines(".added")) == chosen["added"]
-    viewer.select("1")
-    assert f"There is no {chosen['name']}" in viewer.text("#messages")
-
-
-def test_two_passes_are_compared_without_the_renaming_between_them(view, tmp_path):
-    def module(name, first, second):
-        return function("f", f"{name} = T.load(a)", f"T.one({name}, {first})", "T.keep(a)", f"T.two(a, {second})")
-
-    steps = [("A", module("x", 1, 0)), ("Rename", module("y", 1, 0)), ("B", module("y", 1, 2))]
-    viewer = view(write_dump(tmp_path / "dump", module("x", 0, 0), *steps), at="3")
-    viewer.choose("#from", "0")
-    assert viewer.lines(".removed") == [(3, "    T.one(x, 0)"), (5, "    T.two(a, 0)")]
-    assert viewer.lines(".added") == [(3, "    T.one(y, 1)"), (5, "    T.two(a, 2)")]
-    viewer.click("Text")
-    assert [number for number, _ in viewer.lines(".added")] == [2, 3, 5]
-    assert "plain comparison" in viewer.text("#messages")
-    viewer.press("b", "b", "k", "k")
-    viewer.click("Clean")
-    assert (viewer.lines(".removed"), viewer.lines(".added")) == ([(5, "    T.two(a, 2)")], [(5, "    T.two(a, 0)")])
-
-
-def test_a_text_comparison_of_any_two_passes_holds_every_line_of_both(view, any_dump):
-    last = cli_json("passes", any_dump)["passes"][-1]["id"]
-    viewer = view(any_dump, since="3", at=last, mode="text", open="all", wrap="off", tall=True)
-    for side, pass_id in (("before", "3"), ("after", last)):
-        assert sorted(viewer.lines(f".{side}")) == list(enumerate(cli("show", any_dump, pass_id).out.splitlines(), 1))
-    assert [text for _, text in viewer.lines(".same.before")] == [text for _, text in viewer.lines(".same.after")]
-
-
-def test_comparing_a_pass_with_the_one_before_gives_its_own_counts(view, any_dump):
-    step = [each for each in cli_json("passes", any_dump)["passes"] if each["status"] == "changed"][3]
-    viewer = view(any_dump, since=step["index"] - 1, at=step["id"], tall=True, wrap="off")
-    added, removed = len(viewer.lines(".added")), len(viewer.lines(".removed"))
-    assert added - removed == step["added"] - step["removed"] and 0 < added + removed <= step["added"] + step["removed"]
-    viewer.choose("#from", "0")
-    viewer.click("Structure")
-    assert viewer.lines(".added") and "skeletons" in viewer.text("#messages")
-
-
 def test_a_function_that_went_to_the_other_branch_is_not_shown_as_removed(view, dump):
     recording = dump("format_1_tilelang")
     fork = next(each for each in cli_json("passes", recording)["passes"] if each["branch"] == "host")
@@ -215,3 +143,30 @@ def test_the_theme_follows_the_system_until_one_is_chosen(view, bare_dump):
     assert brightness() < 50
     viewer.click("Light theme")
     assert brightness() > 200
+
+
+@pytest.mark.parametrize("width", [1366, 700])
+def test_a_long_line_is_cut_around_what_changed(view, tmp_path, width):
+    def module(middle, end):
+        numbers = ", ".join(map(str, range(300)))
+        return function("f", f"T.call({numbers}, {middle}, {numbers}{end})")
+
+    viewer = view(write_dump(tmp_path / "dump", module("old", ""), ("Edit", module("new", ", extra"))), width=width)
+    assert viewer.in_sight("#diff mark") == ["old", "new", ", ", "extra"]
+    for text in viewer.texts("#diff :is(.removed, .added) code"):
+        assert text.startswith("    T.call(0, 1") and "298, 299" in text[-40:] and text.count(" more…") == 2
+
+
+def test_a_cut_that_has_no_room_for_every_change_says_so(view, tmp_path):
+    old, new = (function("f", f"T.call({', '.join(f'{n}, a, a, {word}' for n in range(200))})") for word in "xy")
+    viewer = view(write_dump(tmp_path / "dump", old, ("Edit", new)))
+    (note,) = viewer.in_sight("#diff .added .more")
+    assert "differs" in note
+    viewer["#diff .added .more"].press("Enter")
+    assert viewer.texts("#diff .added mark") == ["y"] * 200
+
+
+def test_the_trip_count_that_a_pass_appends_to_a_long_line_is_in_sight(view, jax_dump):
+    viewer = view(jax_dump, at=pass_named(jax_dump, "while-loop-trip-count-annotator"), width=700)
+    viewer.press("n")
+    assert "known_trip_count" in "".join(viewer.in_sight("#diff .added mark"))

@@ -111,3 +111,35 @@ def test_the_question_mark_lists_the_keys(view, bare_dump):
     assert viewer["#keys"].get_by_text("Next pass", exact=True).is_visible()
     viewer.press("Escape")
     assert not viewer["#keys"].is_visible()
+
+
+def test_the_header_counts_the_renamings_itself(view, tmp_path):
+    x, y = (f"def f({name}):\n    return {name}\n" for name in "xy")
+    viewer = view(write_dump(tmp_path / "dump", x, ("Rename", y), ("Nothing", y)))
+    assert viewer.text("#compile-status").endswith("1 of 2 passes changed the IR, 1 of them only by renaming")
+
+
+def test_a_link_to_what_is_not_there_says_so_until_something_is_chosen(view, bare_dump):
+    viewer = view(bare_dump)
+    for key in ("compile", "at", "since", "tab", "mode", "artifact", "line"):
+        viewer.visit(**{key: "after:9999" if key == "line" else "9999"})
+        assert "9999" in "".join(viewer.in_sight(":is(#notices, #messages) .message")), key
+    viewer.visit(at="9999")
+    viewer.press("j")
+    assert viewer.text("#notices") == ""
+
+
+def test_a_compile_that_failed_after_its_passes_is_seen_from_the_others_and_opens_at_its_end(view, unlinked_recording):
+    expected = cli_json("passes", unlinked_recording, "--module", "unlinked")
+    viewer = view(unlinked_recording, width=700)
+    assert viewer["#compile"].input_value() == "1" and "no_such_target" in viewer.in_sight("#notices .error")[0]
+    viewer.click("2 jit_unlinked")
+    assert viewer.selected == expected["passes"][-1]["id"]
+    assert expected["error"] in viewer.in_sight("#notices .error")[0]
+
+
+def test_changed_keeps_a_pass_that_only_warned(view, tmp_path):
+    text = "def f(a):\n    return a\n"
+    dump = write_dump(tmp_path / "dump", text, ("Quiet", text), ("Loud", text))
+    (dump / "02_Loud.log").write_text("warning: this loop cannot be vectorized\n")
+    assert view(dump, filter="changed").listed == ["2"]

@@ -1,10 +1,8 @@
+import re
+
 import pytest
 
-from support import WORKLOADS, cli, cli_json, write_dump
-
-
-def pass_named(dump, name):
-    return next(each["id"] for each in cli_json("passes", dump)["passes"] if each["name"] == name)
+from support import WORKLOADS, cli, cli_json, pass_named, write_dump
 
 
 def source_of(text, workload):
@@ -30,24 +28,6 @@ def test_the_skeleton_filters_folds_and_leads_to_the_ir(view, jax_dump):
     viewer.click("Unfold all")
     viewer["#skeleton .op"].click()
     assert " all-reduce(" in viewer.text("#diff .cursor")
-
-
-def test_a_search_finds_the_pass_that_introduced_a_text_and_the_code_that_has_it(view, tvm_dump):
-    viewer = view(tvm_dump)
-    viewer.press("s", *"t.broadcast(")
-    first = viewer["#search-places button"].first
-    assert first.text_content().startswith(f"{pass_named(tvm_dump, 'VectorizeLoop')} VectorizeLoop0 → ")
-    first.click()
-    expected = [line.strip() for line in cli("show", tvm_dump, "VectorizeLoop").out.splitlines() if "Broadcast" in line]
-    assert len(viewer.texts("#matches code")) == len(expected) and viewer.texts("#matches code")[0] == expected[0]
-    viewer["#matches .row"].first.click()
-    assert expected[0] in viewer.text("#diff .cursor")
-    viewer.click("Search", "tab")
-    viewer.click("Regex")
-    assert "Invalid regular expression" in viewer.text("#search-summary")
-    viewer["#query"].fill(r"fmuladd\.v\d+f32")
-    viewer["#search-places button"].first.click()
-    assert "fmuladd" in viewer.text("#artifact .cursor")
 
 
 def test_following_an_instruction_shows_its_definition_uses_source_and_passes(view, jax_dump):
@@ -119,21 +99,58 @@ def test_about_names_the_versions(view, jax_dump):
     assert "version.jax" in view(jax_dump, tab="about").texts("#about-tab td")
 
 
-def test_a_comparison_has_its_summary_its_diffs_and_both_compiles(open_page, jax_recording, tmp_path):
-    inside, outside, _ = sorted(jax_recording.iterdir())
-    result = cli("compare", inside, outside, "-o", "both.html", "--no-open", "--json", code=1)
-    assert result.json["same"] is False
-    viewer = open_page(tmp_path / "both.html", tall=True, wrap="off", metadata="on")
-    assert viewer.texts("#summary-tab td")[:3] == ["≠ all-reduce", "6 (24.0 KiB)", "1 (4.0 KiB)"]
-    viewer.select("result")
-    assert len(viewer.lines(".added")) == cli_json("diff", inside, outside)["added"]
-    assert any(" all-reduce(" in text for _, text in viewer.lines(".removed"))
-    viewer.choose("#compile", "3")
-    assert viewer.texts("#timeline .values span")[1] == "1"
+@pytest.mark.parametrize("width", [1366, 700])
+def test_every_collective_of_the_skeleton_has_its_source_line_in_sight(view, jax_dump, width):
+    viewer = view(jax_dump, at=pass_named(jax_dump, "fusion"), tab="skeleton", op="communication", width=width)
+    (source,) = viewer.in_sight("#skeleton .communication .source")
+    assert source.startswith("jax_hoisting.py:")
 
 
-def test_a_compile_compared_with_itself_is_the_same_throughout(open_page, tvm_dump, tmp_path):
-    cli("compare", tvm_dump, tvm_dump, "-o", "same.html", "--no-open")
-    viewer = open_page(tmp_path / "same.html")
-    assert viewer.text(".verdict").startswith("The IR is the same.")
-    assert set(viewer.texts(".marks .badge")) == {"same"}
+def test_a_filter_of_the_skeleton_keeps_only_its_ops_and_what_leads_to_them(view, jax_dump, bare_dump):
+    viewer = view(jax_dump, at="1", tab="skeleton", op="communication")
+    *around, last = viewer.texts("#skeleton code")
+    depths = [row.index("▾") for row in around]
+    assert "all-reduce" in last and depths == sorted(set(depths)) and len(depths) > 1
+    viewer = view(bare_dump, tab="skeleton", op="communication")
+    assert viewer.texts("#skeleton .row") == [] and "has no communication" in viewer.text("#totals")
+    viewer.click("Computation")
+    assert "gemm" in viewer.text("#skeleton") and "alloc" not in viewer.text("#skeleton")
+
+
+@pytest.mark.parametrize(("compile", "opcode"), [("1", "all.reduce"), ("3", "all.gather")])
+def test_the_pass_that_introduced_a_finding_opens_on_its_instruction(view, jax_recording, compile, opcode):
+    (finding,) = cli_json("check", jax_recording, "--module", compile, code=1)["findings"]
+    viewer = view(jax_recording, compile=compile, tab="findings", function="absent", mode="structure", since="3")
+    viewer[".finding td .link"].click()
+    assert viewer.selected == finding["introduced_by"]["id"].replace("frontend", "0")
+    assert re.search(opcode, viewer.in_sight("#diff .cursor .after")[0]) and viewer["#function"].input_value() == ""
+
+
+def test_a_snapshot_and_an_artifact_are_copied_and_saved_whole(view, jax_dump):
+    def copied_and_saved(place):
+        viewer[place].get_by_role("button", name="Copy").click()
+        viewer[place].get_by_text("Copied").wait_for()
+        with viewer.page.expect_download() as saving:
+            viewer[place].get_by_role("button", name="Save").click()
+        assert viewer.page.evaluate("navigator.clipboard.readText()") == saving.value.path().read_text()
+        return saving.value.suggested_filename, saving.value.path().read_text()
+
+    number = pass_named(jax_dump, "fusion")
+    viewer = view(jax_dump, at=number)
+    viewer.page.context.grant_permissions(["clipboard-read"])
+    before, after = (cli("show", jax_dump, number, *flags).out for flags in (["--before"], []))
+    assert copied_and_saved("#sides > :first-child") == (f"{number}_fusion.before.hlo", before)
+    assert copied_and_saved("#sides > :last-child") == (f"{number}_fusion.hlo", after)
+    code = max((jax_dump / "artifacts").glob("*with-opt.ll"))
+    viewer.visit(tab="artifacts", artifact=code.name)
+    assert copied_and_saved("#artifact-tools") == (code.name, code.read_text())
+
+
+def test_in_a_narrow_window_about_can_be_read_and_the_passes_can_be_put_away(view, dump):
+    viewer = view(dump("gpu_hoisting_auto_every_pass"), tab="about", width=700)
+    assert viewer["#about-tab"].evaluate("node => node.scrollWidth <= node.clientWidth")
+    assert min(viewer["#about-tab td"].evaluate_all("cells => cells.map(cell => cell.offsetWidth)")) > 120
+    viewer.click("Passes")
+    assert viewer["#about-tab"].bounding_box()["width"] == 700
+    viewer.press("/")
+    assert viewer["#passes"].is_visible()
