@@ -21,6 +21,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+FIREFOXES = ("firefox-esr", "firefox")
 
 
 class Unavailable(Exception):
@@ -173,15 +174,23 @@ def test() -> int:
         if environment is not MAIN:
             continue
         outcomes.check("lint", ["make", "--no-print-directory", "lint"])
-        if os.environ.get("IRLENS_BROWSER") or any(map(shutil.which, BROWSERS)):
-            outcomes.check("pytest (viewer)", [*pytest, "-n", "2", "tests/viewer"])
-        else:
-            outcomes.leave_out("viewer", "no browser. Run `apt-get install chromium`, or set IRLENS_BROWSER to Chrome")
+        test_viewer(outcomes, pytest)
         if shutil.which("npm"):
             outcomes.check("JavaScript", ["make", "--no-print-directory", "typecheck-js"])
         else:
             outcomes.leave_out("JavaScript", "it needs Node.js and npm")
     return outcomes.report()
+
+
+def test_viewer(outcomes: Outcomes, pytest: Sequence[object]) -> None:
+    if not (os.environ.get("IRLENS_BROWSER") or any(map(shutil.which, BROWSERS))):
+        outcomes.leave_out("viewer", "no browser. Run `apt-get install chromium`, or set IRLENS_BROWSER to Chrome")
+        return
+    has_firefox = os.environ.get("IRLENS_FIREFOX") or any(map(shutil.which, FIREFOXES))
+    if not has_firefox:
+        outcomes.leave_out("viewer in Firefox", "no Firefox. Run `apt-get install firefox-esr`, or set IRLENS_FIREFOX")
+    chosen = [] if has_firefox else ["-m", "not firefox"]
+    outcomes.check("pytest (viewer)", [*pytest, "-n", "2", *chosen, "tests/viewer"])
 
 
 def versions(prefixes: Sequence[str]) -> int:
