@@ -78,7 +78,10 @@ export function showDiffRows(rows, content, following, view) {
   const roomFor = (cell) =>
     wraps && !uncut.has(cell.side + cell.line) ? columns + (MOST_WRAPS - 1) * (columns - hangOf(cell)) : Infinity;
 
-  /** What a search found on the line that it led to, or else what differs from the line's counterpart. @param {Cell} cell */
+  /**
+   * What a search found on the line that it led to, or else what differs from the line's counterpart.
+   * @param {Cell} cell
+   */
   const highlights = ({ side, line, sign, mate }) => {
     const text = textOf(side, line);
     const found = state.found === "on" && state.line === `${side}:${line + 1}` ? matchesOn(text) : [];

@@ -33,7 +33,10 @@ export function diffRows(sections, { split, isOpen }) {
   /** @type {DiffRow[]} */
   const rows = [];
   let folds = 0;
-  /** Adds a fold's own row, and tells whether it hides its lines. @type {(pairs: LinePair[], place?: string) => boolean} */
+  /**
+   * Adds a fold's own row, and tells whether it hides its lines.
+   * @type {(pairs: LinePair[], place?: string) => boolean}
+   */
   const folded = (pairs, place) => {
     if (!isOpen) return false;
     const fold = String(++folds);

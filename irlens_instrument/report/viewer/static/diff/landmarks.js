@@ -7,7 +7,8 @@ import { cellsIn } from "./folding.js";
 
 /**
  * @typedef {{side: Side, line: number}} Line
- * @typedef {Line & {isFold: boolean, near: number}} Landmark `near` is the next line of the output, for a view without `line`.
+ * @typedef {Line & {isFold: boolean, near: number}} Landmark
+ *   `near` is the next line of the output, for a view without `line`.
  */
 
 /**

@@ -1,7 +1,8 @@
 // The diff's two menus: which function, and which pass to compare with.
 
 import { withNested } from "../data/passes.js";
-import { bindMenu, state, update } from "../data/state.js";
+import { state, update } from "../data/state.js";
+import { bindMenu } from "../widgets/controls.js";
 import { element, fieldById, fill } from "../widgets/dom.js";
 import { passLabel } from "../widgets/wording.js";
 import { OUTSIDE, hasChanges, lineCounts } from "./alignment.js";

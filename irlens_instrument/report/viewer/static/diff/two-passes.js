@@ -14,7 +14,10 @@ import { ADDED, EDITED, REMOVED, SAME, addition, inOrderOfBoth, removal } from "
 /** @import { Alignment, Section } from "./alignment.js" */
 /** @import { LinePair } from "./line-pairs.js" */
 
-/** @typedef {{name: string, oldName: string, old: number[], next: number[]}} Twins The lines of a function on each side. */
+/**
+ * The lines of a function on each side.
+ * @typedef {{name: string, oldName: string, old: number[], next: number[]}} Twins
+ */
 
 const METHODS = {
   joined: "The clean diffs of the passes between, joined: a line that was changed and changed back counts as changed.",

@@ -1,6 +1,7 @@
 import { isMatch, matchesOn } from "../data/matches.js";
 import { readLines } from "../data/report.js";
-import { bindField, state, update } from "../data/state.js";
+import { state, update } from "../data/state.js";
+import { bindField } from "../widgets/controls.js";
 import { byId, element, fill, keepInView } from "../widgets/dom.js";
 import { Rows, longestLength, numberedRow } from "../widgets/rows.js";
 import { copyAndSave } from "../widgets/saving.js";
@@ -76,7 +77,10 @@ export function moveToMatch(direction) {
   drawMatchCount();
 }
 
-/** The nearest matching line from `start` on, going round at the end. @type {(start: number, direction: 1 | -1) => number} */
+/**
+ * The nearest matching line from `start` on, going round at the end.
+ * @type {(start: number, direction: 1 | -1) => number}
+ */
 function matchFrom(start, direction) {
   const ordered = direction > 0 ? matchingLines : [...matchingLines].reverse();
   return ordered.find((line) => direction * (line - start) >= 0) ?? ordered[0];

@@ -1,7 +1,7 @@
 import { findFunction } from "../data/function-names.js";
 import { currentScene, warningsOf, withNested } from "../data/passes.js";
 import { report } from "../data/report.js";
-import { amender, bindButtons, bindSwitch, members, state, toggled, update } from "../data/state.js";
+import { amender, members, state, toggled, update } from "../data/state.js";
 import { hasChanges, lineCounts } from "../diff/alignment.js";
 import { diffContent } from "../diff/diff-content.js";
 import { diffList, isSideBySide, moveToChange, showDiffRows } from "../diff/diff-lines.js";
@@ -9,6 +9,7 @@ import { diffRows, wholeRows } from "../diff/folding.js";
 import { rowWith } from "../diff/landmarks.js";
 import { narrowed } from "../diff/narrowing.js";
 import { drawFromMenu, drawFunctionMenu } from "../diff/pickers.js";
+import { bindButtons, bindSwitch } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { followingIn } from "../widgets/follow.js";
 import { countMarks, neighbour } from "../widgets/pass-list.js";

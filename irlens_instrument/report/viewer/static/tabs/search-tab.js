@@ -1,7 +1,8 @@
 import { matcher, matchesOn, querySource } from "../data/matches.js";
 import { withNested } from "../data/passes.js";
 import { readFunctions, readLines, report } from "../data/report.js";
-import { bindField, bindSwitch, state, update } from "../data/state.js";
+import { state, update } from "../data/state.js";
+import { bindField, bindSwitch } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { showLine } from "../widgets/follow.js";
 import { Rows, longestLength, numberedRow } from "../widgets/rows.js";

@@ -1,6 +1,7 @@
 import { lastAtMost, report } from "../data/report.js";
 import { readSkeleton, skeletonText } from "../data/skeleton.js";
-import { bindButtons, members, state, toggled, update } from "../data/state.js";
+import { members, state, toggled, update } from "../data/state.js";
+import { bindButtons } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { showLine } from "../widgets/follow.js";
 import { baseName, sourceLink } from "../widgets/host.js";

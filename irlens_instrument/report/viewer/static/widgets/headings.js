@@ -2,7 +2,8 @@
 
 import { passesById } from "../data/passes.js";
 import { report } from "../data/report.js";
-import { bindMenu, refused, state, update } from "../data/state.js";
+import { refused, state, update } from "../data/state.js";
+import { bindMenu } from "./controls.js";
 import { byId, element, fieldById, fill } from "./dom.js";
 import { countMarks, passMarks } from "./pass-list.js";
 import { counted, passLabel } from "./wording.js";

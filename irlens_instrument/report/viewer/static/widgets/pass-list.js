@@ -1,5 +1,6 @@
 import { currentScene, encloses, warningsOf, withNested } from "../data/passes.js";
-import { bindButtons, bindField, bindSwitch, members, onChange, state, toggled, update } from "../data/state.js";
+import { members, onChange, state, toggled, update } from "../data/state.js";
+import { bindButtons, bindField, bindSwitch } from "./controls.js";
 import { byId, element, fill, keepInView } from "./dom.js";
 import { counted, numeral, passNumber, statusWord } from "./wording.js";
 
