@@ -167,6 +167,6 @@ def test_a_cut_that_has_no_room_for_every_change_says_so(view, tmp_path):
 
 
 def test_the_trip_count_that_a_pass_appends_to_a_long_line_is_in_sight(view, jax_dump):
-    viewer = view(jax_dump, at=pass_named(jax_dump, "while-loop-trip-count-annotator"), width=700)
+    viewer = view(jax_dump, at=pass_named(jax_dump, "while-loop-trip-count-annotator"), metadata="on", width=700)
     viewer.press("n")
     assert "known_trip_count" in "".join(viewer.in_sight("#diff .added mark"))
