@@ -103,6 +103,16 @@ def test_a_failed_pass_has_its_cause(name, culprit, message):
     assert message in compile.passes[-1].error and "Failures have been" not in compile.passes[-1].error
 
 
+def test_every_command_takes_a_log():
+    path = OWN_DUMPS / "mlir-opt-before-and-after.log.xz"
+    assert "Nothing was checked" in cli("check", path).out
+    assert "this is MLIR" in refusal("check", path, "--max-count", "all-reduce=0")
+    assert cli_json("compare", path, path)["same"] and cli_json("diff", path, 2, "--mode", "structure")["changes"]
+    assert cli_json("skeleton", path)["computation"]["by_op"]["llvm.store"] == 128
+    cli("view", path, "-o", "report.txt")
+    assert "arith.addf moved out of while (64 trips)" in Path("report.txt").read_text()
+
+
 def test_a_global_is_not_blamed_on_the_first_pass_that_shows_the_module():
     function = "func.func @f() {\n  %0 = memref.get_global @g : memref<i32>\n  return\n}\n"
     module = "module {\n  memref.global @g : memref<i32>\n" + re.sub(r"(?m)^(?=.)", "  ", function) + "}\n"

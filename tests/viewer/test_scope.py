@@ -1,6 +1,6 @@
 """The page says what it did not see, as the commands do."""
 
-from support import DATA, cli
+from support import DATA, OWN_DUMPS, cli
 
 ANSWERS = DATA / "answers"
 
@@ -30,3 +30,14 @@ def test_a_comparison_with_a_compile_that_was_killed_finds_no_difference(open_pa
     assert viewer.text(".verdict").startswith("The IR was not seen whole.")
     assert viewer.texts("#summary-tab td")[:3] == ["? all-reduce", "6 (24.0 KiB)", "unknown"]
     assert "Incomplete: " in viewer.text("#summary-tab")
+
+
+def test_a_pass_whose_input_a_log_lacks_is_unknown_and_its_mlir_has_colours_and_symbols(view):
+    viewer = view(OWN_DUMPS / "mlir-opt-after-all.log.xz")
+    assert "the input of pass 1, cse, is not in the dump" in viewer.text("header")
+    assert viewer.texts(".pass .badge.unknown") == ["unknown"]
+    viewer.page.locator(".pass.unknown").click()
+    viewer.page.get_by_text("what it did is unknown").wait_for()
+    assert "memref.load" in viewer.texts("#diff-tab .op")
+    viewer.page.locator("#diff-tab .name", has_text="%c64").first.click()
+    viewer.page.locator("#follow").get_by_text("scf.for").wait_for()

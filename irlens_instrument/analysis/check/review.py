@@ -17,6 +17,7 @@ from irlens_instrument.analysis.wording import not_partitioned
 from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
+from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.module import Module
@@ -67,7 +68,7 @@ def review(compile: Compile, rules: Sequence[Rule], limits: Budget, work: Work =
     refuse_unread(final)
     language = final.language
     applicable = [rule for rule in rules if rule.language is language]
-    if not language.takes_budgets and (limits or not applicable) and _may_communicate(language):
+    if not language.takes_budgets and (limits or not applicable) and _may_communicate(compile, final, limits):
         if not (ending := of_ending(compile)).complete:
             return Review(compile, language, is_checked=False, scope=ending)
         raise cannot_check(compile, language)
@@ -116,8 +117,12 @@ def _answers(rule: Rule, module: Module) -> list[Problem | Dismissal]:
     return answers
 
 
-def _may_communicate(language: Language) -> bool:
-    return language.tree is None or "communication" in language.tree.totals
+def _may_communicate(compile: Compile, final: Snapshot, limits: Budget) -> bool:
+    """A kernel that went through its passes and has no collective is as free of them as one of TVM's."""
+    style, module = final.language.tree, module_of(final)
+    if style is None or "communication" not in style.totals:
+        return style is None
+    return bool(limits) or not compile.passes or module.may_gain_collectives() or module.collective_count() > 0
 
 
 def _finding(rule: str, compile: Compile, problem: Problem, origins: Origins) -> Finding:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from irlens_instrument.analysis.passes.effects import PassRow
-from irlens_instrument.analysis.scope import joined
+from irlens_instrument.analysis.scope import joined, of_passes
 from irlens_instrument.dumps.model import FRONTEND, Compile, Pass
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
@@ -28,7 +28,7 @@ def steps_of(compile: Compile) -> list[Pass]:
 def compile_entry(name: str, compile: Compile, contents: Contents) -> Json:
     rows = [PassRow(step, contents.change(compile, step).effect) for step in compile.passes]
     ends = (each for step in steps_of(compile) for each in (step.before, step.after) if each)
-    remarks = list(sentences(joined(contents.scopes[each] for each in ends)))
+    remarks = list(sentences(joined([of_passes(compile), *(contents.scopes[each] for each in ends)])))
     ending = list(ending_lines(compile, rows))
     is_unexplained = compile.status == "failed" and all(step.after for step in compile.passes)
     frontend = pass_entry(compile, _frontend(compile), contents) | {"status": "input", "stage": ""}

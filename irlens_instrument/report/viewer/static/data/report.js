@@ -35,7 +35,7 @@
  * @property {string} pipeline
  * @property {string} [stage]
  * @property {string | null} follows
- * @property {"input" | "no-op" | "renamed" | "changed" | "failed"} status
+ * @property {"input" | "no-op" | "renamed" | "changed" | "failed" | "unknown"} status
  * @property {number} added
  * @property {number} removed
  * @property {string} summary

@@ -24,6 +24,7 @@ const REMARKS = {
   changed: "Functions went to another branch, and no line changed.",
   "no-op": "This pass changed nothing. This is its input and its output.",
   failed: "This pass failed, and so has no output. This is its input.",
+  unknown: "The dump lacks this pass's input or its output, so what it did is unknown. This is the side that it has.",
   renamed: "Only names, numbering, source locations or a free order differ. The text diff shows them.",
 };
 
@@ -84,7 +85,8 @@ async function oneText(snapshot, mode) {
  * @param {boolean} wasCompared
  */
 function whyNoDiff({ compile, pass, from }, mode, wasCompared) {
-  if (mode === "ir") return pass.status === "failed" ? REMARKS.failed : "";
+  if (mode === "ir") return ["failed", "unknown"].includes(pass.status) ? REMARKS[pass.status] : "";
+  if (from && pass.status === "unknown" && Number(from.id) + 1 === Number(pass.id)) return REMARKS.unknown;
   if (from && report.snapshots[from.after].text === report.snapshots[pass.after].text) {
     return "The two outputs do not differ.";
   }

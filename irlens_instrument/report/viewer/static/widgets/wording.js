@@ -23,7 +23,14 @@ export const passNumber = ({ id }) => (/\d/.test(id) ? id : "");
 export const passLabel = (pass) => `${passNumber(pass)} ${pass.name}`.trimStart();
 
 /** A comparison's points are stored as passes, from one compile's IR to the other's. */
-const COMPARED = { input: "input", "no-op": "same", renamed: "renamed", changed: "differs", failed: "failed" };
+const COMPARED = {
+  input: "input",
+  "no-op": "same",
+  renamed: "renamed",
+  changed: "differs",
+  failed: "failed",
+  unknown: "unknown",
+};
 
 /**
  * @param {Compile} compile
