@@ -44,6 +44,7 @@ fuzz:
 bench:
 	@$(ENVIRONMENTS) create main
 	-@$(ENVIRONMENTS) create tilelang
+	-@$(ENVIRONMENTS) create triton
 	$(MAIN)/python benchmarks/run.py --tilelang-python .venvs/tilelang/bin/python $(CASES)
 
 clean:

@@ -25,6 +25,15 @@ from jaxlib._hlo import hlo_module_from_text
 module = hlo_module_from_text(open(sys.argv[1]).read())
 listed = [[(each.name, each.opcode) for each in c.instructions()] for c in module.computations()]
 """
+TRITON_COMPILE = """
+import os, sys, time
+os.environ["TRITON_CACHE_DIR"] = os.getcwd()
+sys.path.append(sys.argv[1])
+from triton_matmul import build
+began = time.perf_counter()
+build("sm_90")
+print(time.perf_counter() - began)
+"""
 ANALYSES = {
     "passes": [],
     "blame": ["--op", "all-reduce"],
@@ -40,6 +49,7 @@ class Bench:
     runs: int
     scratch: Path
     tilelang_python: str
+    triton_python: str
 
     def compile(self, workload: str, observer: str, *directory: Path) -> Command:
         python = self.tilelang_python if workload.startswith("tilelang") else sys.executable
@@ -111,6 +121,29 @@ def skeleton(bench: Bench) -> None:
     report("skeleton of 22 MB", case, baseline, "jaxlib's parse", 0.3)
 
 
+def triton_log(bench: Bench) -> None:
+    log = HERE / "workloads" / "triton-3.9-matmul-sm_90.log.xz"
+    if os.path.exists(bench.triton_python):
+        compile = [bench.triton_python, "-c", TRITON_COMPILE, HERE / "workloads"]
+        case, baseline = best([[*IRLENS, "passes", log], compile], bench.runs, self_timed=[False, True])
+        report("passes on Triton's log", case, baseline, "that compile", 3)
+    else:
+        print(f"passes on Triton's log: left out, since there is no {bench.triton_python}")
+    logs = [bench.scratch / f"{copies}_kernels.log" for copies in (14, 1)]
+    with ProcessPoolExecutor(1) as pool:
+        list(pool.map(write_kernels, logs, [log] * 2, (14, 1)))
+    for name in ("list", "passes"):
+        large, small = best([[*IRLENS, name, path] for path in logs], bench.runs)
+        report(f"{name} on a log of 200 MB", large, small, "one of its 14 kernels")
+
+
+def write_kernels(path: Path, log: Path, copies: int) -> None:
+    """Each has its own name, so that they share no snapshot."""
+    text = lzma.decompress(log.read_bytes()).decode()
+    with path.open("w") as file:
+        file.writelines(text.replace("@matmul", f"@matmul{number}") for number in range(copies))
+
+
 def start_up(bench: Bench) -> None:
     """Two bare environments that differ only in the start-up hook."""
     for name in ("with", "without"):
@@ -154,6 +187,7 @@ CASES: dict[str, Callable[[Bench], object]] = {
     "record-tvm": record_tvm,
     "record-tilelang": record_tilelang,
     "skeleton": skeleton,
+    "triton-log": triton_log,
     "start-up": start_up,
     "analyses": analyses,
     "scaling": scaling,
@@ -167,11 +201,13 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)} (default: all)")
     parser.add_argument("--runs", type=int, default=7, help="the best of how many (default: 7)")
     parser.add_argument("--tilelang-python", default=".venvs/tilelang/bin/python")
+    parser.add_argument("--triton-python", default=".venvs/triton/bin/python")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory(prefix="irlens-bench-") as scratch:
-        bench = Bench(arguments.runs, Path(scratch), os.path.abspath(arguments.tilelang_python))
+        tilelang, triton = map(os.path.abspath, (arguments.tilelang_python, arguments.triton_python))
+        bench = Bench(arguments.runs, Path(scratch), tilelang, triton)
         for name in arguments.cases or CASES:
             CASES[name](bench)
 

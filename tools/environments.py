@@ -82,10 +82,10 @@ MAIN = Environment("main", [(*COMPILERS, *LINTERS, "-e", ".[dev]")], ["-n", "2",
 TILELANG = Environment("tilelang", [TORCH, ("tilelang==0.1.16", *PROJECT)], ["-n", "2", "tests/with_tilelang"])
 OLDEST_JAX = jax("0.6.2", ["-n", "2", *ON_OLDEST_JAX])
 NEWEST_JAX = jax("0.12.2", ["-n", "2", "tests/with_jax"])
-ENVIRONMENTS = {
-    environment.name: environment
-    for environment in (Environment("demo", [(*COMPILERS, "-e", ".")]), MAIN, TILELANG, OLDEST_JAX, NEWEST_JAX)
-}
+DEMO = Environment("demo", [(*COMPILERS, "-e", ".")])
+TRITON = Environment("triton", [("triton==3.9.0",)])
+"""For the baseline of a benchmark."""
+ENVIRONMENTS = {each.name: each for each in (DEMO, MAIN, TILELANG, OLDEST_JAX, NEWEST_JAX, TRITON)}
 
 # By the directory of their tests. The README's table says the same.
 RELEASES = {

@@ -51,10 +51,12 @@ def listings_in_file(path: Path, origin: str) -> list[Listing]:
     """The compiles in a log of passes. In any other file, each module is a compile with no passes."""
     is_regular = os.path.isfile(path)
     # A log may be too large to hold, so its start is looked at first.
-    if is_regular and _names_passes(next(read_in_pieces(path), "")) and (found := _listings_in_log(path)):
+    starts_as_log = is_regular and _names_passes(next(read_in_pieces(path), ""))
+    if starts_as_log and (found := _listings_in_log(path)):
         return found
     text = read_text(path)
-    if _names_passes(text) and (found := _listings_in_log(path if is_regular else _saved(text, origin))):
+    is_log = not starts_as_log and _names_passes(text)
+    if is_log and (found := _listings_in_log(path if is_regular else _saved(text, origin))):
         return found
     if not text or text.isspace():
         raise InputError(f"{origin}: the file is empty.")

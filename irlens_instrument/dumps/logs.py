@@ -32,7 +32,8 @@ def sections(path: Path, header: re.Pattern[str]) -> Iterator[Section]:
         return Section(opening, f"{path.name} (from line {first_line})", without_prefix("".join(parts), prefix))
 
     for piece in read_in_pieces(path):
-        piece = _COLOUR.sub("", piece) if "\x1b" in piece else piece
+        # A web page gives its spaces as no-break ones.
+        piece = (_COLOUR.sub("", piece) if "\x1b" in piece else piece).replace("\N{NO-BREAK SPACE}", " ")
         start = 0
         for found in header.finditer(piece):
             line_start = max(start, piece.rfind("\n", 0, found.start()) + 1)

@@ -64,8 +64,9 @@ def _print(section: Section, spool: Spool) -> _Print:
     end = next(
         (line.start() for line in _OTHER_OUTPUT.finditer(text) if not _CODE.search(text, line.start())), len(text)
     )
-    code = text[:end].rstrip()
-    snapshot = spool.snapshot(code + "\n", section.origin) if code else None
+    last_line_end = text.find("\n", len(text[:end].rstrip()))
+    code = text[: end if last_line_end < 0 else last_line_end]
+    snapshot = spool.snapshot(code + "\n", section.origin) if code.strip() else None
     return _Print(
         section.header[1] == "Before", section.header[2], snapshot, warnings, traceback[1] if traceback else None
     )

@@ -108,7 +108,10 @@ class _Matching:
             pairs = [pair for pair, _ in votes.most_common()]
 
     def _callee_pairs(self, match: _Match) -> Iterator[tuple[Computation, Computation]]:
-        for _, _, olds, news in match.calls:
+        for i, j, olds, news in match.calls:
+            # A fusion that took an all-reduce's place does not call that one's reducer.
+            if match.same is not None and _is_fusion(match.before, i) != _is_fusion(match.after, j):
+                continue
             for old_name, new_name in zip(olds, news, strict=False):
                 old, new = self.before.computations.get(old_name), self.after.computations.get(new_name)
                 if old and new:
@@ -148,6 +151,10 @@ class _Matching:
         if same_thread:
             same.append((len(old.texts) + 1, len(new.texts) + 1))
         return segments(same, _items(old), _items(new))
+
+
+def _is_fusion(computation: Computation, position: int) -> bool:
+    return computation.instructions[position].opcode == "fusion"
 
 
 def _same_signature(old: Computation, new: Computation) -> bool:
