@@ -123,7 +123,7 @@ def test_changes_beyond_an_instructions_own_line_are_not_hidden(old, new):
 def test_a_fusion_in_the_place_of_an_all_reduce_does_not_take_over_its_reducer(dump):
     functions = cli_json("diff", dump("gpu_hoisting_auto_every_pass"), 157, 178)["functions"]
     assert [(each["old_name"], each["status"]) for each in functions if each["name"] == "add.clone"] == [
-        ("add.clone", "no-op")
+        ("add.clone", "renamed")
     ]
 
 

@@ -17,7 +17,6 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.steps import Step, linked
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.mlir.parts import Anchor, name_of
-from irlens_instrument.phrases import counted
 
 
 def listings_of(sections: Iterable[Section], path: Path) -> list[Listing]:
@@ -53,9 +52,8 @@ def _open(name: str, path: Path, compiler: str, status: CompileStatus, runs: Seq
     missing = [*rebuilder.missing, *_lost(runs)]
     if not lists_no_ops:
         missing.append("no pass in it is a no-op, so those may have been left out, as `-after-change` does")
-    unlisted = (
-        f"{path}: {counted(rebuilder.unlisted, 'nested run')} on single functions are shown as part of their pass."
-    )
+    error = {"incomplete": "the log ends in the middle of a dump", "failed": next(iter(errors), None)}.get(status)
+    unlisted = f"{path}: what ran on single functions inside another pass counts as that pass, and is not listed."
     return Compile(
         name,
         path,
@@ -64,12 +62,8 @@ def _open(name: str, path: Path, compiler: str, status: CompileStatus, runs: Seq
         passes,
         status,
         lists_no_ops=lists_no_ops,
-        error="the log ends in the middle of a dump"
-        if status == "incomplete"
-        else errors[0]
-        if errors and status == "failed"
-        else None,
-        notes=(unlisted,) if rebuilder.unlisted else (),
+        error=error,
+        notes=(unlisted,) if rebuilder.has_unlisted else (),
         warnings=tuple(text for kind, text in unplaced if kind != "error" or status != "failed"),
         marks_end=False,
         missing=tuple(f"{path}: {each}" for each in missing),

@@ -24,8 +24,8 @@ class Rebuilder:
         self._spool, self._lists_no_ops = spool, lists_no_ops
         self.missing: list[str] = []
         """What could not be rebuilt, in sentences."""
-        self.unlisted = 0
-        """How many nested runs count only as part of the pass that ran them."""
+        self.has_unlisted = False
+        """Whether some nested runs count only as part of the pass that ran them."""
         self._is_partial = False
         """Whether the module that was last rebuilt may lack something."""
 
@@ -106,7 +106,7 @@ class Rebuilder:
         if first.anchor is None:
             step.nested = list(self._nested(first))
         else:
-            self.unlisted += sum(len(run.inner) for run in runs)
+            self.has_unlisted |= any(run.inner for run in runs)
         return step
 
     def _nested(self, outer: Run) -> Iterator[Step]:
@@ -122,7 +122,7 @@ class Rebuilder:
                     yield step
                     state = step.after or state
             else:
-                self.unlisted += 1
+                self.has_unlisted = True
 
 
 def _outputs(run: Run) -> Iterator[Output]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from irlens_instrument.ir.mlir.source import Source
@@ -82,13 +83,18 @@ class Printed:
 
     def lines_of(self, anchor: Anchor) -> range | None:
         """None unless exactly one operation is meant. A module with no name is known by a function in it."""
-        found = [each for each in self._members() if each.name == anchor.op and anchor.symbol in _names(each)]
+        found = self._members.get(anchor, [])
         return found[0].lines if len(found) == 1 else None
 
-    def _members(self) -> Iterator[Operation]:
+    @cached_property
+    def _members(self) -> dict[Anchor, list[Operation]]:
         functions = self._source.functions
-        yield from (each.operation for each in functions.by_name.values())
-        yield from (each for each in (*functions.modules, *functions.loose) if each not in self._source.roots)
+        inner = [each for each in (*functions.modules, *functions.loose) if each not in self._source.roots[:1]]
+        members: dict[Anchor, list[Operation]] = {}
+        for operation in (*(each.operation for each in functions.by_name.values()), *inner):
+            for name in _names(operation):
+                members.setdefault(Anchor(operation.name, name), []).append(operation)
+        return members
 
     def with_parts(self, parts: Mapping[range, str]) -> str:
         lines = [f"{line}\n" for line in self._source.lines]
@@ -102,12 +108,12 @@ class Printed:
 
         Besides them it has what they name, and the ops of the kinds `kept_ops`. The flag tells whether that is all.
         """
-        (root, *_), waiting = self._source.roots, dict(parts)
+        root, waiting = self._source.roots[0], {anchor.symbol: text for anchor, text in parts.items()}
         named = {symbol.strip('"') for text in parts.values() for symbol in SYMBOL.findall(text)}
         members, is_all = [], True
         for each in root.children():
-            if anchor := next((anchor for anchor in waiting if anchor.symbol == each.symbol), None):
-                members.append(waiting.pop(anchor))
+            if each.symbol in waiting:
+                members.append(waiting.pop(each.symbol))
             else:
                 is_all &= each.symbol in named
                 if each.symbol in named or each.name in kept_ops:
