@@ -17,7 +17,7 @@ from irlens_instrument.dumps.steps import Step
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.dumps.tvm.forks import passes_of
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.languages import LANGUAGES
+from irlens_instrument.ir.languages import LANGUAGES, TEXT, language_of
 
 _FILE = re.compile(rf"(.*?[._-])??(\d{{1,9}})(?:[._ -]++(?:(before|after)[._-])?(.+?))??(\.\w++){COMPRESSED}")
 _INPUTS = ("frontend", "input", "initial", "original", "source")
@@ -44,7 +44,7 @@ def _read(directory: Path) -> list[Listing]:
     ]
     snapshots = sorted(_snapshots(found), key=lambda file: (file.number, not file.is_before))
     is_ours = directory.resolve().name.startswith(PREFIX)
-    if not snapshots or (len(snapshots) == 1 and not is_ours and snapshots[0].step != "frontend"):
+    if not snapshots or not (is_ours or snapshots[0].step == "frontend" or _are_steps(directory, snapshots)):
         return []
     if is_ours and (snapshots[0].number, snapshots[0].step) != (0, "frontend"):
         raise InputError(
@@ -73,6 +73,13 @@ def _snapshots(files: Sequence[_File]) -> list[_File]:
             # Files that only end in a number are more often variants than steps.
             return own if not prefix or not any(file.step.startswith("step-") for file in own) else []
     return []
+
+
+def _are_steps(directory: Path, files: Sequence[_File]) -> bool:
+    """People number their scripts too."""
+    return len(files) > 1 and (
+        files[0].suffix != ".py" or language_of(read_text(directory / files[0].name)) is not TEXT
+    )
 
 
 def _check_numbers(directory: Path, snapshots: Sequence[_File]) -> None:

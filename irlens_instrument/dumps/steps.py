@@ -66,6 +66,9 @@ def starts_over(earlier: Sequence[Step], steps: Sequence[Step], at: int) -> bool
     if repeated < 2:
         return False
     first, latest, now = map(_words, (earlier[0].seen, earlier[-1].after or earlier[-1].seen, steps[at].seen))
+    # Another program that goes through all the same passes is like neither.
+    if repeated == min(len(earlier), _CONVINCING) and 3 * len(now - latest) > len(now):
+        return True
     return _likeness(now, first) > _likeness(now, latest) + (0 if repeated == _CONVINCING else _MARGIN)
 
 

@@ -56,11 +56,37 @@ def _version(function: Snapshot) -> Version:
     return Version(hashlib.sha256(normal_form(function.text()).encode(errors="replace")).digest(), function)
 
 
+def tell_apart(runs: Sequence[Run], module: Snapshot, spool: Spool) -> bool:
+    """Place each run in `module`, and say whether all could be. Of two functions of one name, its input tells which."""
+    current: dict[Anchor, dict[Anchor, Version | None]] = {}
+    placed = []
+    for run in runs:
+        anchor = (run.anchor or Anchor("", None))._replace(occurrence=None)
+        if (count := printed(module).count(anchor)) != 1:
+            if run.is_whole or not (run.before and run.after):
+                return False
+            candidates = (anchor._replace(occurrence=number) for number in range(count))
+            versions = current[anchor] = current.get(anchor) or {a: version_in(module, a, spool) for a in candidates}
+            matching = (a for a, version in versions.items() if version and version.digest == _version(run.seen).digest)
+            if (found := next(matching, None)) is None:
+                return False
+            anchor, versions[found] = found, _version(run.after)
+        placed.append(anchor)
+    for run, anchor in zip(runs, placed, strict=True):
+        run.anchor = anchor
+    return True
+
+
+def by_function(runs: Sequence[Run]) -> dict[Anchor, list[Run]]:
+    found: dict[Anchor, list[Run]] = {}
+    for run in runs:
+        found.setdefault(run.anchor or Anchor("", None), []).append(run)
+    return found
+
+
 def columns(runs: Sequence[Run], start: Snapshot | None, end: Snapshot | None, spool: Spool) -> Iterator[Column]:
     """`start` and `end` are the whole module before and after all the runs, where the log has that."""
-    by_anchor: dict[Anchor, list[Run]] = {}
-    for run in runs:
-        by_anchor.setdefault(run.anchor or Anchor("", None), []).append(run)
+    by_anchor = by_function(runs)
     sides: dict[Run, tuple[Version | None, Version | None]] = {}
     if all(run.is_whole for run in runs):
         sides = _sides(runs, start, end, lambda module, anchor: version_in(module, anchor, spool))

@@ -51,7 +51,7 @@ def dumps_in(sections: Iterable[Section], spool: Spool) -> Iterator[Dump]:
         title = re.sub(r" (?://----- //|\*\*\*)", "", section.header[2]).rstrip()
         if stated := _ANCHOR.search(title):
             title = title[: stated.start()]
-            anchor = Anchor(stated[1], stated[2]) if root and (stated[1], stated[2]) != root else None
+            anchor = Anchor(stated[1], stated[2]) if root and Anchor(stated[1], stated[2]) != root else None
         else:
             anchor = root if root and root.op != MODULE else _inner_module(root, functions, outer)
         outer = functions if anchor is None else outer

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 
+from irlens_instrument.dumps.mlir.batches import printed
 from irlens_instrument.dumps.mlir.runs import Run
 
 _INLINERS = ("inline", "Inliner", "InlinerPass")
@@ -42,13 +43,13 @@ def with_nesting(runs: Sequence[Run]) -> list[Run]:
 def _inner(outer: Run, others: list[Run], are_inputs: bool) -> list[Run]:
     """`others` start with the run that is next to `outer`."""
     if outer.short_name in _INLINERS:
-        return _simplifiers(list(takewhile(lambda run: run.anchor, others)))
+        return _simplifiers(list(takewhile(lambda run: run.anchor, others)), are_inputs)
     names = "".join(f"{run.short_name} " for run in others[:_MOST])
     found = re.match(_HOLDS[outer.short_name], names) if are_inputs else None
     return others[: found[0].count(" ")] if found else []
 
 
-def _simplifiers(runs: list[Run]) -> list[Run]:
+def _simplifiers(runs: list[Run], are_inputs: bool) -> list[Run]:
     """The inliner simplifies each function as it goes, always with the same pass."""
     if not runs or runs[0].short_name not in _SIMPLIFIERS:
         return []
@@ -56,8 +57,20 @@ def _simplifiers(runs: list[Run]) -> list[Run]:
     if _starts_pipeline(runs[:_MOST]):
         by_function = (list(own) for _, own in groupby(runs, key=lambda run: run.anchor))
         return [run for own in by_function for run in takewhile(lambda run: run.name == runs[0].name, own)]
-    ends = (n for n, run in enumerate(runs) if run.name != runs[0].name or _starts_pipeline(runs[n : n + _MOST]))
-    return runs[: next(ends, len(runs))]
+    seen = {runs[0].anchor}
+    for number, (previous, run) in enumerate(pairwise(runs), 1):
+        # It finishes one function before the next, and simplifies one again only if it inlined a call there.
+        is_again = run.anchor == previous.anchor and _has_call(previous if are_inputs else run)
+        is_its_own = run.name == previous.name and (is_again or run.anchor not in seen)
+        if not is_its_own or _starts_pipeline(runs[number : number + _MOST]):
+            return runs[:number]
+        seen.add(run.anchor)
+    return runs
+
+
+def _has_call(run: Run) -> bool:
+    function = printed(run.seen).lines_of(run.anchor) if run.anchor and run.is_whole else None
+    return "call" in (printed(run.seen).spelled_out(function) if function else run.seen.text())
 
 
 def _starts_pipeline(runs: Sequence[Run]) -> bool:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from irlens_instrument.dumps.mlir.batches import Version, Versions, columns, printed, version_in
+from irlens_instrument.dumps.mlir.batches import (
+    Versions,
+    by_function,
+    columns,
+    printed,
+    tell_apart,
+    version_in,
+)
 from irlens_instrument.dumps.mlir.diagnostics import Output
+from irlens_instrument.dumps.mlir.modules import Frame, Modules, frame_of
 from irlens_instrument.dumps.mlir.runs import Run
+from irlens_instrument.dumps.model import Side
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.steps import Step
-from irlens_instrument.ir.mlir.language import MLIR
-from irlens_instrument.ir.mlir.parts import Anchor, module_of, normal_form
-from irlens_instrument.phrases import counted
-
-Frame = Callable[[Mapping[Anchor, Snapshot]], str]
-"""Gives the text of the module around some versions of its functions."""
+from irlens_instrument.ir.mlir.parts import Printed, functions_in, module_of
 
 
 class Rebuilder:
@@ -28,16 +32,23 @@ class Rebuilder:
         """Whether some nested runs count only as part of the pass that ran them."""
         self._is_partial = False
         """Whether the module that was last rebuilt may lack something."""
+        self._is_lost = False
+        """Whether the module could not be rebuilt, so that it is unknown until the log has all of it again."""
 
     def steps(self, runs: Sequence[Run]) -> list[Step]:
         batches = [list(batch) for _, batch in groupby(runs, key=lambda run: run.anchor.op if run.anchor else id(run))]
         steps: list[Step] = []
         for batch, following in zip(batches, [*(each[0] for each in batches[1:]), None], strict=True):
             was_partial, self._is_partial = self._is_partial, False
+            was_lost, self._is_lost = self._is_lost, self._is_lost and not batch[0].is_whole
             previous = steps[-1] if steps else Step("")
             found = self._batch(batch, previous, following if following and following.is_whole else Step(""))
-            if was_partial and found and not batch[0].before:
+            if (was_partial or was_lost) and batch[0].is_whole and not batch[0].before:
                 found[0].unseen = "input"
+                found[0].before = found[0].after if was_lost else found[0].before
+            if following is None and self._lists_no_ops and _lacks_functions(batch, previous):
+                for step in found:
+                    step.unseen = step.unseen or (None if step.is_failed else "output")
             for number, step in enumerate(found, 1):
                 steps.append(step)
                 if step.is_failed:
@@ -47,45 +58,51 @@ class Rebuilder:
         return steps
 
     def _batch(self, runs: Sequence[Run], previous: Step, following: Step) -> list[Step]:
-        """`runs` are on one kind of operation, and lie between two passes that show the whole module."""
-        if all(run.is_whole and run.anchor == runs[0].anchor for run in runs):
-            return [self._step([run], run.before, run.after) for run in runs]
+        """`runs` are on one kind of operation. `following` is the next pass, if it shows the whole module."""
         start, end = previous.after, following.before
-        base = runs[0].seen if runs[0].is_whole else start or end
-        if base:
-            placed = [run for run in runs if run.anchor and printed(base).lines_of(run.anchor)]
-            if lost := len(runs) - len(placed):
-                self.missing.append(
-                    f"{counted(lost, 'run')} from {runs[0].short_name} on could not be placed in the module"
-                )
-                self._is_partial, runs = True, placed
+        is_whole = all(run.is_whole for run in runs)
+        base = runs[0].seen if is_whole else start or end
+        if is_whole and (len(by_function(runs)) == 1 or not tell_apart(runs, runs[0].seen, self._spool)):
+            return [self._step([run], run.before, run.after) for run in runs]
+        if self._is_lost or (base and not tell_apart(runs, base, self._spool)):
+            return self._unplaced(runs, previous, base)
         found = list(columns(runs, start, end, self._spool))
-        if not found:
-            return []
-        frame = self._frame(base, found[0].before) if base else self._likely_frame(found[0].before, previous, following)
-        modules = _Modules(frame, self._spool, runs[0].seen.origin)
+        frame = frame_of(base, found[0].before) if base else self._likely_frame(found[0].before, previous, following)
+        if frame is None:
+            return self._unplaced(runs, previous, None)
+        modules = Modules(frame, self._spool, runs[0].seen.origin)
         if base:
             modules.know(base, {anchor: version_in(base, anchor, self._spool) for anchor in found[0].before})
         modules.prefer(found[-1].after, end or following.after)
         modules.prefer(found[0].before, None if start else previous.before)
         steps = [self._step(each.runs, modules.of(each.before), modules.of(each.after)) for each in found]
         for step, column in zip(steps, found, strict=True):
-            step.unseen = None if step.is_failed else column.unseen
+            # A log that was cut has a pass on only some of the functions.
+            is_partial = self._lists_no_ops and len(column.runs) < len(column.before)
+            lacking: Side = "output" if len(column.runs) <= len(found[0].runs) and column is not found[0] else "input"
+            step.unseen = None if step.is_failed else column.unseen or (lacking if is_partial else None)
         return steps
 
-    def _frame(self, base: Snapshot, versions: Versions) -> Frame:
-        """A function that is as it is in `base` keeps its text, which may use the module's aliases."""
-        module = printed(base)
-        places = {anchor: lines for anchor in versions if (lines := module.lines_of(anchor))}
-        own = {anchor: normal_form(module.spelled_out(lines)) for anchor, lines in places.items()}
+    def _unplaced(self, runs: Sequence[Run], previous: Step, base: Snapshot | None) -> list[Step]:
+        """The passes are listed, and what they did counts as done between passes."""
+        if not self._is_lost:
+            self.missing.append(
+                f"from {runs[0].short_name} on, the dumps of single functions could not be placed in the module. "
+                "Print it with --mlir-print-ir-module-scope"
+            )
+        self._is_lost = True
+        if previous.before and not previous.after and not previous.is_failed:
+            previous.after, previous.unseen = previous.before, "output"
+        state = previous.after or base or runs[0].seen
+        by_name = {
+            run.name: [each for each in runs if each.name == run.name] for run in {r.name: r for r in runs}.values()
+        }
+        steps = [self._step(own, state, state) for own in by_name.values()]
+        for step in steps:
+            step.unseen = None if step.is_failed else "output"
+        return steps
 
-        def frame(parts: Mapping[Anchor, Snapshot]) -> str:
-            texts = {anchor: part.text() for anchor, part in parts.items()}
-            return module.with_parts({places[a]: text for a, text in texts.items() if normal_form(text) != own[a]})
-
-        return frame
-
-    def _likely_frame(self, versions: Versions, previous: Step, following: Step) -> Frame:
+    def _likely_frame(self, versions: Versions, previous: Step, following: Step) -> Frame | None:
         """The log shows the module only on the far side of a pass that may have changed it, or not at all."""
         nearest = following.after or previous.before
         if nearest is None:
@@ -93,7 +110,10 @@ class Rebuilder:
         module = printed(nearest)
         # A log of changes has no dump of a function that these passes left alone.
         kept = () if self._lists_no_ops else {anchor.op for anchor in versions}
-        _, is_all = module.as_it_was({anchor: each.snapshot.text() for anchor, each in versions.items()}, kept)
+        text, is_all = module.as_it_was({anchor: each.snapshot.text() for anchor, each in versions.items()}, kept)
+        is_nested = any(depth > 2 for anchor, depth in functions_in(nearest.text()).items() if anchor in versions)
+        if is_nested or (nearest is previous.before and not Printed(text, nearest.origin).has_all_that_it_names()):
+            return None
         self._is_partial = not is_all
         if nearest is previous.before and not is_all:
             previous.unseen = "output"
@@ -125,35 +145,16 @@ class Rebuilder:
                 self.has_unlisted = True
 
 
+def _lacks_functions(runs: Sequence[Run], previous: Step) -> bool:
+    """Whether the module has a function beside those of `runs` that they never came to."""
+    if runs[0].anchor is None or previous.after is None:
+        return False
+    functions, dumped = functions_in(previous.after.text()), {run.anchor for run in runs}
+    places = {(anchor.op, depth) for anchor, depth in functions.items() if anchor in dumped}
+    return any((anchor.op, depth) in places and anchor not in dumped for anchor, depth in functions.items())
+
+
 def _outputs(run: Run) -> Iterator[Output]:
     yield from run.outputs
     for inner in run.inner:
         yield from (*_outputs(inner), inner.later)
-
-
-class _Modules:
-    """One snapshot for each combination of versions, so that a pass which changed no function is a no-op."""
-
-    def __init__(self, frame: Frame, spool: Spool, origin: str) -> None:
-        self._frame, self._spool, self._origin = frame, spool, origin
-        self._known: dict[frozenset[tuple[Anchor, bytes]], Snapshot] = {}
-
-    def know(self, module: Snapshot, versions: Mapping[Anchor, Version | None]) -> None:
-        self._known[_key(versions)] = module
-
-    def prefer(self, versions: Versions, dumped: Snapshot | None) -> None:
-        """Take the compiler's own text, if it is the same module."""
-        if dumped and _key(versions) not in self._known:
-            rebuilt = self._frame({anchor: each.snapshot for anchor, each in versions.items()})
-            if normal_form(rebuilt) == normal_form(dumped.text()):
-                self.know(dumped, versions)
-
-    def of(self, versions: Versions) -> Snapshot:
-        if _key(versions) not in self._known:
-            text = self._frame({anchor: each.snapshot for anchor, each in versions.items()})
-            self.know(self._spool.snapshot(text, f"{self._origin}, rebuilt", MLIR), versions)
-        return self._known[_key(versions)]
-
-
-def _key(versions: Mapping[Anchor, Version | None]) -> frozenset[tuple[Anchor, bytes]]:
-    return frozenset((anchor, version.digest) for anchor, version in versions.items() if version)

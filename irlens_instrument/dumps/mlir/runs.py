@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from irlens_instrument.dumps.mlir.diagnostics import Output
 from irlens_instrument.dumps.mlir.dumps import Dump
@@ -91,15 +92,30 @@ def _is_other_module(module: Run | None, last: Run, run: Run) -> bool:
     if module is None or not module.functions or not run.functions:
         return False
     if not run.is_whole:
-        return module.after is not None and run.anchor in run.functions and run.anchor not in module.functions
+        return (
+            module is last
+            and module.after is not None
+            and run.anchor in run.functions
+            and run.anchor not in module.functions
+        )
     is_continued = run.before is not None and run.before is last.after
     return not is_continued and _are_unrelated(module.functions, run.functions)
 
 
 def _is_again(group: Sequence[Run], runs: Sequence[Run], at: int) -> bool:
     run = runs[at]
-    is_continued = run.before is not None and run.before is group[-1].after
-    return run.anchor == group[0].anchor and not is_continued and starts_over(group, runs, at)
+    if (run.name, run.anchor) != (group[0].name, group[0].anchor):
+        return False
+    # What other threads did to other functions says nothing about this one.
+    earlier, later = (
+        [each for each in side if each.is_whole or each.anchor == run.anchor] for side in (group, runs[at:])
+    )
+    if run.before and (run.is_whole == earlier[-1].is_whole) and earlier[-1].after:
+        # In a log of every pass, each input is the output before it.
+        is_of_every_pass = len(earlier) > 1 and all(a.after is b.before for a, b in pairwise(earlier))
+        if is_of_every_pass or run.before is earlier[-1].after:
+            return run.before is not earlier[-1].after
+    return starts_over(earlier, later, 0)
 
 
 def _are_unrelated(one: Mapping[Anchor, int], other: Mapping[Anchor, int]) -> bool:

@@ -52,7 +52,7 @@ class BodyBuilder:
         defines = tuple([numbers.setdefault(each, len(numbers)) for each in clause.defines])
         template = self._source.aliases.expand(clause.template)
         functions: tuple[str, ...] = ()
-        if parent < 0:
+        if parent < 0 and self._function.has_body:
             template = _OWN_NAME.sub("", _RESULT_NAME.sub("", template))
         if "@" in template:
             template, functions = self._without_functions(template)
@@ -68,8 +68,11 @@ class BodyBuilder:
 
         def blank(reference: re.Match[str]) -> str:
             function = self._source.functions.named(reference, self._function.module)
-            names.extend([function.name] if function else [])
-            return "@" if function else reference[0]
+            # A function that is only declared is whatever has its name elsewhere.
+            if function is None or not function.has_body:
+                return reference[0]
+            names.append(function.name)
+            return "@"
 
         return REFERENCE.sub(blank, template), tuple(names)
 

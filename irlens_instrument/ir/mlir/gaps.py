@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from irlens_instrument.ir.mlir.dialects import hlo, is_known, role_of
@@ -22,6 +23,10 @@ def undefined_names(source: Source) -> Iterator[tuple[int, str]]:
         and not reference[1]
     }
     yield from ((line, f"{name} is called and never defined") for name, line in calls.items())
+    for name, (lines, definition) in source.clauses.aliases.items():
+        if re.fullmatch(r"#loc\d*+", name) and not definition.startswith(("loc(", "#")):
+            yield lines.start, "its locations are not MLIR. Print it without --mlir-pretty-debuginfo"
+            break
     for name in source.aliases.undefined[:1]:
         line = next(number for number, text in enumerate(source.lines) if name in text)
         yield line, f"the alias {name} is used and never defined"

@@ -8,6 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from irlens_instrument.ir.mlir.dialects import role_of
+from irlens_instrument.ir.mlir.functions import callee_reference
 from irlens_instrument.ir.mlir.source import Source
 from irlens_instrument.ir.mlir.syntax.clauses import NAME, clauses_of
 from irlens_instrument.ir.mlir.syntax.operations import SYMBOL, Operation, parse_operations
@@ -26,6 +28,8 @@ class Anchor(NamedTuple):
 
     op: str
     symbol: str | None
+    occurrence: int | None = None
+    """Which one, where several nested modules have a function of this name."""
 
 
 def root_of(text: str) -> Anchor | None:
@@ -83,8 +87,19 @@ class Printed:
 
     def lines_of(self, anchor: Anchor) -> range | None:
         """None unless exactly one operation is meant. A module with no name is known by a function in it."""
-        found = self._members.get(anchor, [])
+        found = self._members.get(Anchor(anchor.op, anchor.symbol), [])
+        if anchor.occurrence is not None:
+            found = found[anchor.occurrence : anchor.occurrence + 1]
         return found[0].lines if len(found) == 1 else None
+
+    def count(self, anchor: Anchor) -> int:
+        return len(self._members.get(anchor, []))
+
+    def has_all_that_it_names(self) -> bool:
+        source = self._source
+        defined = {each.symbol for each in source.operations if role_of(each.name) != "call"}
+        references = filter(None, map(callee_reference, source.operations))
+        return all((each[1] or each[2]).strip('"') in defined for each in references)
 
     @cached_property
     def _members(self) -> dict[Anchor, list[Operation]]:

@@ -53,6 +53,8 @@ class TreeBuilder:
                 nodes += self._group(step, function)
             elif role_of(step.name) not in _NOT_DRAWN:
                 nodes.append(self._operation(step, function))
+            elif function and role_of(step.name) == "free":
+                nodes += self._pointed_to(step, function)
         self._depth -= 1
         return tuple(nodes)
 
@@ -68,11 +70,15 @@ class TreeBuilder:
                 )
             return [Node("loop", "while", name, line=line, trips=group.trips, children=children)]
         if kind == "unknown" and children:
-            label = f"{name}:  # runs an unknown number of times"
-            return [Node("loop", "region", name, label, line, children=children)]
+            return [_unknown(name, line, children)]
         if kind in ("if", "elif", "else"):
             return [Node("branch", kind, name, line=line, children=children)]
         return [node._replace(op=f"{node.op}-start", blocking=False) if node.blocking else node for node in children]
+
+    def _pointed_to(self, operation: Operation, function: Definition) -> Iterator[Node]:
+        for each in self._calls.functions.mentioned(operation, function.module):
+            if each.has_body and each is not function and (function.name, each.name) not in self._calls.cycles:
+                yield _unknown(operation.name, operation.line, (self._function(each),))
 
     def _operation(self, operation: Operation, function: Definition | None) -> Node:
         role = role_of(operation.name)
@@ -118,3 +124,7 @@ class TreeBuilder:
             bytes=None if None in sizes else max(size or 0 for size in sizes),
             blocking=not node.op.endswith("-start") and node.op not in ("send", "recv"),
         )
+
+
+def _unknown(name: str, line: int, children: tuple[Node, ...]) -> Node:
+    return Node("loop", "region", name, f"{name}:  # runs an unknown number of times", line, children=children)

@@ -75,10 +75,11 @@ def clauses_of(lines: Sequence[str]) -> Clauses:
             continue
         if text.endswith(_UNFINISHED) or not texts[number].startswith(("%", "#")):
             text, number = _joined(lines, texts, start)
-        is_open = not _is_balanced(text) and bool(_unclosed(text))
+        is_balanced = _is_balanced(text)
+        is_open = not is_balanced and bool(_unclosed(text))
         if text[0] in "#!" and not is_open and (alias := ALIAS.match(text)):
             found.aliases[alias[1]] = range(start, number), text[alias.end() :]
-        elif "{ " in text or text[0] == "^":
+        elif "{ " in text or text[0] == "^" or (not is_balanced and "}" in text[1:]):
             found.code += (_clause(range(start, number), piece, None) for piece in _pieces(text))
         else:
             found.code.append(_clause(range(start, number), text, is_open))
@@ -107,7 +108,8 @@ def _unclosed(text: str, depth: int = 0) -> int:
 def _joined(lines: Sequence[str], texts: Sequence[str], start: int) -> tuple[str, int]:
     """The clause that starts on a line, and the line after its last."""
     parts, stop = [texts[start]], start + 1
-    depth = 0 if _is_balanced(parts[0]) and parts[0][-1] != "{" else _unclosed(parts[0])
+    is_closed = (_is_balanced(parts[0]) and parts[0][-1] != "{") or _IN_LINE.search(parts[0])
+    depth = 0 if is_closed else _unclosed(parts[0])
     indent = _indent(lines[start])
     for number in range(start + 1, len(lines)):
         if not (text := texts[number]):
@@ -137,7 +139,7 @@ def _goes_on(last: str, text: str, is_deeper: bool, is_open: bool) -> bool:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Cut a line after a block's label, and at both ends of each region that is written in it."""
+    """Cut a line after a block's label, and where a region starts or ends in the middle of it."""
     start = 0
     regions: list[bool] = []
     for token in _BRACKET.finditer(text):
@@ -145,7 +147,7 @@ def _pieces(text: str) -> Iterator[str]:
             regions.append(_IN_LINE.match(text, token.start()) is not None)
             stop = token.end() if regions[-1] else start
         else:
-            stop = token.start() if token[0] == "}" and regions and regions.pop() else start
+            stop = token.start() if token[0] == "}" and (not regions or regions.pop()) else start
         if stop > start:
             yield from _after_label(text[start:stop].strip())
             start = stop
