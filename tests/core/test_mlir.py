@@ -146,6 +146,43 @@ def test_what_people_write_by_hand_is_read():
     assert names == ["func", "for", "sin", "generic", "yield", "switch", "return", "func", "func", "return"]
 
 
+def test_a_region_may_start_and_end_on_the_line_of_an_op():
+    path = saved("""
+        func.func @f(%x: f32) { affine.for %i = 0 to 4 { %0 = math.exp %x : f32
+            vector.print %0 : f32 }
+          %1 = math.sin %x : f32
+          return }
+    """)
+    assert (count(path, "print"), count(path, "sin")) == ((4, True), (1, True))
+
+
+def test_a_function_that_is_called_through_a_pointer_runs_an_unknown_number_of_times():
+    path = saved("""
+        func.func private @w() {
+          my.work
+          return
+        }
+        func.func @main() {
+          %f = constant @w : () -> ()
+          call_indirect %f() : () -> ()
+          return
+        }
+    """)
+    skeleton = cli_json("skeleton", path)
+    assert (skeleton["computation"]["by_op"]["my.work"], skeleton["lower_bound"]) == (1, True)
+
+
+def test_locations_that_are_printed_for_people_are_named_as_the_cause():
+    path = saved("#loc1 = a.mlir:1:23\nmodule {\n  my.work #loc1\n}\n")
+    assert "--mlir-pretty-debuginfo" in cli_json("skeleton", path)["scope"]["missing"][0]
+
+
+def test_the_compact_skeleton_keeps_the_if_of_an_else():
+    path = function("scf.if %b {\nmy.work\n} else {\n%0 = stablehlo.all_reduce %p : tensor<4xf32>\n}")
+    lines = cli("skeleton", path, "--compact", "--op", "communication").out.splitlines()
+    assert [line.split()[0] for line in lines[1:4]] == ["if", "else:", "all-reduce"]
+
+
 def test_any_frame_of_a_location_is_a_source_and_its_metadata_is_none():
     path = saved(r"""
         func.func @f(%x: f32 loc("f.py":1:1)) {

@@ -113,3 +113,9 @@ def test_a_change_outside_the_functions_is_not_hidden(old, new):
 def test_an_op_that_leaves_a_region_is_a_change():
     inside = "func.func @f(%b: i1) {\n  scf.if %b {\n    a.one\n    a.two\n  }\n  return\n}\n"
     assert compared(inside, inside.replace("    a.two\n  }\n", "  }\n  a.two\n"))[0] == "changed"
+
+
+@pytest.mark.parametrize(("body", "status"), [("", "changed"), (" {\n  return\n}", "renamed")])
+def test_only_a_function_with_a_body_can_be_renamed(body, status):
+    text = f"func.func private @sinf(){body}\nfunc.func @main() {{\n  call @sinf() : () -> ()\n  return\n}}\n"
+    assert compared(text, text.replace("sinf", "cosf"))[0] == status

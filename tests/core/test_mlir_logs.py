@@ -245,3 +245,47 @@ def test_what_is_not_read_is_refused_by_name_and_has_a_text_diff(text, name):
     for command in (["passes"], ["skeleton"], ["check"], ["blame", "--op", "add"]):
         assert name in refusal(*command, saved(text))
     assert cli_json("diff", "passes.log", saved(text.replace("add", "sub", 1), "other.log"))["added"] == 1
+
+
+@pytest.fixture
+def logs(dump):
+    """What mlir-opt 22 printed for small programs."""
+    return dump("mlir_opt_logs")
+
+
+def test_a_pipeline_that_repeats_is_one_compile_however_the_threads_take_turns(logs):
+    assert len(cli_json("list", logs / "threads_both.log")["compiles"]) == 1
+    assert events(logs / "threads_both.log", "--op", "mulf")[1:] == [("canonicalize", "removed", 1, 0)]
+
+
+@pytest.mark.parametrize("side", ["after", "before"])
+def test_a_pass_on_functions_beside_the_inliner_is_not_the_inliners(logs, side):
+    path = logs / f"inliner_{side}.log"
+    assert [name for name, _ in statuses(path)] == ["symbol-dce", "canonicalize", "inline", "canonicalize", "cse"]
+    assert events(path, "--op", "sin")[1:] == [("canonicalize", "removed", 1, 0)]
+
+
+def test_functions_of_one_name_are_told_apart_by_their_inputs(logs):
+    path = logs / "twin_functions_both.log"
+    assert [status for _, status in statuses(path)] == ["no-op", "changed", "changed", "changed", "no-op"]
+    assert events(path, "--op", "exp")[1:] == [("cse", "removed", 2, 1)]
+
+
+@pytest.mark.parametrize("side", ["after", "before"])
+def test_no_pass_is_blamed_where_functions_cannot_be_placed(logs, side):
+    path = logs / f"twin_kernels_{side}.log"
+    assert [each[0] for each in events(path, "--op", "exp")] == ["frontend", "between passes, before convert-scf-to-cf"]
+    assert ("cse", "unknown") in statuses(path)
+    assert any("could not be placed" in each for each in cli_json("passes", path)["scope"]["missing"])
+
+
+@pytest.mark.parametrize("sides", ["after", "both"])
+def test_the_parts_of_a_split_file_are_compiles(logs, sides):
+    assert len(cli_json("list", logs / f"split_{sides}.log")["compiles"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "unseen"), [("lost_end", "loop-invariant-code-motion"), ("lost_start", "convert-linalg-to-affine-loops")]
+)
+def test_a_pass_that_a_cut_log_has_for_only_some_functions_is_no_no_op(logs, name, unseen):
+    assert (unseen, "unknown") in statuses(logs / f"{name}.log")

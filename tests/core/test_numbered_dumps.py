@@ -134,6 +134,10 @@ def test_what_is_no_dump_is_refused():
         Path("project", name).write_text("")
     assert "It has 2 .mlir files, notes.md" in refusal("passes", "project")
     assert "1 folder (docs). Name one file, such as a.mlir" in refusal("passes", "project")
+    Path("lessons").mkdir()
+    for name in ("01_intro.py", "02_more.py"):
+        Path("lessons", name).write_text("print(1)\n")
+    assert "this is no dump. It has 2 .py files" in refusal("passes", "lessons")
     Path("empty").mkdir()
     assert "empty: this is no dump" in refusal("passes", "empty")
     assert "no passes_dump* directory here" in refusal("passes")

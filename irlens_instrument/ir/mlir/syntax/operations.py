@@ -20,7 +20,9 @@ _LABEL = re.compile(rf"\^{NAME}(?:\(.*\))?\s*+:$")
 _FURTHER_REGION = re.compile(r"[a-z_]\w*+[ ({]|\(%")
 _DECLARED = re.compile(rf'[\w.]++ (?:(?:\w++(?:\(\w*+\))?|"\w++") )*+{SYMBOL.pattern}')
 _SYMBOL_NAME = re.compile(r'\bsym_name = (?:#vhlo\.string_v1<)?"([^"]*+)"')
-_WITHOUT_PREFIX = {"module": "builtin.module", "func": "func.func", "call": "func.call", "return": "func.return"}
+_WITHOUT_PREFIX = {"module": "builtin.module"} | {
+    name: f"func.{name}" for name in ("func", "call", "call_indirect", "constant", "return")
+}
 
 
 @dataclass(slots=True, eq=False)
