@@ -35,6 +35,12 @@ def followed(compile: Compile, step: Pass) -> Snapshot:
     return earlier.after or earlier.before
 
 
+def left_behind(compile: Compile, step: Pass) -> frozenset[str]:
+    """The functions that are not handed on to a top-level pass, as Relax's are not to TIR's. They are not removed."""
+    earlier = followed(compile, step)
+    return frozenset() if earlier.same_as(step.before) else function_names(earlier) - function_names(step.before)
+
+
 def final(compile: Compile) -> Snapshot:
     """The end of every branch, in one text. For a compile that failed, the last IR that it reached."""
     passes = compile.passes

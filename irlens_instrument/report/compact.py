@@ -32,9 +32,12 @@ def as_text(skeleton: Skeleton, columns: Columns) -> Iterator[str]:
 def _leading_to(kind: str, rows: list[Row]) -> list[Row]:
     """The ops of one kind, and what encloses them."""
     kept: list[Row] = []
+    below = 0
     for row in reversed(rows):
-        if row.node.kind == kind or row.repeated or not row.depth or (kept and kept[-1].depth > row.depth):
+        if row.node.kind == kind or row.repeated or not row.depth or row.depth < below:
             kept.append(row)
+            # An `else` needs the branch before it, at its own depth.
+            below = row.depth + (row.node.kind == "branch" and row.node.op in ("else", "elif"))
     return kept[::-1]
 
 

@@ -68,3 +68,13 @@ def test_the_collectives_come_before_the_hundreds_of_options_of_two_backends(ope
     assert viewer["#summary-tab details td:first-child:visible"].count() == len(result["config"]) > 100
     viewer["#summary-tab td .link"].first.click()
     assert viewer.text("#passes [aria-selected=true] .pass-name") == "while-loop-all-reduce-code-motion"
+
+
+def test_a_pass_that_failed_in_one_compile_is_not_shown_as_its_output(open_page, tmp_path):
+    start = function("f", "T.call(a, 0)")
+    whole = write_dump(tmp_path / "whole", start, ("Lower", function("f", "T.call(a, 1)")))
+    (write_dump(tmp_path / "broken", start) / "01_Lower.log").write_text("error: no layout\n")
+    cli("compare", "whole", "broken", "-o", "both.html", "--no-open", code=None)
+    viewer = open_page(whole.with_name("both.html"), at="1", tab="diff")
+    assert "Lower (failed in broken)" in viewer.text("#pass-title")
+    assert "That side shows the pass's input" in viewer.text("#messages")

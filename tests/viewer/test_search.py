@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from support import cli, cli_json, pass_named, write_dump
 from tvm_script import calls, function
 
@@ -60,3 +62,15 @@ def test_the_matches_in_an_artifact_are_marked_and_stepped_through(view, tvm_dum
         assert viewer.in_sight("#artifact .cursor mark")[0] == "getelementptr"
     viewer.click("Next match")
     assert viewer.text("#match-count") == f"1 of {len(numbers)} matching lines"
+
+
+def test_what_stays_behind_with_relax_is_neither_lost_nor_removed(view, tmp_path):
+    kernel = "    @T.prim_func\n    def add(a):\n        T.evaluate({})\n"
+    relax = "    @R.function\n    def main(x):\n        return R.vm.alloc_tensor(x)\n"
+    Path("own").mkdir()
+    for name, body in {"000_VMShapeLower": kernel.format(0) + relax, "001_tirx.BindTarget": kernel.format(1)}.items():
+        Path("own", f"{name}.py").write_text(f"@I.ir_module\nclass Module:\n{body}")
+    viewer = view(tmp_path / "own", tab="search", query="alloc_tensor", at="2")
+    assert viewer.texts("#search-places button")[-1] == "1 VMShapeLower1 final here"
+    viewer.visit(tab="diff", since="1", at="2")
+    assert viewer.texts("#diff .badge") == ["in another branch"]

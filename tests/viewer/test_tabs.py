@@ -105,6 +105,25 @@ def test_a_collective_of_the_skeleton_has_its_source_line_in_sight(view, jax_dum
     assert source.startswith("jax_hoisting.py:")
 
 
+def test_a_filter_of_the_skeleton_keeps_the_if_of_an_else(view, tmp_path):
+    reduce = "%0 = stablehlo.all_reduce %b : tensor<4xf32>"
+    text = f"func.func @f(%b: i1) {{\nscf.if %b {{\nmy.work\n}} else {{\n{reduce}\n}}\nreturn\n}}\n"
+    (tmp_path / "m.mlir").write_text(text)
+    rows = view(tmp_path / "m.mlir", tab="skeleton", op="communication").texts("#skeleton code")
+    assert [row.strip(" ▾⇄").split()[0] for row in rows] == ["ENTRY", "if", "else:", "all-reduce"]
+
+
+def test_the_heading_counts_the_diff_that_is_shown_and_a_line_needs_no_side(view, tvm_dump):
+    at = pass_named(tvm_dump, "FlattenBuffer")
+    viewer = view(tvm_dump, at=at, mode="structure")
+    expected = cli_json("diff", tvm_dump, at, "--mode", "structure")
+    assert viewer.counts == (expected["added"], expected["removed"])
+    assert viewer.text("#layout [aria-pressed=true]") == "Side by side"
+    viewer = view(tvm_dump, at=at, mode="ir", line="7", width=700)
+    assert viewer.text("#diff .cursor").startswith("7")
+    assert viewer.text("#layout [aria-pressed=true]") == "Stacked"
+
+
 def test_a_filter_of_the_skeleton_keeps_only_its_ops_and_what_leads_to_them(view, jax_dump, bare_dump):
     viewer = view(jax_dump, at="1", tab="skeleton", op="communication")
     *around, last = viewer.texts("#skeleton code")

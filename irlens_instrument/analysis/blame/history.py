@@ -127,11 +127,9 @@ class History:
     def _changes_in(self, top: Pass) -> Iterator[Change]:
         earlier = branches.followed(self._compile, top)
         if earlier is not top.before:
-            is_same = earlier.same_as(top.before)
-            left_behind = frozenset() if is_same else function_names(earlier) - function_names(top.before)
             culprit = Culprit(top.index, top.id, f"between passes, before {top.name}", None, top.branch)
-            change = self._change(culprit, earlier, top.before, left_behind)
-            if not is_same:
+            change = self._change(culprit, earlier, top.before, branches.left_behind(self._compile, top))
+            if not earlier.same_as(top.before):
                 yield change
         in_other_branches = branches.in_other_branches(self._compile, top)
         for step, before, after in self._innermost(top):

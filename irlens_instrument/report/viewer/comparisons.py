@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from irlens_instrument.analysis.compare.comparison import Comparison
 from irlens_instrument.analysis.compare.pass_alignment import AlignedPass, PassAlignment
-from irlens_instrument.dumps.model import FRONTEND, Compile, Pass
+from irlens_instrument.dumps.model import FRONTEND, Compile, Pass, log_entry
 from irlens_instrument.report import compare
 from irlens_instrument.report.viewer.compiles import pass_entry
 from irlens_instrument.report.viewer.contents import Contents
@@ -25,7 +25,8 @@ def comparison_steps(comparison: Comparison, at: str) -> list[Pass]:
     steps = [Pass("frontend", *alignment.starts, id=FRONTEND)]
     for aligned in alignment.passes:
         indices = tuple(step.index if step else None for step in aligned.passes)
-        if indices in named or aligned.outputs != (steps[-1].before, steps[-1].after):
+        is_failed = any(step and step.after is None for step in aligned.passes)
+        if is_failed or indices in named or aligned.outputs != (steps[-1].before, steps[-1].after):
             steps.append(_point(aligned, comparison))
     return [*steps, Pass(at, *comparison.snapshots, id="result")]
 
@@ -36,7 +37,13 @@ def _point(aligned: AlignedPass, comparison: Comparison) -> Pass:
     where = step.pipeline
     if alone is not None:
         where = f"pass {step.id} of {comparison.labels[comparison.pair[alone]]}, which alone ran it"
-    return Pass(step.name, *aligned.outputs, pipeline=where, id=f"b{step.id}" if alone == 1 else step.id)
+    name, log = step.name, ""
+    for own, number in zip(aligned.passes, comparison.pair, strict=True):
+        if own and (own.after is None or own.unseen == "output"):
+            ending = f"{'output unknown' if own.after else 'failed'} in {comparison.labels[number]}"
+            name += f" ({ending})"
+            log += log_entry("warning", f"{step.name}: {ending}. That side shows the pass's input.")
+    return Pass(name, *aligned.outputs, pipeline=where, log=log, id=f"b{step.id}" if alone == 1 else step.id)
 
 
 def comparison_entry(

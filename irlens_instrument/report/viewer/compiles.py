@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from irlens_instrument.analysis.branches import left_behind
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
 from irlens_instrument.dumps.model import FRONTEND, Compile, Pass
@@ -45,7 +46,7 @@ def compile_entry(name: str, compile: Compile, contents: Contents) -> Json:
         "settings": list(_settings(compile)),
         "passes": [
             frontend,
-            *(pass_entry(compile, step, contents) | {"stage": step.stage} for step in compile.passes),
+            *(pass_entry(compile, step, contents) | _place(compile, step) for step in compile.passes),
         ],
         **contents.findings[compile],
         "artifacts": [
@@ -54,6 +55,11 @@ def compile_entry(name: str, compile: Compile, contents: Contents) -> Json:
         ],
         "comparison": None,
     }
+
+
+def _place(compile: Compile, step: Pass) -> Json:
+    names = sorted(left_behind(compile, step))
+    return {"stage": step.stage, "leftBehind": names} if names else {"stage": step.stage}
 
 
 def _tally(rows: Sequence[PassRow]) -> str:

@@ -45,6 +45,7 @@
  * @property {number} before
  * @property {number} after The input again, if the pass failed.
  * @property {Diffs | null} diffs
+ * @property {string[]} [leftBehind] The functions that were finished before it, and are not in its input.
  * @property {string[]} [inOtherBranches] The functions that it drops, and that another branch goes on with.
  * @property {Pass[]} nested
  *

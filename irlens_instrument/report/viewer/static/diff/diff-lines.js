@@ -40,7 +40,6 @@ const stripped = lruCache(4, (language) =>
 /** @type {(lines: string[]) => string[]} A row's height is worked out from its number of characters. */
 const untabbed = lruCache(4, (lines) => lines.map((line) => line.replaceAll("\t", "    ")));
 
-/** A narrow window has no room for two columns. */
 export const isSideBySide = () => state.layout !== "stacked" && diffList.columns >= NARROWEST_SPLIT;
 
 /**

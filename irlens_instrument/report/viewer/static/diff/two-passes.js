@@ -54,14 +54,23 @@ export async function alignTwoPasses(compile, from, to, mode) {
       : await joinedLinks(legs, first, second);
   const sections = twins.map((each) => sectionOf(each, links, before, after));
   const method = METHODS[isPlain ? "text" : isTranslation ? "translation" : "joined"];
-  return { alignment: { ...sides, sections }, method: method + forkRemark(way, sections) };
+  return { alignment: { ...sides, sections }, method: method + markForked(compile, way, sections) };
 }
 
-/** @type {(legs: Leg[], sections: Section[]) => string} */
-function forkRemark(legs, sections) {
-  const forked = new Set(legs.flatMap(({ pass }) => pass?.inOtherBranches ?? []));
-  const names = sections.filter(({ name, status }) => forked.has(name) && ["added", "removed"].includes(status));
-  return names.length ? ` In another branch on one side: ${names.map(({ name }) => name).join(", ")}.` : "";
+/**
+ * Marks the functions that one side lacks only because the compile's ways part, and returns a remark on them.
+ * @param {Compile} compile
+ * @param {Leg[]} legs
+ * @param {Section[]} sections
+ */
+function markForked({ passes }, legs, sections) {
+  const names = legs.flatMap(
+    ({ pass, after }) =>
+      (pass ? pass.inOtherBranches : passes.find(({ before }) => before === after)?.leftBehind) ?? [],
+  );
+  const forked = sections.filter(({ name, status }) => names.includes(name) && ["added", "removed"].includes(status));
+  for (const section of forked) section.status = "in another branch";
+  return forked.length ? ` In another branch on one side: ${forked.map(({ name }) => name).join(", ")}.` : "";
 }
 
 /** @type {(first: Snapshot, second: Snapshot) => Promise<Alignment | null>} */

@@ -9,7 +9,7 @@ import { diffRows, wholeRows } from "../diff/folding.js";
 import { rowWith } from "../diff/landmarks.js";
 import { narrowed } from "../diff/narrowing.js";
 import { drawFromMenu, drawFunctionMenu } from "../diff/pickers.js";
-import { bindButtons, bindSwitch } from "../widgets/controls.js";
+import { bindButtons, bindSwitch, showPressed } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { followingIn } from "../widgets/follow.js";
 import { countMarks, neighbour } from "../widgets/pass-list.js";
@@ -67,8 +67,9 @@ export async function drawDiff(wanted, atLine) {
   drawFunctionMenu(content, chosen);
   drawFromMenu(scene);
   byId("expand").textContent = isExpanded() ? "Fold all" : "Expand all";
+  showPressed("layout", isSideBySide() ? "split" : "stacked");
   byId("metadata").hidden = !Object.values(content.languages).some(metadataPattern) || mode === "text";
-  const absent = target && targetRow < 0 && `This view has no line ${target.line + 1}.`;
+  const absent = target && targetRow < 0 && `This view has no line ${state.line.split(":").at(-1)}.`;
   fill(byId("messages"), [
     ...passMessages(scene),
     ...[content.remark, shown.remark, absent].map((text) => text && element("p.message", {}, text)),
@@ -81,7 +82,8 @@ export async function drawDiff(wanted, atLine) {
   if (targetRow >= 0) diffList.reveal(targetRow);
   clearTimeout(readingAhead);
   readingAhead = setTimeout(readAhead, IDLE_AFTER);
-  return { from, only: shown.only, counts };
+  // The pass's own counts are those of the clean diff.
+  return { from, only: shown.only, counts, isRecounted: mode !== "clean" && pass.status === "changed" && !!counts };
 }
 
 /** Opens the next pass's blobs while the user reads this one. */
@@ -97,7 +99,7 @@ async function readAhead() {
  * @returns {Line}
  */
 function linkedLine(pass, { sections }) {
-  const [side, number] = state.line.split(":");
+  const [number, side] = state.line.split(":").reverse();
   const isInput = side === "before" && (sections !== null || pass.before !== pass.after);
   return { side: isInput ? "before" : "after", line: Number(number) - 1 };
 }

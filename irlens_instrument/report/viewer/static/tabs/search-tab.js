@@ -1,5 +1,5 @@
 import { matcher, matchesOn, querySource } from "../data/matches.js";
-import { withNested } from "../data/passes.js";
+import { passesById, withNested } from "../data/passes.js";
 import { readFunctions, readLines, report } from "../data/report.js";
 import { state, update } from "../data/state.js";
 import { bindField, bindSwitch } from "../widgets/controls.js";
@@ -60,6 +60,13 @@ async function placesOf({ compile, pass }, matchesIn) {
   const places = [];
   for (const each of withNested(compile.passes)) {
     const { before, after } = await linesAround(each, matchesIn);
+    const earlier = each.leftBehind && passesById(compile).get(each.follows ?? "");
+    const left = earlier ? (await matchesIn(report.snapshots[earlier.after].text)).length - before.length : 0;
+    if (earlier && left > 0) {
+      places.push(
+        searchPlace(passLabel(earlier), `${numeral(left)} final here`, earlier === pass, { pass: earlier.id }),
+      );
+    }
     if (before.length === after.length) continue;
     const counts = (each.status === "input" ? "" : `${numeral(before.length)} → `) + numeral(after.length);
     places.push(searchPlace(passLabel(each), counts, each === pass, { pass: each.id }));

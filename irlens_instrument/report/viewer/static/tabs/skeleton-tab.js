@@ -80,18 +80,19 @@ export async function drawSkeleton({ pass }) {
 }
 
 /**
- * The ops of one kind, with the loops and calls that lead to them.
+ * The ops of one kind, with the loops, calls and conditions that lead to them.
  * @param {Skeleton} skeleton
  * @param {string} op
  */
-function filteredRows({ kinds, depths }, op) {
+function filteredRows({ kinds, depths, labels }, op) {
   const wanted = { communication: "cr", computation: "pr" }[op];
   if (!wanted) return [...depths.keys()];
   const kept = [];
   for (let row = depths.length - 1, below = 0; row >= 0; row--) {
     if (!wanted.includes(kinds[row]) && depths[row] >= below) continue;
     kept.push(row);
-    below = depths[row];
+    // An `else` needs the branch before it, at its own depth.
+    below = depths[row] + Number(/^(?:else|elif)\b/.test(labels[row]));
   }
   return kept.reverse();
 }

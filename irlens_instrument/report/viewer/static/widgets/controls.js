@@ -9,7 +9,17 @@ import { byId, fieldById } from "./dom.js";
 export function bindButtons(key) {
   for (const button of byId(key).querySelectorAll("button")) {
     button.addEventListener("click", () => update({ [key]: button.value }));
-    onChange(() => button.setAttribute("aria-pressed", String(state[key] === button.value)));
+  }
+  onChange(() => showPressed(key, state[key]));
+}
+
+/**
+ * @param {Choice} key
+ * @param {string} value
+ */
+export function showPressed(key, value) {
+  for (const button of byId(key).querySelectorAll("button")) {
+    button.setAttribute("aria-pressed", String(button.value === value));
   }
 }
 

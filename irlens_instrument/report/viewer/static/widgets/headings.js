@@ -17,6 +17,7 @@ import { counted, passLabel } from "./wording.js";
  * @property {Pass} [from]
  * @property {string} [only] The one function.
  * @property {{added: number, removed: number}} [counts]
+ * @property {boolean} [isRecounted] Whether `counts` are of another kind of diff than the pass's own.
  */
 
 const MOST_FAILURES = 3;
@@ -62,11 +63,11 @@ export function drawHeader(scene, tab) {
  */
 export function drawTitle({ compile, pass }, extent) {
   if (!extent) return fill(byId("pass-title"), [element("span.label", {}, compile.name)]);
-  const { from, only, counts } = extent;
+  const { from, only, counts, isRecounted } = extent;
   const label = from ? `${passLabel(from)} → ${passLabel(pass)}` : passLabel(pass);
   const details = from ? [] : [pass.pipeline, pass.seconds !== null && `${(1000 * pass.seconds).toFixed(1)} ms`];
   const remark = only ? `in ${only}` : details.filter(Boolean).join(" · ");
-  const isOwn = !from && (!only || !pass.diffs);
+  const isOwn = !from && !isRecounted && (!only || !pass.diffs);
   fill(byId("pass-title"), [
     element("span.label", { title: label }, label),
     ...(isOwn ? passMarks(compile, pass) : [counts && countMarks(counts)]),
