@@ -34,13 +34,26 @@ def deferred() -> Iterator[None]:
         yield
         return
     handlers = _programs_handlers()
-    with ExitStack() as pending, ExitStack() as restoration:
-        restoration.callback(setattr, _thread, "is_deferring", False)
-        _thread.is_deferring = True
+    with ExitStack() as pending:
+        try:
+            for number in handlers:
+                _replace(number, lambda number, frame: pending.callback(handlers[number], number, frame))
+            _thread.is_deferring = True
+            yield
+        finally:
+            _thread.is_deferring = False
+            _restore(handlers)
+
+
+def _restore(handlers: dict[int, Any]) -> None:
+    try:
         for number, handler in handlers.items():
-            restoration.callback(_replace, number, handler)
-            _replace(number, lambda number, frame: pending.callback(handlers[number], number, frame))
-        yield
+            _replace(number, handler)
+    except BaseException:
+        # One that was already back has run and raised.
+        for number, handler in handlers.items():
+            _replace(number, handler)
+        raise
 
 
 def _programs_handlers() -> dict[int, Any]:
