@@ -8,7 +8,7 @@ from pathlib import Path
 from irlens_instrument.dumps import locations
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.pasted import modules_in
-from irlens_instrument.dumps.text import origin_of, read_in_pieces, read_text
+from irlens_instrument.dumps.text import origin_of, read_start, read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.languages import has_built_in_suffix
 
@@ -51,7 +51,7 @@ def listings_in_file(path: Path, origin: str) -> list[Listing]:
     """The compiles in a log of passes. In any other file, each module is a compile with no passes."""
     is_regular = os.path.isfile(path)
     # A log may be too large to hold, so its start is looked at first.
-    starts_as_log = is_regular and _names_passes(next(read_in_pieces(path), ""))
+    starts_as_log = is_regular and _names_passes(read_start(path))
     if starts_as_log and (found := _listings_in_log(path)):
         return found
     text = read_text(path)

@@ -62,7 +62,12 @@ def read_bytes(path: Path) -> bytes:
     return _decompressed(data, origin)
 
 
-def read_in_pieces(path: Path) -> Iterator[str]:
+def read_start(path: Path) -> str:
+    """The first lines of a regular file, at little cost however long they are."""
+    return next(read_in_pieces(path, longest_line=_HEAD), "")
+
+
+def read_in_pieces(path: Path, longest_line: int = MAX_BYTES) -> Iterator[str]:
     """The text of a regular file, some whole lines at a time. The first piece is short, and tells the encoding."""
     try:
         with _opened(path) as stream:
@@ -74,7 +79,7 @@ def read_in_pieces(path: Path) -> Iterator[str]:
         with _opened(path) as stream, io.TextIOWrapper(stream, encoding, "replace", "\n") as lines:
             piece = lines.read(_HEAD).removeprefix("\ufeff")
             while piece:
-                yield _with_unix_newlines(piece + lines.readline(MAX_BYTES))
+                yield _with_unix_newlines(piece + lines.readline(longest_line))
                 piece = lines.read(_PIECE)
     except (InputError, MemoryError):
         raise
