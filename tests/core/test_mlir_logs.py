@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import irlens
+from irlens_instrument.dumps.archives import unpack
 from irlens_instrument.dumps.inputs import open_recording
 from support import OWN_DUMPS, WORKLOADS, cli, cli_json, refusal
 
@@ -248,9 +249,9 @@ def test_what_is_not_read_is_refused_by_name_and_has_a_text_diff(text, name):
 
 
 @pytest.fixture
-def logs(dump):
+def logs():
     """What mlir-opt 22 printed for small programs."""
-    return dump("mlir_opt_logs")
+    return unpack(OWN_DUMPS / "mlir-opt-small-logs.tar.xz") / "mlir_opt_logs"
 
 
 def test_a_pipeline_that_repeats_is_one_compile_however_the_threads_take_turns(logs):

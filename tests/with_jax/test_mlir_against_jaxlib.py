@@ -1,8 +1,12 @@
 """MLIR as irlens reads it and as `jaxlib.mlir` does, and the logs of jaxlib's own pass manager."""
 
+import io
 import itertools
 import os
-from contextlib import contextmanager
+import re
+from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import jax
@@ -11,7 +15,7 @@ import pytest
 from jax import lax
 from jax._src.interpreters.mlir import make_ir_context
 from jax._src.lib import tpu
-from jax._src.lib.triton import dialect as triton
+from jax.experimental import pallas as pl
 from jaxlib.mlir import ir
 from jaxlib.mlir.passmanager import PassManager
 
@@ -37,6 +41,22 @@ def stablehlo():
     return jax.jit(model).lower(jnp.ones((5, 16))).as_text(debug_info=True)
 
 
+def mosaic():
+    """From this jaxlib, since each changes the dialect's syntax. Lowering for a TPU needs none."""
+
+    def kernel(x, out):
+        out[...] = lax.fori_loop(0, 5, lambda _, total: total @ x[...], x[...])
+
+        @pl.when(pl.program_id(0) == 0)
+        def _():
+            out[...] -= out[...].max(axis=1, keepdims=True)
+
+    x = jax.ShapeDtypeStruct((128, 128), jnp.float32)
+    with redirect_stdout(io.StringIO()) as printed:
+        jax.jit(pl.pallas_call(kernel, x, grid=(4,), debug=True)).trace(x).lower(lowering_platforms=("tpu",))
+    return re.search(r"(?ms)^module .*?^}", printed.getvalue())[0]
+
+
 def kernel_dump(name, suffix):
     compiles = {each.name: each for each in irlens.load(OWN_DUMPS / "triton-kernel-dump.tar.xz").compiles}
     return (compiles[name].path / f"{name}.{suffix}").read_text()
@@ -49,18 +69,23 @@ def lowered(pass_name):
 
 TEXTS = {
     "stablehlo": stablehlo,
-    "mosaic": (OWN_DUMPS / "pallas.mlir").read_text,
-    "ttir": lambda: kernel_dump("matmul", "ttir"),
+    "mosaic": mosaic,
     "scf": lambda: lowered("lower-affine"),
     "cf": lambda: lowered("convert-scf-to-cf"),
-    "llvm": lambda: lowered("convert-to-llvm"),
+    # The newest MLIR refuses a constant whose attribute is of another type.
+    "llvm": lambda: lowered("convert-to-llvm").replace(" : index) : i64", " : i64) : i64"),
 }
+DIALECTS = [tpu]
+# jaxlib 0.12 comes without Triton's dialect.
+if find_spec("jax._src.lib.triton"):
+    DIALECTS.append(import_module("jax._src.lib.triton").dialect)
+    TEXTS["ttir"] = lambda: kernel_dump("matmul", "ttir")
 
 
 def parsed(text):
     context = make_ir_context()
-    tpu.register_dialect(context)
-    triton.register_dialect(context)
+    for dialect in DIALECTS:
+        dialect.register_dialect(context)
     context.load_all_available_dialects()
     return ir.Module.parse(text, context)
 
