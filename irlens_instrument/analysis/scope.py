@@ -26,6 +26,8 @@ class Scope:
     """What is in the input and could not be read."""
     missing: tuple[str, ...] = ()
     """What is known not to be in the input, such as the end of a compile that was killed."""
+    eager: tuple[str, ...] = ()
+    """The names of the eager operations that were compiled and not recorded. None has a loop or several devices."""
 
     @property
     def complete(self) -> bool:
@@ -46,8 +48,9 @@ def joined(scopes: Iterable[Scope]) -> Scope:
     for scope in scopes:
         for name, items in parts.items():
             items += getattr(scope, name)
-    compiles, skipped, unread, missing = parts.values()
-    return Scope(tuple(compiles), tuple(skipped), tuple(dict.fromkeys(unread)), tuple(dict.fromkeys(missing)))
+    for name in ("unread", "missing"):
+        parts[name] = list(dict.fromkeys(parts[name]))
+    return Scope(**{name: tuple(items) for name, items in parts.items()})
 
 
 def of_choice(recording: Recording, chosen: Collection[Listing], *, is_narrowed: bool) -> Scope:
@@ -56,6 +59,8 @@ def of_choice(recording: Recording, chosen: Collection[Listing], *, is_narrowed:
         tuple(each.name for each in recording.listings if each in chosen),
         tuple(each.name for each in recording.listings if each not in chosen),
         () if is_narrowed else recording.notes,
+        recording.missing,
+        tuple(compile.name for compile in recording.unrecorded if compile.cause == "eager" and compile.name),
     )
 
 

@@ -256,7 +256,7 @@ class Questions:
             if isinstance(error, MissingPass) and request.replays:
                 error.args = (" ".join([str(error), *request.replays]),)
             # Which compile was chosen may be why it has no such pass.
-            for note in request.notes:
+            for note in [*request.notes, *request.losses]:
                 if note not in str(error):
                     error.add_note(note)
             raise

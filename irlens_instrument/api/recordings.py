@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,7 +35,7 @@ class Recording(Questions):
         self.path = path
         self._compiles = compiles
         self._is_open = compiles is None
-        self._left_out: tuple[str, ...] = ()
+        self._opened: model.Recording | None = None
         self._earlier = set(path.glob("passes_dump_*")) if self._is_open else set()
 
     @property
@@ -50,19 +51,16 @@ class Recording(Questions):
         from irlens_instrument.api.compiles import Compile
         from irlens_instrument.dumps.inputs import open_recording
 
-        opened = open_recording(self.path)
-        self._left_out = opened.notes
+        opened = self._opened = open_recording(self.path)
         for note in opened.notes:
             warn("unreadable-compile", note, about=note)
         return [Compile(listing) for listing in opened.listings]
 
     def _recording(self) -> model.Recording:
-        from irlens_instrument.dumps import model
-
         listings = tuple(compile._listing for compile in self.compiles)
-        if all(listing.path in self._earlier for listing in listings):
+        if self._opened is None or all(listing.path in self._earlier for listing in listings):
             raise InputError(f"{self.path}: nothing was recorded, so there is no compile to ask about.")
-        return model.Recording(self.path, listings, self._left_out)
+        return replace(self._opened, listings=listings)
 
     def __repr__(self) -> str:
         return f"<Recording {self.path}>"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, SupportsIndex
 
 from irlens_instrument.analysis.scope import Scope, of_choice
 from irlens_instrument.dumps import model
-from irlens_instrument.dumps.choice import Needs, choose, how_to_replay, matching
+from irlens_instrument.dumps.choice import Needs, choose, how_to_replay, matching, narrowed
 from irlens_instrument.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ class Request:
         self.is_narrowed = False
         """Whether the user picked each compile that was opened."""
         self.notes: list[str] = []
+        self.losses: list[str] = []
+        """Why an input lacks compiles, which may be why there is no answer."""
         self.scope = Scope()
         self.others: dict[int, model.Listing] = {}
         """The compiles that were not picked, by their numbers."""
@@ -27,7 +30,8 @@ class Request:
         """For each compile that was opened and lacks its passes, how to get them."""
 
     def recording(self, source: Questions) -> model.Recording:
-        recording = source._recording()
+        recording = narrowed(source._recording(), self.module, self.rank)
+        self.losses += recording.missing
         self.notes += recording.notes
         return recording
 
@@ -45,6 +49,8 @@ class Request:
         listing, remark = (own[0], None) if len(own) == 1 else choose(recording, self.module, self.rank, needs)
         self.is_narrowed = remark is None and (self.is_narrowed or not self.scope.compiles)
         self.cover(recording, [listing])
+        # An answer about one compile makes no claim about the eager operations around it.
+        self.scope = replace(self.scope, eager=())
         compile = listing.open()
         self.replays += how_to_replay(recording, listing, compile)
         self.notes += filter(None, (remark, *(compile.notes if with_notes else ())))

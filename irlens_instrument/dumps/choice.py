@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.dumps.unrecorded import Unrecorded
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import listed
 
@@ -48,6 +50,19 @@ def matching(recording: Recording, module: str | None, rank: int | None) -> Sequ
     return listings
 
 
+def narrowed(recording: Recording, module: str | None, rank: int | None) -> Recording:
+    """The recording, with only those of its unrecorded compiles that `--module` and `--rank` might have picked."""
+
+    def is_picked(compile: Unrecorded) -> bool:
+        if module is not None and module.isdecimal():
+            return False
+        if compile.name is None:
+            return True
+        return rank in (None, compile.process) and (module is None or _matches(compile.name, module))
+
+    return replace(recording, unrecorded=tuple(filter(is_picked, recording.unrecorded)))
+
+
 def how_to_replay(recording: Recording, listing: Listing, compile: Compile) -> list[str]:
     """A sentence with the command that supplies its passes, if it lacks them and there is one."""
     if compile.level != "final" or compile.reproducer is None:
@@ -64,5 +79,8 @@ def _alike(one: Listing, other: Listing) -> bool:
 def _is_named(listing: Listing, number: int, pattern: str) -> bool:
     if pattern.isdecimal():
         return pattern.lstrip("0") == str(number)
-    names = (listing.name, listing.name.removeprefix("jit_"), listing.path.name)
-    return any(name == pattern or fnmatchcase(name, pattern) for name in names)
+    return _matches(listing.name, pattern) or _matches(listing.path.name, pattern)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return any(form == pattern or fnmatchcase(form, pattern) for form in (name, name.removeprefix("jit_")))

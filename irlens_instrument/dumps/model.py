@@ -19,6 +19,7 @@ from irlens_instrument.dumps.passes import Role as Role
 from irlens_instrument.dumps.passes import Side as Side
 from irlens_instrument.dumps.passes import log_entry as log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.dumps.unrecorded import Unrecorded, losses
 
 UNKNOWN = "unknown"
 """The compiler of a dump that does not name one."""
@@ -170,6 +171,12 @@ class Recording:
     listings: tuple[Listing, ...]
     notes: tuple[str, ...] = ()
     """One for each compile that could not be read."""
+    unrecorded: tuple[Unrecorded, ...] = ()
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """Sentences on the compiles that it lacks because recording stopped."""
+        return tuple(losses(self.path, self.unrecorded))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from irlens_instrument.dumps.mlir import mosaic, pass_log, pass_tree, triton_sta
 from irlens_instrument.dumps.model import Compile, Listing, Reader, Recording
 from irlens_instrument.dumps.no_dump import no_dump
 from irlens_instrument.dumps.tvm import dump_ir, lower_trace, print_log
+from irlens_instrument.dumps.unrecorded import Unrecorded, losses, read_unrecorded
 from irlens_instrument.dumps.xla import reader as xla
 from irlens_instrument.errors import InputError
 from irlens_instrument.registry import Registry
@@ -47,12 +48,15 @@ def read_dump(path: Path) -> Recording:
 
         directory = unpack(path)
     problems: list[str] = []
-    listings = _listings(directory, problems, 0)
+    unrecorded: list[Unrecorded] = []
+    listings = _listings(directory, problems, unrecorded, 0)
+    if not listings:
+        problems += (f"{loss}, and has no other." for loss in losses(path, unrecorded))
     if not listings and not problems and directory != path:
         listings = _files_of_ir(directory, path)
     if not listings:
         raise InputError(problems[0] if problems else no_dump(directory, path))
-    return Recording(path, tuple(listings), tuple(f"left out {problem}" for problem in problems))
+    return Recording(path, tuple(listings), tuple(f"left out {problem}" for problem in problems), tuple(unrecorded))
 
 
 def _files_of_ir(directory: Path, archive: Path) -> list[Listing]:
@@ -81,10 +85,11 @@ def _completing(found: Compile | Listing) -> Listing:
     return replace(listing, open=lambda: completed(listing.open()))
 
 
-def _listings(directory: Path, problems: list[str], depth: int) -> list[Listing]:
+def _listings(directory: Path, problems: list[str], unrecorded: list[Unrecorded], depth: int) -> list[Listing]:
     """One damaged compile does not keep the others from being read."""
     try:
         files, folders = contents(directory)
+        unrecorded += read_unrecorded(directory)
         dumps = [name for name in folders if name.startswith(PREFIX)]
         is_recorded = dumps or (layout.MANIFEST in files and directory.name.startswith(PREFIX))
         # The plugins come first, since the built-in readers claim any directory of numbered files.
@@ -99,4 +104,4 @@ def _listings(directory: Path, problems: list[str], depth: int) -> list[Listing]
         return []
     # Unpacking often wraps a dump in one more directory.
     inner = (dumps or (folders if len(folders) == 1 else [])) if depth < _MAX_DEPTH else []
-    return [listing for name in inner for listing in _listings(directory / name, problems, depth + 1)]
+    return [listing for name in inner for listing in _listings(directory / name, problems, unrecorded, depth + 1)]

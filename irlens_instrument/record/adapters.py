@@ -85,6 +85,7 @@ def close_block(block: Block) -> None:
     with _lock:
         with problems.guarded("end the block"):
             block.cleanup.close()
+        block.omissions.write(block.path)
         if block in blocks.OPEN:
             blocks.OPEN.remove(block)
         for outer in blocks.OPEN if block.recorded else ():

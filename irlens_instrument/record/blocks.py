@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.dumps.unrecorded import Cause, Unrecorded
+from irlens_instrument.record.omissions import Omissions
 from irlens_instrument.record.settings import Settings
 from irlens_instrument.record.writer import CompileWriter
 
@@ -34,6 +36,7 @@ class Block:
     attempted: int = 0
     recorded: int = 0
     left_out: set[str] = field(default_factory=set)
+    omissions: Omissions = field(default_factory=Omissions)
     reasons: set[str] = field(default_factory=set)
     """Reasons to give the user if the block records nothing."""
     inherited: dict[str, Any] = field(default_factory=dict)
@@ -56,7 +59,16 @@ class Block:
         writer.fields |= deepcopy(self.inherited)
         opened = writer.open(self.path, frontend, suffix)
         self.recorded += opened
+        if opened:
+            self.omissions.write(self.path)
+        else:
+            cause: Cause = "size-limit" if writer.is_over_budget else "write-failed"
+            self.omit(writer.header.name, cause, writer.header.process)
         return opened
+
+    def omit(self, name: str, cause: Cause, process: int = 0) -> None:
+        """Note in the recording that it lacks a compile."""
+        self.omissions.add(Unrecorded(cause, name, process), self.path)
 
 
 def block_for(name: str, *, eager: bool = False) -> Block | None:

@@ -123,4 +123,5 @@ def _link(source: Path | str, target: str) -> None:
     except OSError:
         shutil.copyfile(source, target)
     with suppress(OSError):
-        os.chmod(target, 0o444)
+        # Whoever made the file honoured the umask.
+        os.chmod(target, os.stat(target).st_mode & 0o444)

@@ -55,6 +55,7 @@ class CompileWriter:
         self.level: Level = settings.level_for(process)
         self.stopped: str | None = None
         """Why the recording of this compile ended early."""
+        self.is_over_budget = False
         self.unfinished: Pass | None = None
         """The pass that `running` announced, until it is added."""
         self.trial: Trial | None = None
@@ -213,6 +214,7 @@ class CompileWriter:
             try:
                 yield
             except OverBudget:
+                self.is_over_budget = True
                 self.stop("recording reached IRLENS_MAX_BYTES")
                 limit = "this process has recorded all that IRLENS_MAX_BYTES allows"
                 warn("size-limit", f"{limit}, so {where} stops here.")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from irlens_instrument.analysis.scope import Scope
-from irlens_instrument.phrases import listed
+from irlens_instrument.phrases import counted, listed
 from irlens_instrument.report.terminal import Pen
 
 _MOST_GAPS = 5
@@ -18,6 +18,8 @@ def sentences(scope: Scope) -> Iterator[str]:
         total = len(scope.compiles) + len(scope.skipped)
         which = f" ({names(scope.compiles)})" if scope.compiles else ""
         yield f"Scope: {len(scope.compiles)} of {total} compiles{which}. Skipped: {names(scope.skipped)}."
+    if scope.eager:
+        yield f"Scope: without {counted(len(scope.eager), 'eager operation')} on one device: {names(scope.eager, 3)}."
     gaps = [*scope.missing, *scope.unread]
     yield from (f"Incomplete: {gap}{'' if gap.endswith(('.', '?')) else '.'}" for gap in gaps[:_MOST_GAPS])
     if len(gaps) > _MOST_GAPS:
@@ -32,5 +34,6 @@ def as_json(scope: Scope) -> dict[str, object]:
     return {**vars(scope), "complete": scope.complete}
 
 
-def names(compiles: Sequence[str]) -> str:
-    return listed([name if count == 1 else f"{name} ({count} times)" for name, count in Counter(compiles).items()], 5)
+def names(compiles: Sequence[str], most: int = 5) -> str:
+    counts = Counter(compiles)
+    return listed([name if count == 1 else f"{name} ({count} times)" for name, count in counts.items()], most)

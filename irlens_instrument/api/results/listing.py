@@ -23,6 +23,7 @@ class CompileTable(Result):
 
     _rows: list[report.Row]
     _has_ranks: bool
+    _losses: tuple[str, ...]
 
     @property
     def recompiled_because(self) -> dict[int, list[str]]:
@@ -31,7 +32,7 @@ class CompileTable(Result):
 
     def text_lines(self, pen: Pen) -> Iterable[str]:
         # The table itself shows which compiles were cut short.
-        scope = replace(self.scope, missing=())
+        scope = replace(self.scope, missing=self._losses)
         return [*report.as_text(self._rows, self._has_ranks, pen), *scope_report.as_text(scope, pen)]
 
     def _json(self) -> dict[str, object]:
@@ -51,6 +52,7 @@ def compile_table(recording: Recording, shown: list[Listing], registers: bool, w
     return CompileTable(
         [report.Row(numbers[each], each, why.get(each, ()), taken.get(each)) for each in shown],
         len({each.process for each in recording.listings}) > 1,
+        recording.missing,
         scope=Scope(missing=tuple(cut)),
         notes=tuple(dict.fromkeys(notes)),
     )
