@@ -12,7 +12,7 @@ PREFIX = "passes_dump"
 COMPRESSED = r"(?:\.gz|\.xz|\.bz2|\.zst)?"
 """A regex for the end of a file's name."""
 
-_ARCHIVE = re.compile(r"\.(?:zip|tgz|tar(?:\.(?:gz|xz|bz2))?)$", re.IGNORECASE)
+_ARCHIVE = re.compile(r"\.(?:zip|tgz|txz|tbz2?|tzst|tar(?:\.(?:gz|xz|bz2|zstd?))?)$", re.IGNORECASE)
 
 
 def is_dump(path: Path) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from irlens_instrument.dumps.text import read_text
+from irlens_instrument.dumps.text import read_recorded, read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
 
@@ -57,7 +57,7 @@ class Snapshot:
         if not isinstance(self._sources, Path):
             return self._sources or {}
         try:
-            return {int(line) - 1: str(at) for line, at in json.loads(read_text(self._sources)).items()}
+            return {int(line) - 1: str(at) for line, at in json.loads(read_recorded(self._sources)).items()}
         except (ValueError, AttributeError, RecursionError) as error:
             raise InputError(f"{self._sources}: not a JSON object from lines to source positions.") from error
 

@@ -29,7 +29,7 @@ def test_no_analysis_forks_a_jax_process_and_recording_imports_no_decoder(tmp_pa
         known = set(sys.modules)
         with irlens.trace("d") as recording:
             jax.jit(layers)(x)
-        print(sorted({"xopen", "charset_normalizer"} & (set(sys.modules) - known)))
+        print(sorted({"xopen", "bytesense", "psutil"} & (set(sys.modules) - known)))
 
         starts = ("os.fork", "os.posix_spawn", "subprocess.Popen")
         sys.addaudithook(lambda event, _: event in starts and print(event))
