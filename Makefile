@@ -38,7 +38,7 @@ lint:
 ROUNDS ?= 20000
 fuzz:
 	@$(ENVIRONMENTS) create main
-	IRLENS_FUZZ_ROUNDS=$(ROUNDS) $(MAIN)/pytest -q -n 2 tests/core/test_fuzz.py
+	IRLENS_FUZZ_ROUNDS=$(ROUNDS) $(MAIN)/pytest -q -n 2 tests/core/test_fuzz.py tests/core/test_manifest_types.py
 
 # CASES picks some by name: make bench CASES="skeleton start-up"
 bench:

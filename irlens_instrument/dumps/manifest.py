@@ -25,8 +25,9 @@ from irlens_instrument.dumps.model import (
     Reproducer,
     Role,
 )
+from irlens_instrument.dumps.schema import wrong_type
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
-from irlens_instrument.dumps.text import read_text
+from irlens_instrument.dumps.text import read_bytes, read_recorded
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.languages import LANGUAGES, TEXT
@@ -43,17 +44,17 @@ def listings(directory: Path) -> list[Listing]:
 def _listing(directory: Path) -> Listing:
     reader = _Reader(directory)
     fields = reader.fields
-    frontend = reader.inside(reader.get(fields, "frontend", str))
+    frontend = reader.inside(reader.get(fields, "frontend"))
     return Listing(
-        name=reader.get(fields, "name", str),
+        name=reader.get(fields, "name"),
         path=directory,
-        compiler=reader.get(fields, "compiler", str),
+        compiler=reader.get(fields, "compiler"),
         status=reader.choice("status", get_args(CompileStatus)),
-        process=reader.get(fields, "process", int),
+        process=reader.get(fields, "process"),
         size=frontend.stat().st_size,
         open=reader.compile,
         invocation=reader.invocation(),
-        label=reader.optional(fields, "label", str),
+        label=fields.get("label"),
     )
 
 
@@ -64,50 +65,45 @@ class _Reader:
         self._root = os.path.join(os.path.realpath(directory), "")
         self._snapshots: dict[str, Snapshot] = {}
         try:
-            self.fields = json.loads(read_text(self.inside(MANIFEST)))
+            self.fields = json.loads(read_bytes(self.inside(MANIFEST)))
         except (ValueError, RecursionError) as error:
             raise InputError(f"{self.origin}: not valid JSON: {error}. Copy the dump again.") from error
-        version = self.get(self.fields, "format", int)
-        if version > FORMAT:
+        version = self.fields.get("format") if isinstance(self.fields, dict) else None
+        # A later format may give a field another type.
+        if isinstance(version, int) and version > FORMAT:
             raise InputError(
                 f"{self.origin}: this dump has format {version}, and this irlens reads formats up to "
                 f"{FORMAT}. Upgrade irlens."
             )
+        if problem := wrong_type(self.fields):
+            raise InputError(f"{self.origin}: {problem}. Copy or record the dump again.")
+        self.get(self.fields, "format")
 
-    def get(self, fields: object, key: str, kind: type[T]) -> T:
-        value = self.optional(fields, key, kind)
+    def get(self, fields: Mapping[str, Any], key: str) -> Any:
+        value = fields.get(key)
         if value is None:
             raise InputError(f"{self.origin}: `{key}` is missing. Copy or record the dump again.")
         return value
 
-    def optional(self, fields: object, key: str, kind: type[T]) -> T | None:
-        value = fields.get(key) if isinstance(fields, dict) else None
-        if value is None or isinstance(value, kind):
-            return value
-        raise InputError(f"{self.origin}: `{key}` should be a {kind.__name__}, not {type(value).__name__}.")
-
     def choice(self, key: str, choices: tuple[T, ...]) -> T:
-        value = self.get(self.fields, key, str)
+        value = self.get(self.fields, key)
         if value not in choices:
             raise InputError(f"{self.origin}: `{key}` should be one of {', '.join(map(str, choices))}.")
         return next(each for each in choices if each == value)
 
     def strings(self, key: str) -> dict[str, str]:
-        return {
-            name: v if isinstance(v, str) else json.dumps(v)
-            for name, v in (self.optional(self.fields, key, dict) or {}).items()
-        }
+        return {name: v if isinstance(v, str) else json.dumps(v) for name, v in (self.fields.get(key) or {}).items()}
 
     def texts(self, key: str) -> tuple[str, ...]:
-        return tuple(map(str, self.optional(self.fields, key, list) or ()))
+        return tuple(self.fields.get(key) or ())
 
     def invocation(self) -> Invocation:
         return Invocation(
             seconds=_seconds(self.fields.get("seconds")),
             codegen_seconds=_seconds(self.fields.get("codegen_seconds")),
-            site=self.optional(self.fields, "site", str),
-            signature=self.optional(self.fields, "signature", dict),
-            config=self.optional(self.fields, "config", dict),
+            site=self.fields.get("site"),
+            signature=self.fields.get("signature"),
+            config=self.fields.get("config"),
         )
 
     def inside(self, name: str) -> Path:
@@ -126,7 +122,7 @@ class _Reader:
 
     def snapshot(self, name: str) -> Snapshot:
         if name not in self._snapshots:
-            sources = self.optional(self.fields.get("sources"), name, str)
+            sources = (self.fields.get("sources") or {}).get(name)
             self._snapshots[name] = self._files.get(self.inside(name), self.inside(sources) if sources else None)
         return self._snapshots[name]
 
@@ -134,21 +130,21 @@ class _Reader:
         fields = self.fields
         artifacts = self._listed("artifacts")
         compile = Compile(
-            name=self.get(fields, "name", str),
+            name=self.get(fields, "name"),
             path=self.directory,
-            compiler=self.get(fields, "compiler", str),
-            frontend=self.snapshot(self.get(fields, "frontend", str)),
+            compiler=self.get(fields, "compiler"),
+            frontend=self.snapshot(self.get(fields, "frontend")),
             passes=self._passes(),
             status=self.choice("status", get_args(CompileStatus)),
             level=self.choice("level", get_args(Level)),
-            lists_no_ops=self.get(fields, "lists_no_ops", bool),
-            label=self.optional(fields, "label", str),
-            process=self.get(fields, "process", int),
-            cache_bypassed=self.get(fields, "cache_bypassed", bool),
-            error=self.optional(fields, "error", str),
+            lists_no_ops=self.get(fields, "lists_no_ops"),
+            label=fields.get("label"),
+            process=self.get(fields, "process"),
+            cache_bypassed=self.get(fields, "cache_bypassed"),
+            error=fields.get("error"),
             configuration=Configuration(
                 versions=self.strings("versions"),
-                target=self.optional(fields, "target", str),
+                target=fields.get("target"),
                 options=None if fields.get("options") is None else self.strings("options"),
                 device_flags=self.texts("device_flags"),
                 environment=self.strings("environment"),
@@ -160,19 +156,19 @@ class _Reader:
             warnings=self.texts("warnings"),
             invocation=self.invocation(),
             reproducer=self._reproducer(),
-            replay_of=self.optional(fields, "replay_of", dict),
-            trial=self.optional(fields, "trial", dict),
+            replay_of=fields.get("replay_of"),
+            trial=fields.get("trial"),
         )
         recover = conventions_of(compile.compiler).recover
         if recover and compile.status == "incomplete" and not (compile.passes or compile.error):
-            stderr = read_text(self.inside(CRASH_LOG)) if (self.directory / CRASH_LOG).exists() else ""
+            stderr = read_recorded(self.inside(CRASH_LOG)) if (self.directory / CRASH_LOG).exists() else ""
             return recover(compile, self._listed(RAW), stderr)
         return compile
 
     def _reproducer(self) -> Reproducer | None:
         """Its files may have been deleted to save space, or to share the dump without its constants."""
-        facts = self.optional(self.fields, "reproducer", dict)
-        return None if facts is None else Reproducer(self.get(facts, "adapter", str), facts, self._listed(REPRODUCER))
+        facts = self.fields.get("reproducer")
+        return None if facts is None else Reproducer(self.get(facts, "adapter"), facts, self._listed(REPRODUCER))
 
     @cached_property
     def _languages(self) -> dict[str, Language | None]:
@@ -182,7 +178,7 @@ class _Reader:
     @cached_property
     def _files(self) -> SnapshotFiles:
         names = self.strings("languages")
-        return SnapshotFiles({suffix: self._languages.get(name) or TEXT for suffix, name in names.items()})
+        return SnapshotFiles({suffix: self._languages.get(name) or TEXT for suffix, name in names.items()}, _ir_in)
 
     def _notes(self) -> tuple[str, ...]:
         unread = (
@@ -207,8 +203,8 @@ class _Reader:
     def _passes(self) -> tuple[Pass, ...]:
         children: dict[str | None, list[dict[str, Any]]] = {}
         seen: set[str | None] = {None}
-        for entry in self.get(self.fields, "passes", list):
-            pass_id, parent = self.get(entry, "id", str), self.optional(entry, "parent", str)
+        for entry in self.get(self.fields, "passes"):
+            pass_id, parent = self.get(entry, "id"), entry.get("parent")
             number = len(children.setdefault(parent, [])) + 1
             expected = f"{parent}.{number}" if parent else str(number)
             if pass_id != expected or parent not in seen or pass_id.count(".") > _MAX_DEPTH:
@@ -218,26 +214,33 @@ class _Reader:
         return tuple(self._pass(entry, children) for entry in children.get(None, ()))
 
     def _pass(self, entry: dict[str, Any], children: dict[str | None, list[dict[str, Any]]]) -> Pass:
-        output, log = self.optional(entry, "output", str), self.optional(entry, "log", str)
+        output, log = entry.get("output"), entry.get("log")
         if output is None and log is None and (self.directory / CRASH_LOG).exists():
             log = CRASH_LOG
-        follows = self.optional(entry, "follows", str)
+        follows = entry.get("follows")
         if follows and not (re.fullmatch(r"0|[1-9]\d{0,8}", follows) and int(follows) < int(entry["id"].split(".")[0])):
             raise InputError(f"{self.origin}: pass {entry['id']} follows {follows!r}, which is no earlier pass.")
         return Pass(
-            qualified_name=self.get(entry, "name", str),
-            before=self.snapshot(self.get(entry, "input", str)),
+            qualified_name=self.get(entry, "name"),
+            before=self.snapshot(self.get(entry, "input")),
             after=None if output is None else self.snapshot(output),
-            pipeline=self.optional(entry, "pipeline", str) or "",
+            pipeline=entry.get("pipeline") or "",
             nested=tuple(self._pass(inner, children) for inner in children.get(entry["id"], ())),
             seconds=_seconds(entry.get("seconds")),
-            log=read_text(self.inside(log)) if log else "",
+            log=read_recorded(self.inside(log)) if log else "",
             follows=follows,
             kind=next((kind for kind in get_args(PassKind) if kind == entry.get("kind")), "real"),
-            stage=self.optional(entry, "stage", str) or "",
-            branch=self.optional(entry, "branch", str) or "",
+            stage=entry.get("stage") or "",
+            branch=entry.get("branch") or "",
         )
 
 
-def _seconds(value: object) -> float | None:
-    return value if isinstance(value, int | float) and 0 <= value < 1e9 else None
+def _ir_in(path: Path) -> str:
+    text = read_recorded(path)
+    if "\0" in text[:4096]:
+        raise InputError(f"{path}: this is not the UTF-8 text that irlens wrote. Copy or record the dump again.")
+    return text
+
+
+def _seconds(value: float | None) -> float | None:
+    return value if value is not None and 0 <= value < 1e9 else None
