@@ -13,6 +13,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, cast
 
+from jax._src import tree_util
+
+from irlens_instrument.credentials import is_secret_name
 from irlens_instrument.record.spelling import spelled
 
 _MOST_FUNCTIONS = 32
@@ -89,10 +92,40 @@ def _is_function(thing: object) -> bool:
 
 
 def structure(tree: Any) -> str:
-    """A `PyTreeDef` with its static fields: `list(*, State[2](*))`."""
+    """A `PyTreeDef` with its static fields: `list(*, State[heads=2](*))`."""
     node = tree.node_data()
     if node is None:
         return "*"
     kind, static = node
-    fields = "" if static is None else f"[{spelled(static).removeprefix('[').removesuffix(']')}]"
+    fields = "" if static is None else f"[{_static_fields(kind, static)}]"
     return f"{kind.__name__}{fields}({', '.join(map(structure, tree.children()))})"
+
+
+def _static_fields(kind: type, static: Any) -> str:
+    if names := _static_names(kind):
+        return ", ".join(f"{name}={spelled(value, name)}" for name, value in zip(names, static, strict=True))
+    # Any of these values may be the one that the class has a secret's name for.
+    secret_name = next(filter(is_secret_name, _attribute_names(kind)), "")
+    return spelled(static, secret_name).removeprefix("[").removesuffix("]")
+
+
+def _static_names(kind: Any) -> tuple[str, ...]:
+    """JAX does not give them out, so it is handed an instance in which each field holds its own name."""
+    flatten = getattr(tree_util._registry.get(kind), "to_iter", None)
+    is_flattened_by_jax = flatten is None or getattr(flatten, "__qualname__", "").startswith("register_dataclass.")
+    if not dataclasses.is_dataclass(kind) or not is_flattened_by_jax or hasattr(kind, "__del__"):
+        return ()
+    with suppress(AttributeError, TypeError, ValueError):
+        instance: Any = object.__new__(cast(type, kind))
+        for field in dataclasses.fields(kind):
+            object.__setattr__(instance, field.name, field.name)
+        return tuple(tree_util.default_registry.flatten_one_level(instance)[1])
+    return ()
+
+
+def _attribute_names(kind: type) -> Iterator[str]:
+    """Those that a class declares, or that its constructor takes or sets."""
+    for base in kind.__mro__:
+        yield from vars(base).get("__dataclass_fields__", ())
+        if code := getattr(vars(base).get("__init__"), "__code__", None):
+            yield from (*code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], *code.co_names)

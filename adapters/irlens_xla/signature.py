@@ -10,9 +10,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from irlens_instrument.record.runs import this_run
 from irlens_instrument.record.spelling import spelled
 from irlens_xla.cache_key import definition, field_objects, object_number, structure, unique_objects
-from irlens_xla.internals import jax_frames
+from irlens_xla.internals import is_eager_operation, jax_frames
 
 _TRANSFORMATION = re.compile(r"_pjit_(?:batcher|jvp|lineariz|transpose)")
 
@@ -36,16 +37,19 @@ def signature() -> dict[str, Any] | None:
     trees = _trees(call, call.get("p") or variables.get("_python_pjit_helper", {}).get("p"))
     objects = {name: unique_objects(value) for name, value in (static or {}).items()}
     objects |= {name: field_objects(tree) for name, tree in (trees or {}).items()}
+    function = getattr(described, "func_src_info", None)
     return {
         "arguments": arguments,
-        "static": static and {name: spelled(value) for name, value in static.items()},
-        "function": getattr(described, "func_src_info", None),
+        "static": static and {name: spelled(value, name) for name, value in static.items()},
+        "function": function,
+        "eager": is_eager_operation(f"jit_{str(function).partition(' ')[0]}"),
         "devices": devices and [getattr(each, "id", None) for each in devices],
         "layouts": _layouts(lowered, arguments),
         "structure": None if trees is None else _structure(call, trees),
         "definition": definition(call.get("fun"), transformations) if "fun" in call or transformations else None,
         "object": object_number(call["fun"]) if "fun" in call else None,
         "static_objects": {name: numbers for name, numbers in objects.items() if numbers},
+        **this_run(),
     }
 
 
@@ -93,13 +97,13 @@ def _layouts(lowered: Mapping[str, Any], arguments: Sequence[Mapping[str, Any]] 
         return None
     names = dict(enumerate((each["name"] for each in arguments), lowered.get("num_const_args") or 0))
     given = ((names.get(position), layout) for position, layout in zip(kept, layouts, strict=True))
-    return {name: spelled(layout) for name, layout in given if name and layout is not None}
+    return {name: repr(layout) for name, layout in given if name and layout is not None}
 
 
 def _sharding(sharding: Any) -> str | None:
     if sharding is None:
         return None
-    return "unspecified" if type(sharding).__name__ == "UnspecifiedValue" else spelled(sharding)
+    return "unspecified" if type(sharding).__name__ == "UnspecifiedValue" else repr(sharding)
 
 
 def _static(call: Mapping[str, Any]) -> dict[str, object] | None:

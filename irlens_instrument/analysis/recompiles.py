@@ -8,7 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from irlens_instrument.analysis.diff.lines import diff
-from irlens_instrument.dumps.model import Listing
+from irlens_instrument.analysis.fields import changes, static_changes
+from irlens_instrument.credentials import concealed_signature
+from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import listed
 
@@ -35,24 +37,67 @@ _Fields = Mapping[str, Any]
 
 
 def by_function(listings: Sequence[Listing]) -> list[list[Listing]]:
-    """The compiles of each function, in order. Each of an autotuner's configs is a function of its own."""
+    """The compiles of each function in each run, in order. Each of an autotuner's configs is a function of its own."""
     groups: dict[Hashable, list[Listing]] = {}
     definitions: dict[Hashable, object] = {}
-    for each in listings:
+    for listing in listings:
         # A compile ahead of time does not say how its function was wrapped, and counts with the first that does.
-        name, definition = _identity(each), _signature(each).get("definition")
+        name, definition = _identity(listing), _signature(listing).get("definition")
         first = definitions.setdefault(name, definition) if definition else None
-        groups.setdefault((name, None if definition == first else str(definition)), []).append(each)
-    return list(groups.values())
+        groups.setdefault((name, None if definition == first else str(definition)), []).append(listing)
+    programs = [part for group in groups.values() for part in _by_eager_program(group)]
+    return [part for group in programs for part in _without_repeated_recordings(group)]
+
+
+def _by_eager_program(group: list[Listing]) -> list[list[Listing]]:
+    """One of JAX's own functions serves every `lax.scan` and every `+`, so only the same program counts again."""
+    if len(group) == 1 or not _signature(group[0]).get("eager"):
+        return [group]
+    programs: dict[Hashable, list[Listing]] = {}
+    for listing in group:
+        program: Hashable = listing
+        with suppress(InputError):
+            program = listing.invocation.site, listing.open().frontend.digest
+        programs.setdefault(program, []).append(listing)
+    return list(programs.values())
+
+
+def _without_repeated_recordings(group: list[Listing]) -> list[list[Listing]]:
+    """Each block records a warm function anew. The program did not compile it again, so that one stands alone."""
+    compiled: list[Listing] = []
+    repeated: list[list[Listing]] = []
+    blocks_of_call: dict[str, set[str]] = {}
+    for listing in group:
+        call = dict(_signature(listing))
+        block = str(call.pop("block", None))
+        blocks = blocks_of_call.setdefault(str((call, listing.invocation.config)), set())
+        if blocks and block not in blocks and _has_same_settings(listing, compiled):
+            repeated.append([listing])
+        else:
+            compiled.append(listing)
+        blocks.add(block)
+    return [compiled, *repeated]
+
+
+def _has_same_settings(listing: Listing, earlier: Sequence[Listing]) -> bool:
+    """Whether one of the earlier compiles had the same program and options, which a signature does not show."""
+    with suppress(InputError):
+        new = listing.open()
+        for old in (other.open() for other in reversed(earlier)):
+            if _is_same_program(old, new) and _settings(old) == _settings(new):
+                return True
+    return False
 
 
 def causes(listings: Sequence[Listing]) -> dict[Listing, list[str]]:
     """What sets each compile apart from the earlier one of its function that is most like it."""
     found: dict[Listing, list[str]] = {}
     for group in by_function(listings):
+        # An earlier irlens stored credentials as they were.
+        signatures = {listing: concealed_signature(_signature(listing)) for listing in group if len(group) > 1}
         for number, later in enumerate(group[1:], 1):
             earlier = list(reversed(group[max(0, number - _MOST_COMPARED) : number]))
-            differences = {each: _differences(_signature(each), _signature(later)) for each in earlier}
+            differences = {each: _differences(signatures[each], signatures[later]) for each in earlier}
             twins = [each for each in earlier if not any(differences[each])]
             plain, subtle = min(differences.values(), key=lambda both: sum(map(len, both)))
             # Another structure, or other devices, are only news if the arguments are otherwise the same.
@@ -66,7 +111,8 @@ def _identity(listing: Listing) -> Hashable:
     defined = _signature(listing).get("function")
     is_common = re.search(r"lambda|^main$|^func$|^kernel$", listing.program) is not None
     where = str(defined) if defined else invocation.site if is_common else None
-    return listing.compiler, listing.name, listing.process, where, str(invocation.config)
+    run = str(_signature(listing).get("run"))
+    return listing.compiler, listing.name, listing.process, run, where, str(invocation.config)
 
 
 def _signature(listing: Listing) -> _Fields:
@@ -80,13 +126,20 @@ def _between_twins(twins: Sequence[Listing], later: Listing) -> list[str]:
         found = []
         for twin in sorted(twins, key=lambda each: not _is_same_object(each, later))[:3]:
             old = twin.open()
-            is_same = old.frontend.same_as(new.frontend) or diff(old.frontend, new.frontend).status != "changed"
-            first, second = ({**c.configuration.platform, **(c.configuration.options or {})} for c in (old, new))
-            settings = list(_changed(first, second, "unset")) if is_same else []
+            is_same = _is_same_program(old, new)
+            settings = list(_changed(_settings(old), _settings(new), "unset")) if is_same else []
             found.append((not is_same, settings, _TWINS[is_same, _is_same_object(twin, later)]))
         _, settings, cause = min(found, key=lambda each: (each[0], len(each[1])))
         return settings or [cause]
     return ["unknown, since a compile could not be read"]
+
+
+def _is_same_program(old: Compile, new: Compile) -> bool:
+    return old.frontend.same_as(new.frontend) or diff(old.frontend, new.frontend).status != "changed"
+
+
+def _settings(compile: Compile) -> _Fields:
+    return {**compile.configuration.platform, **(compile.configuration.options or {})}
 
 
 def _is_same_object(one: Listing, other: Listing) -> bool | None:
@@ -102,9 +155,15 @@ def _differences(old: _Fields, new: _Fields) -> tuple[list[str], list[str]]:
     for arguments, own, other in ((before, was, now), (after, now, was)):
         own |= {name: _type(arguments.pop(name)) for name in other if arguments and name in arguments}
     found = [] if before is None or after is None else list(_argument_changes(before, after))
-    found += (f"{each} (static)" for each in _changed(was, now, "default"))
+    found += _static_changes(was, now)
     found += (f"{each} (layout)" for each in _changed(*_both(old, new, "layouts"), "default"))
     return found, list(_subtle_changes(old, new))
+
+
+def _static_changes(before: _Fields, after: _Fields) -> Iterator[str]:
+    for name in dict.fromkeys([*after, *before]):
+        for change in changes(str(before.get(name, "default")), str(after.get(name, "default"))):
+            yield f"{name}{change.path}: {_arrow(change.before, change.after)}{'' if change.path else ' (static)'}"
 
 
 def _subtle_changes(old: _Fields, new: _Fields) -> Iterator[str]:
@@ -117,6 +176,10 @@ def _subtle_changes(old: _Fields, new: _Fields) -> Iterator[str]:
     for name, was, now in structures:
         if str(was).removeprefix("=") == str(now).removeprefix("="):
             yield f"{name}: now passed by {'keyword' if str(now).startswith('=') else 'position'}"
+        elif fields := static_changes(str(was).removeprefix("="), str(now).removeprefix("=")):
+            for kind, change in fields:
+                place = f"{name}: {kind}" if kind else name if change.path else f"{name}: static fields"
+                yield f"{place}{change.path}: {_arrow(change.before, change.after)}"
         else:
             yield f"{name}: structure {' -> '.join(_around_difference(str(was), str(now)))}"
     devices = [each.get("devices") for each in (old, new)]
@@ -163,8 +226,11 @@ def _argument_changes(before: Mapping[str, _Fields], after: Mapping[str, _Fields
 def _changed(before: _Fields, after: _Fields, missing: str) -> Iterator[str]:
     for key in dict.fromkeys([*after, *before]):
         if before.get(key, missing) != after.get(key, missing):
-            texts = [str(side.get(key, missing)) for side in (before, after)]
-            yield f"{key}: {' -> '.join(_around_difference(*texts) if max(map(len, texts)) > _LONG else texts)}"
+            yield f"{key}: {_arrow(str(before.get(key, missing)), str(after.get(key, missing)))}"
+
+
+def _arrow(*texts: str) -> str:
+    return " -> ".join(_around_difference(*texts) if max(map(len, texts)) > _LONG else texts)
 
 
 def _type(argument: _Fields) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.analysis.memory.configs import Resources
+from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps.model import Listing
 from irlens_instrument.report.terminal import Cell, Pen, size
 
@@ -47,8 +48,8 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "process": listing.process,
             "seconds": listing.invocation.seconds,
             "site": listing.invocation.site,
-            "signature": listing.invocation.signature,
-            "config": listing.invocation.config,
+            "signature": listing.invocation.signature and concealed_signature(listing.invocation.signature),
+            "config": concealed(listing.invocation.config),
             "recompiled_because": list(causes),
             **({key: getattr(taken, key) for key in ("shared_bytes", "registers", "spill_bytes")} if taken else {}),
         }
@@ -70,7 +71,7 @@ def _cells(row: Row, has_ranks: bool) -> list[Cell]:
         size(listing.size),
         "" if invocation.seconds is None else f"{invocation.seconds:.2f}",
         os.path.basename(invocation.site or ""),
-        " ".join(f"{key}={value}" for key, value in (invocation.config or {}).items()),
+        " ".join(f"{key}={value}" for key, value in concealed(invocation.config or {}).items()),
         "" if taken.shared_bytes is None else size(taken.shared_bytes),
         "" if taken.registers is None else f"{taken.registers}{spills}",
         str(listing.path),

@@ -7,7 +7,7 @@ from irlens_instrument.ir.languages import LANGUAGES
 from support import ROOT, python
 
 COMPILERS = {"jax", "jaxlib", "tvm", "tvm_ffi", "tilelang", "triton"}
-SHARED = {"errors", "lazy", "phrases", "registry", "sizes", "__version__"}
+SHARED = {"credentials", "errors", "lazy", "phrases", "registry", "sizes", "__version__"}
 MAY_IMPORT = {
     "ir": set(),
     "dumps": {"ir"},

@@ -106,7 +106,7 @@ def in_context(function):
     ("first", "second", "cause"),
     [
         (lambda f: f([X]), lambda f: f((X,)), "tree: structure list(*) -> tuple(*)"),
-        (lambda f: f(State(X, 1)), lambda f: f(State(X, 2)), "tree: structure State[(1,)](*) -> State[(2,)](*)"),
+        (lambda f: f(State(X, 1)), lambda f: f(State(X, 2)), "tree.heads: 1 -> 2"),
         (lambda f: f(collections.OrderedDict(a=X, b=X)), lambda f: f(collections.OrderedDict(b=X, a=X)), "structure"),
         (lambda f: f(X), lambda f: f(tree=X), "tree: now passed by keyword"),
         (lambda f: f(on(jax.devices()[:2])), lambda f: f(on(jax.devices()[2:4])), "devices: 0, 1 -> 2, 3"),
@@ -114,7 +114,7 @@ def in_context(function):
         (lambda f: f(X, with_hook()), lambda f: f(X, with_hook()), "finish: a new object"),
         (lambda f: f(State(X, with_hook())), lambda f: f(State(X, with_hook())), "tree: a new object in a static"),
         (lambda f: f(partial()), lambda f: f(partial()), "tree: a new object in a static field"),
-        (lambda f: f(X, Finish("a" * 99 + "b")), lambda f: f(X, Finish("a" * 99 + "c")), f"-> ...{'a' * 30}c')"),
+        (lambda f: f(X, Finish("a" * 99 + "b")), lambda f: f(X, Finish("a" * 99 + "c")), "finish.hook: <digest"),
         (lambda f: f(laid_out(0, 1)), lambda f: f(laid_out(1, 0)), "major_to_minor=(1, 0)"),
         (lambda f: f(X), in_context, "the same program and function object: a config context"),
         (lambda f: f.lower(X, abs).compile(), lambda f: f(X, jax.numpy.sin), "does not have"),
