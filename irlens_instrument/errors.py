@@ -22,3 +22,7 @@ def raised_at(error: BaseException) -> str:
 
     places = [f"{frame.f_code.co_filename}:{line}" for frame, line in traceback.walk_tb(error.__traceback__)]
     return places[-1] if places else "an unknown place"
+
+
+class DoubtfulArtifact(InputError):
+    """A file beside a module that is another compile's, or is damaged. Its figures are not used."""

@@ -38,7 +38,7 @@ class Conventions(NamedTuple):
     """False if a pass may run others on a module of its own, such as a macro that it is about to inline."""
     incidental_setting: str = _NOTHING
     """An option, or a word in a variable, that does not affect what is compiled."""
-    peak_memory: Callable[[Compile], int | None] = lambda compile: None
+    peak_memory: Callable[[Compile, Snapshot], int | None] = lambda compile, final: None
     """The bytes that the compiled program needs on one device."""
     memory: Callable[[Compile, Snapshot], Plan | None] = lambda compile, final: None
     """Reads the memory that the artifacts describe. Without this, it is what the final IR says."""

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.matching.sequences import line_segments
 from irlens_instrument.ir.matching.textual import align_text, lines_of
-from irlens_instrument.ir.protocol import Action, Alignment, Function, Gap, Query, Site, Symbol
+from irlens_instrument.ir.protocol import Action, Alignment, Function, Gap, Query, Site, Symbol, Uncounted
 from irlens_instrument.ir.structure import Entries, Nest, Node, Placement, placements, synchronous
 
 if TYPE_CHECKING:
     from irlens_instrument.ir.lineage import Descent, Subject
     from irlens_instrument.ir.matching.statements import Body
     from irlens_instrument.ir.mechanisms import Mechanisms
-    from irlens_instrument.ir.memory.model import Space
+    from irlens_instrument.ir.memory.model import Space, Unplaced
 
 _NAME = re.compile(r"[%@][\w.$-]++|(?<![.\w])[^\W\d]\w*+(?!\.)")
 
@@ -150,6 +150,10 @@ class Module:
         """How many instructions communicate, however often each runs."""
         return len({id(each.node) for each in self._placements() if each.node.kind == "communication"})
 
+    def uncounted(self) -> Sequence[Uncounted]:
+        """The communication that `structure` lacks, such as a library's."""
+        return ()
+
     def elided(self) -> int:
         """How many values the printer left out with nothing, such as a digest, in their place."""
         return 0
@@ -161,6 +165,14 @@ class Module:
     def memory(self, earlier: Iterable[Module]) -> Sequence[Space] | None:
         """None if the text does not say where anything lies. `earlier` are the snapshots before it, the last first."""
         return None
+
+    def unplaced(self) -> Sequence[Unplaced]:
+        """The memory that `memory` leaves out."""
+        return ()
+
+    def has_transient_functions(self) -> bool:
+        """Whether it has functions with memory of their own, which the compiler takes out before its last pass."""
+        return False
 
     def on_chip_bytes(self) -> Iterable[tuple[str, str, int | None]]:
         """The function, the space and the bytes of what is reserved on the chip. It is cheaper than `memory`."""

@@ -31,6 +31,15 @@ class Gap(NamedTuple):
     """Why text is known to be missing."""
 
 
+class Uncounted(NamedTuple):
+    """An instruction that communicates, or may, in a way that a structure does not count."""
+
+    line: int
+    ops: frozenset[str]
+    """The collectives that it may run."""
+    reason: str
+
+
 class Segment(NamedTuple):
     """Lines of two texts that correspond. A segment that is `same` may still differ in names."""
 

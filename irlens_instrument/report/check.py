@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from irlens_instrument.analysis.blame.history import Culprit
@@ -95,6 +95,8 @@ def verdict(reviews: Sequence[Review], scope: Scope) -> str:
     """`2 findings in 5 collectives`."""
     found = sum(len(review.findings) for review in reviews)
     if scope.verdict(found > 0) is None:
+        if is_read_whole(reviews, scope):
+            return "Unknown: no limit is known to be exceeded, but the IR does not show that the budget holds"
         return "Unknown: nothing was found in what could be seen, but that is not the whole program"
     if not any(review.is_checked for review in reviews):
         return "Nothing was checked, since no rule applies to this IR"
@@ -104,14 +106,18 @@ def verdict(reviews: Sequence[Review], scope: Scope) -> str:
     return f"{count} in {counted(sum(review.collectives for review in reviews), 'collective')}"
 
 
+def is_read_whole(reviews: Iterable[Review], scope: Scope) -> bool:
+    """Whether `scope` lacks nothing but what leaves some limit open."""
+    doubts = {doubt for review in reviews for doubt in review.doubts}
+    return doubts.issuperset([*scope.missing, *scope.unread])
+
+
 def blind_spots(review: Review) -> Iterator[str]:
     """Why a compile may have waste that is not reported."""
     if blocked := next((each for _, each in review.dismissals if each.elided), None):
         yield f"%{blocked.instruction} could not be checked: {blocked.reason}. {FULL_CONSTANTS}"
     if review.is_unpartitioned and not review.spending:
         yield f"warning: {not_partitioned(review.compile.name)}."
-    elif review.scope.complete and any(not each.exact and not each.is_over for each in review.spending):
-        yield "warning: a trip count, a size or an op is unknown, so the program may still be over its budget."
 
 
 def executions(count: int, exact: bool) -> str:
@@ -134,10 +140,11 @@ def _closing_lines(reviews: Reviews, scope: Scope, pen: Pen, verbose: bool) -> I
         for spent in review.spending:
             if spent.what not in highest or _amount(spent) > _amount(highest[spent.what][0]):
                 highest[spent.what] = spent, number
+    is_whole = is_read_whole(reviews.values(), scope)
     for spent, number in highest.values():
         if not spent.is_over:
             where = f", in {_label(reviews, number)}; no compile is known to have more" if len(reviews) > 1 else ""
-            is_open = not scope.complete or any(not each.exact for each in _of_limit(reviews, spent.what))
+            is_open = not is_whole or any(not other.exact for other in _of_limit(reviews, spent.what))
             yield pen(f"budget: {replace(spent, exact=False) if is_open else spent}{where}")
     yield from scope_report.as_text(scope, pen)
     several = f", over {counted(len(scope.compiles), 'compile')}" if len(scope.compiles) > 1 and scope.complete else ""

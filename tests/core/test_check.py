@@ -282,7 +282,7 @@ def test_a_budget_fails_only_when_it_is_exceeded(check, option, within, over):
 def test_a_budget_counts_asynchronous_collectives_and_warns_of_unknown_trips(check):
     assert rules(check(RINGS["wrapped"], "--rule", "budget", "--max-count", "all-gather=0")) == ["budget"]
     check(loop(ADD, test=READS_TOTAL))
-    assert "may still be over" in cli("check", "m.hlo", "--max-count", "all-reduce=1").err
+    assert "may still be over" in cli("check", "m.hlo", "--max-count", "all-reduce=1", code=2).err
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
-from irlens_instrument.ir.structure import COLLECTIVES, base_opcode, in_branches, placements, synchronous
+from irlens_instrument.ir.structure import COLLECTIVES, Placement, base_opcode, in_branches, placements, synchronous
 from irlens_instrument.phrases import counted
 from irlens_instrument.sizes import parse_size
 
@@ -38,7 +39,10 @@ class Budget:
         if max_compiles is not None and not re.fullmatch(r"\d{1,18}", str(max_compiles)):
             raise InputError(f"--max-compiles takes a count such as 1, not {max_compiles!r}.")
         compiles = None if max_compiles is None else int(str(max_compiles))
-        return Budget(size, dict(_count(str(each)) for each in counts), _size("--max-memory", max_memory), compiles)
+        limits: dict[str, int] = {}
+        for op, limit in (_count(str(count)) for count in counts):
+            limits[op] = min(limit, limits.get(op, limit))
+        return Budget(size, limits, _size("--max-memory", max_memory), compiles)
 
     @property
     def is_on_communication(self) -> bool:
@@ -82,30 +86,54 @@ class Spending:
         return f"{usage}, {'over' if self.is_over else 'within'} the budget of {self.limit}"
 
 
-def spending(compile: str, module: Module, budget: Budget, *, is_final: bool) -> list[Spending]:
+class Account(NamedTuple):
+    """What one compile uses of some limits."""
+
+    spending: Sequence[Spending] = ()
+    doubts: Sequence[str] = ()
+    """Why a limit that is not exceeded may be, although all of the IR was read."""
+
+
+class _Doubt(NamedTuple):
+    limits: Collection[str]
+    reason: str
+
+
+def account(compile: str, module: Module, budget: Budget, *, is_final: bool) -> Account:
     if not budget.is_on_communication:
-        return []
+        return Account()
     used: Counter[str] = Counter()
-    inexact: set[str] = set() if is_final else {"bytes", *COLLECTIVES}
+    doubts = [_Doubt({"bytes", *found.ops}, found.reason) for found in module.uncounted()]
     for placement in placements(module.structure()):
         node = placement.node
-        if node.kind == "communication":
+        if node.kind == "communication" and placement.executions:
             op = synchronous(node.op)
             used.update({op: placement.executions, "bytes": (node.bytes or 0) * placement.executions})
-            if not placement.nest.exact:
-                inexact.add(op)
-            if not placement.nest.exact or node.bytes is None:
-                inexact.add("bytes")
-            if op not in COLLECTIVES:
-                # A plugin's own name for an op could stand for any of them.
-                inexact |= COLLECTIVES
+            doubts += _doubts(placement)
+    inexact = {what for doubt in doubts for what in doubt.limits}
     limits = {**({} if budget.max_bytes is None else {"bytes": budget.max_bytes}), **budget.max_counts}
     conditional = {synchronous(node.op) for node in in_branches(module.structure())} & set(used)
     conditional |= {"bytes"} if conditional else set()
-    return [
-        Spending(compile, what, used[what], limit, what not in inexact, what in conditional, is_final)
+    spending = [
+        Spending(compile, what, used[what], limit, is_final and what not in inexact, what in conditional, is_final)
         for what, limit in limits.items()
     ]
+    kept = {spent.what for spent in spending if not spent.is_over}
+    reasons = [f"in {compile}, {doubt.reason}" for doubt in doubts if not kept.isdisjoint(doubt.limits)]
+    return Account(spending, list(dict.fromkeys(reasons)))
+
+
+def _doubts(placement: Placement) -> Iterator[_Doubt]:
+    node = placement.node
+    op = synchronous(node.op)
+    subject = f"the {op}" + (f" %{node.name}" if node.name else "") + (f" ({node.source})" if node.source else "")
+    if not placement.nest.exact:
+        yield _Doubt({op, "bytes"}, f"{subject} is in a loop whose trip count is unknown")
+    if node.bytes is None:
+        yield _Doubt({"bytes"}, f"the size of {subject} is unknown")
+    if op not in COLLECTIVES:
+        # A plugin's own name for an op could stand for any of them.
+        yield _Doubt(COLLECTIVES, f"{subject} could be any collective")
 
 
 def _size(flag: str, given: object) -> int | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.check import budget
-from irlens_instrument.analysis.check.budget import Budget, Spending
+from irlens_instrument.analysis.check.budget import Account, Budget, Spending
 from irlens_instrument.analysis.check.memory import RULE_NAMES, review_memory
 from irlens_instrument.analysis.check.origin import Origin, origins
 from irlens_instrument.analysis.check.rule import Dismissal, Problem, Rule
@@ -63,6 +63,8 @@ class Review:
     """How many instructions communicate."""
     scope: Scope = field(default_factory=Scope)
     is_unpartitioned: bool = False
+    doubts: Sequence[str] = ()
+    """The part of `scope` that only leaves a limit open, and has no bearing on the others."""
 
 
 def review(
@@ -96,7 +98,8 @@ def review(
         is_checked=rest.is_checked or memory.is_checked,
         findings=[*_overruns(memory.spending, _OVER_MEMORY), *faults, *rest.findings],
         spending=[*rest.spending, *memory.spending],
-        scope=rest.scope | memory.scope,
+        scope=rest.scope | memory.scope | Scope(missing=tuple(memory.doubts)),
+        doubts=[*rest.doubts, *memory.doubts],
     )
 
 
@@ -127,7 +130,9 @@ def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Bu
     traced = zip(problems, origins(compile, [each for _, each in problems], work), strict=True)
     findings = [_finding(rule, compile, each, origin) for (rule, each), origin in traced]
     findings.sort(key=lambda finding: -(finding.bytes or 0) * (finding.executions or 0))
-    spending = budget.spending(compile.name, module, limits, is_final=scope.complete) if language.takes_budgets else []
+    spending, doubts = (
+        budget.account(compile.name, module, limits, is_final=scope.complete) if language.takes_budgets else Account()
+    )
     dismissals = [(rule, each) for rule, each in answers if isinstance(each, Dismissal)]
     return Review(
         compile,
@@ -137,8 +142,9 @@ def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Bu
         dismissals,
         spending,
         module.collective_count(),
-        scope,
+        scope | Scope(missing=tuple(doubts)),
         module.may_gain_collectives(),
+        doubts,
     )
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from shlex import quote
 
 from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.memory.usage import pools
@@ -13,11 +13,12 @@ from irlens_instrument.analysis.scope import Scope, of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import find_pass, pass_number, snapshot_at, suggestion
 from irlens_instrument.dumps.compilers import conventions_of
 from irlens_instrument.dumps.model import Compile, Listing
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import function_names, module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.errors import InputError
+from irlens_instrument.errors import DoubtfulArtifact, InputError
 from irlens_instrument.ir.memory.model import HOST, Plan, Space, known_sum
 from irlens_instrument.ir.module import Module
+from irlens_instrument.phrases import command
 from irlens_instrument.sizes import parse_size
 
 Limits = Mapping[str | None, int]
@@ -45,11 +46,28 @@ class Plans:
         if spaces is None:
             return None
         ending = of_ending(compile) if wanted == "final" else of_place(compile, wanted)
-        return Plan([self._dated(each, index) for each in spaces]), ending | of_text(snapshot)
+        scope, unplaced = ending | of_text(snapshot), [*self._module(snapshot).unplaced()]
+        if wanted == "final" and (found := self._before_removal(snapshot)):
+            module = self._module(found)
+            removed = {function.name for function in module.functions} - function_names(snapshot)
+            own = (space for space in module.memory(()) or () if space.function in removed and not space.is_on_chip)
+            spaces = [*spaces, *(replace(space, earlier_text=module.text) for space in own)]
+            unplaced += (need for need in module.unplaced() if need.function in removed)
+            scope |= of_text(found)
+        return Plan([self._dated(space, index) for space in spaces], unplaced=unplaced), scope
 
     def spaces(self, snapshot: Snapshot, passes: int) -> Sequence[Space] | None:
         """`passes` says how many top-level passes have ended by then."""
         return self._module(snapshot).memory(self._earlier(passes))
+
+    def _before_removal(self, final: Snapshot) -> Snapshot | None:
+        """The last IR with the functions that the compiler has taken out of the final one, if it has."""
+        last = None
+        for snapshot in dict.fromkeys([self.compile.frontend, *(step.after for step in self.compile.passes), final]):
+            if snapshot and not self._module(snapshot).has_transient_functions():
+                return last
+            last = snapshot or last
+        return None
 
     def _dated(self, space: Space, passes: int) -> Space:
         read = {snapshot for snapshot, module in self._modules.items() if module.text == space.earlier_text}
@@ -82,7 +100,7 @@ def no_plan(compile: Compile, at: str = "final") -> InputError:
     why = {"complete": "", "cached": " The compile came from a cache.", "failed": " The compile failed before that."}
     cause = why.get(compile.status, " The dump stops before that.")
     if compile.status == "cached" and compile.reproducer:
-        advice = f"`irlens replay {quote(str(compile.path))}` compiles it again, and records one."
+        advice = f"`{command('irlens', 'replay', compile.path)}` compiles it again, and records one."
     return InputError(f"{compile.path}: there is no buffer assignment for {compile.name}.{cause} {advice}")
 
 
@@ -94,17 +112,27 @@ def need(plan: Plan) -> int | None:
 
 def final_need(compile: Compile) -> int | None:
     """As `need`, without reading the buffers. None if that is unknown or nothing."""
-    if (total := conventions_of(compile.compiler).peak_memory(compile)) is not None:
-        return total
-    spaces = module_of(branches.final(compile)).memory(())
-    return need(Plan(spaces)) if spaces and all(each.is_planned for each in spaces) else None
+    with suppress(DoubtfulArtifact):
+        return _final_need(compile)
+    return None
 
 
 def needs_of(listing: Listing) -> int:
-    """For choosing among compiles."""
-    with suppress(InputError):
-        return final_need(listing.open()) or 0
-    return 0
+    """For choosing among compiles. One whose figures are in doubt may need the most."""
+    try:
+        return _final_need(listing.open()) or 0
+    except DoubtfulArtifact:
+        return sys.maxsize
+    except InputError:
+        return 0
+
+
+def _final_need(compile: Compile) -> int | None:
+    final = branches.final(compile)
+    if (total := conventions_of(compile.compiler).peak_memory(compile, final)) is not None:
+        return total
+    spaces = module_of(final).memory(())
+    return need(Plan(spaces)) if spaces and all(space.is_planned for space in spaces) else None
 
 
 def parse_limits(given: object) -> Limits:

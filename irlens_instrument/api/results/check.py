@@ -35,7 +35,7 @@ class CheckResult(Result):
 
     @property
     def passed(self) -> bool | None:
-        """None if there is no finding, but not all of the input was seen."""
+        """None if there is no finding, but not all of the input was seen or a limit is left open."""
         found = self.scope.verdict(bool(self.findings))
         return None if found is None else not found
 
@@ -93,7 +93,8 @@ def check(
     checked = [recording.listings[number - 1] for number, each in reviews.items() if each.is_checked]
     scope = joined(
         [
-            of_choice(recording, checked, is_narrowed=module is not None),
+            # A compile that could not be read may be one more of the function that was picked.
+            of_choice(recording, checked, is_narrowed=module is not None and limits.max_compiles is None),
             Scope(unread=tuple(map(str, refusals))),
             *(each.scope for each in reviews.values()),
         ]
@@ -101,12 +102,16 @@ def check(
     findings = tuple(finding for each in reviews.values() for finding in each.findings)
     first = next(iter(reviews.values()))
     spent = {each.what for one in reviews.values() for each in one.spending}
-    if limits.is_on_communication and scope.complete and spent <= {budget.MEMORY, budget.COMPILES}:
+    is_whole = report.is_read_whole(reviews.values(), scope)
+    if limits.is_on_communication and is_whole and spent <= {budget.MEMORY, budget.COMPILES}:
         raise cannot_check(first.compile, first.language)
     if len(chosen) == 1 and not findings and not first.compile.passes and first.is_checked:
         _require_whole(first.compile)
     notes = [note for each in reviews.values() for note in _notes(each, is_alone=len(reviews) == 1)]
-    if scope.verdict(bool(findings)) is None:
+    is_unknown = scope.verdict(bool(findings)) is None
+    if is_unknown and is_whole:
+        notes.append("the check did not pass, since the program may still be over its budget.")
+    elif is_unknown:
         advice = " --module picks the compiles to check." if len(chosen) + len(recording.notes) > 1 else ""
         notes.append(f"the check did not pass, since part of {recording.path} is missing or unread.{advice}")
     return CheckResult(

@@ -17,7 +17,7 @@ _VALUE = re.compile(
     r"value: <\d++ ([^\s{]++)(?: ?\{([\d,]*+)\})?( \(phi\))?[^>]*+> \(size=(\d{1,20}),offset=(\d{1,20})\): (.++)"
 )
 _END = re.compile(r"^[ \t]*+(?:Total bytes used|Used values|HloLiveRange)", re.MULTILINE)
-_TOTAL = re.compile(r"^[ \t]*+Total bytes used: (\d{1,20})", re.MULTILINE)
+_TOTAL = re.compile(r"^[ \t]*+Total bytes used: (\d{1,20})\s", re.MULTILINE)
 _SCHEDULE = re.compile(r"HloLiveRange \(max (\d{1,9})\):\s++InstructionSequence:([\s\S]*?)(?:BufferLiveRange:|\Z)")
 _STEP = re.compile(r"\d++:(\S++)")
 _RANGE = re.compile(r"([^\s{]++)\{([\d,]*+)\}:(\d{1,9})-(\d{1,9})\s")
@@ -68,6 +68,8 @@ class Allocation:
 
 @dataclass
 class Assignment:
+    origin: str
+    """The file that has the allocations."""
     allocations: list[Allocation] = field(default_factory=list)
     schedule: list[str] = field(default_factory=list)
     ranges: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
@@ -77,6 +79,12 @@ class Assignment:
     gaps: list[str] = field(default_factory=list)
     is_whole: bool = True
     """Whether all allocations and their values were read."""
+    is_checked: bool = True
+    """False if the dump lacks the module that it could be held against."""
+
+    @property
+    def values(self) -> list[Value]:
+        return [value for allocation in self.allocations for value in allocation.values]
 
 
 def read(texts: Mapping[str, str]) -> Assignment | None:
@@ -84,7 +92,7 @@ def read(texts: Mapping[str, str]) -> Assignment | None:
     origin = next((name for name, text in texts.items() if HEADING in text), None)
     if origin is None:
         return None
-    found = Assignment()
+    found = Assignment(origin)
     found.gaps += _read_allocations(origin, texts[origin], found.allocations)
     found.gaps += _disagreements(origin, texts.values(), found.allocations)
     found.is_whole = not found.gaps
@@ -97,9 +105,15 @@ def read(texts: Mapping[str, str]) -> Assignment | None:
     return found
 
 
+def schedule_in(text: str) -> list[str] | None:
+    """The instruction at each step. None unless `text` has all of them."""
+    found = _SCHEDULE.search(text)
+    return _STEP.findall(found[2]) if found and found[0].endswith("BufferLiveRange:") else None
+
+
 def _check_by_ranges(origin: str, found: Assignment) -> None:
     """For an assignment that comes without its total. On some devices a constant has no allocation."""
-    assigned = {(value.instruction, value.element) for each in found.allocations for value in each.values}
+    assigned = {(value.instruction, value.element) for value in found.values}
     if not found.ranges:
         found.gaps.append(f"{origin}: nothing shows that it is whole, since XLA's other files about it are missing")
     elif any(key not in assigned and "constant" not in key[0] for key in found.ranges):
@@ -110,10 +124,11 @@ def _check_by_ranges(origin: str, found: Assignment) -> None:
 def _disagreements(origin: str, texts: Collection[str], allocations: Sequence[Allocation]) -> Iterator[str]:
     """The assignment has no closing line, but the section after it gives the total, and lists the values again."""
     for text in texts:
-        if (start := text.find("Used values:")) >= 0 and (total := _TOTAL.search(text, 0, start)):
+        start = text.find("Used values:")
+        if total := _TOTAL.search(text, 0, start if start >= 0 else len(text)):
             if (listed := sum(each.bytes for each in allocations)) != int(total[1]):
                 yield f"{origin}: its allocations add up to {listed} bytes, and XLA's total is {total[1]}"
-            elif sum(len(each.values) for each in allocations) < text.count("\n<", start):
+            elif start >= 0 and sum(len(each.values) for each in allocations) < text.count("\n<", start):
                 yield f"{origin}: some values are missing"
 
 

@@ -26,7 +26,7 @@ def donations(compile: Compile, final: HloModule) -> list[Donation]:
     entry = final.entry
     if entry is None or entry.root is None:
         return []
-    reused = _numbers(final, "input_output_alias")
+    reused = aliased_parameters(final)
     offered = reused | _numbers(final, "buffer_donor") | _offered_at_start(compile)
     arguments = _arguments(compile)
     if not offered and not any(each.get("donated") for each in arguments):
@@ -51,6 +51,10 @@ def donations(compile: Compile, final: HloModule) -> list[Donation]:
         for number in sorted(offered & parameters.keys())
     ]
     return [*result, *_dropped(donated, set(names.values()))]
+
+
+def aliased_parameters(module: HloModule) -> set[int]:
+    return _numbers(module, "input_output_alias")
 
 
 def _dropped(donated: Sequence[str], kept: set[str]) -> Iterator[Donation]:

@@ -12,11 +12,11 @@ from irlens_instrument.dumps.xla.assignment import Allocation, Assignment, Value
 from irlens_instrument.dumps.xla.donation import donations
 from irlens_instrument.ir.hlo.module import Hlo
 from irlens_instrument.ir.hlo.provenance import Provenances
+from irlens_instrument.ir.hlo.syntax.shapes import without_layouts
 from irlens_instrument.ir.memory.model import HOST, Buffer, BufferKind, Conflict, Donation, Plan, Space, Totals
 from irlens_instrument.ir.memory.sweep import simultaneous
 
 _HOST_COLOUR = 5
-_LAYOUT = re.compile(r"\{[^{}]*+\}|/\*.*?\*/")
 _IS_ASYNCHRONOUS = re.compile(r"[-_](?:start|done|update)(?:[.{]|$)")
 _NO_RANGES = (
     "{path} has no live ranges, so its peak is unknown. XLA writes them into *-live-range.txt, or at the end of "
@@ -87,7 +87,8 @@ def _space(assignment: Assignment, colour: int, provenances: Provenances | None)
 def _buffer(assignment: Assignment, allocation: Allocation, value: Value, provenances: Provenances | None) -> Buffer:
     live = assignment.ranges.get((value.instruction, value.element))
     kind = _kind(allocation, value, assignment)
-    buffer = Buffer(value.name, value.bytes, str(allocation.number), value.offset, _plain(value.shape), live, kind)
+    shape = without_layouts(value.shape)
+    buffer = Buffer(value.name, value.bytes, str(allocation.number), value.offset, shape, live, kind)
     found = provenances.of(value.instruction, value.element) if provenances else None
     if provenances is None or found is None:
         return buffer
@@ -126,7 +127,3 @@ def _conflicts(placed: Sequence[tuple[Value, Buffer]]) -> Iterator[Conflict]:
 def _is_on_host(allocation: Allocation) -> bool:
     shapes = [value.shape for value in allocation.values[:1] if not value.shape.startswith("(")]
     return allocation.colour == _HOST_COLOUR or any(f"S({_HOST_COLOUR})" in shape for shape in shapes)
-
-
-def _plain(shape: str) -> str:
-    return _LAYOUT.sub("", shape)

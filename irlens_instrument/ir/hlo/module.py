@@ -17,7 +17,7 @@ from irlens_instrument.ir.hlo.syntax.gaps import gaps
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.matching.textual import align_text, lines_of
 from irlens_instrument.ir.module import Module
-from irlens_instrument.ir.protocol import Alignment, Function, Gap, Query, Site, Symbol
+from irlens_instrument.ir.protocol import Alignment, Function, Gap, Query, Site, Symbol, Uncounted
 from irlens_instrument.ir.structure import Nest, Node, Paths, base_opcode
 
 if TYPE_CHECKING:
@@ -92,7 +92,8 @@ class Hlo(Module):
         entry = self.module.entry
         if entry is None or self.module.is_scheduled or "_spmd" in entry.name:
             return False
-        return any(map(entry.holds, ("sharding={devices=", "sharding={mesh", "xla.sdy.sharding")))
+        # A constraint inside a loop or a call is enough to shard a program whose arguments are replicated.
+        return any(sign in self.text for sign in ("{devices=", "sharding={mesh", "xla.sdy.sharding"))
 
     def find(self, query: Query) -> Sequence[Site]:
         return search.find(self._calls if search.may_match_in_kernel(query) else self._calls_outside_kernels, query)
@@ -121,6 +122,11 @@ class Hlo(Module):
 
     def collective_count(self) -> int:
         return len(self.collectives)
+
+    def uncounted(self) -> Sequence[Uncounted]:
+        from irlens_instrument.ir.hlo.spmd.uncounted import uncounted
+
+        return list(uncounted(self.module, dict.fromkeys(program for program, _ in self.programs())))
 
     def written_bytes(self) -> Mapping[int, int]:
         from irlens_instrument.ir.hlo.execution.writes import written_bytes

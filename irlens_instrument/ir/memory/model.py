@@ -74,6 +74,15 @@ class Space:
         return known_sum(self.allocations.values())
 
 
+class Unplaced(NamedTuple):
+    """Memory that a function needs, and that is in none of its spaces."""
+
+    function: str
+    what: str
+    bytes: int | None
+    """At most."""
+
+
 class Totals(NamedTuple):
     """Of one device. `aliased` is in both `arguments` and `outputs`."""
 
@@ -102,6 +111,8 @@ class Kernel(NamedTuple):
     stack_bytes: int | None = None
     static_shared_bytes: int | None = None
     """For each block."""
+    unknown_because: str | None = None
+    """Why `registers` is None."""
 
 
 HOST = "host"
@@ -120,6 +131,7 @@ class Plan:
     notes: Sequence[str] = ()
     name: str | None = None
     """Of the program, where the artifacts know it better than the dump's file names do."""
+    unplaced: Sequence[Unplaced] = ()
 
 
 def known_sum(sizes: Iterable[int | None]) -> int | None:

@@ -29,7 +29,7 @@ from irlens_instrument.ir.structure import Callers, Entries, Nest, Node
 
 if TYPE_CHECKING:
     from irlens_instrument.ir.mechanisms import Mechanisms
-    from irlens_instrument.ir.memory.model import Space
+    from irlens_instrument.ir.memory.model import Space, Unplaced
     from irlens_instrument.ir.python.memory.script import ScriptMemory
 
 _SPELLED_OUT = re.compile(rf"^# ({METADATA}) = (.*)", re.MULTILINE)
@@ -170,6 +170,15 @@ class Script(Module):
 
     def memory(self, earlier: Iterable[Module]) -> Sequence[Space]:
         return list(self._memory.spaces(each._memory for each in earlier if isinstance(each, Script)))
+
+    def unplaced(self) -> Sequence[Unplaced]:
+        from irlens_instrument.ir.python.memory.unplaced import unplaced
+
+        return [found for definition in self._definitions for found in unplaced(definition)]
+
+    def has_transient_functions(self) -> bool:
+        """Relax's become the bytecode of its virtual machine."""
+        return "@R.function" in self.text
 
     def on_chip_bytes(self) -> Iterable[tuple[str, str, int | None]]:
         return self._memory.on_chip()

@@ -13,6 +13,7 @@ from irlens_instrument.ir.brackets import split_commas
 
 _ARRAY = re.compile(r"(?<!\w)(\w++)\[([^\[\]]*+)\](\{[^{}]*+\})?")
 _BITS = re.compile(r"[a-z]+(\d{1,3})")
+_LAYOUT = re.compile(r"\{[^{}]*+\}|/\*.*?\*/")
 _PACKED = re.compile(r"E\(([1-9]\d{0,2})\)")
 
 
@@ -80,6 +81,10 @@ def payload(shape: str) -> str | None:
     """The flattened shape, with equal arrays merged: `2xbf16[8]{0}, s32[]`."""
     counts = Counter(f"{element}[{sizes}]{layout}" for element, sizes, layout in _find(shape))
     return ", ".join(text if count == 1 else f"{count}x{text}" for text, count in counts.items()) or None
+
+
+def without_layouts(shape: str) -> str:
+    return _LAYOUT.sub("", shape)
 
 
 def _find(shape: str) -> list[tuple[str, str, str]]:
