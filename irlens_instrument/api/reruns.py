@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,7 +20,9 @@ from irlens_instrument.record import adapters
 from irlens_instrument.record.problems import warn
 from irlens_instrument.rerun.bisect import bisection
 from irlens_instrument.rerun.bisect.runs import Command, Run
+from irlens_instrument.rerun.children import scratch_directory
 from irlens_instrument.rerun.launch import output_directory
+from irlens_instrument.rerun.termination import as_interrupt
 
 if TYPE_CHECKING:
     from irlens_instrument.api.results.bisect import BisectResult
@@ -45,13 +46,18 @@ def replay(
     asked for another. `irlens.compare` then tells what they changed.
     """
     opened = source if isinstance(source, Questions) else Input(None if source is None else Path(source))
-    result = replay_recording(opened, flags or {}, level, output, module, rank, lambda text: None)
+    with as_interrupt(then_die=True):
+        result = replay_recording(opened, flags or {}, level, output, module, rank, lambda text: None)
     for note in result.notes:
         warn("note", note, about=f"{result.path}: {note}")
     for each in result.compiles:
         if not (flags or each.is_faithful):
             warn("replay-differs", f"{each.new.path}: {each.verdict()}", about=str(each.new.path))
-    return load(result.path)
+    # The directory may hold other compiles too.
+    own = {replayed.new.path for replayed in result.compiles}
+    recording = load(result.path)
+    recording._compiles = [compile for compile in recording.compiles if compile.path in own]
+    return recording
 
 
 def replay_recording(
@@ -99,7 +105,7 @@ def bisect(
     """
     if not (rtol >= 0 and atol >= 0):
         raise InputError(f"rtol and atol cannot be negative, and are {rtol} and {atol}.")
-    with _as_command(function, args, reference, rtol, atol) as words:
+    with as_interrupt(then_die=True), _as_command(function, args, reference, rtol, atol) as words:
         return bisect_command(Command(words, "*", timeout), output, find_all=all, progress=_print_progress)
 
 
@@ -111,8 +117,10 @@ def bisect_command(
     if command.timeout is not None and not 0 < command.timeout < 1e9:
         raise InputError(f"the time limit must be a positive number of seconds, not {command.timeout}.")
     with output_directory(output) as path:
-        found = bisection.bisect(command, path, find_all=find_all, progress=lambda run: progress(_described(run)))
-    return bisect_result(found, is_exhaustive=find_all, only=command.only)
+        found = bisection.bisect(
+            command, path, find_all=find_all, progress=lambda run: progress(_described(run)), warn=progress
+        )
+    return bisect_result(found, is_exhaustive=find_all)
 
 
 @contextmanager
@@ -121,8 +129,8 @@ def _as_command(function: Any, args: tuple[Any, ...], reference: Any, rtol: floa
     adapter = next((each for each in loaded if hasattr(each, "check_as_command")), None)
     if adapter is None or not callable(function):
         raise InputError("irlens.bisect takes a JAX function. For anything else, use `irlens bisect -- COMMAND`.")
-    with tempfile.TemporaryDirectory(prefix="irlens-") as scratch:
-        yield adapter().check_as_command(function, args, reference, rtol, atol, Path(scratch))
+    with scratch_directory() as scratch:
+        yield adapter().check_as_command(function, args, reference, rtol, atol, scratch)
 
 
 def _described(run: Run) -> str:

@@ -11,9 +11,9 @@ from irlens_instrument.api.reruns import bisect_command
 from irlens_instrument.cli import arguments as shared
 from irlens_instrument.cli.answers import print_result
 from irlens_instrument.cli.output import note
-from irlens_instrument.cli.termination import as_interrupt
 from irlens_instrument.errors import InputError
 from irlens_instrument.rerun.bisect.runs import Command
+from irlens_instrument.rerun.termination import as_interrupt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -17,6 +17,7 @@ from irlens_instrument.cli.output import note, write
 from irlens_instrument.dumps.pasted import modules_in
 from irlens_instrument.dumps.text import decode, origin_of, read_bytes
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import command
 from irlens_instrument.report.check import FULL_CONSTANTS
 from irlens_instrument.report.rewrite import rewrite_notes
 from irlens_instrument.report.terminal import printable
@@ -67,7 +68,8 @@ def _modules(text: str, origin: str) -> str:
 
 def _read(source: Path, target: Path | None) -> bytes:
     if source.is_dir():
-        raise InputError(f"{source}: this is a directory. Try `irlens show {source} final | irlens rewrite -`.")
+        show = command("irlens", "show", source, "final")
+        raise InputError(f"{source}: this is a directory. Try `{show} | irlens rewrite -`.")
     _refuse_overwriting(source, target)
     return read_bytes(source)
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +18,8 @@ from irlens_instrument.errors import InputError
 
 _TAIL = 4096
 _SHELL_SIGNALS = range(129, 129 + 31)
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+_scratch: ContextVar[tuple[str, ...]] = ContextVar("scratch", default=())
 
 
 class Ending(NamedTuple):
@@ -32,25 +38,47 @@ class Ending(NamedTuple):
         return f"exited with {self.status}"
 
 
-def run_child(command: Sequence[str], variables: Mapping[str, str], log: Path, limit: float | None = None) -> Ending:
-    """Both of its outputs go to `log`. It has a process group of its own, which Ctrl-C does not reach."""
-    with log.open("wb") as output:
+@contextmanager
+def scratch_directory(prefix: str = "irlens-", parent: Path | None = None) -> Iterator[Path]:
+    """A temporary directory. It goes even if this process is killed while `run_child` runs inside the block."""
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as name:
+        path = os.path.abspath(name)
+        token = _scratch.set((*_scratch.get(), path))
         try:
-            child = subprocess.Popen(
-                command, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
-            )
-        except OSError as error:
-            raise InputError(f"cannot run {command[0]}: {error.strerror}.") from error
+            yield Path(path)
+        finally:
+            _scratch.reset(token)
+
+
+def run_child(command: Sequence[str], variables: Mapping[str, str], log: Path, limit: float | None = None) -> Ending:
+    """Both of its outputs go to `log`. No signal from the terminal reaches it."""
+    request = {"command": list(command), "variables": dict(variables), "limit": limit, "scratch": _scratch.get()}
+    with log.open("wb") as output:
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", _SUPERVISOR],
+            env=unrecorded_environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=output,
+            start_new_session=True,
+        )
+    assert supervisor.stdin and supervisor.stdout
     try:
-        return Ending(child.wait(limit))
-    except subprocess.TimeoutExpired:
-        return Ending(None)
+        with suppress(BrokenPipeError):
+            supervisor.stdin.write(json.dumps(request).encode() + b"\n")
+            supervisor.stdin.flush()
+        # A user's `sitecustomize` may have printed before it.
+        printed = supervisor.stdout.read().splitlines()
     finally:
-        if hasattr(os, "killpg"):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(child.pid, signal.SIGKILL)
-        child.kill()
-        child.wait()
+        # Closing the pipe would not do, since a fork of this process may hold it too.
+        supervisor.communicate(b"\n")
+    try:
+        reply = json.loads(printed[-1])
+    except (IndexError, ValueError):
+        reply = {"error": f"the process that watches it {Ending(supervisor.returncode)}: {last_line(log)}"}
+    if "error" in reply:
+        raise InputError(f"cannot run {command[0]}: {reply['error']}.")
+    return Ending(reply["status"])
 
 
 def last_line(log: Path) -> str:

@@ -6,15 +6,18 @@ import json
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.locations import PREFIX
 from irlens_instrument.dumps.model import Compile, Level
+from irlens_instrument.dumps.text import read_fresh
+from irlens_instrument.dumps.unrecorded import losses, read_unrecorded
 from irlens_instrument.errors import InputError
-from irlens_instrument.rerun.children import last_line, run_child, unrecorded_environment
+from irlens_instrument.record import directories
+from irlens_instrument.record.files import Files
+from irlens_instrument.rerun.children import last_line, run_child, scratch_directory, unrecorded_environment
 from irlens_instrument.rerun.replayer import REFUSAL
 
 Flags = Mapping[str, bool | int | float | str]
@@ -42,32 +45,49 @@ def replay(compile: Compile, origin: str, flags: Flags, level: Level, output: Pa
     """The directory of the new compile in `output`. `origin` names the original in its manifest."""
     if reason := obstacle(compile):
         raise InputError(reason)
-    earlier = set(output.glob(f"{PREFIX}_*"))
-    with tempfile.TemporaryDirectory(prefix=".replay-", dir=output) as scratch:
+    # Another replay removes the directory if it made it, and ends with nothing in it.
+    output.mkdir(parents=True, exist_ok=True)
+    with scratch_directory(".replay-", output) as scratch:
+        # It records apart, since what appears in `output` meanwhile may be another's.
+        own, log, refusal = scratch / "recording", scratch / "log", scratch / REFUSAL
         request = {
             "compile": os.path.abspath(compile.path),
-            "output": os.path.abspath(output),
-            "scratch": os.path.abspath(scratch),
+            "output": str(own),
+            "scratch": str(scratch),
             "level": level,
             "flags": dict(flags),
             "replay_of": {"path": origin, "flags": dict(flags), "versions": dict(compile.configuration.versions)},
         }
-        log, refusal = Path(scratch, "log"), Path(scratch, REFUSAL)
         # With -P, no file in the working directory, which may be the dump, is imported.
         command = [sys.executable, "-P", "-m", f"{__package__}.replayer", json.dumps(request)]
-        ending = run_child(command, unrecorded_environment(), log)
+        # A compiler that aborts leaves its temporary files.
+        with scratch_directory() as temporary:
+            ending = run_child(command, unrecorded_environment() | {"TMPDIR": str(temporary)}, log)
         if refusal.exists():
             raise InputError(refusal.read_text(encoding="utf-8"))
-        if not (written := set(output.glob(f"{PREFIX}_*")) - earlier):
+        written = max(own.glob(f"{PREFIX}_*"), default=None)
+        if written is None:
+            for loss in losses(output, read_unrecorded(own)):
+                raise InputError(f"{loss}.")
             raise InputError(f"the compiler's process {ending} before it recorded anything: {last_line(log)}")
-        for warning in _WARNING.findall(log.read_text(errors="replace")):
-            add_note(max(written), warning)
-    return max(written)
+        published = _moved(written, output)
+        for warning in _WARNING.findall(read_fresh(log)):
+            add_note(published, warning.replace(str(written), str(published)))
+    return published
+
+
+def _moved(compile: Path, recording: Path) -> Path:
+    """It gets the recording's next number."""
+    number, claim = directories.claim(recording)
+    name = compile.name.removeprefix(f"{PREFIX}_").partition("_")[2]
+    try:
+        return compile.rename(recording / f"{PREFIX}_{number:03}_{name}")
+    finally:
+        claim.rmdir()
 
 
 def add_note(directory: Path, note: str) -> None:
     """Every later answer about the compile repeats it."""
-    path = directory / layout.MANIFEST
-    fields = json.loads(path.read_bytes())
+    fields = json.loads((directory / layout.MANIFEST).read_bytes())
     fields["notes"].append(note)
-    path.write_text(json.dumps(fields, indent=2) + "\n")
+    Files(directory, max_bytes=0).replace(layout.MANIFEST, f"{json.dumps(fields, indent=2)}\n".encode())

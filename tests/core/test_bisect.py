@@ -115,7 +115,7 @@ def test_a_pass_that_raises_is_the_first_suspect(bisect):
 
 @pytest.mark.parametrize(
     ("verdict", "outcome", "runs"),
-    [("0", "not-reproduced", 1), ("125", "not-reproduced", 1), ("run == 1", "flaky", 2), ("run < 3", "flaky", 5)],
+    [("0", "not-reproduced", 1), ("125", "not-reproduced", 1), ("run == 1", "flaky", 2), ("run < 3", "flaky", 6)],
 )
 def test_runs_that_do_not_repeat_name_no_pass(bisect, verdict, outcome, runs):
     result = bisect("a b", verdict, "--json", code=1).json
@@ -138,9 +138,9 @@ def test_a_trace_block_in_the_program_does_not_keep_its_compiles_from_the_search
 
 
 def test_a_command_that_compiles_nothing_says_so():
-    out = cli("bisect", "--", sys.executable, "-c", "raise SystemExit('\\x1b[31mno')", code=1).out
-    assert out.startswith("no-pass, after 2 runs: the command compiled nothing")
-    assert "Its last line: \\x1b[31mno" in out
+    err = cli("bisect", "--", sys.executable, "-c", "raise SystemExit('\\x1b[31mno')", code=2).err
+    assert "nothing was recorded" in err and "The command compiled nothing" in err
+    assert "last line: \\x1b[31mno" in err
 
 
 def test_bad_usage_gets_one_message_and_leaves_nothing_behind():

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from shlex import quote
 
 from irlens_instrument.analysis.diff import lines
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.api.results.diff import DiffResult, around_pass, diff
 from irlens_instrument.api.results.result import Result
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Pass
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
-from irlens_instrument.phrases import counted, listed
+from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.terminal import Pen
 from irlens_instrument.rerun.bisect.bisection import Bisection, Blamed, Cure, Outcome
@@ -72,7 +71,7 @@ class BisectResult(Result):
     untestable: tuple[str, ...]
     never_skipped: tuple[str, ...]
     _is_exhaustive: bool
-    _why_untried: str
+    _contradiction: Run | None
 
     @property
     def runs(self) -> int:
@@ -96,17 +95,17 @@ class BisectResult(Result):
         yield pen(f"The output of each run is in {self.history[0].log.parent}.")
 
     def _verdict(self) -> str:
-        first, last = self.history[0], self.history[-1]
+        first = self.history[0]
         if self.outcome == "not-reproduced":
             what = "succeeded" if first.verdict == "good" else f"could not be tested, since {first.reason}"
             return f"the first run {what}, so there is no failure to bisect."
-        if self.outcome == "flaky":
-            what = f"Without {listed(last.off, 3)} it succeeded" if last.off else "With nothing off it failed"
-            if last.off and last.verdict == "good":
+        if run := self._contradiction:
+            what = f"Without {listed(run.off, 3)} it succeeded" if run.off else "With nothing off it failed"
+            if run.off and run.verdict == "good":
                 return "it failed, and later succeeded although the compiler skipped nothing."
-            return f"the runs do not repeat. {what} before, but in run {last.number} {last.reason}."
+            return f"the runs do not repeat. {what} before, but in run {run.number} {run.reason}."
         if self.outcome == "no-pass":
-            return self._why_untried or "nothing that can be switched off cures the failure."
+            return "nothing that can be switched off cures the failure."
         cures = {each.cured: " and ".join(sorted({_title(each), *each.together_with})) for each in self.culprits}
         return f"the failure goes away without {', and also without '.join(cures.values())}."
 
@@ -117,15 +116,15 @@ class BisectResult(Result):
             "compile": str(culprit.path),
             "source": listed(culprit.sources, 6) or "unknown",
             "workaround": culprit.workaround,
-            "both runs": f"irlens compare {quote(str(self.path))} {quote(str(culprit.cured))}",
+            "both runs": command("irlens", "compare", self.path, culprit.cured),
         }
         yield from (pen(f"  {label:<10}  {text}") for label, text in rows.items() if text)
         yield ""
         shown = [line for piece in culprit.diff.text_lines(pen) for line in piece.split("\n")]
         yield from shown[:_DIFF_LINES]
         if len(shown) > _DIFF_LINES:
-            rest = f"... {len(shown) - _DIFF_LINES} more lines: irlens diff {quote(str(culprit.path))} {culprit.id}"
-            yield pen(rest, "dim")
+            show_all = command("irlens", "diff", culprit.path, culprit.id)
+            yield pen(f"... {len(shown) - _DIFF_LINES} more lines: {show_all}", "dim")
 
     def _searched(self) -> Iterator[str]:
         groups = {
@@ -134,7 +133,7 @@ class BisectResult(Result):
             "Never skipped, since the code would be wrong in silence": self.never_skipped,
         }
         yield from (f"{label}: {listed(names, 40)}." for label, names in groups.items() if names)
-        if self.outcome == "no-pass" and not self._why_untried:
+        if self.outcome == "no-pass":
             yield "The cause may be in the program, in code generation, or in a pass that the build cannot do without."
 
     def _json(self) -> dict[str, object]:
@@ -153,13 +152,9 @@ class BisectResult(Result):
         }
 
 
-def bisect_result(found: Bisection, *, is_exhaustive: bool, only: str | None) -> BisectResult:
+def bisect_result(found: Bisection, *, is_exhaustive: bool) -> BisectResult:
     culprits = tuple(_culprit(part, cure) for cure in found.cures for part in cure.parts)
-    missing = [
-        f"{each.path}: {each.error}, so its later passes were not tried"
-        for each in found.compiles
-        if each.status == "incomplete" and each.error
-    ]
+    compiles, gaps, eager = found.evidence
     return BisectResult(
         found.outcome,
         culprits,
@@ -169,18 +164,9 @@ def bisect_result(found: Bisection, *, is_exhaustive: bool, only: str | None) ->
         tuple(found.untestable),
         tuple(found.never_skipped),
         is_exhaustive,
-        _why_untried(found.compiles, only),
-        scope=Scope(tuple(each.name for each in found.compiles), missing=tuple(missing)),
+        found.contradiction,
+        scope=Scope(tuple(compile.name for compile in compiles), missing=tuple(gaps), eager=tuple(eager)),
     )
-
-
-def _why_untried(compiles: Sequence[Compile], only: str | None) -> str:
-    if not compiles:
-        what = f"nothing that matches {only!r}" if only else "nothing"
-        return f"the command compiled {what}, or its Python lacks irlens. JAX's eager operations need --only."
-    if not any(each.trial for each in compiles):
-        return f"irlens cannot switch off the passes of {listed(sorted({each.compiler for each in compiles}))}."
-    return ""
 
 
 def _culprit(part: Blamed, cure: Cure) -> Culprit:

@@ -62,6 +62,11 @@ class Switch:
         off[first.key] = EVERY_RUN[first.run :] if self.by_run else EVERY_RUN
         return replace(self, off=tuple(off.items()))
 
+    def after_its_sites(self) -> Switch:
+        """Off only in the runs that come after the known ones, and in other compiles."""
+        later = {site.key: EVERY_RUN[site.run + 1 :] if self.by_run else range(0) for site in self.sites}
+        return replace(self, off=((OTHER_COMPILES, EVERY_RUN), *later.items()))
+
     def only_at(self, site: Site) -> Switch:
         off = ((OTHER_COMPILES, range(0)), (site.key, range(site.run, site.run + 1)))
         return replace(self, off=off, sites=(site,))

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from irlens_instrument.dumps.inputs import open_recording
-from irlens_instrument.dumps.locations import PREFIX
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.errors import InputError
 from irlens_instrument.record import trials
 from irlens_instrument.rerun.bisect.candidates import plan
+from irlens_instrument.rerun.bisect.evidence import Evidence, evidence_in
 from irlens_instrument.rerun.bisect.search import Group, Verdict
-from irlens_instrument.rerun.children import Ending, last_line, run_child, unrecorded_environment
+from irlens_instrument.rerun.children import Ending, last_line, run_child, scratch_directory, unrecorded_environment
 
 CANNOT_BE_TESTED = 125
 _FIRST_LIMIT = 3600.0
@@ -52,33 +49,41 @@ class Command:
 class Runs:
     def __init__(self, command: Command, logs: Path, progress: Callable[[Run], None]) -> None:
         self.done: list[Run] = []
+        self.has_passes_off = False
+        """Of the latest run, even if it did not end."""
+        self.unseen: list[str] = []
+        """What the recordings lack of the runs that do not show whether anything was off."""
         self._command, self._logs, self._progress = command, logs, progress
         self._limit = command.timeout or _FIRST_LIMIT
         self._usual_endings: set[Ending] = set()
         self._usual_failures: set[str] = set()
         """How compiles fail with nothing off. That may be the very failure that is sought."""
 
-    def recorded(self, off: Group, recording: Path) -> tuple[Run, list[Compile]]:
-        """A run with every pass in its dump, which is kept."""
+    def recorded(self, off: Group, recording: Path) -> tuple[Run, Evidence]:
+        """A run with every pass in its dump, which is kept. No other run may have recorded there."""
         return self._run(off, recording, "all")
 
     def unkept(self, off: Group) -> Run:
         # At level `final`, passes that a program runs itself would make other compiles than in the failing run.
-        with tempfile.TemporaryDirectory(prefix="irlens-", ignore_cleanup_errors=True) as scratch:
-            return self._run(off, Path(scratch), "changed")[0]
+        with scratch_directory() as scratch:
+            return self._run(off, scratch, "changed")[0]
 
-    def _run(self, off: Group, recording: Path, level: str) -> tuple[Run, list[Compile]]:
-        number, earlier = len(self.done) + 1, set(recording.glob(f"{PREFIX}_*"))
+    def _run(self, off: Group, recording: Path, level: str) -> tuple[Run, Evidence]:
+        number, self.has_passes_off = len(self.done) + 1, bool(off)
         log, began = self._logs / f"run_{number:02}.log", time.monotonic()
-        with tempfile.TemporaryDirectory(prefix="irlens-", ignore_cleanup_errors=True) as caches:
+        with scratch_directory() as caches:
             variables = unrecorded_environment() | {
                 "IRLENS_DUMP": os.path.abspath(recording),
                 "IRLENS_LEVEL": level,
+                # A rank that is left at level `final` may compile what no other does.
+                "IRLENS_RANKS": "all",
                 "IRLENS_ONLY": self._command.only or "",
-                trials.PLAN: plan(off, caches),
+                trials.PLAN: plan(off, str(caches)),
             }
             ending = run_child(self._command.words, variables, log, self._limit)
-        seconds, compiles = time.monotonic() - began, _compiles(recording, earlier)
+        seconds = time.monotonic() - began
+        evidence = evidence_in(recording)
+        compiles = evidence.compiles
         if number == 1 and not self._command.timeout and ending.status is not None:
             self._limit = max(_SHORTEST_LIMIT, _SLOWDOWN * seconds)
         failures = {failure for each in compiles if (failure := _failure(each))}
@@ -88,12 +93,14 @@ class Runs:
         if not off:
             self._usual_endings.add(ending)
             self._usual_failures |= failures
+        elif not workarounds:
+            self.unseen += (gap.replace(str(recording), f"run {number}") for gap in evidence.gaps)
         verdict, reason = self._judged(ending, failures, is_applied=bool(workarounds) or not off)
         titles = tuple(each.title for each in off)
         is_partial = any(each.is_partial for each in off)
         self.done.append(Run(number, titles, verdict, reason, seconds, log, last_line(log), workarounds, is_partial))
         self._progress(self.done[-1])
-        return self.done[-1], compiles
+        return self.done[-1], evidence
 
     def _judged(self, ending: Ending, failures: set[str], *, is_applied: bool) -> tuple[Verdict, str]:
         is_new = ending not in self._usual_endings
@@ -106,14 +113,6 @@ class Runs:
         if not is_applied:
             return "untestable", "the compiler did not skip it"
         return "bad", f"it {ending}"
-
-
-def _compiles(recording: Path, earlier: set[Path]) -> list[Compile]:
-    try:
-        listings = open_recording(recording).listings if any(recording.glob(f"{PREFIX}_*")) else ()
-    except InputError:
-        return []
-    return [listing.open() for listing in listings if listing.path not in earlier]
 
 
 def _failure(compile: Compile) -> str | None:

@@ -39,6 +39,10 @@ class Search:
             untried = [unit for unit in untried if good < unit < bad]
         return range(good, bad)
 
+    def is_cured_elsewhere(self, cure: Group) -> bool:
+        """Whether it takes none of the runs that were recorded."""
+        return self._test([switch.after_its_sites() for switch in cure]) == "good"
+
     def untestable(self, switches: Group) -> Group:
         """Those that were tried alone, and could not be tested."""
         return [each for each in switches if self._verdicts.get(frozenset([each])) == "untestable"]
