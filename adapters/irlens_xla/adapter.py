@@ -2,7 +2,7 @@
 
 One hook records: the dump options go in just before XLA runs, so they never reach the persistent cache's key.
 A second makes that cache's read miss, which leaves shared compiles to JAX. A third lists the compiles that never
-reach XLA. Each works without the others.
+reach XLA. Each works without the others. `warm.py` has those for functions that are already compiled.
 """
 
 from __future__ import annotations
@@ -16,12 +16,13 @@ from irlens_instrument.record import adapters, stderr, trials
 from irlens_instrument.record.blocks import OPEN, Block, block_for
 from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
-from irlens_xla import caches, internals
+from irlens_xla import caches, eager, internals
 from irlens_xla.messages import compiling
 from irlens_xla.session import Session
 
 if TYPE_CHECKING:
     from irlens_instrument.dumps.model import Compile
+    from irlens_xla.warm import WarmFunctions
 
 
 class _Request(threading.local):
@@ -29,12 +30,14 @@ class _Request(threading.local):
 
     reached_xla = False
     hit_cache = False
+    count = 0
+    """Grows with each compile that gets past the caches in memory."""
 
 
 class XlaAdapter:
     def __init__(self) -> None:
         self._request = _Request()
-        self._retracing = caches.Retracing()
+        self._warm: WarmFunctions | None = None
         self._sees_xla = self._sees_cache = self._uses_flags = self._is_on_trial = False
 
     def attach(self, hooks: ExitStack) -> None:
@@ -70,8 +73,13 @@ class XlaAdapter:
     def bypass_caches(self, block: Block) -> None:
         if caches.follows_profiles():
             block.reasons.add(caches.PROFILES_NOTE)
-        elif caches.is_bypassed(block):
-            self._retracing.start(block.cleanup)
+        # Under `irlens bisect` every compile has been recorded as it came.
+        elif caches.is_bypassed(block) and not trials.is_running():
+            from irlens_xla.warm import WarmFunctions
+
+            warm = self._warm = self._warm or WarmFunctions(lambda: self._request.count)
+            loss = "A function that is already compiled is not recorded"
+            adapters.attach_optional(block.cleanup, "jax", lambda: warm.recorded_in(block), loss)
 
     def prepare_replay(
         self, compile: Compile, flags: Mapping[str, Any], note: Callable[[str], None]
@@ -88,11 +96,12 @@ class XlaAdapter:
     def _compile(self, call: Call) -> Any:
         request = self._request
         request.reached_xla = request.hit_cache = False
+        request.count += 1
         executable = call.proceed()
         if not request.reached_xla:
             with guarded("record a compile"):
                 module, is_cached = call["computation"], request.hit_cache or self._sees_xla
-                session = self._session_for(module)
+                session = self._session_for(module, call)
                 if session and session.open(module, call["compile_options"], call):
                     session.record_result(executable, is_cached=is_cached)
         return executable
@@ -100,7 +109,7 @@ class XlaAdapter:
     def _cache_read(self, call: Call) -> Any:
         with guarded("bypass the persistent cache"):
             # This holds even if the dump cannot be written, so that all ranks treat the cache alike.
-            block = _process_wide_block() if self._uses_flags else _block_for(call["module_name"])
+            block = _process_wide_block() if self._uses_flags else _block_for(call["module_name"], call)
             if block and caches.is_bypassed(block):
                 return internals.CACHE_MISS
         found = call.proceed()
@@ -108,9 +117,10 @@ class XlaAdapter:
         return found
 
     def _backend_compile(self, call: Call) -> Any:
+        self._request.count += 1
         session = None
         with guarded("start recording a compile"):
-            if wanted := self._session_for(call["module"]):
+            if wanted := self._session_for(call["module"], call):
                 stderr.prepare()
                 if self._is_on_trial:
                     call = call.replacing(options=wanted.switched(call["options"]))
@@ -121,14 +131,18 @@ class XlaAdapter:
         finally:
             self._request.reached_xla = True
 
-    def _session_for(self, module: Any) -> Session | None:
+    def _session_for(self, module: Any, call: Call) -> Session | None:
+        """Ask once for each compile, since this counts those that are left out."""
         name = internals.module_name(module)
-        block = _block_for(name)
-        return Session(block, name, cache_bypassed=self._sees_cache and caches.is_bypassed(block)) if block else None
+        if block := _block_for(name, call):
+            return Session(block, name, cache_bypassed=self._sees_cache and caches.is_bypassed(block))
+        if block := block_for(name):
+            block.omit(name, "eager", internals.process()[0])
+        return None
 
 
-def _block_for(name: str) -> Block | None:
-    return block_for(name, eager=internals.is_eager_operation(name))
+def _block_for(name: str, call: Call) -> Block | None:
+    return block_for(name, eager=eager.is_trivial_operation(name, len(call["executable_devices"] or ())))
 
 
 def _process_wide_block() -> Block | None:

@@ -19,7 +19,7 @@ import numpy
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.record.patching import Call
-from irlens_xla import caches, internals, reproducer
+from irlens_xla import dispatch, internals, reproducer
 from irlens_xla.function_child import Check
 
 _USE_COMMAND = "Write a script that exits with 1 on the difference, and use `irlens bisect -- python script.py`."
@@ -42,7 +42,7 @@ def as_command(
     if reference is None:
         reference = _eagerly(function, args, keywords)
     expected = _expected(jitted.eval_shape(*args, **keywords), reference)
-    request = _compile_request(jitted, partial(jitted, *args, **keywords))
+    request = _compile_request(jitted, args, keywords)
     check = Check(**request, expected=expected, rtol=rtol, atol=atol)
     (scratch / "check").write_bytes(pickle.dumps(check))
     return [sys.executable, "-P", "-m", Check.__module__, str(scratch / "check")]
@@ -78,7 +78,7 @@ def _expected(shapes: Any, reference: Any) -> dict[str, Any]:
     return expected
 
 
-def _compile_request(jitted: Any, call_it: Callable[[], object]) -> dict[str, Any]:
+def _compile_request(jitted: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
     """What a call would hand to XLA."""
     request: dict[str, Any] = {}
 
@@ -87,7 +87,7 @@ def _compile_request(jitted: Any, call_it: Callable[[], object]) -> dict[str, An
         # Tracing and placing the arguments can compile small modules of their own.
         if not internals.is_compiling(jitted):
             return call.proceed()
-        if call["host_callbacks"] or internals.custom_call_targets(module) & internals.CALLS_INTO_PYTHON.keys():
+        if call["host_callbacks"] or internals.call_into_python(module):
             raise InputError(f"the function calls back into Python, which a child process cannot do. {_USE_COMMAND}")
         if internals.process()[1] > 1:
             raise InputError(f"the function runs in a job of several processes. {_USE_COMMAND}")
@@ -99,8 +99,17 @@ def _compile_request(jitted: Any, call_it: Callable[[], object]) -> dict[str, An
         )
         raise _Lowered
 
-    with caches.retracing(), internals.around_compile(stop, "compile_options", "backend"), suppress(_Lowered):
-        call_it()
+    def past_caches(call: Call) -> Any:
+        return (
+            call.proceed(self=dispatch.uncompiled(call["self"])) if internals.is_compiling(jitted) else call.proceed()
+        )
+
+    with (
+        dispatch.around_lowering_compile(past_caches),
+        internals.around_compile(stop, "compile_options", "backend"),
+        suppress(_Lowered),
+    ):
+        dispatch.call_in_python(jitted, args, keywords)
     if not request:
         raise InputError(f"calling the function compiled nothing. Is jit disabled? {_USE_COMMAND}")
     return request

@@ -1,12 +1,14 @@
-"""Every use of JAX's private interfaces, except the frames that `signature.py` reads. Checked on 0.6.2 to 0.12.2."""
+"""The private interfaces of JAX's compiles. Checked on 0.6.2 to 0.12.2.
+
+Those of a call are in `dispatch.py`, and `signature.py` and `eager.py` read JAX's frames.
+"""
 
 from __future__ import annotations
 
 import inspect
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import dropwhile, takewhile
 from types import FrameType
 from typing import Any
@@ -16,7 +18,7 @@ import jaxlib.version
 import numpy
 
 from irlens_instrument.record import callers
-from irlens_instrument.record.patching import Hook, HookMoved, find, hooked
+from irlens_instrument.record.patching import Hook, HookMoved, find, hooked, patched
 
 CACHE_MISS = (None, None)
 DUMPS_CODE_ON_REQUEST = jaxlib.version.__version_info__ >= (0, 11, 1)
@@ -24,10 +26,10 @@ HIDES_TUPLE_ELEMENTS = jaxlib.version.__version_info__ >= (0, 11)
 DISABLES_SINGLE_RUNS = jaxlib.version.__version_info__ >= (0, 12, 1)
 HAS_USABLE_PROFILER = jaxlib.version.__version_info__ >= (0, 8)
 """In older releases the profiler prints errors about TensorFlow, and in the oldest it cannot return its data."""
-CALLS_INTO_PYTHON = {"CustomSPMDPartitioning": "custom_partitioning", "InspectSharding": "inspect_array_sharding"}
-"""The custom calls that XLA makes while it compiles, at an address that the module holds."""
+JAX_DIRECTORY = os.path.join(os.path.dirname(jax.__file__), "")
 
-_JAX = os.path.join(os.path.dirname(jax.__file__), "")
+_CALLS_INTO_PYTHON = {"CustomSPMDPartitioning": "custom_partitioning", "InspectSharding": "inspect_array_sharding"}
+"""The custom calls that XLA makes while it compiles, at an address that the module holds."""
 _COMPILER = "jax._src.compiler"
 
 
@@ -55,6 +57,24 @@ def around_backend_compile(hook: Hook) -> AbstractContextManager[None]:
     return hooked(compiler, name, hook, "module", "options")
 
 
+@contextmanager
+def around_serializing(around: Callable[..., bytes]) -> Iterator[None]:
+    """`around` takes the original, and then its arguments, of which the executable is the last."""
+    jaxlib = find("jax._src.lib:_jax")
+    with ExitStack() as hooks:
+        hooks.enter_context(patched(jaxlib.Client, "serialize_executable", around))
+        for kind in (jaxlib.LoadedExecutable, jaxlib.Executable):
+            if hasattr(kind, "serialize"):
+                hooks.enter_context(patched(kind, "serialize", around))
+        yield
+
+
+def is_caching() -> bool:
+    """Whether the caller is JAX's persistent cache, or its sharing of an executable between hosts."""
+    caller = next(frame for frame in callers.frames() if not callers.is_irlens(frame))
+    return caller.f_globals.get("__name__") in (_COMPILER, "jax._src.compilation_cache")
+
+
 def around_backend_start(hook: Hook) -> AbstractContextManager[None]:
     """Hook the start of a backend. XLA reads `XLA_FLAGS` when the first one starts."""
     return hooked(find("jax._src.xla_bridge"), "_init_backend", hook)
@@ -72,11 +92,6 @@ def start_profiler() -> Any:
     return _profiler.ProfilerSession(options)
 
 
-def around_lowered(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the constructor of the object that every lowering returns. Its `compile` method caches the executable."""
-    return hooked(find("jax._src.interpreters.pxla:MeshComputation"), "__init__", hook, "self")
-
-
 def with_frontend_attribute(module: Any, key: str, value: str) -> Any:
     """A copy of a StableHLO module. XLA carries the attribute along, and JAX's persistent cache hashes it."""
     from jaxlib.mlir import ir
@@ -85,7 +100,7 @@ def with_frontend_attribute(module: Any, key: str, value: str) -> Any:
     known = attributes["mhlo.frontend_attributes"] if "mhlo.frontend_attributes" in attributes else ()  # noqa: SIM401
     with module.context:
         entries = {each.name: each.attr for each in known} | {key: ir.StringAttr.get(value)}
-        return _with_attribute(module, "mhlo.frontend_attributes", ir.DictAttr.get(entries))
+        return copied(module, {"mhlo.frontend_attributes": ir.DictAttr.get(entries)})
 
 
 def dense_attribute() -> Any:
@@ -99,10 +114,11 @@ def renamed(module: Any, name: str) -> Any:
     """A copy of a StableHLO module."""
     from jaxlib.mlir import ir
 
-    return _with_attribute(module, "sym_name", ir.StringAttr.get(name, module.context))
+    return copied(module, {"sym_name": ir.StringAttr.get(name, module.context)})
 
 
-def _with_attribute(module: Any, key: str, value: Any) -> Any:
+def copied(module: Any, changed: Mapping[str, Any] | None = None) -> Any:
+    """A copy of a StableHLO module, which shares its constants. `changed` has attributes to set."""
     from jaxlib.mlir import ir
 
     with module.context, ir.Location.unknown():
@@ -112,7 +128,8 @@ def _with_attribute(module: Any, key: str, value: Any) -> Any:
         attributes = module.operation.attributes
         for position in range(len(attributes)):
             copy.operation.attributes[attributes[position].name] = attributes[position].attr
-        copy.operation.attributes[key] = value
+        for key, value in (changed or {}).items():
+            copy.operation.attributes[key] = value
     return copy
 
 
@@ -123,10 +140,11 @@ def parse_module(content: str | bytes) -> Any:
     return ir.Module.parse(content, make_ir_context())
 
 
-def custom_call_targets(module: Any) -> set[str]:
-    """From the printed module, where each has one spelling, whatever op and escapes the source had."""
+def call_into_python(module: Any) -> str | None:
+    """The feature of JAX for which XLA calls the program's code as it compiles this module, if there is one."""
+    # In the printed module each has one spelling, whatever op and escapes the source had.
     text = module.operation.get_asm(print_generic_op_form=True, large_elements_limit=1)
-    return set(re.findall(r'call_target_name = "([^"]*)"', text))
+    return next((feature for name, feature in _CALLS_INTO_PYTHON.items() if f'target_name = "{name}"' in text), None)
 
 
 def parse_options(serialized: bytes) -> Any:
@@ -250,30 +268,6 @@ def first_proposal(key: str, value: str) -> str:
     return str(client.key_value_try_get(key))
 
 
-def is_eager_operation(name: str) -> bool:
-    """Whether the running compile is one that JAX started for an operation outside any `jit`.
-
-    Such operations are jitted functions too, but JAX's own. When in doubt, a compile counts as the user's.
-    """
-    if name == "jit_call_exported":
-        return False
-    frames = list(jax_frames())
-    called = (each.f_locals.get("jaxpr") for each in frames if each.f_code.co_name == "_pjit_call_impl_python")
-    jaxpr = next(called, None)
-    origin = getattr(getattr(getattr(jaxpr, "jaxpr", jaxpr), "debug_info", None), "func_src_info", None) or ""
-    # `pmap` jits a wrapper of its own around the user's function.
-    if _JAX not in origin or "pmap.py" in origin or "linear_util.py" in origin:
-        return False
-    # It is JAX's code, but the user may have jitted it, as in `jax.jit(jnp.sin)`.
-    outermost = next((each for each in reversed(frames) if "traceback_util" not in each.f_code.co_filename), None)
-    if outermost is None or outermost.f_code.co_name != "cache_miss":
-        return True
-    function = outermost.f_locals.get("fun")
-    plain = inspect.unwrap(function) if callable(function) else None
-    exported = getattr(plain, "__globals__", {}).get(getattr(plain, "__name__", None))
-    return getattr(exported, "_fun", None) is function
-
-
 def jax_frames() -> Iterator[FrameType]:
     """JAX's frames on the stack, from the innermost up to the code that called JAX."""
     from_compiler = dropwhile(lambda frame: not _is_jax(frame), callers.frames())
@@ -281,4 +275,4 @@ def jax_frames() -> Iterator[FrameType]:
 
 
 def _is_jax(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(_JAX)
+    return frame.f_code.co_filename.startswith(JAX_DIRECTORY)

@@ -1,9 +1,10 @@
 """The gather-to-permute rewrite as a pass in JAX's compiles.
 
 Whether a program is rewritten is settled when it is lowered, because JAX caches the executable on the lowering.
-Three things keep the two kinds of program apart:
+Both kinds of program come from one trace, and four things keep them apart:
 
-- A user context, which is part of the key of each cache in memory, and belongs to one thread.
+- A setting, which is part of the key of JAX's cache in C++, and belongs to one thread.
+- A twin of the lowering, which has an executable of its own.
 - A mark on the module, which is part of the persistent cache's key.
 - The pass itself, which XLA runs on every compile of the process while it is registered, looks for that mark.
 """
@@ -12,7 +13,6 @@ from __future__ import annotations
 
 import re
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, partial
@@ -22,10 +22,12 @@ import jax
 
 from irlens_instrument import __version__
 from irlens_instrument.record import problems, signals
-from irlens_instrument.record.patching import Call
+from irlens_instrument.record.patching import Call, HookMoved
 from irlens_instrument.transforms.rewrite import rewrite
-from irlens_xla import internals
+from irlens_xla import dispatch, internals
+from irlens_xla.executables import tag_of
 from irlens_xla.literals import with_literals_of, with_shardings_of
+from irlens_xla.shared_hooks import SharedHooks
 
 _NAME = "irlens_gather_to_permute"
 _MARK = re.compile(rf'{_NAME}="(\d+) partitions')
@@ -40,56 +42,37 @@ def gather_to_permute() -> Iterator[None]:
     problems.reset()
     with ExitStack() as stack:
         with _falling_back("hook into JAX"):
-            with _shared.lock:
-                context = _context()
-            stack.enter_context(_shared.hold("lowering", partial(internals.around_lowered, _lowered)))
-            stack.enter_context(context(True))
+            if _in_block is None:
+                raise HookMoved(f"jax {jax.__version__} cannot keep two programs of one trace apart")
+            stack.enter_context(_shared.hold("lowering", partial(dispatch.with_lowerings, _lowered)))
+            stack.callback(_in_block.set_local, _in_block.swap_local(True))
         yield
-
-
-class _Shared:
-    """Hooks that are global, and so stay for as long as any thread needs them."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self._holders: Counter[str] = Counter()
-        self._hooks: dict[str, ExitStack] = {}
-
-    @contextmanager
-    def hold(self, name: str, hook: Callable[[], AbstractContextManager[None]]) -> Iterator[None]:
-        with self.lock:
-            if not self._holders[name]:
-                self._hooks[name] = ExitStack()
-                self._hooks[name].enter_context(hook())
-            self._holders[name] += 1
-        try:
-            yield
-        finally:
-            with self.lock, _falling_back("remove a hook"):
-                self._holders[name] -= 1
-                if not self._holders[name]:
-                    self._hooks.pop(name).close()
 
 
 class _Thread(threading.local):
     is_rewriting = False
 
 
-_shared, _thread = _Shared(), _Thread()
+_shared, _thread = SharedHooks(), _Thread()
+_in_block = dispatch.new_dispatch_key(_NAME)
+
+
+def _lowered(lowering: Any) -> Any:
+    with _falling_back("prepare a compile"):
+        if _in_block and _in_block.value:
+            if _NAME not in vars(lowering):
+                twin = vars(lowering)[_NAME] = dispatch.uncompiled(lowering)
+                twin.__class__ = _rewritten_class(type(lowering))
+            return vars(lowering)[_NAME]
+    return lowering
 
 
 @cache
-def _context() -> Any:
-    """Made once and only when needed, since making one empties JAX's caches in memory."""
-    return jax.make_user_context(False)
+def _rewritten_class(plain: type[Any]) -> type[Any]:
+    def compile(lowering: Any, *args: Any, **kwargs: Any) -> Any:
+        return _compile_lowered(partial(plain.compile, lowering), *args, **kwargs)
 
-
-def _lowered(call: Call) -> None:
-    call.proceed()
-    lowering = call["self"]
-    with _falling_back("prepare a compile"):
-        if _context().value:
-            lowering.compile = partial(_compile_lowered, lowering.compile)
+    return type(plain.__name__, (plain,), {"compile": compile})
 
 
 def _compile_lowered(compile: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -111,7 +94,11 @@ def _compile(call: Call) -> Any:
             marked := _marked(module, call["compile_options"], call["backend"].platform, stack)
         ):
             try:
-                return call.proceed(computation=marked)
+                executable = call.proceed(computation=marked)
+                tag = tag_of(executable)
+                if tag.compile_plainly:
+                    tag.compile_plainly = partial(_with_pass, call["backend"].platform, tag.compile_plainly)
+                return executable
             except Exception as error:
                 failure = error
     # If the original fails too, the fault is not the rewrite's, and the user gets the usual error.
@@ -121,12 +108,21 @@ def _compile(call: Call) -> Any:
     return executable
 
 
+def _with_pass(platform: str, compile: Callable[[], Any]) -> Any:
+    with _pass_on(platform):
+        return compile()
+
+
+def _pass_on(platform: str) -> AbstractContextManager[None]:
+    return _shared.hold(f"pass on {platform}", partial(_registered, platform))
+
+
 def _marked(module: Any, options: Any, platform: str, stack: ExitStack) -> Any:
     """A copy of the module that the pass will rewrite while `stack` is open. None if it cannot match."""
     with _falling_back("prepare a compile"):
         build = options.executable_build_options
         if build.num_partitions > 1 and build.num_replicas == 1:
-            stack.enter_context(_shared.hold(f"pass on {platform}", partial(_registered, platform)))
+            stack.enter_context(_pass_on(platform))
             # The module that the pass receives does not say how many partitions it has.
             mark = f"{build.num_partitions} partitions, irlens {__version__}"
             return internals.with_frontend_attribute(module, _NAME, mark)

@@ -73,8 +73,7 @@ def _module(source: Path | str) -> Any:
         why = " Constants this large are kept as bytecode, which only the release that wrote it reads." * is_bytecode
         reason = " ".join(str(error).split())[:300]
         raise InputError(f"jaxlib {jaxlib.__version__} cannot read its module: {reason}.{why}") from error
-    for target in internals.custom_call_targets(module) & internals.CALLS_INTO_PYTHON.keys():
-        feature = internals.CALLS_INTO_PYTHON[target]
+    if feature := internals.call_into_python(module):
         raise InputError(f"it uses {feature}, for which XLA calls back into the program as it compiles.")
     return module
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -17,7 +18,7 @@ from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded, warn
-from irlens_xla import caches, dump_options, internals, names, reproducer
+from irlens_xla import caches, dump_options, executables, internals, names, reproducer
 from irlens_xla.backend import describe_backend
 from irlens_xla.frontend import print_frontend
 from irlens_xla.messages import Messages
@@ -29,7 +30,7 @@ from irlens_xla.writer import XlaWriter
 
 
 class Session:
-    def __init__(self, block: Block, name: str, *, cache_bypassed: bool) -> None:
+    def __init__(self, block: Block, name: str, *, cache_bypassed: bool = False) -> None:
         self._block, self._name = block, name
         self._writer = XlaWriter(block.settings, name)
         self._writer.header.cache_bypassed = cache_bypassed
@@ -40,17 +41,23 @@ class Session:
         """None if only the first and the last IR can be had."""
 
     def open(self, module: Any, options: Any, call: Call) -> bool:
-        backend, devices = call["backend"], call["executable_devices"]
-        self._block.agree_on_path(lambda name: internals.first_proposal("irlens/recording", name))
-        constants = self._block.settings.constants
-        frontend = print_frontend(module, constants=constants)
+        backend, constants = call["backend"], self._block.settings.constants
+        try:
+            frontend = print_frontend(module, constants=constants)
+        except Exception:
+            self._block.omit(self._name, "internal-error", self._writer.header.process)
+            raise
         self._frontend = Snapshot("frontend", self._block.frontend or frontend.text, language=MLIR)
-        with guarded("describe a compile"):
-            describe_backend(self._writer.header, backend, devices)
-            self._writer.header.signature = signature()
         if options is not None and backend is not None:
             with guarded("keep a compile's input"):
                 reproducer.keep(self._writer, module, frontend, options, backend, constants=constants)
+        return self._open(backend, call["executable_devices"])
+
+    def _open(self, backend: Any, devices: Any) -> bool:
+        self._block.agree_on_path(lambda name: internals.first_proposal("irlens/recording", name))
+        with guarded("describe a compile"):
+            describe_backend(self._writer.header, backend, devices)
+            self._writer.header.signature = signature()
         return self._block.open(self._writer, self._frontend)
 
     def switched(self, options: Any) -> Any:
@@ -65,13 +72,32 @@ class Session:
         with guarded("read XLA's flags"):
             self._user = UserDump.of(UserFlags(call["options"]))
             reason = self._reason_for_second_compile()
-        return self._compile_twice(call, reason) if reason else self._compile(call, call["module"], call["options"])
+            # The program's own code must not run twice.
+            reason = None if reason and internals.call_into_python(call["module"]) else reason
+        if reason:
+            return self._compile_twice(call, reason)
+        executable = self._compile(call, call["module"], call["options"])
+        if self._raw:
+            with guarded("keep the dump options out of a serialized executable"):
+                executables.serialize_as(executable, _plainly(call))
+        return executable
 
     def record_result(self, executable: Any, *, is_cached: bool) -> None:
         """Record a compile whose passes were not seen, from its executable."""
         if is_cached and caches.follows_profiles():
             self._writer.note(caches.PROFILES_NOTE)
         self._close(executable, None, "cached" if is_cached else "complete", Messages(self._writer.directory))
+
+    def record_executable(self, executable: Any, module: Any | None, reason: str) -> None:
+        """Record what is left of a compile from before the block. Without its module that is only the final IR."""
+        if module is None:
+            self._frontend = Snapshot("frontend", executable.hlo_modules()[0].to_string(), language=HLO)
+        else:
+            text = print_frontend(module, constants=self._block.settings.constants).text
+            self._frontend = Snapshot("frontend", text, language=MLIR)
+        self._writer.note(reason)
+        if self._open(executable.client, executable.local_devices()):
+            self._close(executable if module else None, None, "cached", Messages(self._writer.directory))
 
     def dumping(self, options: Any) -> Any:
         """A copy of the compile options that makes XLA dump."""
@@ -187,3 +213,14 @@ class Session:
         if executable is not None:
             final = Snapshot("final", executable.hlo_modules()[0].to_string(), language=HLO)
             self._writer.add(Pass(ALL_PASSES, self._frontend, final))
+
+
+def _plainly(call: Call) -> Callable[[], Any]:
+    """The same compile, as it would be without irlens."""
+    options = call["options"]
+    if internals.process()[1] > 1:
+        # The other ranks may not serialize, and this one knows what the autotuner chose.
+        unshared = dict(options.env_option_overrides) | {"xla_gpu_shard_autotuning": False}
+        options = dump_options.with_overrides(options, unshared)
+    # JAX keeps the executable for as long as the module lives, so the executable must not keep that module alive.
+    return call.replacing(module=internals.copied(call["module"]), options=options).proceed

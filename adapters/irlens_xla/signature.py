@@ -13,7 +13,8 @@ from typing import Any
 from irlens_instrument.record.runs import this_run
 from irlens_instrument.record.spelling import spelled
 from irlens_xla.cache_key import definition, field_objects, object_number, structure, unique_objects
-from irlens_xla.internals import is_eager_operation, jax_frames
+from irlens_xla.eager import is_eager_operation
+from irlens_xla.internals import jax_frames
 
 _TRANSFORMATION = re.compile(r"_pjit_(?:batcher|jvp|lineariz|transpose)")
 

@@ -12,11 +12,12 @@ from typing import Literal, NamedTuple
 
 from irlens_instrument.phrases import counted, listed
 
-Cause = Literal["eager", "size-limit", "write-failed", "internal-error"]
+Cause = Literal["eager", "size-limit", "write-failed", "trace-dropped", "internal-error"]
 
 _LOSSES: dict[Cause, str] = {
     "size-limit": "recording stopped at IRLENS_MAX_BYTES",
     "write-failed": "a write failed",
+    "trace-dropped": "a function was already compiled and its trace was gone",
     "internal-error": "irlens failed while it recorded",
 }
 _LINE = re.compile(r"(\d{1,9}) (.+)")

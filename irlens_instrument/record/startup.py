@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import atexit
 import os
-import shlex
 import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from irlens_instrument.dumps.locations import PREFIX
+from irlens_instrument.phrases import command
 from irlens_instrument.record import adapters, directories, problems, settings, trials
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.trace import warn_if_empty, why_empty
@@ -59,7 +59,7 @@ def _report(block: Block, process: int, expected: bool, earlier: set[Path]) -> N
     if _dumps_in(block.path) - earlier:
         with suppress(OSError, ValueError):
             where = block.path.relative_to(Path.cwd()) if block.path.is_relative_to(Path.cwd()) else block.path
-            _say(f"recorded. Next: irlens passes {shlex.quote(str(where))}")
+            _say(f"recorded. Next: {command('irlens', 'passes', where)}")
     elif block.recorded:
         _say(f"nothing was recorded. {block.path} was deleted or moved while the program ran. [nothing-recorded]")
     elif expected:

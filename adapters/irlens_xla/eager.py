@@ -1,0 +1,52 @@
+"""Telling JAX's compiles for operations outside any `jit` from the user's, by JAX's frames."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from irlens_xla.internals import JAX_DIRECTORY, jax_frames
+
+_LOOPS = ("scan", "while")
+
+
+def is_trivial_operation(name: str, devices: int) -> bool:
+    """Whether the running compile is that of an eager operation on one device, with no loop."""
+    return devices <= 1 and is_eager_operation(name) and not _has_loop(_called_jaxpr(), set())
+
+
+def is_eager_operation(name: str) -> bool:
+    """Such operations are jitted functions too, but JAX's own. When in doubt, a compile counts as the user's."""
+    jaxpr = _called_jaxpr()
+    origin = getattr(getattr(getattr(jaxpr, "jaxpr", jaxpr), "debug_info", None), "func_src_info", None) or ""
+    # `pmap` jits a wrapper of its own around the user's function.
+    is_jaxs = JAX_DIRECTORY in origin and "pmap.py" not in origin and "linear_util.py" not in origin
+    if name == "jit_call_exported" or not is_jaxs:
+        return False
+    frames = list(jax_frames())
+    # It is JAX's code, but the user may have jitted it, as in `jax.jit(jnp.sin)`.
+    outermost = next((frame for frame in reversed(frames) if "traceback_util" not in frame.f_code.co_filename), None)
+    if outermost is None or outermost.f_code.co_name != "cache_miss":
+        return True
+    function = outermost.f_locals.get("fun")
+    plain = inspect.unwrap(function) if callable(function) else None
+    exported = getattr(plain, "__globals__", {}).get(getattr(plain, "__name__", None))
+    return getattr(exported, "_fun", None) is function
+
+
+def _called_jaxpr() -> Any:
+    calls = (frame for frame in jax_frames() if frame.f_code.co_name == "_pjit_call_impl_python")
+    return next((frame.f_locals.get("jaxpr") for frame in calls), None)
+
+
+def _has_loop(jaxpr: Any, visited: set[int]) -> bool:
+    """In the jaxpr, and not in the module, where on a CPU even a random number takes a loop."""
+    visited.add(id(jaxpr))
+    for equation in jaxpr.eqns:
+        if equation.primitive.name in _LOOPS:
+            return True
+        for value in equation.params.values():
+            for inner in value if isinstance(value, tuple) else [value]:
+                if hasattr(inner, "eqns") and id(inner) not in visited and _has_loop(inner, visited):
+                    return True
+    return False

@@ -1,0 +1,111 @@
+"""Recording the functions that were compiled before a block began, and that it calls.
+
+The program keeps the executable that it has. The module that JAX still holds is compiled once more, only for the
+recording, so none of the program's Python runs again.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from irlens_instrument.record.blocks import Block, block_for
+from irlens_instrument.record.patching import Call
+from irlens_instrument.record.problems import guarded
+from irlens_xla import dispatch, eager, internals
+from irlens_xla.executables import Tag, tag_of
+from irlens_xla.session import Session
+from irlens_xla.shared_hooks import SharedHooks
+
+_ADVICE = "To see its passes, record its first call, or use IRLENS_DUMP."
+
+
+class WarmFunctions:
+    def __init__(self, compiles_so_far: Callable[[], int]) -> None:
+        """`compiles_so_far` counts those of the current thread that got past the caches in memory."""
+        self._compiles_so_far = compiles_so_far
+        self._hooks = SharedHooks()
+        self._known: dict[Block, WeakSet[Tag]] = {}
+        """For each block, the executables that it has had."""
+        self._followed: WeakKeyDictionary[object, set[Hashable]] = WeakKeyDictionary()
+        """The calls since a block last began or ended."""
+
+    @contextmanager
+    def recorded_in(self, block: Block) -> Iterator[None]:
+        with self._hooks.hold("warm", self._hooked):
+            self._known[block], self._followed = WeakSet(), WeakKeyDictionary()
+            try:
+                yield
+            finally:
+                del self._known[block]
+                self._followed = WeakKeyDictionary()
+
+    @contextmanager
+    def _hooked(self) -> Iterator[None]:
+        with ExitStack() as hooks:
+            hooks.enter_context(dispatch.around_executables(self._of_lowering, self._of_pmap))
+            hooks.enter_context(dispatch.after_warm_calls(self._called))
+            yield
+
+    def _called(self, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
+        with guarded("record a function that is already compiled"):
+            try:
+                if self._is_new_call(function, args, kwargs):
+                    dispatch.follow(function, args, kwargs)
+            except dispatch.TraceDropped:
+                name = f"jit_{getattr(function, '__name__', '')}"
+                if block := block_for(name):
+                    block.omit(name, "trace-dropped", internals.process()[0])
+
+    def _is_new_call(self, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bool:
+        if (key := dispatch.call_key(function, args, kwargs)) is None:
+            return False
+        owner, signature = key
+        calls = self._followed.setdefault(owner, set())
+        count = len(calls)
+        # Another thread may have another block.
+        calls.add((threading.get_ident(), signature))
+        return len(calls) > count
+
+    def _of_lowering(self, call: Call) -> Any:
+        earlier = self._compiles_so_far()
+        compiled = call.proceed()
+        with guarded("record a function that is already compiled"):
+            module, executable = call["self"].stablehlo(), compiled.xla_executable
+            name = internals.module_name(module)
+            is_trivial = eager.is_trivial_operation(name, dispatch.device_count(compiled))
+            block = self._claim(name, executable, is_trivial=is_trivial, is_warm=earlier == self._compiles_so_far())
+            if block and (feature := internals.call_into_python(module)):
+                reason = f"{name} was already compiled, and another compile would run its {feature} again."
+                Session(block, name).record_executable(executable, module, f"{reason} {_ADVICE}")
+            elif block:
+                # A failure is in the recording, and is not the program's.
+                with suppress(Exception):
+                    call.proceed(self=dispatch.uncompiled(call["self"]))
+        return compiled
+
+    def _of_pmap(self, call: Call) -> Any:
+        earlier = self._compiles_so_far()
+        run = call.proceed()
+        with guarded("record a function that is already compiled"):
+            if executable := dispatch.executable_of_pmap(run):
+                name = executable.hlo_modules()[0].name
+                if block := self._claim(name, executable, is_warm=earlier == self._compiles_so_far()):
+                    reason = f"{name} was already compiled, and this JAX keeps no trace of a pmap."
+                    Session(block, name).record_executable(executable, None, f"{reason} {_ADVICE}")
+        return run
+
+    def _claim(self, name: str, executable: Any, *, is_trivial: bool = False, is_warm: bool = True) -> Block | None:
+        """The block that has yet to record this executable, and from now on counts as having had it."""
+        wanting = block_for(name, eager=is_trivial)
+        block = wanting or block_for(name)
+        known = self._known.get(block) if block else None
+        if block is None or known is None or tag_of(executable) in known:
+            return None
+        known.add(tag_of(executable))
+        if is_warm and not wanting:
+            block.omit(name, "eager", internals.process()[0])
+        return wanting if is_warm else None
