@@ -1,11 +1,17 @@
 """The one exception that reading raises, and how other exceptions are put into a message."""
 
+from irlens_instrument.phrases import printable
+
 
 class InputError(Exception):
     """Input that cannot be read, or a request that it cannot answer.
 
     The message is for the user: it says what is wrong, where, and what to do.
     """
+
+    def __str__(self) -> str:
+        # Python prints it if nobody catches it, and it may quote a dump.
+        return printable(super().__str__())
 
 
 class MissingPass(InputError):

@@ -1,10 +1,15 @@
-"""Counts, lists and commands in a sentence."""
+"""Counts, lists and commands in a sentence, and text that is safe on a terminal."""
 
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
+
+# A lone surrogate stands for a byte of a file's name, and some streams write it as that byte.
+_CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_ASCII_CONTROLS = bytes([*range(9), *range(11, 32), 127])
 
 
 def counted(number: int, noun: str) -> str:
@@ -14,6 +19,13 @@ def counted(number: int, noun: str) -> str:
 def listed(items: Sequence[object], most: int = 12) -> str:
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + more
+
+
+def printable(text: str) -> str:
+    """Text from a dump with its control characters spelled out, so that it cannot drive the terminal."""
+    if text.isascii() and len(text.encode().translate(None, _ASCII_CONTROLS)) == len(text):
+        return text
+    return re.sub(_CONTROL, lambda control: control[0].encode("unicode_escape").decode(), text)
 
 
 def command(*words: str | int | os.PathLike[str]) -> str:

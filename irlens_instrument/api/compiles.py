@@ -14,6 +14,7 @@ from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of,
 from irlens_instrument.analysis.selection import find_pass
 from irlens_instrument.api.questions import Questions
 from irlens_instrument.dumps import model
+from irlens_instrument.phrases import printable
 
 if TYPE_CHECKING:
     from irlens_instrument.api.results.diff import DiffResult
@@ -87,7 +88,7 @@ class Pass:
         return effect_of(self._compile, Detail(), self._step)
 
     def __repr__(self) -> str:
-        return f"<Pass {self.id} {self.name}>"
+        return printable(f"<Pass {self.id} {self.name}>")
 
     def _repr_html_(self) -> str:
         from irlens_instrument.api.results.diff import around_pass, diff
@@ -157,7 +158,7 @@ class Compile(Questions):
         return {name: self.artifacts[name] for name in self._compile.code}
 
     def __repr__(self) -> str:
-        return f"<Compile {self.name} ({self.compiler}, {self.status})>"
+        return printable(f"<Compile {self.name} ({self.compiler}, {self.status})>")
 
     def _repr_html_(self) -> str | None:
         return notebook_view([self])

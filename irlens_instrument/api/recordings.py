@@ -14,6 +14,7 @@ from irlens_instrument.api.questions import Input, Questions
 from irlens_instrument.dumps import locations
 from irlens_instrument.dumps.passes import Level
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import printable
 from irlens_instrument.record.problems import warn
 from irlens_instrument.record.settings import Settings
 from irlens_instrument.record.trace import recording
@@ -63,7 +64,7 @@ class Recording(Questions):
         return replace(self._opened, listings=listings)
 
     def __repr__(self) -> str:
-        return f"<Recording {self.path}>"
+        return printable(f"<Recording {self.path}>")
 
     def _repr_html_(self) -> str | None:
         from irlens_instrument.api.compiles import notebook_view

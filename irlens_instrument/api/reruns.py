@@ -16,6 +16,7 @@ from irlens_instrument.api.results.result import require_choice
 from irlens_instrument.dumps.choice import matching
 from irlens_instrument.dumps.model import Level
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import printable
 from irlens_instrument.record import adapters
 from irlens_instrument.record.problems import warn
 from irlens_instrument.rerun.bisect import bisection
@@ -141,6 +142,4 @@ def _described(run: Run) -> str:
 
 
 def _print_progress(text: str) -> None:
-    from irlens_instrument.report.terminal import printable
-
     print(f"irlens: {printable(text)}", file=sys.stderr, flush=True)

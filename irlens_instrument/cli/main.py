@@ -9,11 +9,13 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
+from typing import NoReturn
 
 from irlens_instrument import __version__
 from irlens_instrument.cli.output import note
 from irlens_instrument.cli.ticker import ticking
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import printable
 
 # Each is a module here with `add_arguments` and `run`. Only the one that is used gets imported.
 COMMANDS = {
@@ -33,6 +35,12 @@ COMMANDS = {
     "rewrite": "turn each all-gather of which a device keeps one shard into a collective-permute",
     "view": "write all of it as one HTML file, and open that in a browser",
 }
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # It may quote a file's name that a glob has put on the command line.
+        super().error(printable(message))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -68,7 +76,7 @@ def _dispatch(arguments: list[str]) -> int:
         _overview().parse_args(arguments or ["--help"])
     name = arguments.pop(0) if arguments[0] in COMMANDS else _shorthand(arguments[0])
     command = import_module(f"{__package__}.{name}")
-    parser = argparse.ArgumentParser(prog=f"irlens {name}", description=COMMANDS[name].capitalize() + ".")
+    parser = _Parser(prog=f"irlens {name}", description=COMMANDS[name].capitalize() + ".")
     command.add_arguments(parser)
     parse = getattr(command, "parse", None) or argparse.ArgumentParser.parse_intermixed_args
     # Analyses make millions of small objects and few cycles.
@@ -90,7 +98,7 @@ def _shorthand(first: str) -> str:
 
 
 def _overview() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="irlens",
         description="What did each compiler pass do to my program?",
         epilog="`irlens FILE` is short for `irlens skeleton FILE`. `irlens COMMAND --help` says more.",

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from itertools import islice
 
 from irlens_instrument.cli import ticker
-from irlens_instrument.report.terminal import Pen, printable
+from irlens_instrument.phrases import printable
+from irlens_instrument.report.terminal import Pen
 
 
 def pen() -> Pen:

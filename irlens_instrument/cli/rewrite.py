@@ -17,10 +17,9 @@ from irlens_instrument.cli.output import note, write
 from irlens_instrument.dumps.pasted import modules_in
 from irlens_instrument.dumps.text import decode, origin_of, read_bytes
 from irlens_instrument.errors import InputError
-from irlens_instrument.phrases import command
+from irlens_instrument.phrases import command, printable
 from irlens_instrument.report.check import FULL_CONSTANTS
 from irlens_instrument.report.rewrite import rewrite_notes
-from irlens_instrument.report.terminal import printable
 from irlens_instrument.transforms.rewrite import require_hlo, rewrite
 
 _ELIDED = re.compile(r"constant\([^\n=]*?\.\.\.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -10,7 +9,7 @@ from fnmatch import fnmatchcase
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.unrecorded import Unrecorded
 from irlens_instrument.errors import InputError
-from irlens_instrument.phrases import listed
+from irlens_instrument.phrases import command, listed
 
 Needs = Callable[[Listing], int]
 """The bytes of memory that a compile needs, or 0."""
@@ -67,9 +66,9 @@ def how_to_replay(recording: Recording, listing: Listing, compile: Compile) -> l
     """A sentence with the command that supplies its passes, if it lacks them and there is one."""
     if compile.level != "final" or compile.reproducer is None:
         return []
-    module = f" --module {recording.listings.index(listing) + 1}" if len(recording.listings) > 1 else ""
-    command = f"irlens replay {shlex.quote(str(recording.path))}{module}"
-    return [f"{compile.name} was recorded without its passes. `{command}` supplies them."]
+    module = ["--module", str(recording.listings.index(listing) + 1)] if len(recording.listings) > 1 else []
+    replay = command("irlens", "replay", recording.path, *module)
+    return [f"{compile.name} was recorded without its passes. `{replay}` supplies them."]
 
 
 def _alike(one: Listing, other: Listing) -> bool:

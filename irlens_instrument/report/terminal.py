@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import io
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal
+
+from irlens_instrument.phrases import printable as printable
 
 if TYPE_CHECKING:
     from rich.style import Style
@@ -16,16 +17,6 @@ Cell = str | tuple[str, str]
 """Text, or text with a `rich` style."""
 
 STATUS_STYLES = {"no-op": "dim", "renamed": "cyan", "changed": "yellow", "failed": "bold red", "unknown": "magenta"}
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_ASCII_CONTROLS = bytes([*range(9), *range(11, 32), 127])
-
-
-def printable(text: str) -> str:
-    """Text from a dump with its control characters spelled out, so that it cannot drive the terminal."""
-    if text.isascii() and len(text.encode().translate(None, _ASCII_CONTROLS)) == len(text):
-        return text
-    return _CONTROL.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
 
 
 @dataclass(frozen=True)

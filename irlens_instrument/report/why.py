@@ -13,7 +13,7 @@ from irlens_instrument.analysis.why.line import Outcome
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.ir.lineage import Resharding, Subject
 from irlens_instrument.ir.memory.model import Buffer
-from irlens_instrument.phrases import counted, listed
+from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.report.blame import event_row
 from irlens_instrument.report.check import executions, introduced
 from irlens_instrument.report.terminal import Cell, Pen, size
@@ -62,7 +62,9 @@ def outcome_as_text(outcome: Outcome, subject: str, pen: Pen) -> Iterator[str]:
     yield from pen.table([">#", "pass", "event", "executions"], (event_row(run)[:4] for run in runs[:_MOST_ROWS]))
     if hidden := len(blame.events) - sum(map(len, runs[:_MOST_ROWS])):
         what = counted(hidden, "more event") + (" that cancel out" if len(runs) <= _MOST_ROWS else "")
-        yield pen(f"... and {what}: see `irlens blame --source {subject} --all`.")
+        # Joined to its flag, a file's name may start with a dash.
+        source = [f"--source={subject}"] if subject.startswith("-") else ["--source", subject]
+        yield pen(f"... and {what}: see `{command('irlens', 'blame', *source, '--all')}`.")
 
 
 def _became(outcome: Outcome) -> str:

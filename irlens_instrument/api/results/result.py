@@ -11,8 +11,9 @@ from typing import Any
 
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import printable
 from irlens_instrument.report.scope import as_json as scope_as_json
-from irlens_instrument.report.terminal import Pen, printable
+from irlens_instrument.report.terminal import Pen
 
 _LINES_IN_REPR = 60
 
