@@ -13,6 +13,7 @@ from irlens_instrument.report.terminal import Cell, Pen, size
 
 _STYLES = {"failed": "bold red", "incomplete": "red", "cached": "cyan"}
 _MOST_CAUSES = 3
+_RESOURCES = ("shared_bytes", "registers", "spill_bytes", "registers_unknown_because")
 
 
 class Row(NamedTuple):
@@ -51,7 +52,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "signature": listing.invocation.signature and concealed_signature(listing.invocation.signature),
             "config": concealed(listing.invocation.config),
             "recompiled_because": list(causes),
-            **({key: getattr(taken, key) for key in ("shared_bytes", "registers", "spill_bytes")} if taken else {}),
+            **({key: getattr(taken, key) for key in _RESOURCES} if taken else {}),
         }
         for number, listing, causes, taken in rows
     ]
@@ -62,6 +63,7 @@ def _cells(row: Row, has_ranks: bool) -> list[Cell]:
     listing, taken = row.listing, row.resources or Resources()
     invocation = listing.invocation
     spills = f" ({size(taken.spill_bytes)} spilled)" if taken.spill_bytes else ""
+    unknown = f"unknown: {taken.registers_unknown_because}" if taken.registers_unknown_because else ""
     return [
         str(row.number),
         listing.name,
@@ -73,6 +75,6 @@ def _cells(row: Row, has_ranks: bool) -> list[Cell]:
         os.path.basename(invocation.site or ""),
         " ".join(f"{key}={value}" for key, value in concealed(invocation.config or {}).items()),
         "" if taken.shared_bytes is None else size(taken.shared_bytes),
-        "" if taken.registers is None else f"{taken.registers}{spills}",
+        unknown if taken.registers is None else f"{taken.registers}{spills}",
         str(listing.path),
     ]

@@ -17,6 +17,7 @@ class Resources(NamedTuple):
     registers: int | None = None
     spill_bytes: int | None = None
     notes: tuple[str, ...] = ()
+    registers_unknown_because: str | None = None
 
 
 def resources(listing: Listing, *, may_compile: bool) -> Resources:
@@ -24,7 +25,9 @@ def resources(listing: Listing, *, may_compile: bool) -> Resources:
         compile = listing.open()
         read = compile.conventions.kernels
         kernels, notes = read(compile, may_compile) if read else ((), ())
-        fullest = max(kernels, key=lambda each: each.registers or 0, default=None)
+        # A kernel whose registers are unknown may be the fullest.
+        unknown = next((kernel for kernel in kernels if kernel.registers is None), None)
+        fullest = unknown or max(kernels, key=lambda kernel: kernel.registers or 0, default=None)
         counts = (fullest.registers, fullest.spill_bytes) if fullest else (None, None)
-        return Resources(final_need(compile), *counts, tuple(notes))
+        return Resources(final_need(compile), *counts, tuple(notes), fullest.unknown_because if fullest else None)
     return Resources()

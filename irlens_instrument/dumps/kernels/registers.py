@@ -3,60 +3,79 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from irlens_instrument.dumps.kernels import nvcc
+from irlens_instrument.dumps.kernels import nvcc, ptxas
+from irlens_instrument.dumps.kernels.ptxas import Entry
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.ir.memory.model import Kernel
+from irlens_instrument.ir.memory.targets import architecture
 
 _ENTRY = re.compile(r'extern "C" __global__ void (?:__\w+__\([^()]*+\) )*+(\w++)\(')
-_CODE = (".cu", ".hip")
+_NO_LOG = "the dump has no log of ptxas"
 
 
 def kernels(compile: Compile, may_compile: bool) -> tuple[Sequence[Kernel], Sequence[str]]:
-    """A log of ptxas in the dump comes first. Otherwise the generated code is compiled once more."""
-    codes = [read_text(compile.artifacts[name]) for name in compile.code if name.endswith(_CODE)]
-    logs = [read_text(path) for name, path in compile.artifacts.items() if "ptxas" in name]
-    found = parse("\n".join([*logs, *compile.warnings, *(step.log for step in compile.passes)]))
-    for name in (name for name in compile.code if name.endswith(".amdgcn")):
-        found |= {each.function: each for each in _in_amdgcn(read_text(compile.artifacts[name]))}
+    """The code says which kernels there are. Of CUDA code with no log of its own, nvcc is asked once more."""
+    logs = _logs(compile)
+    found: list[Kernel] = []
     notes: list[str] = []
-    for code in codes:
-        names = list(dict.fromkeys(_ENTRY.findall(code)))
-        if may_compile and not found.keys() >= set(names):
-            try:
-                log, remarks = nvcc.verbose_log(code, compile.configuration)
-                found |= parse(log)
-                notes += remarks
-            except nvcc.Unavailable as reason:
-                notes.append(f"the registers are unknown, since {reason}.")
-        found |= {name: Kernel(name) for name in names if name not in found}
-    return list(found.values()), notes
+    for name in compile.code:
+        if name.endswith(".amdgcn"):
+            found += list(_in_amdgcn(read_text(compile.artifacts[name]))) or [_cut_short(compile, name)]
+        elif name.endswith(".ptx"):
+            entries = ptxas.entries_in(read_text(compile.artifacts[name]))
+            found += [_logged(entry, logs, _NO_LOG) for entry in entries] or [_cut_short(compile, name)]
+        elif name.endswith((".cu", ".hip")):
+            found += _of_source(compile, read_text(compile.artifacts[name]), logs, notes, may_compile=may_compile)
+    if not found:
+        names = dict.fromkeys(name for log in logs.values() for name in ptxas.names_in(log))
+        found = [_logged(Entry(name, None), logs, None) for name in names]
+    return list({kernel.function: kernel for kernel in found}.values()), notes
 
 
-def parse(log: str) -> dict[str, Kernel]:
-    found = {}
-    for name, report in re.findall(r"Compiling entry function '(\w++)'((?:(?!Compiling entry)[\s\S])*+)", log):
-        # The functions that a kernel calls have properties of their own.
-        own = re.search(rf"Function properties for {name}\s[\s\S]*?spill loads", report)
-        frame = own[0] if own else ""
-        if used := re.search(r"Used (\d{1,9}) registers.*", report):
-            stores, loads, stack = (_bytes(frame, what) for what in ("spill stores", "spill loads", "stack frame"))
-            found[name] = Kernel(name, int(used[1]), stores, loads, stack, _bytes(used[0], "smem") or 0)
-    return found
+def _logs(compile: Compile) -> dict[str, str]:
+    """By what a message calls each."""
+    logs = {name: read_text(path) for name, path in compile.artifacts.items() if "ptxas" in name and path.exists()}
+    printed = "\n".join([*compile.warnings, *(step.log for step in compile.passes), ""])
+    return logs | ({"the compiler's output": printed} if ptxas.names_in(printed) else {})
+
+
+def _logged(entry: Entry, logs: Mapping[str, str], without_log: str | None) -> Kernel:
+    answers = [ptxas.kernel_in(log, origin, entry) for origin, log in logs.items()]
+    known = [kernel for kernel in answers if kernel.registers is not None]
+    return (known or answers or [Kernel(entry.name, unknown_because=without_log)])[-1]
+
+
+def _of_source(
+    compile: Compile, code: str, logs: Mapping[str, str], notes: list[str], *, may_compile: bool
+) -> list[Kernel]:
+    target = architecture(compile.configuration.target or "")
+    entries = [Entry(name, target) for name in dict.fromkeys(_ENTRY.findall(code))]
+    logged = [_logged(entry, logs, None) for entry in entries]
+    if not may_compile or all(kernel.registers is not None for kernel in logged):
+        return logged
+    notes += (f"{kernel.unknown_because}, so it is not used." for kernel in logged if kernel.unknown_because)
+    try:
+        log, remarks = nvcc.verbose_log(code, compile.configuration)
+    except nvcc.Unavailable as reason:
+        notes.append(f"the registers are unknown, since {reason}.")
+        return [kernel if kernel.registers else kernel._replace(unknown_because=str(reason)) for kernel in logged]
+    notes += remarks
+    return [ptxas.kernel_in(log, "the output of nvcc", entry) for entry in entries]
+
+
+def _cut_short(compile: Compile, artifact: str) -> Kernel:
+    return Kernel(compile.name, unknown_because=f"{artifact} is cut short")
 
 
 def _in_amdgcn(code: str) -> Iterator[Kernel]:
     """Its registers are the vector ones, and each that is spilled takes four bytes."""
-    for entry in re.split(r"\n  - ", code.rpartition("amdhsa.kernels:")[2])[1:]:
+    metadata, end, _ = code.rpartition("amdhsa.kernels:")[2].partition(".end_amdgpu_metadata")
+    for entry in re.split(r"\n  - ", metadata)[1:] if end else ():
         fields = dict(re.findall(r"(?m)^ {0,4}\.(\w++): ++(\S++)$", entry))
         counts = [fields.get(key, "") for key in ("vgpr_count", "vgpr_spill_count", "private_segment_fixed_size")]
-        if "name" in fields and all(re.fullmatch(r"\d{1,9}", each) for each in counts):
+        if "name" in fields and all(re.fullmatch(r"\d{1,9}", count) for count in counts):
             registers, spilled, stack = map(int, counts)
             yield Kernel(fields["name"], registers, 4 * spilled, None, stack)
-
-
-def _bytes(text: str, what: str) -> int | None:
-    match = re.search(rf"(\d{{1,12}}) bytes {what}", text)
-    return int(match[1]) if match else None

@@ -53,7 +53,7 @@ def _overview(surveys: Sequence[Survey], differences: Sequence[Difference]) -> I
     by_name = {each.function: each for each in kernels[1]}
     for kernel in kernels[0]:
         other = kernels[1][0] if len(kernels[0]) == len(kernels[1]) == 1 else by_name.get(kernel.function)
-        if other and (kernel.registers or other.registers):
+        if other and any(side.registers or side.unknown_because for side in (kernel, other)):
             counts = [kernel.registers, other.registers]
             yield [f"{kernel.function}, registers", *_figures(counts, lambda n: "unknown" if n is None else str(n))]
             yield ["  spill stores", *_figures([kernel.spill_bytes, other.spill_bytes], text.exact)]

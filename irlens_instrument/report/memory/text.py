@@ -245,7 +245,8 @@ def _share(usage: Usage, part: int) -> str:
 
 def _kernel(kernel: Kernel) -> str:
     if kernel.registers is None:
-        return f"{kernel.function}: registers unknown"
+        reason = f", since {kernel.unknown_because}" if kernel.unknown_because else ""
+        return f"{kernel.function}: registers unknown{reason}"
     spills = "no spills" if kernel.spill_bytes == 0 else f"{exact(kernel.spill_bytes)} of spill stores"
     spills += f" and {exact(kernel.spill_load_bytes)} of spill loads" if kernel.spill_load_bytes else ""
     stack = f", {exact(kernel.stack_bytes)} of stack" if kernel.stack_bytes else ""

@@ -55,7 +55,7 @@ def _of_itself(instruction: Instruction) -> tuple[frozenset[str], str] | None:
 
 
 def _applied(module: HloModule, instruction: Instruction) -> list[Computation]:
-    """What an instruction runs as often as it likes, as a sort or a custom call does. A scan's steps are not counted."""
+    """What an instruction runs as often as it likes, as a sort, a scan or a custom call does."""
     if instruction.opcode.endswith(("-done", "-update")):
         return []
     counted = [] if instruction.opcode == "scan" else [module.callee(name) for name in callee_names(instruction)]
