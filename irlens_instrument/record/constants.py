@@ -1,0 +1,66 @@
+"""Replacing large constants in a text by their digests. They can be the user's weights or data."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+
+from irlens_instrument.ir.mlir.elision import ELIDED
+
+MOST_ELEMENTS = 64
+_MOST_BYTES = MOST_ELEMENTS // 2
+"""Generated code has only bytes, of which one may hold two elements."""
+
+_LLVM = re.compile(
+    r"^(?P<head>@(?!\.str)[^\n]*? (?:constant|global) [^\n]*?[\]>}] )"
+    r'(?P<value>c"[^"\n]*+"|[\[<{][^\n]*[\]>}])(?P<tail>[^\n]*)',
+    re.MULTILINE,
+)
+_BYTE = re.compile(r"\\[0-9A-F]{2}|\\\\|.")
+_PTX = re.compile(r"(?P<head>\.(?:global|const) [^;=\n]*\]) = (?P<value>\{[^;]*\});")
+_MLIR = re.compile(r'\bdense<(?P<value>"0x[0-9A-F]*+"|\[[^>\n]*+)>(?P<type> : \w+<(?P<shape>(?:\d++x)*+))')
+_HLO = re.compile(r"(?P<head>\[(?P<shape>[\d,]++)\]\S* constant\()(?P<value>\{(?:[^()]++|\([^()]*+\))*+)\)")
+
+
+def digest(content: bytes | memoryview) -> str:
+    return f"sha256={hashlib.sha256(content).hexdigest()[:32]}"
+
+
+def without_constants_in_code(text: str) -> str:
+    """Of LLVM IR or PTX, which stays valid. It finds the globals, and not what an optimizer has made of them."""
+    return _PTX.sub(_ptx_global, _LLVM.sub(_llvm_global, text))
+
+
+def without_constants_in_ir(text: str) -> str:
+    """Of MLIR or HLO, as their printers leave a constant out."""
+    return _HLO.sub(_hlo_constant, _MLIR.sub(_mlir_constant, text))
+
+
+def _llvm_global(match: re.Match[str]) -> str:
+    value = match["value"]
+    if value.startswith('c"'):
+        # XLA pads a scalar with zeros.
+        unpadded = value[2:-1].rstrip("\\0")
+        is_large = len(_BYTE.findall(unpadded[: 3 * _MOST_BYTES + 1])) > _MOST_BYTES
+    else:
+        is_large = value.count(",") >= MOST_ELEMENTS or 'c"' in value
+    return f"{match['head']}undef{match['tail']} ; elided constant {digest(value.encode())}" if is_large else match[0]
+
+
+def _ptx_global(match: re.Match[str]) -> str:
+    most = _MOST_BYTES if re.search(r"\.[bsu]8 ", match["head"]) else MOST_ELEMENTS
+    is_large = match["value"].count(",") >= most
+    return f"{match['head']}; // elided constant {digest(match['value'].encode())}" if is_large else match[0]
+
+
+def _mlir_constant(match: re.Match[str]) -> str:
+    return ELIDED + match["type"] if _is_large(match["shape"]) else match[0]
+
+
+def _hlo_constant(match: re.Match[str]) -> str:
+    return f"{match['head']}{{...}})" if _is_large(match["shape"]) else match[0]
+
+
+def _is_large(shape: str) -> bool:
+    return math.prod(map(int, re.findall(r"\d+", shape))) > MOST_ELEMENTS
