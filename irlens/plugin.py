@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from irlens_instrument.analysis.check.rule import Dismissal, Problem, Rule
     from irlens_instrument.api.plugins import register
+    from irlens_instrument.credentials import concealed
     from irlens_instrument.dumps.model import Compile, Configuration, Reader
     from irlens_instrument.dumps.passes import ALL_PASSES, Pass, log_entry
     from irlens_instrument.dumps.snapshot import Snapshot
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
     from irlens_instrument.record.header import Header
     from irlens_instrument.record.patching import Call, HookMoved, find, hooked, patched, rerouted
     from irlens_instrument.record.problems import guarded, warn
-    from irlens_instrument.record.spelling import spelled
+    from irlens_instrument.record.runs import this_run
+    from irlens_instrument.record.spelling import concealer, spelled
     from irlens_instrument.record.trials import Switches, Trial, cache_directory
     from irlens_instrument.record.writer import CompileWriter, environment
 
@@ -74,6 +76,8 @@ __all__ = [
     "block_for",
     "cache_directory",
     "call_site",
+    "concealed",
+    "concealer",
     "environment",
     "find",
     "frames",
@@ -88,12 +92,14 @@ __all__ = [
     "register",
     "rerouted",
     "spelled",
+    "this_run",
     "warn",
 ]
 
 _HOMES = {
     "analysis.check.rule": "Dismissal Problem Rule",
     "api.plugins": "register",
+    "credentials": "concealed",
     "dumps.model": "Compile Configuration Reader",
     "dumps.passes": "Pass log_entry ALL_PASSES",
     "dumps.snapshot": "Snapshot",
@@ -115,7 +121,8 @@ _HOMES = {
     "record.header": "Header",
     "record.patching": "Call HookMoved hooked patched find rerouted",
     "record.problems": "guarded warn",
-    "record.spelling": "spelled",
+    "record.runs": "this_run",
+    "record.spelling": "concealer spelled",
     "record.trials": "Switches Trial cache_directory",
     "record.writer": "CompileWriter environment",
 }

@@ -12,14 +12,10 @@ from irlens_instrument.record.adapters import attach_optional
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
-from irlens_tilelang import bounds, compiles, internals, process_pool
-from irlens_tilelang.autotuner import Winners
+from irlens_tilelang import autotuner, bounds, cached, compiles, internals, process_pool
 
 
 class TileLangAdapter:
-    def __init__(self) -> None:
-        self._winners = Winners()
-
     def attach(self, hooks: ExitStack) -> None:
         if caches := trials.cache_directory():
             hooks.enter_context(internals.caching_in(caches / "tilelang"))
@@ -29,46 +25,46 @@ class TileLangAdapter:
             partial(internals.around_cached_compile, _cached_compile),
             "A kernel that is in the cache is not recorded, unless TILELANG_DISABLE_CACHE=1",
         )
-        optional(partial(internals.around_tuning, self._winners.tune), "An autotuner's cached result is not recorded")
+        optional(partial(internals.around_tuning, autotuner.tune), "An autotuner's cached result is not recorded")
         optional(process_pool.attached, "A pool of processes is recorded only under IRLENS_DUMP, with an empty cache")
 
     def bypass_caches(self, block: Block) -> None:
         optional = partial(attach_optional, block.cleanup, "tilelang")
         optional(
-            partial(internals.around_autotuned_call, self._winners.call_autotuned),
+            partial(internals.around_autotuned_call, autotuner.call_autotuned),
             "A @tilelang.autotune function that was called before the block is not recorded",
         )
-        if not block.settings.bypasses_caches():
-            return
-        seen: set[int] = set()
+        # `irlens bisect` has seen each kernel's first compile.
+        if block.settings.bypasses_caches() and not trials.is_running():
+            optional(
+                partial(internals.around_jit_call, partial(_call_jitted, block)),
+                "A @tilelang.jit function that was called before the block is not recorded",
+            )
 
-        def call(original: Callable[..., Any], jitted: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if id(jitted) not in seen:
-                seen.add(id(jitted))
-                with guarded("set a jitted function's kernels aside"):
-                    block.cleanup.enter_context(internals.emptied(jitted))
-            return original(jitted, *args, **kwargs)
 
-        optional(
-            partial(internals.around_jit_call, call),
-            "A @tilelang.jit function that was called before the block is not recorded",
-        )
+def _call_jitted(block: Block, original: Callable[..., Any], jitted: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """It is recorded before the call, which in the eager style is also a launch, and so may fail."""
+    with guarded("record a kernel that was compiled earlier"):
+        arguments = internals.with_tuned_parameters(kwargs)
+        kernel = internals.warm_kernel(jitted, args, arguments)
+        if kernel is not None and compiles.block_of(kernel.prim_func) is block and cached.is_new(block, kernel):
+            with compiles.known(call=internals.described_call(jitted, args, arguments)):
+                cached.record(block, kernel)
+    return original(jitted, *args, **kwargs)
 
 
 def _cached_compile(call: Call) -> Any:
-    """Bypass the cache for this kernel alone. Disabling the cache would also make the autotuner tune again."""
     block = config = None
-    with guarded("bypass TileLang's kernel cache"):
+    with guarded("look into TileLang's kernel cache"):
         block = compiles.block_of(call["func"])
         config = internals.config_in_batch(call["func"]) if block else None
     if block is None:
         return call.proceed()
     with compiles.known(config=config, cache_bypassed=block.settings.bypasses_caches()):
-        if block.settings.bypasses_caches():
-            return internals.as_if_empty(call["self"], lambda empty: call.proceed(self=empty))
         count = compiles.Count()
         kernel = call.proceed()
-        if not count.on_this_thread:
-            with guarded("record a hit in TileLang's kernel cache"):
-                compiles.record_hit(block, call["func"], kernel)
+        with guarded("record a hit in TileLang's kernel cache"):
+            cached.is_new(block, kernel)
+            if not count.on_this_thread:
+                cached.record(block, kernel, func=call["func"])
         return kernel

@@ -9,6 +9,7 @@ from typing import Any, TypedDict, Unpack
 
 import tilelang
 
+from irlens_instrument.credentials import concealed
 from irlens_instrument.record import callers
 from irlens_instrument.record.blocks import Block, block_for
 from irlens_instrument.record.header import Header
@@ -26,7 +27,10 @@ class Known(TypedDict, total=False):
     site: str | None
     config: dict[str, Any] | None
     cache_bypassed: bool
-    note: str
+    note: str | None
+    call: internals.JitCall | None
+    source: str
+    """The device code of the cached kernel that the program runs, of which this compile is a repetition."""
 
 
 class _Thread(threading.local):
@@ -87,6 +91,7 @@ def compiler(phase: Callable[[], str] = str) -> Compiler:
         internals.without_group_suffix,
         groups_kernels=True,
         offer=switches.switches,
+        running_code=_thread.known.get("source"),
         how_to_configure="give pass_configs={} to tilelang.jit or tilelang.compile.",
     )
 
@@ -107,14 +112,14 @@ def _identify(header: Header) -> None:
     known = _thread.known
     header.site = known.get("site", header.site)
     header.cache_bypassed = known.get("cache_bypassed", False)
-    header.config = plain(known.get("config") or internals.config_being_tuned())
-    if "note" in known:
-        header.notes.append(known["note"])
+    header.config = concealed(plain(known.get("config") or internals.config_being_tuned()))
+    if note := known.get("note"):
+        header.notes.append(note)
     if header.site is None and len(sites := set(map(callers.call_site, internals.waiting_callers()))) == 1:
         (header.site,) = sites
-    if header.signature and (call := internals.jit_call()):
+    if header.signature and (call := known.get("call") or internals.jit_call()):
         header.signature["function"], arguments = call
-        static = {name: spelled(value) for name, value in arguments.items() if not hasattr(value, "shape")}
+        static = {name: spelled(value, name) for name, value in arguments.items() if not hasattr(value, "shape")}
         header.signature["static"] = static
 
 

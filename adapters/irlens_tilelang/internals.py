@@ -8,7 +8,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -19,25 +19,17 @@ from irlens_instrument.record.detached import run_detached
 from irlens_instrument.record.patching import Hook, HookMoved, find, hooked, patched
 
 _KERNEL_CACHE = "tilelang.cache.kernel_cache:KernelCache"
+_KERNEL = "tilelang.jit.kernel:JITKernel"
 _TUNER = "tilelang.autotuner.tuner"
 _PASS_CONFIGS = "__pass_configs__"
+
+JitCall = tuple[str | None, dict[str, Any]]
+"""Where a `@tilelang.jit` function is defined, and its arguments by name."""
 
 
 def around_cached_compile(hook: Hook) -> AbstractContextManager[None]:
     """Hook the function that returns a kernel from the cache, in memory or on disk, or else compiles it."""
-    kind = find(_KERNEL_CACHE)
-    find(f"{_KERNEL_CACHE}._load_kernel_from_disk")
-    return hooked(kind, "cached", hook, "self", "func")
-
-
-def as_if_empty(kernels: Any, compile: Callable[[Any], Any]) -> Any:
-    """Call `compile` with a kernel cache that finds nothing. A kernel that the real one has in memory stays in use."""
-    empty = object.__new__(type(kernels))
-    vars(empty).update(vars(kernels), _memory_cache={}, _load_kernel_from_disk=lambda *_, **__: None)
-    kernel = compile(empty)
-    for key, new in empty._memory_cache.items():
-        kernel = kernels._memory_cache.setdefault(key, new)
-    return kernel
+    return hooked(find(_KERNEL_CACHE), "cached", hook, "func")
 
 
 def caching_in(directory: Path) -> AbstractContextManager[None]:
@@ -50,15 +42,27 @@ def around_jit_call(around: Callable[..., Any]) -> AbstractContextManager[None]:
     return patched(find("tilelang.jit:JITImpl"), "__call__", around)
 
 
-@contextmanager
-def emptied(jitted: Any) -> Iterator[None]:
-    """Set aside the kernels that a `@tilelang.jit` function holds. It keeps those that it gains meanwhile."""
-    kernels, call_forms = jitted._kernel_cache, jitted._call_form_cache
-    jitted._kernel_cache, jitted._call_form_cache = {}, type(call_forms)()
-    try:
-        yield
-    finally:
-        jitted._kernel_cache, jitted._call_form_cache = jitted._kernel_cache | kernels, call_forms
+def with_tuned_parameters(kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of a call of a `@tilelang.jit` function, with those that an autotuner passes in one."""
+    merged = dict(kwargs)
+    merged.update(merged.pop("__tune_params", {}))
+    return merged
+
+
+def warm_kernel(jitted: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    """The kernel that a `@tilelang.jit` function holds for these arguments, or None. This never traces it."""
+    function, kernels = jitted.func, jitted._kernel_cache
+    parse_template_key, parse_key = function._parse_phase1_key, function.parse_args
+    # Arguments that do not fit are for the call itself to refuse.
+    with suppress(Exception):
+        # To parse the key of a template that is not there would trace the function.
+        if kernels and (not function.tensor_args or parse_template_key(*args, **kwargs)[0] in function.p1_cache):
+            return kernels.get(parse_key(*args, **kwargs)[0])
+    return None
+
+
+def is_kernel(value: object) -> bool:
+    return isinstance(value, find(_KERNEL))
 
 
 # The autotuner.
@@ -91,14 +95,19 @@ def config_being_tuned() -> dict[str, Any] | None:
     return config | {"pass_configs": pass_configs} if pass_configs else config
 
 
-def jit_call() -> tuple[str | None, dict[str, Any]] | None:
-    """The `@tilelang.jit` function that is being compiled: where it is defined, and its arguments by name."""
+def jit_call() -> JitCall | None:
+    """The call of the `@tilelang.jit` function that is being compiled."""
     calls = (frame for frame in callers.frames() if frame.f_code.co_qualname == "JITImpl.compile")
     variables = next((frame.f_locals for frame in calls), {})
+    if not variables.keys() >= {"self", "args", "kwargs"}:
+        return None
+    return described_call(variables["self"], variables["args"], variables["kwargs"])
+
+
+def described_call(jitted: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> JitCall | None:
     try:
-        jitted = variables["self"]
-        arguments = dict(jitted.signature.bind_partial(*variables["args"], **variables["kwargs"]).arguments)
-    except (AttributeError, KeyError, TypeError):
+        arguments = dict(jitted.signature.bind_partial(*args, **kwargs).arguments)
+    except (AttributeError, TypeError):
         return None
     function = getattr(jitted, "func", None)
     code = getattr(getattr(function, "orig_func", function), "__code__", None)
@@ -130,9 +139,10 @@ def _on_any_thread(*functions: str) -> list[FrameType]:
     return [frame for frame in frames if frame.f_code.co_qualname in functions and _is_tilelangs(frame)]
 
 
-def compile_uncached(func: Any, like: Any, out_idx: Any, pass_configs: Any, compile_flags: Any) -> None:
-    """Compile without the cache, for the target and the backend of `like`, which is a kernel or a backend's context."""
-    find("tilelang.jit.kernel:JITKernel")(
+def lower_again(func: Any, like: Any, out_idx: Any, pass_configs: Any, compile_flags: Any) -> None:
+    """For the target and the backend of `like`, which is a kernel or a backend's context. No cache has a part in it."""
+    # This keeps the constructor from compiling, which it would announce on stdout.
+    kernel = find(_KERNEL)(
         func,
         out_idx=out_idx,
         execution_backend=getattr(like.execution_backend, "name", like.execution_backend),
@@ -140,7 +150,11 @@ def compile_uncached(func: Any, like: Any, out_idx: Any, pass_configs: Any, comp
         target_host=like.target_host,
         pass_configs=pass_configs,
         compile_flags=compile_flags,
+        from_database=True,
     )
+    # From 0.1.14 on, this saves building a library that nobody would load.
+    kernel._create_adapter_from_artifact = lambda *_, **__: None
+    kernel._compile_and_create_adapter(func, out_idx)
 
 
 # The process pool, from 0.1.16 on.
@@ -191,7 +205,7 @@ def around_lowerings(hook: Hook) -> Iterator[None]:
         "compile_grouped_unit_tvm_ffi": find("tilelang.autotuner.grouped_compile:compile_grouped_unit_tvm_ffi"),
     }
     with ExitStack() as hooks:
-        hooks.enter_context(hooked(find("tilelang.jit.kernel:JITKernel"), "_compile_and_create_adapter", hook))
+        hooks.enter_context(hooked(find(_KERNEL), "_compile_and_create_adapter", hook))
         for module in list(sys.modules.values()):
             for name, function in functions.items():
                 if isinstance(module, ModuleType) and object.__getattribute__(module, "__dict__").get(name) is function:

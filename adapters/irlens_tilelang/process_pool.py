@@ -90,5 +90,5 @@ def _compile(call: Call) -> Any:
         block = compiles.block_of(call["func"])
         if block and block.settings.bypasses_caches() and not count.on_this_thread:
             arguments = (call[name] for name in ("func", "backend_context", "out_idx", "pass_configs", "compile_flags"))
-            internals.compile_uncached(*arguments)
+            internals.lower_again(*arguments)
     return path

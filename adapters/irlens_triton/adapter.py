@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import subprocess
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from irlens.plugin import Block, Call, attach_optional, block_for, cache_directory, guarded, patched
-from irlens_triton import description, internals, switches
+from irlens_triton import description, internals, lowering, switches
 from irlens_triton.description import Request
 from irlens_triton.pipelines import Addition
 from irlens_triton.session import Session
@@ -27,6 +27,8 @@ class TritonAdapter:
     def __init__(self) -> None:
         self._thread = _Thread()
         self._requests: WeakKeyDictionary[Any, Request] = WeakKeyDictionary()
+        self._recorded: WeakKeyDictionary[Block, WeakSet[Any]] = WeakKeyDictionary()
+        """The kernels that each block has."""
 
     def attach(self, hooks: ExitStack) -> None:
         if caches := cache_directory():
@@ -39,25 +41,23 @@ class TritonAdapter:
         hooks.enter_context(patched(internals.pass_manager(), "enable_debug", self._enable_debug))
         optional = partial(attach_optional, hooks, "triton")
         optional(partial(internals.around_additions, self._add_pass), "Only whole stages are recorded")
-        optional(
-            partial(internals.around_cache_manager, self._cache_manager),
-            "A kernel that is in the cache has no passes, unless TRITON_ALWAYS_COMPILE=1",
-        )
         hooks.enter_context(patched(subprocess, "run", self._run_tool))
         hooks.enter_context(patched(subprocess.Popen, "communicate", self._wait_for_tool))
         optional(partial(internals.around_source, self._source), "An asynchronous compile has no site and no config")
 
     def bypass_caches(self, block: Block) -> None:
-        if not block.settings.bypasses_caches():
+        # `irlens bisect` has seen each kernel's first compile.
+        if not block.settings.bypasses_caches() or cache_directory():
             return
-        seen: dict[int, Any] = {}
 
         def launch(original: Callable[..., Any], jitted: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if id(jitted) not in seen and block_for(jitted.__name__) is block:
-                seen[id(jitted)] = jitted
-                with guarded("set a jitted function's kernels aside"):
-                    block.cleanup.enter_context(internals.emptied(jitted))
-            return original(jitted, *args, **kwargs)
+            try:
+                kernel = original(jitted, *args, **kwargs)
+            except Exception as error:
+                self._record_warm(block, internals.kernel_of_failed_launch(error.__traceback__), kwargs)
+                raise
+            self._record_warm(block, kernel, kwargs)
+            return kernel
 
         loss = "A kernel that was launched before the block is not recorded"
         attach_optional(block.cleanup, "triton", partial(internals.around_launch, launch), loss)
@@ -67,44 +67,80 @@ class TritonAdapter:
         with guarded("describe a compile"):
             self._requests[call["self"]] = description.request()
 
+    def _record_warm(self, block: Block, kernel: Any, options: dict[str, Any]) -> None:
+        """A kernel that was launched, unless the block already has it."""
+        if not internals.is_compiled(kernel) or kernel in self._recorded.get(block, ()):
+            return
+        with guarded("record a kernel that was compiled earlier"):
+            if block_for(description.name_of(kernel.src)) is block:
+                self._note_recorded(block, kernel)
+                session = self._session_for(block, kernel.src)
+                self._record_cached(session, kernel, options)
+
     def _compile(self, call: Call) -> Any:
-        session = None
+        block = session = None
         with guarded("start recording a compile"):
-            session = self._session_for(call["src"])
+            block = block_for(description.name_of(call["src"]))
+            session = self._session_for(block, call["src"]) if block else None
             if session and (trial := session.writer.offer(switches.SWITCHES)) and trial.options:
                 call = call.replacing(options={**(call["options"] or {}), **trial.options})
                 trial.applied(switches.how_to_set(trial.options))
-        outer, self._thread.session = self._thread.session, session
-        kernel, error = None, None
         try:
-            kernel = call.proceed()
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            self._thread.session = outer
+            with self._recording(session):
+                kernel = call.proceed()
+        except BaseException as error:
             if session:
                 with guarded("finish recording a compile"):
-                    session.finish(kernel, error)
+                    session.finish(error)
+            raise
+        if block and session:
+            with guarded("finish recording a compile"):
+                self._note_recorded(block, kernel)
+                if session.has_stages:
+                    session.finish(None)
+                else:
+                    self._record_cached(session, kernel, call["options"] or {})
         return kernel
 
-    def _session_for(self, source: Any) -> Session | None:
-        name = description.name_of(source)
-        if (block := block_for(name)) is None:
-            return None
-        session, asked = Session(block, name, source), description.request()
+    def _record_cached(self, session: Session, kernel: Any, options: dict[str, Any]) -> None:
+        """The cache is left to answer, since its key misses some of what the frontend reads."""
+        obstacle = lowering.obstacle(kernel) if session.bypasses_cache else None
+        if obstacle or not session.bypasses_cache:
+            session.writer.note(obstacle and f"The passes of this cached kernel are not recorded, since {obstacle}.")
+            parsed = internals.options_of(kernel, options)
+            description.describe_target(session.writer.header, kernel.metadata.target, vars(parsed))
+            session.finish_hit(kernel)
+            return
+        try:
+            with self._recording(session):
+                lowering.lower_again(session, kernel, options)
+        except Exception as error:
+            # The program's own compile did not fail.
+            session.writer.lose(f"the cached kernel could not be lowered again ({type(error).__name__})")
+        except BaseException:
+            session.writer.stop("the program was interrupted")
+            raise
+        finally:
+            session.finish(None)
+
+    @contextmanager
+    def _recording(self, session: Session | None) -> Iterator[None]:
+        outer, self._thread.session = self._thread.session, session
+        try:
+            yield
+        finally:
+            self._thread.session = outer
+
+    def _note_recorded(self, block: Block, kernel: Any) -> None:
+        self._recorded.setdefault(block, WeakSet()).add(kernel)
+
+    def _session_for(self, block: Block, source: Any) -> Session:
+        session, asked = Session(block, description.name_of(source), source), description.request()
         with guarded("describe a compile"):
             is_on_a_pool = asked.site is None and not isinstance(source, str)
             asked = self._requests.get(source, asked) if is_on_a_pool else asked
             description.describe_source(session.writer.header, source, asked)
         return session
-
-    def _cache_manager(self, call: Call) -> Any:
-        """The entry is then written again, with the same content."""
-        manager = call.proceed()
-        if (session := self._thread.session) and session.bypasses_cache:
-            return _Missing(manager)
-        return manager
 
     def _add_stages(self, call: Call) -> Any:
         result = call.proceed()
@@ -148,16 +184,3 @@ class TritonAdapter:
             with guarded("record the final IR"):
                 session.add_final()
         return wait(*args, **kwargs)
-
-
-class _Missing:
-    """An entry of the cache in which nothing is found."""
-
-    def __init__(self, manager: Any) -> None:
-        self._manager = manager
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._manager, name)
-
-    def get_group(self, filename: str) -> None:
-        return None

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import triton
 
-from irlens.plugin import Header, call_site, frames, spelled
+from irlens.plugin import Header, call_site, concealed, frames, spelled, this_run
 from irlens_triton import internals
 
 _TUNERS = ("triton.runtime.autotuner", "torch._inductor.")
@@ -30,7 +30,7 @@ def request() -> Request:
     found = (variables.get(name) for variables in tuners for name in _CONFIGS)
     config = next((each for each in found if isinstance(each, triton.Config)), None)
     site = None if _WORKER in (call_site() or "") else call_site()
-    return Request(site, config and {name: _plain(value) for name, value in config.all_kwargs().items()})
+    return Request(site, config and {name: _plain(value, name) for name, value in config.all_kwargs().items()})
 
 
 def name_of(source: Any) -> str:
@@ -48,23 +48,23 @@ def describe_source(header: Header, source: Any, asked: Request) -> None:
     types = {name: kind for name, kind in source.signature.items() if kind != "constexpr"}
     header.signature = {
         "arguments": [_argument(name, kind, source.attrs.get((names.index(name),))) for name, kind in types.items()],
-        "static": {_path(names, path): spelled(_plain(value)) for path, value in source.constants.items()},
+        "static": {name: _static(value, name) for name, value in constants_of(source).items()},
         "function": f"{function.__name__} at {function.__code__.co_filename}:{function.__code__.co_firstlineno}",
+        **this_run(),
     }
+
+
+def constants_of(source: Any) -> dict[str, Any]:
+    """Its `constexpr`s, by name."""
+    constants = getattr(source, "constants", {})
+    return {_path(source.fn.arg_names, path): _unwrapped(value) for path, value in constants.items()}
 
 
 def describe_target(header: Header, target: Any, options: dict[str, Any]) -> None:
     header.target = f"{target.backend}: {f'sm_{target.arch}' if isinstance(target.arch, int) else target.arch}"
-    header.options = {name: _plain(value) for name, value in options.items()}
+    header.options = {name: _plain(value, name) for name, value in options.items()}
     # Their paths are those of the installation.
     header.options["extern_libs"] = [name for name, _ in options.get("extern_libs") or ()]
-
-
-def describe_hit(header: Header, kernel: Any) -> None:
-    """A kernel's metadata has its options among much else, of which the backend picks its own."""
-    target = kernel.metadata.target
-    backend = triton.compiler.make_backend(target)
-    describe_target(header, target, vars(backend.parse_options(kernel.metadata._asdict())))
 
 
 def describe_assembler(header: Header, backend: Any) -> None:
@@ -84,11 +84,21 @@ def _path(names: list[str], path: tuple[int, ...]) -> str:
     return names[path[0]] + "".join(f"[{index}]" for index in path[1:])
 
 
-def _plain(value: Any) -> Any:
-    """As JSON. Triton's own objects, such as a dtype, are spelled as Triton does."""
+def _unwrapped(value: Any) -> Any:
     value = value.value if isinstance(value, triton.language.constexpr) else value
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, bool | int | float | str | None):
-        return value
-    return str(value) if type(value).__module__.startswith("triton.") else spelled(value)
+    return list(map(_unwrapped, value)) if type(value) in (list, tuple) else value
+
+
+def _static(value: Any, name: str) -> str:
+    """A dtype is spelled as Triton does in its messages."""
+    return repr(str(value)) if isinstance(value, triton.language.dtype) else spelled(value, name)
+
+
+def _plain(value: Any, name: str) -> Any:
+    """As JSON, without credentials."""
+    value = _unwrapped(value)
+    if type(value) is list:
+        return [_plain(item, name) for item in value]
+    if type(value) in (bool, int, float, str, type(None)):
+        return concealed(value, name)
+    return str(value) if isinstance(value, triton.language.dtype) else spelled(value, name)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from traceback import walk_tb
+from types import ModuleType, TracebackType
 from typing import Any
 
 from irlens.plugin import Call, find, hooked, patched, rerouted
@@ -34,11 +34,6 @@ def around_add_stages(hook: Hook) -> Iterator[None]:
         yield
 
 
-def around_cache_manager(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the function that gives a compile its entry in the cache on disk, whose `get_group` is the lookup."""
-    return hooked(find(_COMPILER), "get_cache_manager", hook)
-
-
 def around_source(hook: Hook) -> AbstractContextManager[None]:
     """Hook the making of a compile's input, which is on the caller's thread even if the compile is not."""
     return hooked(find(f"{_COMPILER}:ASTSource"), "__init__", hook, "self")
@@ -49,17 +44,17 @@ def around_launch(around: Around) -> AbstractContextManager[None]:
     return patched(find("triton.runtime.jit:JITFunction"), "run", around)
 
 
-@contextmanager
-def emptied(jitted: Any) -> Iterator[None]:
-    """Set aside the kernels that a jitted function holds. It keeps those that it gains meanwhile."""
-    usual, jitted.device_caches = jitted.device_caches, defaultdict(jitted.create_binder)
-    try:
-        yield
-    finally:
-        gained, jitted.device_caches = jitted.device_caches, usual
-        for device, caches in gained.items():
-            kernels = usual.setdefault(device, caches)[0]
-            kernels |= caches[0] | kernels
+def is_compiled(kernel: Any) -> bool:
+    """A launch may also give None, or the promise of a kernel."""
+    return isinstance(kernel, find(f"{_COMPILER}:CompiledKernel"))
+
+
+def kernel_of_failed_launch(traceback: TracebackType | None) -> Any:
+    """The kernel that a launch had found when it raised, as it does for one that needs too much memory."""
+    for frame, _ in walk_tb(traceback):
+        if frame.f_code.co_qualname == "JITFunction.run":
+            return frame.f_locals.get("kernel")
+    return None
 
 
 @contextmanager
@@ -76,6 +71,62 @@ def caching_in(directory: Path) -> Iterator[None]:
 def variables() -> dict[str, str]:
     """Those that are set, of the variables that Triton puts into its cache's key."""
     return dict(find(f"{_LIBRARY}:get_cache_invalidating_env_vars")())
+
+
+# A compiled kernel.
+
+
+def first_ir(kernel: Any) -> str | None:
+    """What its frontend made, or what the file held that it was compiled from."""
+    text: str | None = kernel.asm.get("source" if _is_from_python(kernel) else kernel.src.ext)
+    return text
+
+
+def _is_from_python(kernel: Any) -> bool:
+    return isinstance(kernel.src, find(f"{_COMPILER}:ASTSource"))
+
+
+def is_overridden(kernel: Any) -> bool:
+    knobs = find("triton.knobs:compilation")
+    return bool(knobs.override or knobs.use_ir_loc or getattr(kernel.metadata, "ir_override", None))
+
+
+def changed_variables(kernel: Any) -> list[str]:
+    """A kernel's metadata has the variables that were set when it was compiled, which alone are in capitals."""
+    then = {name: value for name, value in kernel.metadata._asdict().items() if name.isupper()}
+    return sorted({name for name, _ in then.items() ^ variables().items()})
+
+
+def options_of(kernel: Any, given: dict[str, Any]) -> Any:
+    """Its metadata has them, but as JSON, and with the warps that specialization added to `num_warps`."""
+    stored = {name: _tuples(value) for name, value in kernel.metadata._asdict().items()}
+    stored |= {"num_warps": given.get("num_warps"), **kernel.src.parse_options()}
+    backend = find(f"{_COMPILER}:make_backend")(kernel.metadata.target)
+    return backend.parse_options({name: value for name, value in stored.items() if value is not None})
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def stages_of(kernel: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """Its backend, the stages that follow `first_ir`, and the metadata that they start with, as `compile` has them."""
+    target, options = kernel.metadata.target, options_of(kernel, given)
+    backend = find(f"{_COMPILER}:make_backend")(target)
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, options, kernel.src.language)
+    first = list(stages).index(kernel.src.ext) + (not _is_from_python(kernel))
+    metadata = {"hash": kernel.hash, "target": target, **vars(options), **variables()}
+    return backend, dict(list(stages.items())[first:]), metadata
+
+
+def parse(path: Path, backend: Any) -> tuple[Any, Any]:
+    """A module, and its context, which must outlive it."""
+    ir = find(f"{_LIBRARY}:ir")
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    return find(f"{_COMPILER}:parse")(str(path), "ttir", context), context
 
 
 # Pass managers.

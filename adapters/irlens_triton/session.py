@@ -16,13 +16,14 @@ from irlens.plugin import (
     Pass,
     Snapshot,
     Stderr,
+    concealer,
     guarded,
     log_entry,
     mlir_log,
     warn,
 )
 from irlens_triton import switches
-from irlens_triton.description import describe_hit
+from irlens_triton.description import constants_of
 from irlens_triton.pipelines import Part, Pipelines, Unsplittable
 
 _CODE = ("llir", "ptx", "amdgcn")
@@ -35,6 +36,8 @@ class Session:
         self.writer = CompileWriter(block.settings, name, "triton")
         self.writer.set_level("final" if self.writer.level == "final" else "all")
         self.bypasses_cache = self.writer.header.cache_bypassed = block.settings.bypasses_caches()
+        # The name of a function that a kernel calls holds the `constexpr`s that it is called with.
+        self._conceal = concealer(constants_of(source))
         self.pipelines = Pipelines()
         self.stage = ""
         """The one that is running, or that failed."""
@@ -52,6 +55,11 @@ class Session:
     @property
     def splits(self) -> bool:
         return self.writer.level == "all" and self._frontend is not None and not self.writer.stopped
+
+    def begin(self, frontend: str) -> bool:
+        """Start the dump, unless a stage is to do that. False if it cannot be written."""
+        self._latest = Snapshot(self._name, self._conceal(frontend), language=MLIR)
+        return self._open(self._latest)
 
     def run_stage(self, name: str, stage: Callable[..., Any], module: Any, /, *args: Any, **kwargs: Any) -> Any:
         self.stage = name
@@ -91,13 +99,10 @@ class Session:
 
     def keep_log(self, name: str, text: str) -> None:
         if self._frontend is not None:
-            self.writer.artifact(name, text)
+            self.writer.artifact(name, self._conceal(text))
 
-    def finish(self, kernel: Any, error: BaseException | None) -> None:
+    def finish(self, error: BaseException | None) -> None:
         self.writer.header.seconds = round(time.perf_counter() - self._began, 6)
-        if kernel is not None and not self.has_stages:
-            self._finish_hit(kernel)
-            return
         has_frontend = self._frontend is not None
         if not has_frontend and not self._open(self._source_text()):
             return
@@ -105,10 +110,27 @@ class Session:
             "", self._latest, None, log=self._diagnostics(self._stderr.close())
         ).warnings
         self.add_final()
-        if isinstance(error, Exception) and not self._has_failed_pass:
-            self.writer.finish("failed", f"{self._culprit(has_frontend)} raised {type(error).__name__}: {error}")
-        else:
+        if not isinstance(error, Exception):
             self.writer.finish("failed" if error else "complete", error)
+            return
+        culprit = "" if self._has_failed_pass else f"{self._culprit(has_frontend)} raised "
+        self.writer.finish("failed", self._conceal(f"{culprit}{type(error).__name__}: {error}"))
+
+    def finish_hit(self, kernel: Any) -> None:
+        """A cached kernel has the frontend, the output of each stage and the code, but not the last MLIR."""
+        self.writer.header.seconds = round(time.perf_counter() - self._began, 6)
+        self.writer.header.cache_bypassed = False
+        self.writer.set_level("final")
+        first = next((kernel.asm[name] for name in ("source", "ttir", "ttgir") if name in kernel.asm), None)
+        self._frontend = self._snapshot(first) if first else self._source_text()
+        if not self._block.open(self.writer, self._frontend):
+            return
+        if "ttgir" in kernel.asm:
+            self.writer.note("This compile was a hit in Triton's cache, so its final IR is the TTGIR.")
+            self.writer.add(Pass(ALL_PASSES, self._frontend, self._snapshot(kernel.asm["ttgir"])))
+        for stage in filter(kernel.asm.__contains__, _CODE):
+            self._keep(stage, kernel.asm[stage])
+        self.writer.finish("cached")
 
     def _open(self, frontend: Snapshot) -> bool:
         self._frontend = frontend
@@ -118,7 +140,7 @@ class Session:
 
     def _snapshot(self, module: Any) -> Snapshot:
         """Over half of the passes change nothing, and comparing texts is cheaper than hashing them."""
-        if (text := str(module)) != self._latest.text():
+        if (text := self._conceal(str(module))) != self._latest.text():
             self._latest = Snapshot(self._name, text, language=MLIR)
         return self._latest
 
@@ -159,7 +181,7 @@ class Session:
             self._end(replace(step, after=after, seconds=seconds), self._diagnostics(self._stderr.take()), is_recorded)
 
     def _diagnostics(self, text: str, *, is_failure: bool = False) -> str:
-        return mlir_log(text, is_failure=is_failure, is_shared=self._stderr.is_shared)
+        return mlir_log(self._conceal(text), is_failure=is_failure, is_shared=self._stderr.is_shared)
 
     def _end(self, step: Pass, log: str, is_recorded: bool) -> None:
         if is_recorded:
@@ -169,27 +191,16 @@ class Session:
 
     def _keep(self, stage: str, text: str) -> None:
         if self._frontend is not None:
-            self.writer.artifact(f"kernel.{stage}", text, is_code=stage in _CODE)
-
-    def _finish_hit(self, kernel: Any) -> None:
-        """The cache has the frontend, the output of each stage and the code, but not the last MLIR."""
-        self.writer.set_level("final")
-        describe_hit(self.writer.header, kernel)
-        first = next((kernel.asm[name] for name in ("source", "ttir", "ttgir") if name in kernel.asm), None)
-        self._frontend = Snapshot(self._name, first, language=MLIR) if first else self._source_text()
-        if not self._block.open(self.writer, self._frontend):
-            return
-        if "ttgir" in kernel.asm:
-            self.writer.note("This compile was a hit in Triton's cache, so its final IR is the TTGIR.")
-            self.writer.add(Pass(ALL_PASSES, self._frontend, Snapshot(self._name, kernel.asm["ttgir"], language=MLIR)))
-        for stage in filter(kernel.asm.__contains__, _CODE):
-            self._keep(stage, kernel.asm[stage])
-        self.writer.finish("cached")
+            self.writer.artifact(f"kernel.{stage}", self._conceal(text), is_code=stage in _CODE)
 
     def _source_text(self) -> Snapshot:
         """Stands in for the IR that the frontend did not make."""
         text = getattr(getattr(self._source, "fn", None), "src", None)
-        return Snapshot(self._name, text, language=PYTHON) if text else Snapshot(self._name, f"{self._source}\n")
+        return (
+            Snapshot(self._name, self._conceal(text), language=PYTHON)
+            if text
+            else Snapshot(self._name, f"{self._source}\n")
+        )
 
     def _culprit(self, has_frontend: bool) -> str:
         if self.stage:

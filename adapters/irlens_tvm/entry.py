@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 import re
 from typing import Any
 
+from irlens_instrument.credentials import concealed
+from irlens_instrument.record.runs import this_run
+from irlens_instrument.record.spelling import spelled
 from irlens_tvm.internals import elements, ffi, tvm
 
 
@@ -40,7 +44,8 @@ def signature(mod: Any, name: str) -> dict[str, Any] | None:
     if not len(mod.functions) or not hasattr(function := mod[name], "params"):
         return None
     buffers = getattr(function, "buffer_map", None) or {}
-    return {"arguments": [_argument(buffers.get(each, each)) for each in function.params], "static": None}
+    arguments = [_argument(buffers.get(parameter, parameter)) for parameter in function.params]
+    return {"arguments": arguments, "static": None, **this_run()}
 
 
 def target_of(mod: Any) -> str | None:
@@ -50,7 +55,7 @@ def target_of(mod: Any) -> str | None:
 
 def options_of(context: Any) -> dict[str, Any]:
     """Of a `PassContext`."""
-    options = {"opt_level": int(context.opt_level), **{str(key): plain(v) for key, v in context.config.items()}}
+    options = {"opt_level": int(context.opt_level), **concealed(plain(context.config))}
     lists = {key: sorted(map(str, getattr(context, key))) for key in ("disabled_pass", "required_pass")}
     return options | {key: names for key, names in lists.items() if names}
 
@@ -83,4 +88,9 @@ def plain(value: Any) -> Any:
         return {str(getattr(key, "value", key)): plain(each) for key, each in value.items()}
     if isinstance(value, bool | int | float | None):
         return value
-    return re.sub(r"\(?0x[0-9a-f]{6,}\)?", "", str(value))
+    if isinstance(value, tvm.tirx.StringImm) or (isinstance(value, str) and isinstance(value, enum.Enum)):
+        return str(value.value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    text = str(value) if isinstance(value, ffi.Object) else spelled(value)
+    return re.sub(r"\(?0x[0-9a-f]{6,}\)?", "", text)

@@ -28,6 +28,10 @@ from irlens_tvm.printer import Printer
 from irlens_tvm.tracker import PassTracker
 
 _VARIABLES = ("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "TVM_CUDA_COMPILE_MODE", "TILELANG_DEFAULT_TARGET")
+_OTHER_CODE = (
+    "The program ran a cached kernel, and lowering it again gave other code: a callback or a setting has changed. "
+    "The device code is the cached kernel's, and the passes may differ from those that made it."
+)
 
 
 class Compiler(NamedTuple):
@@ -48,6 +52,8 @@ class Compiler(NamedTuple):
     """What `irlens bisect` may switch off."""
     how_to_configure: str | None = None
     """For a compiler that opens its own `PassContext`: how its user sets the configs `{}`."""
+    running_code: str | None = None
+    """If this compile only repeats that of a cached kernel, the device code of that kernel."""
 
 
 class _Output(NamedTuple):
@@ -160,7 +166,12 @@ class Session:
     def generated(self, built: Any, target: Any, role: str, seconds: float) -> None:
         """Keep the source of a module that code generation built."""
         self.writer.header.codegen_seconds = round((self.writer.header.codegen_seconds or 0) + seconds, 6)
-        self.code(source_of(built), role, target)
+        source, running = source_of(built), self.compiler.running_code
+        # A backend may wrap the device code in a launcher.
+        if running and role == "device" and isinstance(source, str) and source.strip() not in running:
+            self.writer.note(_OTHER_CODE)
+            source = running
+        self.code(source, role, target)
 
     def code(self, source: str | bytes, role: str, target: Any) -> None:
         if source:

@@ -10,8 +10,9 @@ import enum
 import functools
 import hashlib
 import inspect
+import re
 import types
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -26,7 +27,12 @@ from irlens_instrument.credentials import (
 
 _LIBRARIES = {"jax", "jaxlib", "numpy", "ml_dtypes", "torch", "triton", "tvm", "tvm_ffi", "tilelang"}
 _SCALARS = (types.NoneType, bool, float, complex, range)
-_BRACKETS: dict[type[Any], str] = {tuple: "()", list: "[]", set: "{}", frozenset: "{}"}
+_BRACKETS: dict[type[Any], tuple[str, str]] = {
+    tuple: ("(", ")"),
+    list: ("[", "]"),
+    set: ("{", "}"),
+    frozenset: ("{", "}"),
+}
 # Where Flax's `FrozenDict` and ml_collections' `ConfigDict` keep their items.
 _DICTIONARIES = {"FrozenDict": "_dict", "frozendict": "_dict", "ConfigDict": "_fields", "FrozenConfigDict": "_fields"}
 _MOST_ITEMS = 64
@@ -35,6 +41,8 @@ _MOST_PARTS = 2000
 _MOST_NUMBERS = 1_000_000
 _DEEPEST = 16
 _LONGEST_REPR = 500
+_SHORTEST_UNIQUE = 12
+_QUOTE = r"'|_sq_"
 
 
 def spelled(value: object, name: str = "") -> str:
@@ -45,8 +53,33 @@ def spelled(value: object, name: str = "") -> str:
     return _Spelling().value(value, is_secret_name(name))
 
 
+def concealer(arguments: Mapping[str, object]) -> Callable[[str], str]:
+    """A function that takes the credentials among these arguments out of IR, where a symbol's name may hold them."""
+    spelling = _Spelling()
+    for name, value in arguments.items():
+        spelling.value(value, is_secret_name(name))
+    credentials = sorted(set(spelling.credentials), key=len, reverse=True)
+    replacements = [(_occurrence(text), re.sub(r"\W+", "_", digest(text).strip("<>"))) for text in credentials]
+
+    def conceal(text: str) -> str:
+        for pattern, replacement in replacements:
+            text = pattern.sub(replacement, text)
+        return text
+
+    return conceal
+
+
+def _occurrence(credential: str) -> re.Pattern[str]:
+    """A mangled name spells punctuation its own way. What could be a piece of IR too counts only between quotes."""
+    pattern = re.sub(r"\W+", lambda marks: f".{{0,{6 * len(marks[0])}}}?", credential, flags=re.ASCII)
+    if len(credential) >= _SHORTEST_UNIQUE and re.fullmatch(r"\w\S*\w=*", credential):
+        return re.compile(pattern)
+    return re.compile(rf"(?:(?<=')|(?<=_sq_)){pattern}(?={_QUOTE})")
+
+
 class _Spelling:
     def __init__(self) -> None:
+        self.credentials: list[str] = []
         self._parts = 0
         self._enclosing: list[int] = []
 
@@ -63,13 +96,13 @@ class _Spelling:
             self._enclosing.pop()
 
     def _by_kind(self, value: Any, is_secret: bool) -> str:
-        kind = type(value)
+        kind: Any = type(value)
         if issubclass(kind, enum.Enum):
             return f"{kind.__name__}.{vars(value)['_name_']}"
         if kind in _SCALARS or kind is int:
             return repr(value)[:_LONGEST_REPR]
         if issubclass(kind, str | bytes | bytearray):
-            return _string(value, is_secret)
+            return self._string(value, is_secret)
         if issubclass(kind, type | types.FunctionType):
             return f"{value.__module__}.{value.__qualname__}"
         if issubclass(kind, functools.partial):
@@ -87,12 +120,22 @@ class _Spelling:
             return _library_object(value, is_secret)
         if base := next((base for base in _BRACKETS if issubclass(kind, base)), None):
             return self._collection(value, base, is_secret)
-        if base := next((base for base in (int, float) if issubclass(kind, base)), None):
-            return str(base.__repr__(value))
+        if issubclass(kind, int | float):
+            return int.__repr__(value) if issubclass(kind, int) else float.__repr__(value)
         # Two of these can be equal, so an address would show a change where there is none.
         if kind.__eq__ is not object.__eq__ and (attributes := _attributes(value)):
             return self._record(kind, attributes.items(), is_secret)
         return object.__repr__(value)
+
+    def _string(self, value: Any, is_secret: bool) -> str:
+        """A subclass is read as the plain string that it holds."""
+        plain = str.__str__(value) if issubclass(type(value), str) else bytes(memoryview(value))
+        text = plain if isinstance(plain, str) else plain.decode("latin-1")
+        is_binary = isinstance(plain, bytes) and not (plain.isascii() and text.isprintable())
+        if not could_be_credential(text, has_secret_name=is_secret or is_binary):
+            return repr(plain)
+        self.credentials += [] if is_binary else [text]
+        return digest(plain)
 
     def _dataclass(self, value: Any, is_secret: bool) -> str:
         """A field that is not compared causes no compile. One that is kept out of the `repr` is not for show."""
@@ -155,14 +198,6 @@ def _names_a_secret(key: Any) -> bool:
     return issubclass(type(key), str) and is_secret_name(str.__str__(key))
 
 
-def _string(value: Any, is_secret: bool) -> str:
-    """A subclass is read as the plain string that it holds."""
-    plain = str.__str__(value) if issubclass(type(value), str) else bytes(memoryview(value))
-    text = plain if isinstance(plain, str) else plain.decode("latin-1")
-    is_binary = isinstance(plain, bytes) and not (plain.isascii() and text.isprintable())
-    return digest(plain) if could_be_credential(text, has_secret_name=is_secret or is_binary) else repr(plain)
-
-
 def _items(value: Any) -> Iterable[tuple[object, object]] | None:
     kind = type(value)
     if kind.__name__ in _DICTIONARIES and not issubclass(kind, dict):
@@ -206,7 +241,7 @@ def _is_numpy_number(kind: type) -> bool:
 def _library_object(value: object, is_secret: bool) -> str:
     kind = type(value)
     # To print an array is to wait for its device. A NumPy scalar is the one that can be hashed.
-    if hasattr(kind, "__array__") and not (kind.__module__ == "numpy" and kind.__hash__):
+    if hasattr(kind, "__array__") and not (kind.__module__ == "numpy" and kind.__hash__ is not None):
         return object.__repr__(value)
     text = concealed_spelling(repr(value), is_secret=is_secret)
     return text if len(text) <= _LONGEST_REPR else f"<{kind.__name__} {digest(text)}>"

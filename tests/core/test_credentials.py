@@ -37,7 +37,7 @@ class Text(str):
     __str__ = __repr__
 
 
-class Keys(str, enum.Enum):
+class Keys(enum.StrEnum):
     HUB = LONG
 
 

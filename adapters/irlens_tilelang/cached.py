@@ -1,0 +1,40 @@
+"""Recording a kernel that came from a cache: a jitted function's, an autotuner's, or TileLang's own.
+
+The cache answers, so the program runs what it would have run. The `PrimFunc` that the kernel holds is then lowered
+once more, only to be recorded. None of the program's Python runs for that.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from irlens_instrument.record import problems
+from irlens_instrument.record.blocks import Block
+from irlens_tilelang import compiles, internals
+
+_recorded: WeakKeyDictionary[Block, WeakSet[Any]] = WeakKeyDictionary()
+
+
+def is_new(block: Block, kernel: Any) -> bool:
+    """True the first time that a block sees a kernel."""
+    kernels = _recorded.setdefault(block, WeakSet())
+    is_first = kernel not in kernels
+    kernels.add(kernel)
+    return is_first
+
+
+def record(block: Block, kernel: Any, pass_configs: dict[str, Any] | None = None, func: Any = None) -> None:
+    """`pass_configs` are added to the kernel's own. `func` is an equal `PrimFunc`, whose source lines are the caller's."""
+    func = kernel.prim_func if func is None else func
+    if not block.settings.bypasses_caches():
+        compiles.record_hit(block, func, kernel)
+        return
+    pass_configs = {**(kernel.pass_configs or {}), **(pass_configs or {})}
+    try:
+        with compiles.known(cache_bypassed=True, source=kernel.get_kernel_source()):
+            internals.lower_again(func, kernel, kernel.out_idx, pass_configs, kernel.compile_flags)
+    except Exception:
+        # A full disk fails the device's compiler too, and has had its warning.
+        if not problems.was_given("write-failed"):
+            raise

@@ -1,0 +1,102 @@
+"""Recording TileLang changes no kernel, runs no Python of the program's again, and stores no credential."""
+
+import types
+
+import pytest
+import tilelang
+import tilelang.language as T
+import torch
+from tilelang.autotuner import AutoTuner
+
+import irlens
+import warm_programs
+from leaks import everything_shown
+from support import manifest
+from tilelang_kernels import ON_CPU, increment
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*nothing-recorded", "error:(?!.*nothing-recorded):irlens.IrlensWarning"
+)
+
+TOKEN = "FAKE_TOKEN_abc123"
+SHORT = "hunter2"
+state = types.ModuleType("state")
+
+
+@pytest.fixture(autouse=True)
+def _benchmarks(monkeypatch):
+    """TileLang times a kernel only on a GPU."""
+    monkeypatch.setattr(AutoTuner, "_benchmark_target", lambda *_, **__: (1.0, None))
+    monkeypatch.setenv("TILELANG_AUTO_TUNING_DISABLE_CACHE", "1")
+
+
+def make_kernels():
+    state.traces, captured = 0, [0]
+
+    def factor():
+        state.traces += 1
+        return state.value + captured[0]
+
+    # The autotuner refuses a function whose closure holds more than numbers and strings.
+    state.factor = factor
+
+    def build(size, name="lazy"):
+        value = state.factor()
+
+        @T.prim_func
+        def lazy(A: T.Tensor((size,), "float32")):
+            with T.Kernel(1):
+                for i in T.serial(size):
+                    A[i] = value
+
+        return lazy.with_attr("global_symbol", name)
+
+    @tilelang.jit(**ON_CPU)
+    def eager(A):
+        size = T.const("size")
+        A: T.Tensor[[size], T.float32]
+        value = state.factor()
+        with T.Kernel(1):
+            for i in T.serial(size):
+                A[i] = value
+
+    lazy = tilelang.jit(**ON_CPU)(build)
+    tuned = tilelang.autotune(configs=[{"name": "tuned"}])(tilelang.jit(**ON_CPU)(build))
+
+    def call(name, size, value):
+        state.value, captured[0] = value, value * 1000
+        result = torch.zeros(size)
+        if name == "eager":
+            eager(result)
+            kernel = eager._kernel_cache[eager.func.parse_args(result)[0]]
+        else:
+            kernel = (lazy if name == "lazy" else tuned)(size)
+            kernel(result)
+        return kernel.get_kernel_source(), result.tolist(), state.traces
+
+    return call
+
+
+@pytest.mark.parametrize("seed", [0])
+def test_blocks_change_no_result_and_no_count_of_traces(seed):
+    """The second run finds the first's kernels in the cache, and so also shows that a hit is recorded."""
+    program = warm_programs.generate(seed, ["tuned", "lazy", "eager"], 4)
+    plain, recorded = (warm_programs.run(program, make_kernels(), with_blocks=choice) for choice in (False, True))
+    assert plain == recorded and plain[-1][1][0] > 0
+
+
+def test_a_credential_in_an_argument_a_config_or_a_flag_is_in_no_file():
+    def build(api_key, names, mode, size=0):
+        return increment(size)
+
+    jitted = tilelang.jit(pass_configs={"tl.device_compile_flags": [f"-DAPI_KEY={SHORT}", "-O3"]}, **ON_CPU)(build)
+    for _ in range(2):
+        with irlens.trace("d", level="final"):
+            jitted(SHORT, (TOKEN,), "train", 16)
+    with irlens.trace("d", level="final"):
+        jitted.par_compile([{"api_key": SHORT, "names": (TOKEN,), "mode": "train", "size": 16}], num_workers=1)
+    cold, warm, batch = irlens.load("d").compiles
+    assert cold.signature["static"] == warm.signature["static"] and warm.signature["static"]["mode"] == "'train'"
+    assert (batch.config["mode"], manifest(batch)["device_flags"][1]) == ("train", "-O3")
+    shown = everything_shown("d")
+    assert TOKEN.encode() not in shown and SHORT.encode() not in shown
