@@ -182,6 +182,10 @@ class Module:
         """None for a language whose instructions cannot be followed one by one."""
         return None
 
+    def instruction_arrays(self) -> Mapping[str, Sequence[tuple[str, tuple[int, ...]]]]:
+        """The type and the dimensions of each array that an instruction gives, for those outside fusions."""
+        return {}
+
     def instructions_around(self, name: str) -> Sequence[str]:
         """The loops, calls and conditionals that run an instruction, the innermost first."""
         return ()

@@ -8,12 +8,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from irlens_instrument.analysis.skeleton.identity import identified
 from irlens_instrument.analysis.skeleton.totals import Skeleton
 from irlens_instrument.dumps.profiles import Launch, Profile, Tally
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Node, base_opcode, in_branches, placements
 from irlens_instrument.phrases import counted, listed
+
+_UNVERIFIED = (
+    "the profile could be of a program with the same names and other shapes, "
+    "since no *.xplane.pb beside the trace has the HLO of what ran"
+)
 
 
 class Timed(NamedTuple):
@@ -58,6 +64,8 @@ def timing(profile: Profile, skeleton: Skeleton, module: Module, program: str) -
     names = _Names(known)
     program = module.program_name() or program
     launches, doubts = _own_launches(profile, program, names)
+    launches, about_twins, is_verified = identified(profile, launches, module, program)
+    doubts += [*about_twins, *_untimed(profile, launches.values())]
     expected = _expected(skeleton)
     launches, lacking = _whole_launches(launches, expected.keys(), names)
     if lacking:
@@ -85,7 +93,8 @@ def timing(profile: Profile, skeleton: Skeleton, module: Module, program: str) -
             f"the time of {listed(unplaced, 3)} could not be put down to single ops. "
             "Profile with --xla_gpu_enable_command_buffer= in XLA_FLAGS."
         )
-    doubts += _disagreements(profile, launches, calls, {name: count * starts for name, count in expected.items()})
+    expected = {name: count * starts for name, count in expected.items()}
+    doubts += _disagreements(profile, launches, calls, expected, is_verified=is_verified)
     loops = _loops(skeleton, module, timed, calls, starts)
     runs = starts // devices if starts and starts % devices == 0 else None
     return Timing(_slowest_first(ops), _slowest_first(loops), devices, runs, doubts)
@@ -132,6 +141,17 @@ def _own_launches(profile: Profile, name: str, names: _Names) -> tuple[dict[Laun
     ]
 
 
+def _untimed(profile: Profile, tallies: Collection[Tally]) -> Iterator[str]:
+    """Raises `InputError` if there is no time at all."""
+    if not any(seconds for tally in tallies for seconds in tally.seconds.values()):
+        raise InputError(
+            f"{profile.path}: the events of its ops have no duration. Pass the trace as the profiler wrote it."
+        )
+    if untimed := sum(tally.untimed for tally in tallies):
+        events = counted(sum(tally.calls.total() for tally in tallies), "event")
+        yield f"the profile has no duration for {untimed} of {events}, so the times are too low."
+
+
 def _whole_launches(
     launches: Mapping[Launch, Tally], certain: Collection[str], names: _Names
 ) -> tuple[dict[Launch, Tally], list[str]]:
@@ -173,7 +193,12 @@ def _commonest_ratio(calls: Mapping[str, int], expected: Mapping[str, int]) -> i
 
 
 def _disagreements(
-    profile: Profile, launches: Mapping[Launch, Tally], calls: Counter[str], expected: Mapping[str, int]
+    profile: Profile,
+    launches: Mapping[Launch, Tally],
+    calls: Counter[str],
+    expected: Mapping[str, int],
+    *,
+    is_verified: bool,
 ) -> Iterator[str]:
     if profile.is_full:
         yield (
@@ -187,7 +212,9 @@ def _disagreements(
         is_short = is_uneven and all(calls[name] < expected[name] for name in wrong)
         cause = "was cut short, or began in the middle of a run" if is_short else "disagrees with the skeleton's counts"
         examples = listed([f"%{name} has {counted(calls[name], 'call')}, not {expected[name]}" for name in wrong], 2)
-        yield f"the profile {cause}: {examples}."
+        yield f"the profile {cause}: {examples}{'' if is_verified else f'. Also, {_UNVERIFIED}'}."
+    elif not is_verified:
+        yield f"{_UNVERIFIED}."
     if absent := [f"%{name}" for name in expected if not calls[name]]:
         yield f"the profile has no event of {counted(len(absent), 'op')} that must have run: {listed(absent, 3)}."
 

@@ -15,6 +15,7 @@ from irlens_instrument.ir.hlo.execution.skeleton import skeleton
 from irlens_instrument.ir.hlo.symbols import symbols
 from irlens_instrument.ir.hlo.syntax.gaps import gaps
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
+from irlens_instrument.ir.hlo.syntax.shapes import arrays
 from irlens_instrument.ir.matching.textual import align_text, lines_of
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Alignment, Function, Gap, Query, Site, Symbol, Uncounted
@@ -144,6 +145,13 @@ class Hlo(Module):
 
     def instruction_names(self) -> Sequence[str]:
         return self.graph.names()
+
+    def instruction_arrays(self) -> Mapping[str, Sequence[tuple[str, tuple[int, ...]]]]:
+        return {
+            instruction.name: [(array.element, array.dimensions or ()) for array in arrays(instruction.shape)]
+            for program, _ in self.programs()
+            for instruction in program.instructions
+        }
 
     def instructions_around(self, name: str) -> Sequence[str]:
         at = self.graph.named(name)

@@ -1,0 +1,67 @@
+"""Which runs in a profile are of this module, and which of a twin: a program whose ops have the same names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from irlens_instrument.dumps.profiles import Launch, Profile, Tally
+from irlens_instrument.dumps.xla.xplane import Array, Program, arrays_in
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.module import Module
+
+
+class Identified(NamedTuple):
+    launches: dict[Launch, Tally]
+    """Without those that are known to be a twin's."""
+    doubts: list[str]
+    is_verified: bool
+
+
+def identified(profile: Profile, launches: Mapping[Launch, Tally], module: Module, name: str) -> Identified:
+    """Raises `InputError` if all are a twin's."""
+    own_arrays = module.instruction_arrays()
+    difference_of = cache(lambda program: _difference(program, own_arrays))
+    kept: dict[Launch, Tally] = {}
+    left_out = mixed_in = None
+    is_verified = True
+    for launch, tally in launches.items():
+        differences = [difference_of(program) for program in profile.programs_of(launch)]
+        if differences and all(differences):
+            left_out = differences[0]
+        else:
+            kept[launch] = tally
+            is_verified &= bool(differences)
+            mixed_in = next(filter(None, differences), mixed_in)
+    other = f"another program named {name}"
+    if not kept:
+        raise InputError(
+            f"{profile.path}: this is the profile of {other}: {left_out}. "
+            "Pick the compile that ran with --module, and leave out --at."
+        )
+    doubts = [f"some runs in the profile are of {other}: {left_out}. They are left out."] if left_out else []
+    if mixed_in:
+        doubts.append(f"the times may include runs of {other}, which the profile does not keep apart: {mixed_in}.")
+    return Identified(kept, doubts, is_verified)
+
+
+def _difference(program: Program, own: Mapping[str, Sequence[Array]]) -> str | None:
+    try:
+        shapes = program.shapes()
+        for name, arrays in own.items():
+            if name not in shapes:
+                return f"that one has no %{name}"
+            theirs = arrays_in(shapes[name])
+            if len(theirs) != len(arrays):
+                return f"%{name} has another shape there"
+            for mine, other in zip(arrays, theirs, strict=True):
+                if mine[1] != other[1] or other[0] not in (None, mine[0]):
+                    return f"%{name} is {_spelled(other)} there, and {_spelled(mine)} here"
+    except (ValueError, RecursionError):
+        return "its HLO in the *.xplane.pb cannot be read"
+    return None
+
+
+def _spelled(array: Array) -> str:
+    return f"{array[0] or ''}[{','.join(map(str, array[1]))}]"
