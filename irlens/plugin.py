@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from irlens_instrument.record.blocks import Block, block_for
     from irlens_instrument.record.callers import call_site, frames
     from irlens_instrument.record.compiles import record_compile
+    from irlens_instrument.record.constants import without_constants_in_code, without_constants_in_ir
     from irlens_instrument.record.diagnostics import Stderr, mlir_log
     from irlens_instrument.record.header import Header
     from irlens_instrument.record.patching import Call, HookMoved, find, hooked, patched, rerouted
@@ -94,6 +95,8 @@ __all__ = [
     "spelled",
     "this_run",
     "warn",
+    "without_constants_in_code",
+    "without_constants_in_ir",
 ]
 
 _HOMES = {
@@ -117,6 +120,7 @@ _HOMES = {
     "record.blocks": "Block block_for",
     "record.callers": "call_site frames",
     "record.compiles": "record_compile",
+    "record.constants": "without_constants_in_code without_constants_in_ir",
     "record.diagnostics": "Stderr mlir_log",
     "record.header": "Header",
     "record.patching": "Call HookMoved hooked patched find rerouted",

@@ -25,7 +25,7 @@ def is_new(block: Block, kernel: Any) -> bool:
 
 
 def record(block: Block, kernel: Any, pass_configs: dict[str, Any] | None = None, func: Any = None) -> None:
-    """`pass_configs` are added to the kernel's own. `func` is an equal `PrimFunc`, whose source lines are the caller's."""
+    """`pass_configs` are added to the kernel's own. `func` equals its own, and has the caller's source lines."""
     func = kernel.prim_func if func is None else func
     if not block.settings.bypasses_caches():
         compiles.record_hit(block, func, kernel)

@@ -107,8 +107,7 @@ class TritonAdapter:
         obstacle = lowering.obstacle(kernel) if session.bypasses_cache else None
         if obstacle or not session.bypasses_cache:
             session.writer.note(obstacle and f"The passes of this cached kernel are not recorded, since {obstacle}.")
-            parsed = internals.options_of(kernel, options)
-            description.describe_target(session.writer.header, kernel.metadata.target, vars(parsed))
+            description.describe_hit(session.writer.header, kernel, options)
             session.finish_hit(kernel)
             return
         try:
@@ -116,7 +115,9 @@ class TritonAdapter:
                 lowering.lower_again(session, kernel, options)
         except Exception as error:
             # The program's own compile did not fail.
-            session.writer.lose(f"the cached kernel could not be lowered again ({type(error).__name__})")
+            session.writer.lose(
+                f"the cached kernel could not be lowered again ({type(error).__name__}: {str(error)[:100]})"
+            )
         except BaseException:
             session.writer.stop("the program was interrupted")
             raise
@@ -171,8 +172,14 @@ class TritonAdapter:
 
     def _run_tool(self, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Triton has ptxas write its registers and spills to a file, which it then deletes unread."""
-        result = run(*args, **kwargs)
         session, log = self._thread.session, getattr(kwargs.get("stderr"), "name", None)
+        try:
+            result = run(*args, **kwargs)
+        except subprocess.CalledProcessError as error:
+            # As on a full disk. Triton would catch this one, and print the whole PTX into the job's output.
+            if session and session.is_repetition:
+                raise ChildProcessError(f"the assembler exited with {error.returncode}") from error
+            raise
         if session and session.stage == "cubin" and isinstance(log, str) and os.path.isfile(log):
             with guarded("keep the assembler's log"):
                 session.keep_log("ptxas.log", Path(log).read_text(errors="replace"))

@@ -67,6 +67,12 @@ def describe_target(header: Header, target: Any, options: dict[str, Any]) -> Non
     header.options["extern_libs"] = [name for name, _ in options.get("extern_libs") or ()]
 
 
+def describe_hit(header: Header, kernel: Any, given: dict[str, Any]) -> None:
+    target = kernel.metadata.target
+    describe_target(header, target, vars(internals.options_of(kernel, given)))
+    describe_assembler(header, triton.compiler.make_backend(target))
+
+
 def describe_assembler(header: Header, backend: Any) -> None:
     """NVIDIA's backend has already put the version of ptxas into the cache's key."""
     if version := re.search(r"\bV(\d+\.\d+\.\d+)\b", str(backend.hash())):

@@ -13,7 +13,7 @@ from typing import Any
 from irlens_triton import internals
 from irlens_triton.session import Session
 
-_CODE = ("ptx", "amdgcn", "cubin", "hsaco")
+_CODE = ("ptx", "amdgcn", "cubin")
 
 
 def obstacle(kernel: Any) -> str | None:
@@ -29,6 +29,7 @@ def obstacle(kernel: Any) -> str | None:
 
 def lower_again(session: Session, kernel: Any, options: dict[str, Any]) -> None:
     """The hooks record it as they do any compile. `options` are those that the kernel was asked for with."""
+    session.is_repetition = True
     text = internals.first_ir(kernel) or ""
     backend, stages, metadata = internals.stages_of(kernel, options)
     if not session.begin(text):
@@ -41,6 +42,9 @@ def lower_again(session: Session, kernel: Any, options: dict[str, Any]) -> None:
     for name, stage in stages.items():
         if session.writer.stopped:
             return
+        # The binary is not recorded, and only ptxas has a log that is.
+        if name == "hsaco":
+            break
         made[name] = module = stage(module, metadata)
     code = next((name for name in _CODE if name in made and name in kernel.asm), None)
     if code and made[code] != kernel.asm[code]:

@@ -22,7 +22,7 @@ from irlens.plugin import (
     mlir_log,
     warn,
 )
-from irlens_triton import switches
+from irlens_triton import constants, switches
 from irlens_triton.description import constants_of
 from irlens_triton.pipelines import Part, Pipelines, Unsplittable
 
@@ -37,12 +37,14 @@ class Session:
         self.writer.set_level("final" if self.writer.level == "final" else "all")
         self.bypasses_cache = self.writer.header.cache_bypassed = block.settings.bypasses_caches()
         # The name of a function that a kernel calls holds the `constexpr`s that it is called with.
-        self._conceal = concealer(constants_of(source))
+        self._without_credentials = concealer(constants_of(source))
         self.pipelines = Pipelines()
         self.stage = ""
         """The one that is running, or that failed."""
         self.has_stages = False
         """False if the cache answered."""
+        self.is_repetition = False
+        """Whether irlens runs the stages, for a kernel that the program already has."""
         self._stderr = Stderr(self.writer)
         self._frontend: Snapshot | None = None
         self._latest = Snapshot("", "")
@@ -191,7 +193,13 @@ class Session:
 
     def _keep(self, stage: str, text: str) -> None:
         if self._frontend is not None:
+            libraries = (self.writer.header.options or {}).get("extern_libs", ())
+            if stage in _CODE and constants.has_users_library(libraries) and not self._block.settings.constants:
+                text = constants.in_code(text)
             self.writer.artifact(f"kernel.{stage}", self._conceal(text), is_code=stage in _CODE)
+
+    def _conceal(self, text: str) -> str:
+        return self._without_credentials(text if self._block.settings.constants else constants.in_ir(text))
 
     def _source_text(self) -> Snapshot:
         """Stands in for the IR that the frontend did not make."""

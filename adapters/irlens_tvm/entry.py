@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from irlens_instrument.credentials import concealed
+from irlens_instrument.record.constants import MOST_ELEMENTS
 from irlens_instrument.record.runs import this_run
 from irlens_instrument.record.spelling import spelled
 from irlens_tvm.internals import elements, ffi, tvm
@@ -83,7 +84,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, tvm.tirx.IntImm):
         return bool(value.value) if str(getattr(value, "dtype", "")) == "bool" else int(value.value)
     if isinstance(value, ffi.Array | list | tuple):
-        return [plain(each) for each in value]
+        items = [plain(item) for item in value]
+        return spelled(items) if len(items) > MOST_ELEMENTS else items
     if isinstance(value, ffi.Map | dict):
         return {str(getattr(key, "value", key)): plain(each) for key, each in value.items()}
     if isinstance(value, bool | int | float | None):

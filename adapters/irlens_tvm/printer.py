@@ -7,7 +7,7 @@ which keeps calls between them as they are.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -57,7 +57,9 @@ class _Cut(NamedTuple):
 
 
 class Printer:
-    def __init__(self, *, with_sources: bool) -> None:
+    def __init__(self, *, with_sources: bool, conceal: Callable[[str], str] = str) -> None:
+        """`conceal` takes out of a snapshot what is not to be stored, and keeps its lines."""
+        self._conceal = conceal
         self._with_sources = with_sources
         self._hidden = HiddenValues()
         self._recent: list[tuple[_State, Snapshot]] = []
@@ -82,7 +84,7 @@ class Printer:
         if snapshot is None:
             self._hidden.drop_unused()
             printed = self._in_shares(mod, functions, state) or self._at_once(mod, functions, state)
-            text = _with_comments(printed)
+            text = self._conceal(_with_comments(printed))
             snapshot = next((each for _, each in self._recent if each.text() == text), None)
             snapshot = snapshot or Snapshot("snapshot", text, dict(printed.sources), language=PYTHON)
             # No pass invents positions for a program that came without any.

@@ -25,6 +25,7 @@ from irlens_tvm.entry import function_names, options_of, signature, target_of
 from irlens_tvm.internals import address, ffi, tvm
 from irlens_tvm.messages import Messages, PassLog
 from irlens_tvm.printer import Printer
+from irlens_tvm.tables import without_tables, without_tables_in_code
 from irlens_tvm.tracker import PassTracker
 
 _VARIABLES = ("NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS", "TVM_CUDA_COMPILE_MODE", "TILELANG_DEFAULT_TARGET")
@@ -73,7 +74,8 @@ class Session:
         self._error: BaseException | None = None
         self.writer = CompileWriter(block.settings, name, compiler.name)
         self._messages = messages
-        self._printer = Printer(with_sources=True)
+        self._conceal: Callable[[str], str] = str if block.settings.constants else without_tables
+        self._printer = Printer(with_sources=True, conceal=self._conceal)
         self.is_brief = self.writer.level == "final"
         self._frontend = Snapshot("frontend", "", language=PYTHON)
         self.tracker = PassTracker(self._snapshot, self)
@@ -137,7 +139,7 @@ class Session:
     def finished(self, step: Pass, mod: Any) -> None:
         log = "" if self.is_brief else self._end_log()
         if step.after is None and self._error is not None:
-            log += log_entry("error", describe(self._error))
+            log += log_entry("error", self._conceal(describe(self._error)))
         pass_id = str(len(self._outputs))
         after = step.after.digest if step.after else ""
         self._outputs.append(_Output(pass_id, step.name, address(mod) if step.after else 0, after, function_names(mod)))
@@ -178,6 +180,8 @@ class Session:
             name = role + suffix_for(target)
             name = f"{len(self._code) + 1}_{name}" if name in self._code else name
             self._code.add(name)
+            if not self.block.settings.constants:
+                source = without_tables_in_code(source, suffix_for(target))
             self.writer.artifact(name, source, is_code=True)
 
     def finish(self, error: BaseException | None) -> None:
@@ -195,7 +199,7 @@ class Session:
         self._ends, self._failure = {}, None
         self.writer.header.seconds = round(self.seconds, 6)
         self.compiler.describe(self.writer.header)
-        self.writer.finish("failed" if error else "complete", error)
+        self.writer.finish("failed" if error else "complete", error and self._conceal(describe(error)))
 
     def abandon(self, reason: str) -> None:
         self._end_log()
@@ -206,7 +210,7 @@ class Session:
         running, self._running = self._running, None
         if running is None:
             return ""
-        log = self._messages.end(running)
+        log = self._conceal(self._messages.end(running))
         self.writer.note(running.listener.note)
         return log
 

@@ -13,13 +13,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, cast
 
-from jax._src import tree_util
+from jax import tree_util
 
 from irlens_instrument.credentials import is_secret_name
 from irlens_instrument.record.spelling import spelled
 
 _MOST_FUNCTIONS = 32
 _MOST_PARTS = 1000
+_DATACLASS_NODE = 7
+"""The kind of a node of `register_dataclass` in a pickled `PyTreeDef`. Checked on jax 0.6.2 to 0.12.2."""
 _numbers: dict[int, tuple[int, weakref.ref[Any]]] = {}
 _counter = itertools.count(1)
 
@@ -97,22 +99,22 @@ def structure(tree: Any) -> str:
     if node is None:
         return "*"
     kind, static = node
-    fields = "" if static is None else f"[{_static_fields(kind, static)}]"
+    fields = "" if static is None else f"[{_static_fields(tree, kind, static)}]"
     return f"{kind.__name__}{fields}({', '.join(map(structure, tree.children()))})"
 
 
-def _static_fields(kind: type, static: Any) -> str:
-    if names := _static_names(kind):
+def _static_fields(tree: Any, kind: type, static: Any) -> str:
+    if names := _static_names(tree, kind):
         return ", ".join(f"{name}={spelled(value, name)}" for name, value in zip(names, static, strict=True))
     # Any of these values may be the one that the class has a secret's name for.
     secret_name = next(filter(is_secret_name, _attribute_names(kind)), "")
     return spelled(static, secret_name).removeprefix("[").removesuffix("]")
 
 
-def _static_names(kind: Any) -> tuple[str, ...]:
+def _static_names(tree: Any, kind: Any) -> tuple[str, ...]:
     """JAX does not give them out, so it is handed an instance in which each field holds its own name."""
-    flatten = getattr(tree_util._registry.get(kind), "to_iter", None)
-    is_flattened_by_jax = flatten is None or getattr(flatten, "__qualname__", "").startswith("register_dataclass.")
+    _, nodes = tree.__getstate__()
+    is_flattened_by_jax = nodes[-1][0] == _DATACLASS_NODE
     if not dataclasses.is_dataclass(kind) or not is_flattened_by_jax or hasattr(kind, "__del__"):
         return ()
     with suppress(AttributeError, TypeError, ValueError):

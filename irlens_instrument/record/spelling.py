@@ -42,7 +42,6 @@ _MOST_NUMBERS = 1_000_000
 _DEEPEST = 16
 _LONGEST_REPR = 500
 _SHORTEST_UNIQUE = 12
-_QUOTE = r"'|_sq_"
 
 
 def spelled(value: object, name: str = "") -> str:
@@ -58,7 +57,7 @@ def concealer(arguments: Mapping[str, object]) -> Callable[[str], str]:
     spelling = _Spelling()
     for name, value in arguments.items():
         spelling.value(value, is_secret_name(name))
-    credentials = sorted(set(spelling.credentials), key=len, reverse=True)
+    credentials = sorted({text for text in spelling.credentials if re.search(r"(?a)\w", text)}, key=len, reverse=True)
     replacements = [(_occurrence(text), re.sub(r"\W+", "_", digest(text).strip("<>"))) for text in credentials]
 
     def conceal(text: str) -> str:
@@ -74,7 +73,7 @@ def _occurrence(credential: str) -> re.Pattern[str]:
     pattern = re.sub(r"\W+", lambda marks: f".{{0,{6 * len(marks[0])}}}?", credential, flags=re.ASCII)
     if len(credential) >= _SHORTEST_UNIQUE and re.fullmatch(r"\w\S*\w=*", credential):
         return re.compile(pattern)
-    return re.compile(rf"(?:(?<=')|(?<=_sq_)){pattern}(?={_QUOTE})")
+    return re.compile(rf"(?:(?<=')|(?<=_sq_)|(?<=constexpr_)){pattern}(?=['_])")
 
 
 class _Spelling:

@@ -12,7 +12,7 @@ import irlens
 import warm_programs
 from leaks import everything_shown
 from support import manifest
-from tilelang_kernels import ON_CPU, increment
+from tilelang_kernels import ON_CPU, SM_80, increment
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*nothing-recorded", "error:(?!.*nothing-recorded):irlens.IrlensWarning"
@@ -100,3 +100,19 @@ def test_a_credential_in_an_argument_a_config_or_a_flag_is_in_no_file():
     assert (batch.config["mode"], manifest(batch)["device_flags"][1]) == ("train", "-O3")
     shown = everything_shown("d")
     assert TOKEN.encode() not in shown and SHORT.encode() not in shown
+
+
+def test_a_table_in_a_prelude_is_in_no_file():
+    numbers = ",\n".join(f"{12345.625 + number}f" for number in range(128))
+    prelude = f"__device__ float table[] = {{{numbers}}};\n__device__ float look(int i) {{ return table[i]; }}"
+
+    @T.prim_func
+    def looking(A: T.Tensor((128,), "float32")):
+        with T.Kernel(1, threads=128, prelude=prelude):
+            for i in T.Parallel(128):
+                A[i] = T.call_extern("float32", "look", i)
+
+    with irlens.trace("d", level="final"), tilelang.tvm.target.Target(SM_80) as target:
+        assert "12346.6" in tilelang.lower(looking, target=target).kernel_source
+    shown = everything_shown("d")
+    assert b"return table[i]" in shown and b"12346.6" not in shown

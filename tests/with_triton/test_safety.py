@@ -1,5 +1,6 @@
 """Recording Triton changes no kernel, runs no frontend again, and stores no credential."""
 
+import struct
 import types
 from pathlib import Path
 
@@ -9,11 +10,12 @@ import triton.language as tl
 import triton_no_driver
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
+from triton.language import core
 
 import irlens
 import warm_programs
 from leaks import everything_shown
-from support import manifest
+from support import WORKLOADS, manifest, script
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*nothing-recorded", "error:(?!.*nothing-recorded):irlens.IrlensWarning"
@@ -115,6 +117,7 @@ def fill(x, NAME: tl.constexpr, PASSWORD: tl.constexpr, MODE: tl.constexpr):
 @triton.jit
 def calling(x, NAME: tl.constexpr, PASSWORD: tl.constexpr, MODE: tl.constexpr):
     fill(x, NAME, PASSWORD, MODE)
+    fill(x, (NAME, 1), (PASSWORD, PASSWORD), MODE)
 
 
 def test_a_credential_in_a_constexpr_or_a_config_is_in_no_file_not_even_in_a_mangled_name():
@@ -125,6 +128,57 @@ def test_a_credential_in_a_constexpr_or_a_config_is_in_no_file_not_even_in_a_man
         calling.device_caches.clear()
     compiles = irlens.load("d").compiles
     assert [compile.signature["static"]["MODE"] for compile in compiles] == ["'train'"] * 3
-    assert "train" in compiles[0].frontend
+    assert "train" in compiles[0].frontend and not irlens.load("d").compile_table().recompiled_because
     shown = everything_shown("d")
     assert b"abc123" not in shown and SHORT.encode() not in shown
+
+
+@core.extern
+def look(index, _semantic=None):
+    symbols = {(core.dtype("int32"),): ("table_look", core.dtype("fp32"))}
+    return core.extern_elementwise("", "", [index], symbols, is_pure=True, _semantic=_semantic)
+
+
+@pytest.mark.parametrize(("arch", "space"), [("sm_90", 1), ("gfx942", 4)])
+def test_a_table_in_a_library_of_the_users_is_stored_only_with_constants(arch, space, monkeypatch):
+    # Triton 3.6 needs PyTorch for these.
+    monkeypatch.setenv("AMDGCN_USE_BUFFER_OPS", "0")
+
+    @triton.jit
+    def looking(x):
+        tl.store(x, look(tl.program_id(0)))
+
+    values = [12345.625 + number for number in range(128)]
+    elements = ", ".join(f"float {value:.8e}" for value in values)
+    Path("table.ll").write_text(f"""
+        @table = internal addrspace({space}) constant [128 x float] [{elements}]
+        define float @table_look(i32 %index) {{
+          %at = getelementptr float, ptr addrspace({space}) @table, i32 %index
+          %value = load float, ptr addrspace({space}) %at
+          ret float %value
+        }}""")
+    triton.runtime.driver.set_active(triton_no_driver.Driver(arch))
+    raw = struct.pack("<f", values[1])
+    spellings = [struct.pack(">d", values[1]).hex(), raw[::-1].hex(), ", ".join(map(str, raw)), "12346.6", "1.23466"]
+    for constants in (False, True):
+        with irlens.trace(f"d{constants}", level="final", constants=constants) as recording:
+            looking[(1,)](X, extern_libs={"table": "table.ll"})
+        code = [path.read_text().lower() for path in recording.compiles[0].code.values()]
+        assert [any(spelling in text for spelling in spellings) for text in code] == [constants] * 2
+
+
+def test_a_full_disk_costs_one_warning_wherever_it_fills(tmp_path):
+    program = """
+        import resource
+        import irlens, triton, triton_no_driver as fake
+
+        triton.runtime.driver.set_active(fake.Driver("sm_90"))
+        kernel = fake.double[(1,)](fake.Tensor(), 16, BLOCK=64)
+        # The second leaves room for all but the binary.
+        for limit in (1000, len(kernel.asm["cubin"]) - 1):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+            with irlens.trace(f"d{limit}", level="final"):
+                print(fake.double[(1,)](fake.Tensor(), 16, BLOCK=64) is kernel)
+    """
+    result = script(program, tmp_path, PYTHONPATH=WORKLOADS, TMPDIR=tmp_path)
+    assert (result.out, result.err.count("\n"), result.err.count("write-failed")) == ("True\nTrue\n", 2, 2)
