@@ -17,7 +17,9 @@ from irlens_instrument.dumps.steps import Step
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.dumps.tvm.forks import passes_of
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.foreign import PYTHON_SOURCE
 from irlens_instrument.ir.languages import LANGUAGES, TEXT, language_of
+from irlens_instrument.ir.python.language import PYTHON, is_program
 
 _FILE = re.compile(rf"(.*?[._-])??(\d{{1,9}})(?:[._ -]++(?:(before|after)[._-])?(.+?))??(\.\w++){COMPRESSED}")
 _INPUTS = ("frontend", "input", "initial", "original", "source")
@@ -77,9 +79,11 @@ def _snapshots(files: Sequence[_File]) -> list[_File]:
 
 def _are_steps(directory: Path, files: Sequence[_File]) -> bool:
     """People number their scripts too."""
-    return len(files) > 1 and (
-        files[0].suffix != ".py" or language_of(read_text(directory / files[0].name)) is not TEXT
-    )
+    if len(files) < 2 or files[0].suffix != ".py":
+        return len(files) > 1
+    text = read_text(directory / files[0].name)
+    language = language_of(text)
+    return language is not TEXT and not (language is PYTHON_SOURCE and is_program(text))
 
 
 def _check_numbers(directory: Path, snapshots: Sequence[_File]) -> None:
@@ -98,7 +102,10 @@ def _check_numbers(directory: Path, snapshots: Sequence[_File]) -> None:
 def _open(
     name: str, directory: Path, snapshots: Sequence[_File], logs: dict[int, _File], status: CompileStatus
 ) -> Compile:
-    files = SnapshotFiles({})
+    first = snapshots[0]
+    # That a compiler numbered them shows that they are IR, also in a dialect of its own.
+    is_own_dialect = language_of(read_text(directory / first.name), first.name) is PYTHON_SOURCE
+    files = SnapshotFiles({first.suffix: PYTHON} if is_own_dialect else {})
     start = files.get(directory / snapshots[0].name) if snapshots[0].step.lower() in _INPUTS else None
     steps = list(_steps(directory, snapshots[1:] if start else snapshots, logs, files))
     if status == "failed":

@@ -16,7 +16,7 @@ from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
-from irlens_instrument.ir.languages import TEXT, candidates_for, language_of
+from irlens_instrument.ir.languages import TEXT, candidates_for, confirmed, syntax_of
 from irlens_instrument.ir.matching.textual import outside
 
 # A chat lets a fence share its line with the code.
@@ -41,7 +41,19 @@ class Piece(NamedTuple):
 
 def modules_in(text: str, origin: str, file: str) -> list[Piece]:
     """There is always one. A text that is valid as it stands, or that holds no IR, is left as it is."""
-    plain = _split(text, language_of(text, file), origin)
+    pieces = _pieces(text, origin, file)
+    languages = [confirmed(piece.snapshot.language, piece.snapshot.text()) for piece in pieces]
+    if all(language is not piece.snapshot.language for language, piece in zip(languages, pieces, strict=True)):
+        # What is no IR has no modules to be cut into, and a text diff must see all of it.
+        whole = confirmed(pieces[0].snapshot.language, text)
+        return [Piece("", Snapshot(origin, text, language=whole if whole.is_refused else languages[0]))]
+    for language, piece in zip(languages, pieces, strict=True):
+        piece.snapshot.language = piece.snapshot.declared_language = language
+    return pieces
+
+
+def _pieces(text: str, origin: str, file: str) -> list[Piece]:
+    plain = _split(text, syntax_of(text, file), origin)
     if all(_is_valid(piece.snapshot) for piece in plain):
         return plain
     # What looked like the first line of IR may be in a string or a comment of another language.
@@ -85,7 +97,7 @@ def _unwrapped(text: str, origin: str, file: str) -> list[Piece]:
     opening = re.compile(rf"(?<![^\s\]>|:])(?:{'|'.join(str(each.opening) for each in languages)})", re.MULTILINE)
     written, unread = streams(text, opening)
     blocks = [
-        (rank, block, language_of(block, file))
+        (rank, block, syntax_of(block, file))
         for stream, rank in written
         for fenced in re.split(_FENCE, re.sub(_FENCE_AFTER_CODE, "\n```", stream))
         for block in _by_language(fenced, languages)

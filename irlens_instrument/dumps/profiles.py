@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.dumps.xla.xplane import Program, XPlane, read_xplane
+from irlens_instrument.dumps.xplane import Program, XPlane, read_xplane
 from irlens_instrument.errors import InputError
 
 EVENT_LIMITS = (1_000_000, 5_000_000)

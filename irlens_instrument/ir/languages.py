@@ -9,12 +9,13 @@ from pathlib import PurePath
 
 from irlens_instrument.ir.amdgcn import AMDGCN
 from irlens_instrument.ir.c import C
+from irlens_instrument.ir.foreign import PYTHON_SOURCE, foreign_language
 from irlens_instrument.ir.hlo.language import HLO
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.llvm.language import LLVM
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.ptx.language import PTX
-from irlens_instrument.ir.python.language import PYTHON
+from irlens_instrument.ir.python.language import PYTHON, declares_dialect, uses_dialect
 from irlens_instrument.ir.unread import LLVM_LOG, PRIMFN, RELAY
 from irlens_instrument.registry import Registry
 
@@ -29,6 +30,19 @@ _COMPRESSED = re.compile(r"\.(?:gz|xz|bz2|zst)$")
 
 
 def language_of(text: str, file: str = "") -> Language:
+    return confirmed(syntax_of(text, file), text)
+
+
+def confirmed(language: Language, text: str) -> Language:
+    """Much that has Python's syntax is no IR that irlens knows. What a plugin claims is its own."""
+    if language not in (TEXT, PYTHON, C) or (language is PYTHON and declares_dialect(text)):
+        return language
+    if foreign := foreign_language(text):
+        return foreign
+    return PYTHON_SOURCE if language is PYTHON and not uses_dialect(text) else language
+
+
+def syntax_of(text: str, file: str = "") -> Language:
     """A plugin's suffix decides. Otherwise the first line with a signature does, since people save IR by any name."""
     named = language_of_file(file)
     if named is not TEXT and named not in LANGUAGES.built_in:

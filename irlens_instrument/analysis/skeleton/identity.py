@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from irlens_instrument.dumps.profiles import Launch, Profile, Tally
-from irlens_instrument.dumps.xla.xplane import Array, Program, arrays_in
+from irlens_instrument.dumps.xplane import Array, Program, arrays_in
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 

@@ -15,6 +15,7 @@ from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.choice import how_to_replay, matching
 from irlens_instrument.dumps.model import Recording
+from irlens_instrument.dumps.parsed import refuse_unread
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import compare as report
 from irlens_instrument.report.terminal import Pen
@@ -100,6 +101,9 @@ def compare_job(recording: Recording, module: str | None, rank: int | None, at: 
 
 
 def _result(found: Overview, at: str, recordings: Sequence[Recording] = ()) -> CompareResult:
+    for pair in found.pairs:
+        for snapshot in pair.snapshots:
+            refuse_unread(snapshot)
     shown = found.shown
     notes = [note for compile in shown.compiles for note in compile.notes]
     if shown.ir_differs:

@@ -27,7 +27,8 @@ HLO = Language(
     title="HLO",
     suffixes=(".hlo",),
     signature=r"HloModule\s|ENTRY\s++%?[\w.-]++\s*+[({]"
-    r"|(?:%?[\w.-]++ \{ ++)?(?:ROOT\s++)?%?[\w.-]++\s*+=\s*+(?:b?\()*+(?:pred|token|[a-z]{1,2}\d\w*+)\[",
+    r"|(?:%?[\w.-]++ \{ ++)?(?:ROOT\s++)?%?[\w.-]++\s*+=\s*+(?:b?\()*+"
+    r"(?:pred|token|[su](?:4|8|16|32|64)|b?f(?:16|32|64)|f\de\w++|c64|c128)\[",
     parse=imported_on_use("irlens_instrument.ir.hlo.module", "Hlo"),
     tree=TreeStyle(
         is_ordered=False,

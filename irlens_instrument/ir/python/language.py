@@ -12,6 +12,31 @@ from irlens_instrument.lazy import imported_on_use
 
 _TOP = re.compile(r"^(?:(?P<head># from tvm\.script|import |from \w|@)|(?:class|def) (?P<name>\w++))", re.MULTILINE)
 _FUNCTION = re.compile(r"^ *+def (\w++)", re.MULTILINE)
+# A printer may be given other prefixes than `T`, `R` and `I`.
+_DECLARED = (
+    r"(?m)^[ \t]*+(?:# from tvm\.script|# pypto\.|@(?:\w++\.)*+(?:prim_func|ir_module)\b"
+    r"|@(?:\w++\.)*?(?:Tx?|R|relax|pl|tilelang)\.(?:function|program|macro|inline|jit|lazy_jit)\b)"
+)
+_USED = (
+    r"(?<![\w.])(?:(?:Tx?|tirx?|R|relax|I)\.[\w.]++[(\[]|T\.handle\b"
+    r"|pl\.(?:[A-Z]\w*+\[|MemRef\(|range\(|(?:tile|block|tensor)\.))"
+)
+_FOREIGN_IMPORT = r"(?m)^[ \t]*+(?:import|from(?= \S++ import)) (?!tvm|tilelang|pypto|__future__|typing)"
+
+
+def declares_dialect(text: str) -> bool:
+    """Whether it says that it is TVM's, TileLang's or PyPTO's."""
+    return re.search(_DECLARED, text) is not None
+
+
+def uses_dialect(text: str) -> bool:
+    """For an excerpt. In a program, `T` and `pl` may stand for any package."""
+    return re.search(_USED, text) is not None and not is_program(text)
+
+
+def is_program(text: str) -> bool:
+    """Printed IR imports nothing but its own compiler."""
+    return re.search(_FOREIGN_IMPORT, text) is not None
 
 
 def _split(text: str) -> Sequence[tuple[str, str]]:
