@@ -68,7 +68,7 @@ PROJECT = ("pytest-xdist", "-e", ".")
 # The others use parts of JAX that the oldest release lacks: its HLO parser, its profiler, and passes in Python.
 ON_OLDEST_JAX = [
     *(f"tests/with_jax/test_{name}.py" for name in ("release", "recording", "paths", "user_dump", "moved_hooks")),
-    *(f"tests/with_jax/test_{name}.py" for name in ("processes", "questions", "check_programs", "memory")),
+    *(f"tests/with_jax/test_{name}.py" for name in ("processes", "questions", "check_programs", "memory", "warm")),
     *("-k", "not process_that_dies and not an_abort"),
 ]
 

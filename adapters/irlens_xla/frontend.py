@@ -2,39 +2,31 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
+from irlens_instrument.record.constants import MOST_ELEMENTS, digest
 from irlens_xla import internals
 
-_LARGE = 64
 _HAS_BUFFER = re.compile(r"x(?:i1|u?i(?:8|16|32|64)|f(?:16|32|64))>$")
 
 
-class Frontend(NamedTuple):
-    text: str
-    elided_bytes: int = 0
-    """About how much the text leaves out."""
-
-
-def print_frontend(computation: Any, *, constants: bool) -> Frontend:
+def print_frontend(computation: Any, *, constants: bool) -> str:
     """Large constants are elided, unless `constants`, and a comment at the end gives the digest of each."""
+    limit = None if constants else MOST_ELEMENTS
     # JAX has verified the module. That, and decoding each token apart, would take a third of the time.
-    text = computation.operation.get_asm(
-        binary=True, assume_verified=True, enable_debug_info=True, large_elements_limit=None if constants else _LARGE
+    text: str = computation.operation.get_asm(
+        binary=True, assume_verified=True, enable_debug_info=True, large_elements_limit=limit
     ).decode(errors="replace")
     if ELIDED not in text:
-        return Frontend(text)
-    lines, size = [text.rstrip("\n")], 0
-    for number, (kind, content) in enumerate(_elided(computation.operation, internals.dense_attribute())):
-        lines.append(f"{DIGEST} {number}: {kind} sha256={hashlib.sha256(content).hexdigest()[:32]}")
-        size += memoryview(content).nbytes
-    return Frontend("\n".join(lines) + "\n", size)
+        return text
+    elided = enumerate(_elided(computation.operation, internals.dense_attribute()))
+    comments = (f"{DIGEST} {number}: {kind} {digest(content)}" for number, (kind, content) in elided)
+    return "\n".join([text.rstrip("\n"), *comments, ""])
 
 
 def _elided(operation: Any, dense: type[Any]) -> Iterator[tuple[Any, bytes | memoryview]]:
@@ -46,7 +38,7 @@ def _elided(operation: Any, dense: type[Any]) -> Iterator[tuple[Any, bytes | mem
     attributes = operation.attributes
     for position in range(len(attributes)):
         attribute = attributes[position].attr
-        if isinstance(attribute, dense) and not attribute.is_splat and len(attribute) > _LARGE:
+        if isinstance(attribute, dense) and not attribute.is_splat and len(attribute) > MOST_ELEMENTS:
             yield attribute.type, _content(attribute)
     for region in operation.regions:
         for block in region.blocks:
@@ -57,8 +49,8 @@ def _elided(operation: Any, dense: type[Any]) -> Iterator[tuple[Any, bytes | mem
 def _elided_as_text(constant: Any) -> Iterator[tuple[Any, bytes]]:
     kind = constant.results[0].type
     # Printing one op numbers the values of its whole function, so the small ones are not printed.
-    if math.prod(getattr(kind, "shape", ())) > _LARGE and ELIDED in constant.get_asm(
-        large_elements_limit=_LARGE, use_local_scope=True
+    if math.prod(getattr(kind, "shape", ())) > MOST_ELEMENTS and ELIDED in constant.get_asm(
+        large_elements_limit=MOST_ELEMENTS, use_local_scope=True
     ):
         text = constant.get_asm(use_local_scope=True)
         yield kind, text[text.index("dense") :].strip().encode()

@@ -14,7 +14,7 @@ from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.passes import Pass, log_entry
 from irlens_instrument.dumps.xla import log as xla_log
 from irlens_instrument.dumps.xla.log import Message, Window
-from irlens_instrument.record.stderr import AMBIGUOUS, Heard, Listener
+from irlens_instrument.record.stderr import AMBIGUOUS, DumpGuard, Heard, Listener
 
 if TYPE_CHECKING:
     from irlens_instrument.dumps.xla.tree import Span
@@ -51,14 +51,15 @@ class Messages:
         self.note: str | None = None
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
+    def listening(self, guard: DumpGuard | None) -> Iterator[None]:
         with suppress(OSError):
             # The clock of a network's file system is not this machine's, and some count whole seconds.
             os.utime(self._directory)
             stamp = self._directory.stat().st_mtime
             self._blur = _TICK + abs(time.time() - stamp) + 2 * stamp.is_integer()
         begun, self._is_alone = _Compiles.begun, _Compiles.running == 1
-        listener = Listener(self._directory / layout.CRASH_LOG)
+        listener = Listener(self._directory / layout.CRASH_LOG, guard)
+        self.note = listener.note
         try:
             yield
         finally:

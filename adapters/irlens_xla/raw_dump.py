@@ -14,10 +14,14 @@ from irlens_instrument.dumps.passes import Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_fresh
 from irlens_instrument.dumps.xla import log as xla_log
+from irlens_instrument.dumps.xla.files import PLAIN_ENDINGS
 from irlens_instrument.dumps.xla.recorded import read_recorded
+from irlens_instrument.phrases import counted
 from irlens_instrument.record.problems import describe, warn
+from irlens_instrument.record.stderr import DumpGuard
 from irlens_xla import caches, dump_options, internals, links, names
 from irlens_xla.messages import Messages
+from irlens_xla.user_flags import UserFlags
 from irlens_xla.writer import XlaWriter
 
 if TYPE_CHECKING:
@@ -27,8 +31,12 @@ if TYPE_CHECKING:
 
 
 class RawDump:
-    def __init__(self, writer: XlaWriter, user: UserDump | None, compiled_name: str) -> None:
-        """`user` is the user's own dump, which is served from this one. `compiled_name` may be a stand-in."""
+    def __init__(self, writer: XlaWriter, user: UserDump | None, compiled_name: str, *, is_private: bool) -> None:
+        """`user` is the user's own dump, which is served from this one. `compiled_name` may be a stand-in.
+
+        `is_private` is for a module with constants that the recording must not keep.
+        """
+        self._is_private, self._is_hlo_in_full = is_private, False
         self._writer, self._user, self._compiled_name = writer, user, compiled_name
         self._directory = writer.directory / layout.RAW
         is_utf_8 = not any("\ud800" <= each <= "\udfff" for each in str(self._directory))
@@ -43,7 +51,12 @@ class RawDump:
     def options(self, users: Any, *, constants: bool) -> Any:
         """A copy of the compile options that makes XLA dump here."""
         snapshots = self._user is not None
+        self._is_hlo_in_full = bool(UserFlags(users).get("xla_dump_large_constants"))
         return dump_options.dumping(users, self._dump_to, self._pass_regex, constants=constants, snapshots=snapshots)
+
+    @property
+    def guard(self) -> DumpGuard:
+        return DumpGuard(self._dump_to, PLAIN_ENDINGS if self._is_private else ("",))
 
     def stop_profile(self) -> None:
         if self._profile:
@@ -53,6 +66,8 @@ class RawDump:
         writer, files = self._writer, locations.files_below(self._directory)
         self._serve_user(files)
         writer.check_files()
+        if self._is_private:
+            self._withhold_constants(files)
         if self._compiled_name != writer.module_name:
             names.restore(files.values(), writer.module_name)
         recorded = read_recorded(files, frontend, writer.level, read_fresh, self._pipelines)
@@ -102,6 +117,20 @@ class RawDump:
                 self._user.serve(files, self._pass_regex)
             except OSError as failure:
                 warn("write-failed", f"cannot copy XLA's dump to {self._user.directory}: {failure}.", about="user")
+
+    def _withhold_constants(self, files: dict[str, Path]) -> None:
+        from irlens_xla.withholding import withhold_constants
+
+        try:
+            withheld = withhold_constants(files.values(), is_hlo_in_full=self._is_hlo_in_full)
+        except OSError as failure:
+            self._writer.lose(f"a write failed: {failure.strerror}")
+            return
+        if code := [path for path in withheld if path.suffix in (".ll", ".ptx")]:
+            self._writer.note(
+                f"Of {counted(len(code), 'file')} of optimized code only a digest is kept, since a large constant is "
+                "built into it. To keep it all, record with --constants."
+            )
 
     def _add_passes(self, passes: Sequence[Pass], error: BaseException | None) -> None:
         """A pass with no output failed only if the compile did. Otherwise its file is lost."""

@@ -13,11 +13,15 @@ import jaxlib
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import counted
 from irlens_xla import internals, wire
 from irlens_xla.devices import devices_for
 from irlens_xla.recorded_flags import EXTRA_OPTIONS, harmless, in_force, typed
-from irlens_xla.reproducer import LARGE_MODULE, MODULE, OPTIONS
+from irlens_xla.reproducer import OPTIONS
+from irlens_xla.stand_ins import with_stand_ins
 
+_MODULE, _BYTECODE = "module.mlir", "module.mlirbc"
+"""A dump of irlens 0.1 has one of these, with the constants that its frontend leaves out."""
 _DEVICE_COUNT = "xla_force_host_platform_device_count"
 _BUILD_OPTIONS = 3
 _FLAG_FIELDS = (3, 13)
@@ -44,7 +48,7 @@ def prepare(compile: Compile, flags: Mapping[str, Any], note: Note) -> Callable[
     overrides = harmless(dict(options.env_option_overrides))
     if refused := sorted({*recorded.refused, *overrides.refused}):
         note(f"The replay leaves out {', '.join(refused)}, which could read, write or run a file.")
-    module = _module(files.get(LARGE_MODULE) or files.get(MODULE) or compile.frontend.text())
+    module = _module(files.get(_BYTECODE) or files.get(_MODULE) or _filled(compile.frontend.text(), note))
     description = _artifact(compile, "gpu_target_config.pbtxt")
     devices = devices_for(facts, options.num_replicas * options.num_partitions, description)
     accepted = _accepted(recorded.kept | overrides.kept | chosen, chosen, devices[0], note)
@@ -58,14 +62,28 @@ def _without_flags(serialized: bytes) -> Any:
     def stripped(build: memoryview) -> bytes:
         return b"".join(field.whole for field in wire.fields(build) if field.number not in _FLAG_FIELDS)
 
+    damage = InputError(f"its {OPTIONS} is cut short or damaged. Copy the dump again.")
     try:
-        return internals.parse_options(wire.mapped(memoryview(serialized), _BUILD_OPTIONS, stripped))
+        options = internals.parse_options(wire.mapped(memoryview(serialized), _BUILD_OPTIONS, stripped))
     except Exception as error:
-        raise InputError(f"its {OPTIONS} is damaged. Copy the dump again.") from error
+        raise damage from error
+    if min(options.num_replicas, options.num_partitions) < 1:
+        raise damage
+    return options
+
+
+def _filled(frontend: str, note: Note) -> str:
+    module, count = with_stand_ins(frontend)
+    if count:
+        note(
+            f"The replay has stand-ins for {counted(count, 'large constant')}, whose values the dump does not keep. "
+            "What XLA computes from them may differ. To keep them, record with --constants."
+        )
+    return module
 
 
 def _module(source: Path | str) -> Any:
-    is_bytecode = isinstance(source, Path) and source.name == LARGE_MODULE
+    is_bytecode = isinstance(source, Path) and source.name == _BYTECODE
     content = source if isinstance(source, str) else source.read_bytes() if is_bytecode else read_text(source)
     try:
         module = internals.parse_module(content)

@@ -1,40 +1,20 @@
-"""Keeping what XLA needs to compile again: the module, its compile options, and a description of the machine."""
+"""Keeping what XLA needs to compile again: beside the frontend, the compile options and the kind of machine."""
 
 from __future__ import annotations
 
-import io
 import os
 from contextlib import suppress
 from typing import Any
 
 from irlens_instrument.record.writer import CompileWriter
-from irlens_xla.frontend import Frontend
 from irlens_xla.user_flags import UserFlags
 
 OPTIONS = "options.pb"
-MODULE = "module.mlir"
-"""Only where the frontend leaves constants out. It is text, since one jaxlib cannot read another's bytecode."""
-LARGE_MODULE = "module.mlirbc"
-"""For constants whose text would take too much time and memory."""
-
-_MOST_AS_TEXT = 16 << 20
 
 
-def keep(
-    writer: CompileWriter, module: Any, frontend: Frontend, options: Any, backend: Any, *, constants: bool
-) -> None:
-    is_large = frontend.elided_bytes > _MOST_AS_TEXT
-    # The frontend is yet to be written. Text takes two digits for a byte.
-    size = frontend.elided_bytes * (1 if is_large else 2) + 2 * len(frontend.text)
-    if frontend.elided_bytes and not writer.has_room_to_replay(size):
-        return
-    files: dict[str, str | bytes] = {OPTIONS: options.SerializeAsString()}
-    if is_large:
-        module.operation.write_bytecode(file=(bytecode := io.BytesIO()))
-        files[LARGE_MODULE] = bytecode.getvalue()
-    elif "dense_resource" in frontend.text:
-        files[MODULE] = module.operation.get_asm(enable_debug_info=True)
-    writer.keep_for_replay("jax", {**describe(options, backend), "constants": constants}, files)
+def keep(writer: CompileWriter, options: Any, backend: Any, *, constants: bool) -> None:
+    facts = {**describe(options, backend), "constants": constants}
+    writer.keep_for_replay("jax", facts, {OPTIONS: options.SerializeAsString()})
 
 
 def describe(options: Any, backend: Any) -> dict[str, Any]:

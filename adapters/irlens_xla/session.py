@@ -14,11 +14,12 @@ from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.passes import ALL_PASSES, CompileStatus, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.hlo.language import HLO
+from irlens_instrument.ir.mlir.elision import ELIDED
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import Call
-from irlens_instrument.record.problems import guarded, warn
-from irlens_xla import caches, dump_options, executables, internals, names, reproducer
+from irlens_instrument.record.problems import describe, guarded, warn
+from irlens_xla import caches, dump_options, executables, internals, names, reproducer, room
 from irlens_xla.backend import describe_backend
 from irlens_xla.frontend import print_frontend
 from irlens_xla.messages import Messages
@@ -47,10 +48,10 @@ class Session:
         except Exception:
             self._block.omit(self._name, "internal-error", self._writer.header.process)
             raise
-        self._frontend = Snapshot("frontend", self._block.frontend or frontend.text, language=MLIR)
+        self._frontend = Snapshot("frontend", self._block.frontend or frontend, language=MLIR)
         if options is not None and backend is not None:
             with guarded("keep a compile's input"):
-                reproducer.keep(self._writer, module, frontend, options, backend, constants=constants)
+                reproducer.keep(self._writer, options, backend, constants=constants)
         return self._open(backend, call["executable_devices"])
 
     def _open(self, backend: Any, devices: Any) -> bool:
@@ -93,7 +94,7 @@ class Session:
         if module is None:
             self._frontend = Snapshot("frontend", executable.hlo_modules()[0].to_string(), language=HLO)
         else:
-            text = print_frontend(module, constants=self._block.settings.constants).text
+            text = print_frontend(module, constants=self._block.settings.constants)
             self._frontend = Snapshot("frontend", text, language=MLIR)
         self._writer.note(reason)
         if self._open(executable.client, executable.local_devices()):
@@ -109,7 +110,8 @@ class Session:
             return options
         for text in dump_options.hidden_by(UserFlags(options)):
             self._writer.note(text)
-        self._raw = RawDump(self._writer, user if user and user.wants(self._name) else None, self._compiled_name)
+        user = user if user and user.wants(self._name) else None
+        self._raw = RawDump(self._writer, user, self._compiled_name, is_private=ELIDED in self._frontend.text())
         return self._raw.options(options, constants=self._block.settings.constants)
 
     def _reason_for_second_compile(self) -> str | None:
@@ -148,14 +150,18 @@ class Session:
 
     def _compile(self, call: Call, module: Any, options: Any) -> Any:
         messages = Messages(self._writer.directory)
-        executable, error = None, None
+        executable, error, plain = None, None, options
         try:
             with ExitStack() as listening:
-                with guarded("listen to XLA's warnings"):
-                    listening.enter_context(messages.listening())
                 with guarded("set XLA's dump options"):
                     options = self.dumping(options)
+                with guarded("listen to XLA's warnings"):
+                    listening.enter_context(messages.listening(self._raw.guard if self._raw else None))
                 listening.callback(self._stop_profile)
+                with guarded("see whether the disk has room"):
+                    if self._raw and (cause := self._lack_of_room(options, is_heard=not messages.note)):
+                        options = plain
+                        self._do_without_dump("write-failed", f"XLA's dump may not fit ({cause})")
                 executable = self._run_xla(call, module, options)
         except BaseException as raised:
             error = raised
@@ -165,24 +171,38 @@ class Session:
                 self._close(executable, error, "failed" if error else "complete", messages)
         return executable
 
+    def _lack_of_room(self, options: Any, *, is_heard: bool) -> str | None:
+        is_sharded = options.num_partitions > 1 or "sdy." in self._frontend.text()
+        size = room.bytes_needed(self._frontend.text(), self._writer.level, is_sharded=is_sharded, is_heard=is_heard)
+        return room.lack_of_room(self._writer.directory, size) if size else None
+
     def _run_xla(self, call: Call, module: Any, options: Any) -> Any:
-        """If XLA refuses one of the dump options, the compile must run again without it."""
+        """If the compile fails because of its dump, it must run again without."""
         began = time.perf_counter()
         try:
             return call.proceed(module=module, options=options)
         except Exception as error:
-            if not (option := dump_options.rejected(error, options, call["options"])):
+            option = dump_options.rejected(error, options, call["options"])
+            if not (option or (self._raw and self._raw.guard.directory in str(error))):
                 raise
+            reason = describe(error).partition("\n")[0]
         finally:
             self._writer.header.seconds = round(time.perf_counter() - began, 6)
-        if fewer := dump_options.without(options, option):
+        if option is None:
+            self._do_without_dump("write-failed", f"XLA could not write its dump ({reason})")
+        elif fewer := dump_options.without(options, option):
             return self._run_xla(call, module, fewer)
+        else:
+            self._do_without_dump("hook-moved", f"jaxlib {jaxlib.__version__} has no option {option}", about="jaxlib")
+        return self._run_xla(call, module, call["options"])
+
+    def _do_without_dump(self, slug: str, cause: str, *, about: str = "") -> None:
         self._stop_profile()
         self._raw = None
+        shutil.rmtree(self._writer.directory / layout.RAW, ignore_errors=True)
+        warn(slug, f"{cause}, so only the first and the last IR are recorded.", about=about)
+        self._writer.note(f"Only the first and the last IR were recorded, since {cause}.")
         self._writer.fall_back("final")
-        message = f"jaxlib {jaxlib.__version__} has no option {option}, so only the first and the last IR are recorded."
-        warn("hook-moved", message, about="jaxlib")
-        return self._run_xla(call, module, call["options"])
 
     def _stop_profile(self) -> None:
         if self._raw:

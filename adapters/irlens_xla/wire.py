@@ -40,6 +40,8 @@ def fields(message: memoryview) -> Iterator[Field]:
             stop = start + size
         else:
             stop = _decoded(message, start)[1] if kind == _VARINT else start + _FIXED_SIZES[kind]
+        if stop > len(message):
+            raise ValueError("the message is cut short")
         yield Field(number, message[start:stop], message[position:stop])
         position = stop
 

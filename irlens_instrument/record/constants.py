@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import re
 
 from irlens_instrument.ir.mlir.elision import ELIDED
@@ -19,8 +18,8 @@ _LLVM = re.compile(
 )
 _BYTE = re.compile(r"\\[0-9A-F]{2}|\\\\|.")
 _PTX = re.compile(r"(?P<head>\.(?:global|const) [^;=\n]*\]) = (?P<value>\{[^;]*\});")
-_MLIR = re.compile(r'\bdense<(?P<value>"0x[0-9A-F]*+"|\[[^>\n]*+)>(?P<type> : \w+<(?P<shape>(?:\d++x)*+))')
-_HLO = re.compile(r"(?P<head>\[(?P<shape>[\d,]++)\]\S* constant\()(?P<value>\{(?:[^()]++|\([^()]*+\))*+)\)")
+_MLIR = re.compile(r'dense<(?P<value>"0x[0-9A-F]*+"|\[[^>\n]*+)>')
+_HLO = re.compile(r" constant\((?P<value>(?:[^()\n]++|\((?:[^()\n]++|\([^()\n]*+\))*+\))*+)\)")
 
 
 def digest(content: bytes | memoryview) -> str:
@@ -44,7 +43,7 @@ def _llvm_global(match: re.Match[str]) -> str:
         unpadded = value[2:-1].rstrip("\\0")
         is_large = len(_BYTE.findall(unpadded[: 3 * _MOST_BYTES + 1])) > _MOST_BYTES
     else:
-        is_large = value.count(",") >= MOST_ELEMENTS or 'c"' in value
+        is_large = _is_long(value) or 'c"' in value
     return f"{match['head']}undef{match['tail']} ; elided constant {digest(value.encode())}" if is_large else match[0]
 
 
@@ -55,12 +54,13 @@ def _ptx_global(match: re.Match[str]) -> str:
 
 
 def _mlir_constant(match: re.Match[str]) -> str:
-    return ELIDED + match["type"] if _is_large(match["shape"]) else match[0]
+    """MLIR prints in hexadecimal only what has more than 100 elements."""
+    return ELIDED if match["value"].startswith('"') or _is_long(match["value"]) else match[0]
 
 
 def _hlo_constant(match: re.Match[str]) -> str:
-    return f"{match['head']}{{...}})" if _is_large(match["shape"]) else match[0]
+    return " constant({...})" if _is_long(match["value"]) else match[0]
 
 
-def _is_large(shape: str) -> bool:
-    return math.prod(map(int, re.findall(r"\d+", shape))) > MOST_ELEMENTS
+def _is_long(elements: str) -> bool:
+    return elements.count(",") >= MOST_ELEMENTS

@@ -46,9 +46,6 @@ class Files:
         self._names[_key(snapshot)] = name
         return name
 
-    def has_room_for(self, size: int) -> bool:
-        return Files.spent + size <= self._max_bytes
-
     def add(self, name: str, content: Path | str | bytes) -> str:
         """A `Path` is a file that is about to be deleted."""
         target = self._target(name)

@@ -3,8 +3,10 @@
 It is a process, so that it outlives an abort and needs no GIL. The first compile waits for it to start, so it
 imports nothing of irlens, and the C modules behind `socket` and `signal`, which would double that time.
 
-A request is a list of paths: where to leave what was heard, should the program die. An empty list ends the
-listening. With the request may come a new pipe, and the descriptor that its text is meant for. The reply is
+A request has an entry for each listener: where to leave what was heard should the program die, and the fields of its
+`DumpGuard`. An empty list ends the listening.
+
+With the request may come a new pipe, and the descriptor that its text is meant for. The reply is
 what has come through that pipe since the last request, as a list of `(time, bytes)`.
 """
 
@@ -18,6 +20,7 @@ import time
 
 _CONTROL = 3
 _WHOLE_PIPE = 1 << 20
+_SOURCE_TRACE = (b"=== Source Location Trace", b"external/", b"third_party/")
 _MOST_KEPT = 16 << 20
 """The most bytes that are kept between two requests. The rest is only passed on."""
 
@@ -28,7 +31,7 @@ class Relay:
         self._routes: dict[int, int] = {}
         """From each pipe to its real stderr. A child of the program can hold one long after the compile."""
         self._current: int | None = None
-        self._paths: list[bytes] = []
+        self._listeners: list[tuple[bytes, bytes, tuple[bytes, ...]]] = []
         self._heard: list[tuple[float, bytes]] = []
         self._kept = 0
 
@@ -39,7 +42,7 @@ class Relay:
             for pipe in self._routes.keys() & ready:
                 self._pass_on(pipe)
             if _CONTROL in ready and not self._answer():
-                self._leave_crash_log()
+                self._tidy_after_death()
                 requests = []
 
     def _answer(self) -> bool:
@@ -50,12 +53,12 @@ class Relay:
                 self._pass_on(self._current)
             if not request:
                 return False
-            self._paths = marshal.loads(request)
+            self._listeners = marshal.loads(request)
             if attachments:
                 self._current, real = memoryview(attachments[0][2]).cast("i")
                 self._routes[self._current] = real
                 os.set_blocking(self._current, False)
-            elif not self._paths:
+            elif not self._listeners:
                 self._current = None
             self._control.sendall(marshal.dumps(self._heard))
         except OSError:
@@ -72,22 +75,40 @@ class Relay:
             if pipe == self._current and self._kept < _MOST_KEPT:
                 self._heard.append((time.time(), data))
                 self._kept += len(data)
-            _write(self._routes[pipe], data)
+            _write(self._routes[pipe], self._programs_own(data))
             return
         if pipe == self._current:
             # Before stderr closes, which is how whoever ran the program learns that it is over.
-            self._leave_crash_log()
+            self._tidy_after_death()
         os.close(self._routes.pop(pipe))
         os.close(pipe)
 
-    def _leave_crash_log(self) -> None:
-        for path in self._paths if self._heard else ():
+    def _programs_own(self, data: bytes) -> bytes:
+        """Without the messages about irlens's own dumps. One may end with XLA's source lines, and an empty line."""
+        dumps = [directory for _, directory, _ in self._listeners if directory and directory in data]
+        if not dumps:
+            return data
+        kept, is_ours = [], False
+        for line in data.splitlines(keepends=True):
+            goes_on = line.isspace() or line.startswith(_SOURCE_TRACE)
+            is_ours = any(directory in line for directory in dumps) or (is_ours and goes_on)
+            if not is_ours:
+                kept.append(line)
+        return b"".join(kept)
+
+    def _tidy_after_death(self) -> None:
+        for crash_log, directory, kept_endings in self._listeners:
             try:
-                with open(path, "wb") as file:
-                    file.writelines(data for _, data in self._heard)
+                for folder, _, names in os.walk(directory) if directory else ():
+                    for name in names:
+                        if not name.endswith(kept_endings):
+                            os.unlink(os.path.join(folder, name))
+                if self._heard:
+                    with open(crash_log, "wb") as file:
+                        file.writelines(data for _, data in self._heard)
             except OSError:
                 continue
-        self._current, self._paths = None, []
+        self._current, self._listeners = None, []
 
 
 def _write(descriptor: int, data: bytes) -> None:

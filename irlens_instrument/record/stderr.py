@@ -25,6 +25,9 @@ AMBIGUOUS = "(perhaps from another thread's compile) "
 _TIMEOUT = 10
 """Seconds. A relay that takes longer is given up."""
 
+Request = tuple[bytes, bytes, tuple[bytes, ...]]
+"""As `relay.py` describes it."""
+
 
 class Heard(NamedTuple):
     time: float
@@ -33,12 +36,22 @@ class Heard(NamedTuple):
     """Whether another compile was listening too. All threads have one descriptor 2."""
 
 
+class DumpGuard(NamedTuple):
+    """For a directory into which the compiler dumps only because irlens asked."""
+
+    directory: str
+    """A line that names it is heard, and not passed on. On a full disk there is one for every file."""
+    kept_endings: tuple[str, ...]
+    """Should the process die, the files with another ending are deleted."""
+
+
 class Listener:
     """Collects what is written to stderr, from its creation until `close`."""
 
-    def __init__(self, crash_log: Path) -> None:
+    def __init__(self, crash_log: Path, guard: DumpGuard | None = None) -> None:
         """`crash_log` gets what was not yet drained, should the process die."""
-        self.crash_log = os.fsencode(crash_log.absolute())
+        directory, endings = guard or ("", ())
+        self.request = os.fsencode(crash_log.absolute()), os.fsencode(directory), tuple(map(os.fsencode, endings))
         self.heard: list[Heard] = []
         self._tap = _tap
         self._tap.add(self)
@@ -90,8 +103,8 @@ class _Relay:
             command = [python, "-I", "-S", str(Path(__file__).with_name("relay.py")), str(theirs.fileno())]
             run_detached(f"{shlex.join(command)} </dev/null >/dev/null 2>&1 &")
 
-    def ask(self, paths: list[bytes], descriptors: Sequence[int]) -> list[tuple[float, bytes]]:
-        socket.send_fds(self._control, [marshal.dumps(paths)], descriptors, getattr(socket, "MSG_NOSIGNAL", 0))
+    def ask(self, request: list[Request], descriptors: Sequence[int]) -> list[tuple[float, bytes]]:
+        socket.send_fds(self._control, [marshal.dumps(request)], descriptors, getattr(socket, "MSG_NOSIGNAL", 0))
         heard: list[tuple[float, bytes]] = marshal.load(self._replies)
         return heard
 
@@ -188,7 +201,7 @@ class _Tap:
             return
         self._is_asking = True
         try:
-            chunks = self._relay.ask([each.crash_log for each in self._listeners], descriptors)
+            chunks = self._relay.ask([listener.request for listener in self._listeners], descriptors)
         except (OSError, EOFError):
             self._give_up("the process that reads stderr did not answer")
             return

@@ -100,15 +100,6 @@ class CompileWriter:
         self.trial = Trial(self.header, switches) if trials.is_running() else None
         return self.trial
 
-    def has_room_to_replay(self, size: int) -> bool:
-        """Whether a reproducer of this size is within `IRLENS_MAX_BYTES`. If not, the user is told."""
-        if self._files.has_room_for(size):
-            return True
-        loss = f"{self.header.name} cannot be replayed, since its constants do not fit into IRLENS_MAX_BYTES."
-        self.note(loss)
-        warn("size-limit", f"{loss} The rest is recorded.", about="replay")
-        return False
-
     def keep_for_replay(self, adapter: str, facts: Mapping[str, Any], files: Mapping[str, str | bytes]) -> None:
         """Keep what the adapter with this entry point needs to compile again. It must come before `open`."""
         self.header.reproducer = {"adapter": adapter, "files": list(files), **facts}

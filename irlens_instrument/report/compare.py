@@ -25,7 +25,7 @@ _IN_FULL = 3
 
 
 def overview_as_text(overview: Overview, pen: Pen) -> Iterator[str]:
-    is_single = len(overview.pairs) == 1 and not overview.unmatched and not overview.is_job
+    is_single = _is_single(overview)
     if not is_single:
         yield from (pen(line, "bold") for line in _verdict(overview))
     yield from scope_report.as_text(overview.scope, pen)
@@ -48,9 +48,15 @@ def overview_as_json(overview: Overview) -> dict[str, object]:
 
 def remarks(overview: Overview) -> Iterator[str]:
     """What a page that shows one pair must say about the whole."""
-    if len(overview.pairs) != 1 or overview.unmatched or overview.is_job:
+    if not _is_single(overview):
         yield from (*_verdict(overview), f"This page shows {overview.shown.name}.")
     yield from scope_report.sentences(overview.scope)
+
+
+def _is_single(overview: Overview) -> bool:
+    """Whether the verdict on one pair is that on the whole."""
+    is_alone = len(overview.pairs) == 1 and not overview.unmatched and not overview.is_job
+    return is_alone and overview.same == overview.shown.same
 
 
 def _verdict(overview: Overview) -> Iterator[str]:

@@ -111,7 +111,7 @@ def test_cheaper_levels_miss_no_change():
 def test_eager_operations_are_left_out_and_whatever_the_user_jitted_is_not():
     with irlens.trace() as recording:
         x = jnp.sin(jnp.ones(3) + 1)
-        jax.lax.scan(lambda total, each: (total + each, None), 0.0, x)
+        jax.lax.cond(x[0] > 0, jnp.exp, jnp.log, x)
         jax.grad(lambda x: jnp.cos(x).sum())(x)
         jitted("add")(X)
         jax.jit(jnp.cos)(x)

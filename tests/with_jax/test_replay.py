@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import irlens
-from irlens_xla import reproducer, wire
+from irlens_xla import wire
 from support import cli, cli_json, manifest, python, refusal, script
 
 X = np.linspace(0, 1, 256, dtype=np.float32).reshape(16, 16)
@@ -114,27 +114,13 @@ def test_a_replay_that_ends_elsewhere_says_so_then_and_in_every_later_answer():
     assert "It differs without the flags too" in cli("replay", "d", "--flag", "xla_cpu_enable_fast_math=true").out
 
 
-@pytest.mark.parametrize("most_as_text", [1 << 20, 0])
-def test_constants_that_the_frontend_leaves_out_are_kept(most_as_text, monkeypatch):
-    monkeypatch.setattr(reproducer, "_MOST_AS_TEXT", most_as_text)
-    table, mask = X.astype(jnp.bfloat16), X > 0.3
-    compile = recorded(lambda x: x + jnp.sum(jnp.where(mask, table, 0) * X))
-    assert "__elided__" in compile.frontend
-    assert cli_json("replay", "d")["compiles"][0]["same_ir"] is True
-    (module,) = compile.path.glob("reproducer/module.*")
-    module.unlink()
-    assert f"reproducer/{module.name} is missing" in refusal("replay", "d")
-    cli("passes", "d")
-
-
-def test_constants_beyond_the_size_limit_are_left_out_and_the_rest_is_recorded(tmp_path):
-    source = "import jax, numpy; jax.jit(lambda x: x + numpy.arange(2e6, dtype='f4'))(1.0)"
-    # Newer releases would pass the constant as an argument.
-    variables = {"JAX_EMBEDDED_CONSTANTS_MAX_BYTES": 1 << 30, "IRLENS_LEVEL": "final", "IRLENS_MAX_BYTES": "4MB"}
-    done = python("-c", source, cwd=tmp_path, IRLENS_DUMP="d", **variables)
-    assert "[size-limit]" in done.err and irlens.load("d").compiles[0].status == "complete"
-    assert sum(path.stat().st_size for path in Path("d").rglob("*")) < 4e6
-    assert "do not fit into IRLENS_MAX_BYTES" in refusal("replay", "d")
+def test_a_cut_file_of_options_is_named():
+    path = recorded(lambda x: x + 1).path / "reproducer/options.pb"
+    whole = path.read_bytes()
+    for size in (0, len(whole) // 2):
+        path.unlink()
+        path.write_bytes(whole[:size])
+        assert "its options.pb is cut short or damaged" in refusal("replay", "d")
 
 
 def test_a_hit_in_the_persistent_cache_is_replayed_with_its_flags(tmp_path):

@@ -211,7 +211,7 @@ def broken_rewrite(*arguments, **keywords):
     [
         (live_rewrite, "rewrite", broken_rewrite),
         (live_rewrite.internals, "hlo_proto", lambda text: b""),
-        (live_rewrite.internals, "around_lowered", broken_rewrite),
+        (live_rewrite.dispatch, "with_lowerings", broken_rewrite),
         (live_rewrite.internals, "with_frontend_attribute", broken_rewrite),
     ],
 )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from shlex import quote
 
 from irlens_instrument.analysis.scope import of_choice
 from irlens_instrument.api.results.compare import CompareResult, compare_inputs
@@ -13,7 +12,7 @@ from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.model import Compile, Level, Listing, Recording
 from irlens_instrument.errors import InputError
-from irlens_instrument.phrases import counted
+from irlens_instrument.phrases import command, counted
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.terminal import Pen
 from irlens_instrument.rerun import replay as rerun
@@ -81,7 +80,7 @@ class ReplayResult(Result):
             if self.flags or each.other_versions or each.same_ir is False:
                 yield from ("", *each.comparison.text_lines(pen), "")
         yield from scope_report.as_text(self.scope, pen)
-        yield pen(f"Next: irlens passes {quote(str(self.path))}")
+        yield pen(f"Next: {command('irlens', 'passes', self.path)}")
 
     def _json(self) -> dict[str, object]:
         compiles = [
