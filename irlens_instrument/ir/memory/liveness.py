@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from itertools import permutations, product
+from itertools import permutations, product, takewhile
 from typing import NamedTuple
 
 from irlens_instrument.ir.memory.model import Conflict, When
@@ -29,6 +29,10 @@ class Access(NamedTuple):
     """Used in a way that is not known."""
     waits: bool = False
     """Whether it waits for other threads."""
+    signals: bool = False
+    """Whether it lets other threads go on."""
+    barrier: str = ""
+    """The same in all threads that meet at it. It is empty where some wait for others to arrive."""
 
     @property
     def names(self) -> Names:
@@ -91,6 +95,8 @@ class Liveness:
         self.ranges = {name: (min(lines), max(lines)) for name, lines in self.uses.items()}
         self._guards: dict[int, _Guards] = dict(_guards(flow, {}))
         self._found: dict[frozenset[str], Conflict] = {}
+        self.has_unproven = False
+        """Whether two buffers share bytes, and only barriers keep their uses apart, if anything does."""
         self._effects: dict[int, tuple[_Live, Names]] = {}
         self._walk(flow, {}, _Context({}, {}))
 
@@ -124,7 +130,11 @@ class Liveness:
         for victim, read in (context.pinned | live).items() if written else ():
             if victim not in access.writes and self._is_written(victim, access.line, context):
                 for writer in written:
-                    if writer != victim and self._collide(writer, victim):
+                    if writer == victim or not self._collide(writer, victim):
+                        continue
+                    if victim not in live and context.handed_over.get(victim, access.line) < access.line:
+                        self.has_unproven = True
+                    else:
                         self._report(Conflict(writer, victim), access.line, read, context)
 
     def _report(self, pair: Conflict, write: int, read: int, context: _Context) -> None:
@@ -172,6 +182,7 @@ class Liveness:
                     pinned=context.pinned | theirs,
                     read_elsewhere=context.read_elsewhere | theirs.keys(),
                     written_elsewhere=context.written_elsewhere | foreign,
+                    handed_over={name: line for other in others for name, line in arm.takes_over(other).items()},
                 )
             self._walk(arm.flow, {name: line for name, line in live.items() if name not in foreign}, inside)
         if branches.is_concurrent:
@@ -180,10 +191,13 @@ class Liveness:
     def _races(self, arms: Sequence[_Arm]) -> None:
         """Buffers that two arms each keep to themselves, where no wait can put one after the other."""
         for one, other in permutations(arms, 2):
-            mine, theirs = one.unordered.keys() - other.names, other.unordered.keys() - one.names
-            for writer, victim in product(sorted(mine), sorted(theirs)):
-                if self._collide(writer, victim):
+            for writer, victim in product(sorted(one.writes - other.names), sorted(other.writes - one.names)):
+                if not self._collide(writer, victim):
+                    continue
+                if writer in one.unordered and victim in other.unordered:
                     self._add(Conflict(writer, victim, one.unordered[writer], self.uses[victim][-1], "concurrently"))
+                else:
+                    self.has_unproven = True
 
     def _add(self, conflict: Conflict) -> None:
         pair = frozenset((conflict.writer, conflict.victim))
@@ -239,6 +253,8 @@ class _Context(NamedTuple):
     read_elsewhere: Names = _NONE
     written_elsewhere: Names = _NONE
     """By an arm that runs at the same time."""
+    handed_over: Mapping[str, int] = {}
+    """What such an arm reads, each with the line of a wait after which it may be done with that."""
 
 
 class _Arm(NamedTuple):
@@ -247,13 +263,12 @@ class _Arm(NamedTuple):
     writes: Names
     lines: AbstractSet[int]
     unordered: _Live
-    """What it writes before it has waited outside a loop, each with the first such line."""
+    """What it writes before it has waited, each with the first such line."""
 
     @staticmethod
     def of(flow: Flow) -> _Arm:
         inside = list(accesses(flow))
-        waits = (n for n, node in enumerate(flow) if not isinstance(node, Loop) and _waits(node))
-        early = list(accesses(flow[: next(waits, len(flow))]))
+        early = list(takewhile(lambda access: not access.waits, inside))
         return _Arm(
             flow,
             {name for each in inside for name in each.names},
@@ -266,9 +281,29 @@ class _Arm(NamedTuple):
         """The buffers that it is the first to write."""
         return {name for name in self.writes if first_writes[name] in self.lines}
 
+    def takes_over(self, other: _Arm) -> dict[str, int]:
+        """The buffers of `other`, each with its own first wait that `other` may end only once it is done with them."""
+        waits = [(access, loop) for access, loop in _with_loops(self.flow) if access.waits]
+        theirs = list(_with_loops(other.flow))
+        last_uses = {name: (access, loop) for access, loop in theirs for name in access.names}
+        lines: dict[str, int] = {}
+        for name, (use, using_loop) in last_uses.items():
+            signals = [(access, loop) for access, loop in theirs if access.signals and access.line > use.line]
+            for (wait, waiting_loop), (signal, signalling_loop) in product(waits, signals):
+                # Between two loops a signal ends one trip's wait, and the next trip reads the buffer again.
+                is_per_trip = waiting_loop and using_loop and signalling_loop is using_loop
+                if wait.barrier == signal.barrier and not is_per_trip:
+                    lines.setdefault(name, wait.line)
+        return lines
 
-def _waits(node: Step) -> bool:
-    return any(access.waits for access in accesses([node]))
+
+def _with_loops(flow: Flow) -> Iterator[tuple[Access, Loop | None]]:
+    """Each access, with the outermost loop around it."""
+    for node in flow:
+        if isinstance(node, Branches):
+            yield from (found for arm in node.arms for found in _with_loops(arm))
+        else:
+            yield from ((access, node if isinstance(node, Loop) else None) for access in accesses([node]))
 
 
 def _guards(flow: Flow, around: _Guards) -> Iterator[tuple[int, _Guards]]:

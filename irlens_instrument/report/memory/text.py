@@ -11,7 +11,7 @@ from irlens_instrument.analysis.memory.plans import need
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.usage import Usage
 from irlens_instrument.ir.memory.model import HOST, Buffer, Donation, Kernel, Totals
-from irlens_instrument.phrases import counted, listed
+from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.report.check import introduced
 from irlens_instrument.report.terminal import Cell, Pen, size
 
@@ -263,9 +263,9 @@ def _verdict(survey: Survey) -> Iterator[str]:
         yield "irlens does not look for conflicts in this kind of IR."
     elif unknown := [each.name for each in spaces if each.conflicts is None]:
         names = listed(list(dict.fromkeys(unknown)))
-        yield f"Conflicts in {names} are unknown, since not every size, offset and use there is known."
+        yield f"Conflicts in {names} are unknown, since not every size, offset, use and order there is known."
     elif spaces and all(each.is_planned and not each.conflicts for each in spaces):
         yield "No conflicts found."
     if any(each.is_on_chip and each.limit is None for each in spaces):
         example = next(each.name for each in spaces if each.is_on_chip and each.limit is None)
-        yield f"The dump gives no limit. Set one with --limit {example}=SIZE."
+        yield f"The dump gives no limit. Set one with {command('--limit', f'{example}=SIZE')}."

@@ -22,7 +22,9 @@ _THREAD = re.compile(r'(?:(\w++) = |for (\w++) in |with )T\.\w++\([^"]*+"threadI
 _WITH = re.compile(r"with (.*) as (\w++):")
 _STATES_NOTHING = re.compile(r"#|(?:with )?T\.(?:reads|writes|\w*attr)\(")
 _DYNAMIC_BYTES = re.compile(r'"dyn_shared_memory_buf": (?:T\.int\d++\()?(\d{1,18})[,})]')
-_WAITS = re.compile(r"barrier\w*?[._]wait|wait_barrier|named_barrier|barrier_sync|sync_threads|tvm_storage_sync")
+_MEETS = re.compile(r"barrier_sync|sync_threads|tvm_storage_sync")
+_WAITS = re.compile(rf"barrier\w*?[._]wait|wait_barrier|named_barrier|{_MEETS.pattern}")
+_ARRIVES = re.compile(r"arrive_barrier|barrier\w*?[._]arrive")
 # The position of the mask among the arguments.
 _MASKED = {"tvm_access_ptr": 4, "access_ptr": -1, "region": 1}
 _POINTER = re.compile(rf"\bT\.(?:\w++\.)*?({'|'.join(_MASKED)}|address_of)\(")
@@ -193,8 +195,11 @@ class _Reader:
                 if buffer.first_index is None and text.startswith("[", mention.end()):
                     buffer.first_index = text[mention.end() + 1 : closing(text, mention.end())]
         waits = bool(_WAITS.search(text))
-        if waits or any(modes.values()):
-            self._kernel.accesses[statement] = Access(line_of(statement), **modes, waits=waits)
+        barrier = text if _MEETS.search(text) else ""
+        signals = bool(barrier or _ARRIVES.search(text))
+        if waits or signals or any(modes.values()):
+            line = line_of(statement)
+            self._kernel.accesses[statement] = Access(line, **modes, waits=waits, signals=signals, barrier=barrier)
 
 
 def _mode(text: str, mention: re.Match[str]) -> str:

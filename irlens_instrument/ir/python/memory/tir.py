@@ -60,7 +60,8 @@ class _Kernel:
                 for each in self._liveness.conflicts
                 if each.writer in own
             ]
-            is_known = len(buffers) == len(blocks) == len(own) or (is_placed and not is_opaque and bool(own))
+            is_proven = is_placed and not is_opaque and not self._liveness.has_unproven
+            is_known = len(buffers) == len(blocks) == len(own) or (is_proven and bool(own))
             yield Space(
                 function,
                 scope,
