@@ -105,7 +105,7 @@ def call_key(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) ->
     return owner, (signature, find(f"{_CONFIG}:trace_context")(), *map(_kind, leaves))
 
 
-def _kind(leaf: Any) -> Hashable:
+def _kind(leaf: Any) -> tuple[object, ...]:
     if hasattr(leaf, "_committed"):
         return leaf.aval, leaf.sharding, leaf._committed
     return type(leaf), getattr(leaf, "shape", None), getattr(leaf, "dtype", None)

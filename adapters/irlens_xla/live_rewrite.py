@@ -62,7 +62,7 @@ def _lowered(lowering: Any) -> Any:
         if _in_block and _in_block.value:
             if _NAME not in vars(lowering):
                 twin = vars(lowering)[_NAME] = dispatch.uncompiled(lowering)
-                twin.__class__ = _rewritten_class(type(lowering))
+                twin.__class__ = _rewritten_class(lowering.__class__)
             return vars(lowering)[_NAME]
     return lowering
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,6 @@ from irlens_instrument.dumps.passes import Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_fresh
 from irlens_instrument.dumps.xla import log as xla_log
-from irlens_instrument.dumps.xla.files import PLAIN_ENDINGS
 from irlens_instrument.dumps.xla.recorded import read_recorded
 from irlens_instrument.phrases import counted
 from irlens_instrument.record.problems import describe, warn
@@ -22,6 +22,7 @@ from irlens_instrument.record.stderr import DumpGuard
 from irlens_xla import caches, dump_options, internals, links, names
 from irlens_xla.messages import Messages
 from irlens_xla.user_flags import UserFlags
+from irlens_xla.withholding import harmless_files, withhold_constants
 from irlens_xla.writer import XlaWriter
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class RawDump:
 
         `is_private` is for a module with constants that the recording must not keep.
         """
-        self._is_private, self._is_hlo_in_full = is_private, False
+        self._is_private, self._harmless = is_private, ""
         self._writer, self._user, self._compiled_name = writer, user, compiled_name
         self._directory = writer.directory / layout.RAW
         is_utf_8 = not any("\ud800" <= each <= "\udfff" for each in str(self._directory))
@@ -51,12 +52,13 @@ class RawDump:
     def options(self, users: Any, *, constants: bool) -> Any:
         """A copy of the compile options that makes XLA dump here."""
         snapshots = self._user is not None
-        self._is_hlo_in_full = bool(UserFlags(users).get("xla_dump_large_constants"))
+        if self._is_private:
+            self._harmless = harmless_files(is_hlo_in_full=bool(UserFlags(users).get("xla_dump_large_constants")))
         return dump_options.dumping(users, self._dump_to, self._pass_regex, constants=constants, snapshots=snapshots)
 
     @property
     def guard(self) -> DumpGuard:
-        return DumpGuard(self._dump_to, PLAIN_ENDINGS if self._is_private else ("",))
+        return DumpGuard(self._dump_to, self._harmless, os.path.abspath(self._user.directory) if self._user else "")
 
     def stop_profile(self) -> None:
         if self._profile:
@@ -119,10 +121,8 @@ class RawDump:
                 warn("write-failed", f"cannot copy XLA's dump to {self._user.directory}: {failure}.", about="user")
 
     def _withhold_constants(self, files: dict[str, Path]) -> None:
-        from irlens_xla.withholding import withhold_constants
-
         try:
-            withheld = withhold_constants(files.values(), is_hlo_in_full=self._is_hlo_in_full)
+            withheld = withhold_constants(files.values(), self._harmless)
         except OSError as failure:
             self._writer.lose(f"a write failed: {failure.strerror}")
             return

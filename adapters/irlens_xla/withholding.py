@@ -1,7 +1,8 @@
 """Taking a module's large constants out of the files that XLA has dumped.
 
-HLO leaves them out by itself. Shardy's MLIR has them, and so has the code of a kernel that XLA built them into. Once
-LLVM has optimized such a kernel, its values can be in any instruction, so only a digest of that code is kept.
+A snapshot leaves them out by itself. Shardy's MLIR and the log of fusion have them, and so has the code of a kernel
+that XLA built them into. Once LLVM has optimized such a kernel, its values can be in any instruction, so only a digest
+of that code is kept. So it is for a file of any kind that is not known.
 """
 
 from __future__ import annotations
@@ -11,23 +12,31 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from irlens_instrument.dumps.xla.files import PLAIN_ENDINGS
 from irlens_instrument.record.constants import digest, without_constants_in_code, without_constants_in_ir
 
 _CODE = re.compile(r"(?P<kernel>.*?)\.(?P<form>ir-no-opt\.ll|ir-with-opt\.ll|ptx|o)")
 _UNOPTIMIZED = "ir-no-opt.ll"
+_TEXTS = (".txt", ".pbtxt", ".mlir", ".log")
+_OPTIONS, _SNAPSHOTS = r"\.debug_options$|config\.pbtxt$", r"\.\d{4,}\..*\.txt$|_optimizations\.txt$"
 
 
-def withhold_constants(files: Iterable[Path], *, is_hlo_in_full: bool) -> list[Path]:
+def harmless_files(*, is_hlo_in_full: bool) -> str:
+    """A regex for the names of the files that hold no large constant."""
+    return _OPTIONS if is_hlo_in_full else f"{_OPTIONS}|{_SNAPSHOTS}"
+
+
+def withhold_constants(files: Iterable[Path], harmless: str) -> list[Path]:
     """Rewrite the files in place. Returns those of which only a digest is left."""
     code: dict[Path, re.Match[str]] = {}
     withheld = []
     for path in files:
         if match := _CODE.fullmatch(path.name.replace(".obj-file.", ".")):
             code[path] = match
-        elif path.suffix in (".mlir", ".log") or (path.suffix == ".txt" and is_hlo_in_full):
+        elif re.search(harmless, path.name):
+            continue
+        elif path.suffix in _TEXTS:
             _rewrite(path, without_constants_in_ir)
-        elif not path.name.endswith(PLAIN_ENDINGS):
+        else:
             withheld.append(path)
     withheld += _clear_code(code)
     for path in withheld:

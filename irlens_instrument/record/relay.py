@@ -31,7 +31,7 @@ class Relay:
         self._routes: dict[int, int] = {}
         """From each pipe to its real stderr. A child of the program can hold one long after the compile."""
         self._current: int | None = None
-        self._listeners: list[tuple[bytes, bytes, tuple[bytes, ...]]] = []
+        self._listeners: list[tuple[bytes, ...]] = []
         self._heard: list[tuple[float, bytes]] = []
         self._kept = 0
 
@@ -85,7 +85,7 @@ class Relay:
 
     def _programs_own(self, data: bytes) -> bytes:
         """Without the messages about irlens's own dumps. One may end with XLA's source lines, and an empty line."""
-        dumps = [directory for _, directory, _ in self._listeners if directory and directory in data]
+        dumps = [directory for _, directory, _, _ in self._listeners if directory and directory in data]
         if not dumps:
             return data
         kept, is_ours = [], False
@@ -97,18 +97,34 @@ class Relay:
         return b"".join(kept)
 
     def _tidy_after_death(self) -> None:
-        for crash_log, directory, kept_endings in self._listeners:
+        for crash_log, directory, harmless, heir in self._listeners:
             try:
-                for folder, _, names in os.walk(directory) if directory else ():
-                    for name in names:
-                        if not name.endswith(kept_endings):
-                            os.unlink(os.path.join(folder, name))
+                if directory:
+                    _clear_out(directory, harmless, heir)
                 if self._heard:
                     with open(crash_log, "wb") as file:
                         file.writelines(data for _, data in self._heard)
             except OSError:
                 continue
         self._current, self._listeners = None, []
+
+
+def _clear_out(directory: bytes, harmless: bytes, heir: bytes) -> None:
+    import re
+    import shutil
+
+    for folder, _, names in os.walk(directory):
+        for name in names:
+            if re.search(harmless, name):
+                continue
+            path = os.path.join(folder, name)
+            try:
+                if heir:
+                    target = os.path.join(heir, os.path.relpath(path, directory))
+                    os.makedirs(os.path.dirname(target), exist_ok=True)
+                    shutil.copyfile(path, target)
+            finally:
+                os.unlink(path)
 
 
 def _write(descriptor: int, data: bytes) -> None:

@@ -25,7 +25,7 @@ AMBIGUOUS = "(perhaps from another thread's compile) "
 _TIMEOUT = 10
 """Seconds. A relay that takes longer is given up."""
 
-Request = tuple[bytes, bytes, tuple[bytes, ...]]
+Request = tuple[bytes, ...]
 """As `relay.py` describes it."""
 
 
@@ -41,8 +41,10 @@ class DumpGuard(NamedTuple):
 
     directory: str
     """A line that names it is heard, and not passed on. On a full disk there is one for every file."""
-    kept_endings: tuple[str, ...]
-    """Should the process die, the files with another ending are deleted."""
+    harmless: str
+    """A regex. Should the process die, only the files with such a name stay."""
+    heir: str
+    """Where the others go. If this is empty, they are deleted."""
 
 
 class Listener:
@@ -50,8 +52,7 @@ class Listener:
 
     def __init__(self, crash_log: Path, guard: DumpGuard | None = None) -> None:
         """`crash_log` gets what was not yet drained, should the process die."""
-        directory, endings = guard or ("", ())
-        self.request = os.fsencode(crash_log.absolute()), os.fsencode(directory), tuple(map(os.fsencode, endings))
+        self.request = tuple(map(os.fsencode, [str(crash_log.absolute()), *(guard or DumpGuard("", "", ""))]))
         self.heard: list[Heard] = []
         self._tap = _tap
         self._tap.add(self)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from jax import lax
 from jax._src import compiler
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 from jaxlib._hlo import hlo_module_from_text
@@ -200,6 +201,18 @@ def test_a_recording_shows_the_rewrite_as_a_pass(blocks):
     (step,) = [p for p in compile.passes if "collective-permute(" in p.after and "all-gather(" in p.before]
     assert step.name.startswith("apply-xla-transforms")
     assert step.status == "changed"
+
+
+def test_a_block_traces_nothing_again_and_a_serialized_executable_is_rewritten_too():
+    traces, ring = [], jax_gather_slice.build("ring")
+    exchange, other = jax.jit(lambda x: traces.append(1) or ring(x)), jax.jit(lambda x: traces.append(1) or x + 1)
+    exchange(X), other(X)
+    with irlens.trace(level="final"), gather_to_permute():
+        compiled = exchange.lower(X).compile()
+        assert_identical(exchange(X), compiled(X))
+    exchange(X), other(X)
+    assert (len(traces), is_rewritten(compiled), is_rewritten(exchange.lower(X).compile())) == (2, True, False)
+    assert is_rewritten(deserialize_and_load(*serialize(compiled)))
 
 
 def broken_rewrite(*arguments, **keywords):

@@ -164,6 +164,15 @@ def test_a_function_whose_trace_is_gone_is_not_traced_again_and_the_recording_sa
     assert "lacks 1 compile of jit_step" in cli("check", "dump", code=2).out
 
 
+def test_bisect_leaves_warm_functions_as_they_are():
+    traces = []
+    step = jax.jit(lambda x: traces.append(1) or x + len(traces))
+    other = jax.jit(lambda x: traces.append(1) or x * len(traces))
+    before = step(X), other(X)
+    assert irlens.bisect(step, X, reference=before[0]).outcome == "not-reproduced"
+    assert (step(X).tolist(), other(X).tolist(), len(traces)) == (before[0].tolist(), before[1].tolist(), 2)
+
+
 def test_the_callbacks_of_custom_partitioning_do_not_run_again():
     runs = []
 

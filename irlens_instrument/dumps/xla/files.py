@@ -11,8 +11,6 @@ from typing import NamedTuple
 
 from irlens_instrument.dumps.locations import PREFIX, contents, files_below, is_stray
 
-PLAIN_ENDINGS = (".txt", ".pbtxt", ".debug_options")
-"""Of the files in which XLA prints no large constant unless it is asked to."""
 PIPELINE_START = "pipeline-start"
 PIPELINE_END = "pipeline-end"
 
