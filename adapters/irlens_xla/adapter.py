@@ -71,10 +71,8 @@ class XlaAdapter:
         )
 
     def bypass_caches(self, block: Block) -> None:
-        if caches.follows_profiles():
-            block.reasons.add(caches.PROFILES_NOTE)
         # Under `irlens bisect` every compile has been recorded as it came.
-        elif caches.is_bypassed(block) and not trials.is_running():
+        if block.settings.recompile is not False and not trials.is_running():
             from irlens_xla.warm import WarmFunctions
 
             warm = self._warm = self._warm or WarmFunctions(lambda: self._request.count)

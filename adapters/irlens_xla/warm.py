@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from irlens_instrument.record.blocks import Block, block_for
 from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import guarded
-from irlens_xla import dispatch, eager, internals
+from irlens_xla import caches, dispatch, eager, internals
 from irlens_xla.executables import Tag, tag_of
 from irlens_xla.session import Session
 from irlens_xla.shared_hooks import SharedHooks
@@ -78,9 +78,8 @@ class WarmFunctions:
             name = internals.module_name(module)
             is_trivial = eager.is_trivial_operation(name, dispatch.device_count(compiled))
             block = self._claim(name, executable, is_trivial=is_trivial, is_warm=earlier == self._compiles_so_far())
-            if block and (feature := internals.call_into_python(module)):
-                reason = f"{name} was already compiled, and another compile would run its {feature} again."
-                Session(block, name).record_executable(executable, module, f"{reason} {_ADVICE}")
+            if block and (obstacle := _obstacle(block, name, module)):
+                Session(block, name).record_executable(executable, module, obstacle)
             elif block:
                 # A failure is in the recording, and is not the program's.
                 with suppress(Exception):
@@ -109,3 +108,14 @@ class WarmFunctions:
         if is_warm and not wanting:
             block.omit(name, "eager", internals.process()[0])
         return wanting if is_warm else None
+
+
+def _obstacle(block: Block, name: str, module: Any) -> str | None:
+    """Why the module must not be compiled again."""
+    if caches.follows_profiles():
+        return caches.PROFILES_NOTE
+    if not caches.is_bypassed(block):
+        return f"{name} was already compiled, and in a job only recompile=True, on every rank, compiles it again."
+    if feature := internals.call_into_python(module):
+        return f"{name} was already compiled, and another compile would run its {feature} again. {_ADVICE}"
+    return None

@@ -83,7 +83,7 @@ def ending_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
         yield f"The dump is incomplete. It stops{where or ' after the last pass shown'}: {why}."
     elif compile.status == "cached":
         advice = "" if compile.notes else " Record it with recompile=True."
-        yield f"This compile was a hit in the persistent cache, so no pass ran.{advice}"
+        yield f"This compile came from a cache, so no pass ran.{advice}"
     elif not compile.lists_no_ops and compile.level in ("changed", "timed"):
         yield "Passes that changed nothing were mostly not dumped, and so are missing from this list."
     elif compile.level == "final" and rows:

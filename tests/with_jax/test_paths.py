@@ -183,9 +183,9 @@ def test_a_program_that_is_optimized_with_a_profile_runs_the_same_executable(tmp
     script(PROFILED, tmp_path, "fill")
     plain, recorded = (python("program.py", mode, cwd=tmp_path) for mode in ("plain", "recorded"))
     assert recorded.out == plain.out == "loaded\nasked to compile\n"
-    assert "profile-guided" in recorded.err.partition("no dump was written")[2]
-    listed = cli("passes", "cold")
-    assert "cached" in listed.out and "recompile=True" not in listed.out and "profile-guided" in listed.err
+    for directory in ("cold", "warm"):
+        listed = cli("passes", directory)
+        assert "cached" in listed.out and "recompile=True" not in listed.out and "profile-guided" in listed.err
 
 
 @pytest.mark.slow

@@ -156,6 +156,8 @@ JOB = """
         import irlens
         with irlens.trace("d"):
             step.lower(x).compile()
+        with irlens.trace("warm"):
+            step.lower(x).compile()
     else:
         step.lower(x).compile()
 """
@@ -202,3 +204,4 @@ def test_compare_names_the_rank_that_compiled_something_else(tmp_path):
 def test_in_a_job_a_block_leaves_the_caches_alone_by_default(tmp_path):
     run_job(tmp_path, "block", **CACHE)
     assert [manifest(each)["cache_bypassed"] for each in irlens.load("d").compiles] == [False, False]
+    assert [compile.status for compile in irlens.load("warm").compiles] == ["cached", "cached"]
