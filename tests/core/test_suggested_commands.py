@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import irlens
 from irlens_instrument.phrases import command
+from support import cli, write_dump
 
 AWKWARD = [
     "my dump;id",
@@ -38,3 +40,22 @@ def test_a_shell_gives_back_the_very_words():
 @pytest.mark.parametrize(("word", "spelled"), [(Path("-dump"), "./-dump"), (Path("-"), "-"), ("--all", "--all")])
 def test_a_path_is_not_taken_for_a_flag(word, spelled):
     assert command(word) == spelled
+
+
+@pytest.mark.parametrize("name", ["my dump;id", "-it's\x1b[2J\n"])
+def test_the_command_in_a_refusal_names_the_very_path(name):
+    Path(name).mkdir()
+    suggestion = cli("rewrite", f"./{name}", code=2).err.split("`")[1].removesuffix(" | irlens rewrite -")
+    _, _, path, _ = pasted(suggestion)
+    assert os.path.samefile(path, name) and not path.startswith("-")
+
+
+def test_a_name_cannot_drive_the_terminal_from_a_usage_error_an_exception_or_a_repr():
+    name = "passes_dump_\x1b[2J\udc9b"
+    with pytest.raises(irlens.InputError) as caught:
+        irlens.load(name)
+    recording = irlens.load(write_dump(Path(name), "a = 1\n", ("\x1b[2J", "a = 2\n")))
+    (compile,) = recording.compiles
+    shown = [cli("list", ".", name, code=2).err, str(caught.value), *map(repr, [recording, compile, *compile.passes])]
+    for text in shown:
+        assert "\\x1b[2J" in text and text.replace("\n", "").isprintable()
