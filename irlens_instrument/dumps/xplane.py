@@ -23,10 +23,8 @@ _MODULE, _COMPUTATIONS, _INSTRUCTIONS = 1, 3, 2
 _INSTRUCTION_NAME, _SHAPE = 1, 3
 _ELEMENT_TYPE, _DIMENSIONS, _TUPLE_SHAPES = 2, 3, 4
 _TUPLE = 13
-_ELEMENTS = {
-    **dict(enumerate(("pred", "s8", "s16", "s32", "s64", "u8", "u16", "u32", "u64", "f16", "f32", "f64"), 1)),
-    **{15: "c64", 16: "bf16", 17: "token", 18: "c128", 19: "f8e5m2", 20: "f8e4m3fn", 21: "s4", 22: "u4"},
-}
+_ELEMENTS = dict(enumerate(("pred", "s8", "s16", "s32", "s64", "u8", "u16", "u32", "u64", "f16", "f32", "f64"), 1))
+_ELEMENTS |= {15: "c64", 16: "bf16", 17: "token", 18: "c128", 19: "f8e5m2", 20: "f8e4m3fn", 21: "s4", 22: "u4"}
 _PROGRAM = re.compile(r"(.*)\((\d{1,20})\)")
 
 Array = tuple[str | None, tuple[int, ...]]

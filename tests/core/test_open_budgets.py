@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import irlens
-from support import cli, cli_json
+from support import DATA, cli, cli_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")
 
@@ -94,6 +94,10 @@ def test_the_storage_of_relax_counts_although_the_final_ir_has_no_relax(dump):
     assert cli_json("memory", mlp)["total"] == planned > 0
     cli("check", mlp, "--max-memory", planned - 1, code=1)
     assert "not yet planned" in cli("check", mlp / "00_frontend.py", "--max-memory", "1GB", code=2).out
+
+
+def test_pypto_before_its_tiles_have_memory_passes_no_budget():
+    assert "not yet placed" in cli("check", DATA / "answers" / "pypto_scope", "--max-memory", "1GB", code=2).out
 
 
 @pytest.mark.parametrize(

@@ -174,7 +174,8 @@ class Script(Module):
     def unplaced(self) -> Sequence[Unplaced]:
         from irlens_instrument.ir.python.memory.unplaced import unplaced
 
-        return [found for definition in self._definitions for found in unplaced(definition)]
+        has_tiles = "MemRef(" in self.text
+        return [found for definition in self._definitions for found in unplaced(definition, has_tiles=has_tiles)]
 
     def has_transient_functions(self) -> bool:
         """Relax's become the bytecode of its virtual machine."""

@@ -12,21 +12,22 @@ from irlens_instrument.ir.python.memory.arrays import Array, integer
 from irlens_instrument.ir.python.syntax import Definition, parse_call
 
 _CALL = re.compile(rf"\b(?:{ALLOCATES.pattern}|T\.TVMBackendAllocWorkspace)\(")
+_PYPTO_OP = re.compile(r"\bpl\.[a-z][\w.]*+\(")
 _MAKES_TENSOR = re.compile(
     r"(?:^return | = )R\.(?!(?:vm|memory|builtin)\.|call_builtin|call_packed|match_cast|null_value|prim_value|reshape"
     r"|shape)[\w.]++\("
 )
 
 
-def unplaced(definition: Definition) -> Iterator[Unplaced]:
+def unplaced(definition: Definition, *, has_tiles: bool) -> Iterator[Unplaced]:
+    """`has_tiles` says whether a pass has given the module's tiles their memory, for PyPTO."""
     texts = [statement.text for statement in definition.statement.walk()]
     if sizes := [size for text in texts for size in _global_allocations(text)]:
         yield Unplaced(definition.name, "a workspace in global memory", known_sum(sizes))
     if any(map(_MAKES_TENSOR.search, texts)) and not any(".alloc_tensor(" in text for text in texts):
         yield Unplaced(definition.name, "tensors whose storage is not yet planned", None)
-    if any("pl." in text for text in texts) and not any("MemRef(" in text for text in texts):
-        has_tiles = any(re.search(r"\bpl\.(?:Tile\[|load\(|tile\.|block\.)", text) for text in texts)
-        yield from [Unplaced(definition.name, "tiles that are not yet placed", None)] if has_tiles else []
+    if not has_tiles and any(map(_PYPTO_OP.search, texts)):
+        yield Unplaced(definition.name, "tiles that are not yet placed", None)
 
 
 def _global_allocations(text: str) -> Iterator[int | None]:
