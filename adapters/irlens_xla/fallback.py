@@ -25,7 +25,8 @@ _USE_RUN = (
 )
 _LOST = (
     "XLA's own dump flags record the passes instead. That loses the StableHLO, warnings, times, call sites and "
-    "signatures. It also ignores IRLENS_ONLY, IRLENS_RANKS, IRLENS_CONSTANTS, IRLENS_MAX_BYTES and trace() blocks"
+    "signatures, and may hold large constants in full. It also ignores IRLENS_ONLY, IRLENS_RANKS, IRLENS_CONSTANTS, "
+    "IRLENS_MAX_BYTES and trace() blocks"
 )
 _NOT_OURS = (
     "XLA_FLAGS already asks for a dump, or names a file, so irlens leaves it alone. With --xla_dump_to=DIR and "

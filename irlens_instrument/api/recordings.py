@@ -111,13 +111,14 @@ def trace(
     Args:
         path: The recording's directory. By default a new `passes_dump_<time>` here. If it cannot be
             written, entering the block raises `OSError`.
-        only: A glob on the compile's name. What JAX compiles for eager operations is left out unless it matches.
+        only: A glob on the compile's name. JAX's eager operations on one device and with no loop are left out
+            unless it matches.
         level: `"all"`; `"changed"`, which is cheaper on XLA, whose no-ops then go unlisted; or `"final"`.
             `"timed"` lists every pass with its duration at the price of `"changed"`, but needs XLA's profiler.
-        recompile: Bypass the compilers' caches. A warm function is then traced again, so its side effects
-            run again. On by default, except in a job of several processes.
+        recompile: Compile again what a cache would answer, only to record it. No function is traced again.
+            On by default, except in a job of several processes.
         label: Added to the names of the block's compiles.
-        constants: Print XLA's large constants in full.
+        constants: Keep constants of more than 64 elements in full, and not as digests.
     """
     settings = Settings(only=only, level=level, recompile=recompile, label=label, constants=constants)
     with recording(None if path is None else Path(path), settings) as block:
