@@ -7,7 +7,7 @@ jaxlib has no way to set either, so this works on the wire format.
 
 from __future__ import annotations
 
-from irlens_xla.wire import fields, mapped, values
+from irlens_instrument.dumps.protobuf import fields, mapped, values
 
 _COMPUTATIONS, _INSTRUCTIONS, _NAME, _LITERAL = 3, 2, 1, 8
 _SHARDINGS = (12, 14)

@@ -10,11 +10,12 @@ from typing import Any
 
 import jaxlib
 
+from irlens_instrument.dumps import protobuf
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import counted
-from irlens_xla import internals, wire
+from irlens_xla import internals
 from irlens_xla.devices import devices_for
 from irlens_xla.recorded_flags import EXTRA_OPTIONS, harmless, in_force, typed
 from irlens_xla.reproducer import OPTIONS
@@ -60,11 +61,11 @@ def _without_flags(serialized: bytes) -> Any:
     """The compile options with this process's flags in place of the recorded ones."""
 
     def stripped(build: memoryview) -> bytes:
-        return b"".join(field.whole for field in wire.fields(build) if field.number not in _FLAG_FIELDS)
+        return b"".join(field.whole for field in protobuf.fields(build) if field.number not in _FLAG_FIELDS)
 
     damage = InputError(f"its {OPTIONS} is cut short or damaged. Copy the dump again.")
     try:
-        options = internals.parse_options(wire.mapped(memoryview(serialized), _BUILD_OPTIONS, stripped))
+        options = internals.parse_options(protobuf.mapped(memoryview(serialized), _BUILD_OPTIONS, stripped))
     except Exception as error:
         raise damage from error
     if min(options.num_replicas, options.num_partitions) < 1:

@@ -1,17 +1,26 @@
-"""Reading protobuf's wire format, so that a profile can be read with no schema and no compiler."""
+"""Protobuf's wire format: for a profile, which is read with no compiler, and for what jaxlib has no way to set."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
 
 
-def fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
-    """The number and the bytes of each. Raises `ValueError` for what is cut short or is no message."""
+class Field(NamedTuple):
+    number: int
+    value: memoryview
+    whole: memoryview
+    """With its tag and its length."""
+
+
+def fields(message: memoryview) -> Iterator[Field]:
+    """Raises `ValueError` for what is cut short or is no message."""
     position = 0
     while position < len(message):
+        beginning = position
         tag, start = varint(message, position)
         number, kind = divmod(tag, 8)
         if kind == _DELIMITED:
@@ -25,11 +34,11 @@ def fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
             raise ValueError(f"there is no wire type {kind}")
         if position > len(message):
             raise ValueError("a field is cut short")
-        yield number, message[start:position]
+        yield Field(number, message[start:position], message[beginning:position])
 
 
 def values(message: memoryview, number: int) -> Iterator[memoryview]:
-    return (value for own, value in fields(message) if own == number)
+    return (field.value for field in fields(message) if field.number == number)
 
 
 def value(message: memoryview, number: int) -> memoryview:
@@ -60,3 +69,20 @@ def varint(data: memoryview | bytes, start: int = 0) -> tuple[int, int]:
         if byte < 0x80:
             return integer, start + count + 1
     raise ValueError("a number is cut short")
+
+
+def mapped(message: memoryview, number: int, change: Callable[[memoryview], bytes | memoryview]) -> bytes:
+    """The message, with another value for each field of this number, which must be one with a length."""
+    pieces: list[bytes | memoryview] = []
+    for field in fields(message):
+        if field.number == number:
+            changed = change(field.value)
+            pieces += [_encoded(number << 3 | _DELIMITED), _encoded(len(changed)), changed]
+        else:
+            pieces.append(field.whole)
+    return b"".join(pieces)
+
+
+def _encoded(integer: int) -> bytes:
+    septets = [integer >> shift & 0x7F for shift in range(0, integer.bit_length() or 1, 7)]
+    return bytes([*(septet | 0x80 for septet in septets[:-1]), septets[-1]])

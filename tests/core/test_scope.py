@@ -38,6 +38,7 @@ def test_every_answer_has_its_scope(question):
         "complete": True,
         "unread": [],
         "missing": [],
+        "eager": [],
     }
     if command != "show":
         assert ("Skipped: jit_train_step" in cli(command, RUNS[0], *rest).out) == bool(skipped)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import irlens
-from irlens_xla import wire
+from irlens_instrument.dumps.protobuf import mapped
 from support import cli, cli_json, manifest, python, refusal, script
 
 X = np.linspace(0, 1, 256, dtype=np.float32).reshape(16, 16)
@@ -148,8 +148,8 @@ def test_no_recorded_option_writes_outside_the_output(tmp_path):
     edit(compile, lambda fields: fields["reproducer"]["flags"].update(flags))
     # The same again, as the flags inside the options, where field 109 is `xla_dump_to`.
     path = compile.path / "reproducer" / "options.pb"
-    field = b"\xea\x06" + wire.mapped(memoryview(b"\n\0"), 1, lambda _: bytes(outside / "inner"))[1:]
-    options = wire.mapped(memoryview(path.read_bytes()), 3, lambda b: wire.mapped(b, 3, lambda f: bytes(f) + field))
+    field = b"\xea\x06" + mapped(memoryview(b"\n\0"), 1, lambda _: bytes(outside / "inner"))[1:]
+    options = mapped(memoryview(path.read_bytes()), 3, lambda b: mapped(b, 3, lambda f: bytes(f) + field))
     path.unlink()
     path.write_bytes(options)
     done = cli("replay", "d", "-o", "r")
