@@ -33,6 +33,7 @@ _WORDS = re.compile(r"(?:[a-z]{0,14}|[A-Z]{1,4})(?:[A-Z][a-z]{2,13})*|[A-Z]{1,14
 _UNPRONOUNCEABLE = re.compile(r"[^aeiouy_\d]{6}|([a-z])\1{3}")
 _LOGIN = re.compile(r"://[^/\s]*@|[\w.-]*:[^@\s:]+@|(?i:bearer|basic) \S")
 _ASSIGNMENT = re.compile(r"([\w.-]++)[\"']?\s*+[=:]")
+_PATH_FLAGS = ("-I", "-L", "-isystem", "-include", "--include-path")
 _RUN = re.compile(r"[A-Za-z\d]{16,}")
 
 QUOTED = r"""b?'(?:[^'\\]|\\.)*+'|b?"(?:[^"\\]|\\.)*+\""""
@@ -113,7 +114,7 @@ def _concealed(value: Any, is_secret: bool) -> Any:
             _key(key, is_secret): _concealed(item, is_secret or is_secret_name(str(key))) for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        return [_concealed(item, is_secret) for item in value]
+        return [_item(item, previous, is_secret) for previous, item in zip([None, *value], value, strict=False)]
     if isinstance(value, bool | int | float | None):
         return value
     text = value if isinstance(value, str) else str(value)
@@ -124,6 +125,16 @@ def _concealed(value: Any, is_secret: bool) -> Any:
     if not is_secret and _PATH_OF_NAMES.fullmatch(text):
         return digest(text) if _has_credential_inside(text) else text
     return digest(text) if could_be_credential(text, has_secret_name=is_secret) else text
+
+
+def _item(item: Any, previous: Any, is_secret: bool) -> Any:
+    """In a list of flags it may be the value of the one before it, as in `["-I", "/usr/local/include"]`."""
+    follows_flag = isinstance(previous, str) and re.fullmatch(r"--?[\w-]+", previous) is not None
+    if is_secret or not follows_flag or not isinstance(item, str) or item.startswith("-"):
+        return _concealed(item, is_secret)
+    if previous == "-D":
+        return _flag(f"-D{item}").removeprefix("-D")
+    return _flag(f"{previous}={item}").partition("=")[2] or digest(item)
 
 
 def _key(key: Any, is_secret: bool) -> Any:
@@ -141,10 +152,10 @@ def _key(key: Any, is_secret: bool) -> Any:
 def _flag(text: str) -> str:
     """A compiler's flag is kept usable: only the value of `-DAPI_KEY=...` goes."""
     name, equals, value = text.partition("=")
-    if re.fullmatch(_DIGEST, value):
+    if re.fullmatch(rf"{_DIGEST}|\d{{1,4}}", value) or text.startswith(_PATH_FLAGS):
         return text
     is_macro = name.startswith("-D") and could_be_credential(value)
-    if equals and (is_macro or is_secret_name(name) or _has_credential_inside(value)):
+    if equals and (is_macro or is_secret_name(name.removeprefix("-D")) or _has_credential_inside(value)):
         return f"{name}={digest(value)}"
     return digest(text) if _has_credential_inside(name) else text
 

@@ -90,7 +90,7 @@ def plain(value: Any) -> Any:
         return {str(getattr(key, "value", key)): plain(each) for key, each in value.items()}
     if isinstance(value, bool | int | float | None):
         return value
-    if isinstance(value, tvm.tirx.StringImm) or (isinstance(value, str) and isinstance(value, enum.Enum)):
+    if type(value).__name__ == "StringImm" or (isinstance(value, str) and isinstance(value, enum.Enum)):
         return str(value.value)
     if isinstance(value, str):
         return str.__str__(value)

@@ -187,7 +187,7 @@ class Recorder:
                 return earlier
             if block:
                 session = Session(block, name, compiler, self.messages)
-                if session.open(mod):
+                if session.open(mod, earlier):
                     return session
         return None
 

@@ -85,6 +85,8 @@ class Session:
         """By the id of a branch's last pass, its output, or the snapshot of that."""
         self._failure: Pass | None = None
         self._input: Any = None
+        self._last_output: Any = None
+        """At level `final`. Holding it keeps its address its own."""
         self._input_functions: frozenset[str] = frozenset()
         self._context: Any = None
         self._code: set[str] = set()
@@ -93,7 +95,8 @@ class Session:
         self._trial = self.writer.offer(compiler.offer()) if trials.is_running() else None
         self._configured = ExitStack()
 
-    def open(self, mod: Any) -> bool:
+    def open(self, mod: Any, earlier: Session | None = None) -> bool:
+        """`earlier` is the last compile on this thread."""
         stderr.prepare()
         self._frontend = self._printer.snapshot(mod)
         self._outputs.append(_Output(FRONTEND, "", address(mod), self._snapshot(mod).digest, function_names(mod)))
@@ -101,6 +104,8 @@ class Session:
         self.writer.header.environment = environment(*_VARIABLES)
         with guarded("describe a compile"):
             self.writer.header.signature = signature(mod, self._name)
+            if self.writer.header.signature and earlier and mod.same_as(earlier._last_output):
+                self.writer.header.signature["continues"] = True
             self.compiler.identify(self.writer.header)
         return self.block.open(self.writer, self._frontend)
 
@@ -151,7 +156,7 @@ class Session:
             earlier = self._outputs[int(self._follows)]
             if earlier.functions <= self._input_functions:
                 self._ends.pop(earlier.pass_id, None)
-            self._ends[pass_id] = mod
+            self._ends[pass_id] = self._last_output = mod
 
     def unwind(self, depth: int, error: BaseException | None) -> None:
         """Record the running passes that are nested deeper than `depth` as failed with `error`."""

@@ -63,7 +63,10 @@ def _by_eager_program(group: list[Listing]) -> list[list[Listing]]:
 
 
 def _without_repeated_recordings(group: list[Listing]) -> list[list[Listing]]:
-    """Each block records a warm function anew. The program did not compile it again, so that one stands alone."""
+    """Those that the program did not compile again stand alone.
+
+    Each block records a warm function anew, and at level `final` each pass that is run by hand has its own dump.
+    """
     compiled: list[Listing] = []
     repeated: list[list[Listing]] = []
     blocks_of_call: dict[str, set[str]] = {}
@@ -71,7 +74,8 @@ def _without_repeated_recordings(group: list[Listing]) -> list[list[Listing]]:
         call = dict(_signature(listing))
         block = str(call.pop("block", None))
         blocks = blocks_of_call.setdefault(str((call, listing.invocation.config)), set())
-        if blocks and block not in blocks and _has_same_settings(listing, compiled):
+        is_warm = bool(blocks) and block not in blocks and _has_same_settings(listing, compiled)
+        if is_warm or (call.get("continues") and compiled):
             repeated.append([listing])
         else:
             compiled.append(listing)
@@ -178,7 +182,7 @@ def _subtle_changes(old: _Fields, new: _Fields) -> Iterator[str]:
             yield f"{name}: now passed by {'keyword' if str(now).startswith('=') else 'position'}"
         elif fields := static_changes(str(was).removeprefix("="), str(now).removeprefix("=")):
             for kind, change in fields:
-                place = f"{name}: {kind}" if kind else name if change.path else f"{name}: static fields"
+                place = f"{name}: {kind}" if kind else name if change.path.startswith(".") else f"{name}: static fields"
                 yield f"{place}{change.path}: {_arrow(change.before, change.after)}"
         else:
             yield f"{name}: structure {' -> '.join(_around_difference(str(was), str(now)))}"

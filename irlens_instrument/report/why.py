@@ -73,7 +73,9 @@ def _became(outcome: Outcome) -> str:
     counts = listed([f"{count} {op}" for op, count in outcome.became.items()], 10)
     if not outcome.blame.every_branch:
         return counts if outcome.blame.is_exact else f"at least {counts}"
-    loops = "" if outcome.blame.is_exact else ", and a loop of unknown length as one trip"
+    has_unknown_loop = not all(event.exact for event in outcome.blame.events)
+    doubt = ", and a loop of unknown length as one trip" if has_unknown_loop else ", but not those that lost their line"
+    loops = "" if outcome.blame.is_exact else doubt
     return f"{counts}, counting every branch as taken{loops}"
 
 

@@ -133,11 +133,20 @@ def test_random_tokens_of_the_usual_forms_are_concealed_under_any_name():
 
 
 def test_a_plugins_config_and_signature_lose_only_their_credentials():
-    flags = ["--expt-relaxed-constexpr", "-I/opt/cutlass/include", "-DBLOCK=64"]
+    flags = ["--expt-relaxed-constexpr", "-I/opt/0123456789abcdef0/include", "-DNUM_KEYS=64", "-DKEY=1"]
+    flags += [
+        "-I",
+        "/usr/local/cutlass/include",
+        "-gencode",
+        "arch=compute_90a,code=sm_90a",
+        "-D",
+        "BLOCK_SIZE_OF_M=128",
+    ]
     plain = {"BLOCK_SIZE_M": 64, "tl.disable_safe_memory_legalize": True, "dtype": "torch.float8_e4m3fn", "f": flags}
     assert concealed(plain) == plain
     config = concealed({"auth": {"pin": "123456"}, "token": SHORT, "flags": [f"-DAPI_KEY={SHORT}"]})
     assert (config["token"], config["flags"]) == (digest(SHORT), [f"-DAPI_KEY={digest(SHORT)}"])
+    assert SHORT not in str(concealed([["--token", SHORT], ["-D", f"TOKEN={SHORT}"], f"-O3 -DTOKEN={SHORT}"]))
     assert "123456" not in str(config) and concealed(config) == config
     static = {"api_key": SHORT, "name": LONG, "cfg": f"Client(password='{SHORT}', secret={SHORT}, retries=3)"}
     assert concealed_signature({"static": static})["static"] == {

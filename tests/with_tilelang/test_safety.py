@@ -11,7 +11,7 @@ from tilelang.autotuner import AutoTuner
 import irlens
 import warm_programs
 from leaks import everything_shown
-from support import manifest
+from support import cli_json, line_of, manifest
 from tilelang_kernels import ON_CPU, SM_80, increment
 
 pytestmark = pytest.mark.filterwarnings(
@@ -116,3 +116,27 @@ def test_a_table_in_a_prelude_is_in_no_file():
         assert "12346.6" in tilelang.lower(looking, target=target).kernel_source
     shown = everything_shown("d")
     assert b"return table[i]" in shown and b"12346.6" not in shown
+
+
+def test_a_count_is_a_lower_bound_where_statements_may_have_lost_their_line():
+    @T.prim_func
+    def twice(A: T.Tensor((128,), "float32"), B: T.Tensor((128,), "float32")):
+        with T.Kernel(1, threads=32):
+            first, second = T.alloc_shared((128,), "float32"), T.alloc_shared((128,), "float32")
+            T.copy(A, first)
+            T.copy(first, second)
+            T.copy(first, second)
+            T.copy(second, B)
+
+    with irlens.trace("d"), tilelang.tvm.target.Target(SM_80) as target:
+        tilelang.lower(twice, target=target)
+    (compile,) = irlens.load("d").compiles
+    copy = line_of(test_a_count_is_a_lower_bound_where_statements_may_have_lost_their_line, "T.copy(A, first)")
+    assert cli_json("why", "d", copy)["exact"] is True
+    # As TileLang 0.1.13 does, when it lowers tile ops.
+    lowering = compile.find("LowerTileOp").index
+    for path in (path for path in compile.path.glob("sources/*.json") if int(path.name[:2]) >= lowering):
+        path.unlink()
+        path.write_text('{"1": "elsewhere.py:1"}')
+    answer = cli_json("why", "d", copy, code=None)
+    assert (answer["became"], answer["exact"]) == ({"store": 1}, False)

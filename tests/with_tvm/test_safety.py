@@ -106,3 +106,11 @@ def test_files_honour_the_umask():
     finally:
         os.umask(usual)
     assert {path.stat().st_mode & 0o077 for path in Path("d").rglob("*")} == {0}
+
+
+def test_passes_that_are_run_by_hand_at_level_final_are_no_recompiles():
+    function = with_bound_weights()["main"].with_attr("global_symbol", "forward")
+    with irlens.trace("d", level="final") as recording:
+        for _ in range(2):
+            relax.transform.FuseOps()(relax.transform.LegalizeOps()(tvm.IRModule({"forward": function})))
+    assert (len(recording.compiles), list(recording.compile_table().recompiled_because)) == (4, [3])

@@ -73,6 +73,8 @@ class History:
         self.follows_lowering = any(map(query.names_source, self._lines))
         """Whether the matches are all the statements that a source line became, whatever line they now have."""
         self._owned = {start: with_owners(actions, (), self._lines)}
+        self.may_lack_statements = False
+        """Whether a pass replaced statements of the line, and made some on their buffers that have no known line."""
         self.changes = [Change(Culprit(0, "frontend", "frontend"), [], self._sites(start))]
         for step in compile.passes:
             if step is not skipped or step.after is None:
@@ -157,6 +159,13 @@ class History:
         # What a damaged text lacks was not removed.
         is_seen = all(self._found[each].scope.complete for each in (before, after)) or are_comparable(before, after)
         has_strays = self.follows_lowering and bool(old) and not new and self._has_strays(before, after)
+        if (
+            self.follows_lowering
+            and old
+            and new
+            and Counter(site.op for site in old) - Counter(site.op for site in new)
+        ):
+            self.may_lack_statements |= self._has_strays(before, after)
         return Change(culprit, old, new if is_seen else None, (before, after), has_strays)
 
     def _has_strays(self, before: Snapshot, after: Snapshot) -> bool:

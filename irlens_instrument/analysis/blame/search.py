@@ -76,7 +76,7 @@ def blame_from(compile: Compile, query: Query, history: History) -> Blame:
         events,
         None if hint.is_doubt or (unsearched and not events) else scope.verdict(bool(events)),
         executions(remaining or ()) if is_known and not hint.is_doubt else None,
-        is_all_seen and all(site.nest.exact for site in remaining or ()),
+        is_all_seen and not history.may_lack_statements and all(site.nest.exact for site in remaining or ()),
         _in_a_branch(history),
         became,
         _code_calls(compile, remaining or ()) if history.follows_lowering and compile.code else (),
