@@ -14,6 +14,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from irlens_instrument.record import trials
+
 _numbers = itertools.count()
 
 
@@ -32,7 +34,8 @@ def redirect(link: Path, directory: Path) -> None:
 
 @cache
 def _home(process: int) -> Path:
-    home = tempfile.mkdtemp(prefix="irlens-")
+    # A bisection kills a run that takes too long, and removes its own directory afterwards.
+    home = tempfile.mkdtemp(prefix="irlens-", dir=trials.cache_directory())
     atexit.register(_remove, home, process)
     return Path(home)
 

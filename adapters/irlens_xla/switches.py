@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from irlens_instrument.phrases import command
 from irlens_instrument.record.trials import EVERY_RUN, Switches
 from irlens_instrument.record.writer import CompileWriter
 from irlens_xla import internals
@@ -36,10 +37,9 @@ def switched(options: Any, writer: CompileWriter) -> Any:
     overrides = dict(options.env_option_overrides)
     in_options = f"pass compiler_options={{{_FLAG!r}: {value!r}}} to jax.jit"
     # The program's own compiler options would beat the variable.
+    flag = command(f"--{_FLAG}={value}")
     in_variable = (
-        f"add --{_FLAG}={value} to XLA_FLAGS, wherever that is set"
-        if os.environ.get("XLA_FLAGS")
-        else f"set XLA_FLAGS=--{_FLAG}={value}"
+        f"add {flag} to XLA_FLAGS, wherever that is set" if os.environ.get("XLA_FLAGS") else f"set XLA_FLAGS={flag}"
     )
     trial.applied(f"{in_options}." if _FLAG in overrides else f"{in_variable}, or {in_options}.")
     return with_overrides(options, overrides | {_FLAG: value})

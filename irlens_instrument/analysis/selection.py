@@ -16,7 +16,7 @@ from irlens_instrument.errors import InputError, MissingPass
 from irlens_instrument.ir.languages import language_of_file
 from irlens_instrument.ir.lineage import Subject
 from irlens_instrument.ir.matching.textual import lines_of
-from irlens_instrument.phrases import listed
+from irlens_instrument.phrases import command, listed
 
 _FRONTEND = re.compile("frontend|0+")
 _PLACES = ("frontend", "final", "code")
@@ -67,7 +67,7 @@ def snapshot_at(compile: Compile, wanted: str, *, before: bool = False) -> Snaps
     if step.after is None:
         raise InputError(
             f"{compile.path}: pass {step.id} ({step.name}) failed, and so has no output. "
-            f"`irlens show {compile.path} {step.id} --before` prints its input."
+            f"`{command('irlens', 'show', compile.path, step.id, '--before')}` prints its input."
         )
     return step.after
 

@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     recording = open_recording(arguments.path)
-    for text in recording.notes:
+    for text in (*recording.notes, *recording.missing):
         note(text)
     inputs = [recording.path]
     output = reports.checked(arguments.output, inputs) if arguments.output else reports.default_path(recording.path)
@@ -62,7 +62,9 @@ def _readable(recording: Recording, arguments: Namespace) -> dict[Listing, Compi
     compiles, problems = {}, []
     for listing in matching(recording, arguments.module, arguments.rank):
         try:
-            compiles[listing] = listing.open()
+            compile = listing.open()
+            # The page may be sent on without the recording, so it must say what that lacks.
+            compiles[listing] = replace(compile, notes=(*compile.notes, *(f"{loss}." for loss in recording.missing)))
         except InputError as error:
             problems.append(error)
     if not compiles:

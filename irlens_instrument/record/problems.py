@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 
 from irlens_instrument.errors import describe as describe  # Adapters import it from here.
 from irlens_instrument.errors import raised_at
+from irlens_instrument.phrases import printable
 from irlens_instrument.record import signals
 
 _given: set[tuple[str, str]] = set()
@@ -34,7 +35,7 @@ def warn(slug: str, message: str, *, about: str = "") -> None:
     if (slug, about) in _given:
         return
     _given.add((slug, about))
-    warning = IrlensWarning(f"irlens: {message} [{slug}]")
+    warning = IrlensWarning(f"irlens: {printable(message)} [{slug}]")
     warning.slug = slug
     try:
         warnings.warn_explicit(warning, IrlensWarning, "irlens", 0, "irlens")

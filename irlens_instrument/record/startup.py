@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from irlens_instrument.dumps.locations import PREFIX
-from irlens_instrument.phrases import command
+from irlens_instrument.phrases import command, printable
 from irlens_instrument.record import adapters, directories, problems, settings, trials
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.trace import warn_if_empty, why_empty
@@ -73,4 +73,4 @@ def _say(message: str) -> None:
     with suppress(AttributeError, OSError, ValueError):
         sys.stdout.flush()
     with suppress(OSError, ValueError):
-        print(f"irlens: {message}", file=sys.stderr)
+        print(f"irlens: {printable(message)}", file=sys.stderr)

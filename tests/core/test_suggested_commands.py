@@ -1,6 +1,8 @@
 """A command that irlens suggests can be pasted, and nothing that it prints can drive the terminal."""
 
+import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -59,3 +61,13 @@ def test_a_name_cannot_drive_the_terminal_from_a_usage_error_an_exception_or_a_r
     shown = [cli("list", ".", name, code=2).err, str(caught.value), *map(repr, [recording, compile, *compile.passes])]
     for text in shown:
         assert "\\x1b[2J" in text and text.replace("\n", "").isprintable()
+
+
+def test_the_command_for_the_input_of_a_failed_pass_can_be_pasted(dump):
+    (compile,) = shutil.copytree(dump("format_1_later_tvm"), Path("my dump;id")).glob("passes_dump_001*")
+    fields = json.loads((compile / "manifest.json").read_text())
+    fields["passes"] = [fields["passes"][0] | {"output": None}]
+    (compile / "manifest.json").write_text(json.dumps(fields | {"status": "failed"}))
+    words = pasted(cli("show", compile, "1", code=2).err.split("`")[1])
+    assert words == ["irlens", "show", str(compile), "1", "--before"]
+    cli(*words[1:])

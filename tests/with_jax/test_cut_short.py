@@ -35,6 +35,7 @@ def test_a_recording_that_stops_between_two_compiles_says_so_to_every_question(t
     assert cli("compare", "d", "d").out.startswith("Unknown")
     with pytest.raises(AssertionError, match="IRLENS_MAX_BYTES"), pytest.warns(irlens.IrlensWarning):
         irlens.load("d").check(max_compiles=1).raise_for_findings()
+    assert "so it lacks 3 compiles" in cli("view", "d", "--no-open").err
     # What was lost has no bearing on another function, and may on any that a glob picks.
     cli("check", "d", *BUDGET, "--module", "*lambda*")
     cli("check", "d", *BUDGET, "--module", "jit_*", code=2)
@@ -44,6 +45,12 @@ def test_a_recording_that_stops_between_two_compiles_says_so_to_every_question(t
 def test_a_recording_that_stopped_before_its_first_compile_is_refused_with_the_cause(tmp_path):
     script(CAPPED, tmp_path, IRLENS_DUMP="d", IRLENS_MAX_BYTES=10)
     assert "recording stopped at IRLENS_MAX_BYTES, so it lacks 4 compiles" in refusal("check", "d")
+
+
+def test_the_recorders_own_lines_cannot_drive_the_terminal(tmp_path):
+    result = script(CAPPED, tmp_path, IRLENS_DUMP="my dump;\x1b[2J", IRLENS_LEVEL="final", IRLENS_MAX_BYTES=30_000)
+    assert "[size-limit]" in result.err and "\x1b" not in result.err
+    assert result.err.endswith("Next: irlens passes $'my dump;\\033[2J'\n")
 
 
 FULL = """
