@@ -9,6 +9,7 @@ from pathlib import Path
 from irlens_instrument.analysis.branches import left_behind
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
+from irlens_instrument.credentials import concealed
 from irlens_instrument.dumps.model import FRONTEND, Compile, Pass
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
@@ -103,7 +104,7 @@ def _settings(compile: Compile) -> Iterator[tuple[str, str]]:
         "site": compile.invocation.site,
     }
     yield from ((key, value) for key, value in general.items() if value)
-    yield from ((f"config.{key}", str(value)) for key, value in (compile.invocation.config or {}).items())
+    yield from ((f"config.{key}", str(value)) for key, value in concealed(compile.invocation.config or {}).items())
     yield from compile.configuration.platform.items()
     yield from (compile.configuration.options or {}).items()
 
