@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from irlens_instrument.analysis.check.rule import Dismissal, Problem, Rule
     from irlens_instrument.api.plugins import register
     from irlens_instrument.credentials import concealed
+    from irlens_instrument.dumps.constants import without_constants_in_code, without_constants_in_ir
     from irlens_instrument.dumps.model import Compile, Configuration, Reader
     from irlens_instrument.dumps.passes import ALL_PASSES, Pass, log_entry
     from irlens_instrument.dumps.snapshot import Snapshot
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from irlens_instrument.record.blocks import Block, block_for
     from irlens_instrument.record.callers import call_site, frames
     from irlens_instrument.record.compiles import record_compile
-    from irlens_instrument.record.constants import without_constants_in_code, without_constants_in_ir
     from irlens_instrument.record.diagnostics import Stderr, mlir_log
     from irlens_instrument.record.header import Header
     from irlens_instrument.record.patching import Call, HookMoved, find, hooked, patched, rerouted
@@ -120,7 +120,7 @@ _HOMES = {
     "record.blocks": "Block block_for",
     "record.callers": "call_site frames",
     "record.compiles": "record_compile",
-    "record.constants": "without_constants_in_code without_constants_in_ir",
+    "dumps.constants": "without_constants_in_code without_constants_in_ir",
     "record.diagnostics": "Stderr mlir_log",
     "record.header": "Header",
     "record.patching": "Call HookMoved hooked patched find rerouted",

@@ -14,6 +14,8 @@ _DIGEST = r"<digest [0-9a-f]{6}>"
 
 _SHORTEST_RANDOM = 12
 _SHORTEST_LONG = 16
+_LONGEST_OPTION = 24
+"""A longer run of words may be a passphrase."""
 _LONGEST_NAME = 40
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -91,7 +93,7 @@ def _is_made_of_plain_words(text: str) -> bool:
 
 def _is_made_of_words(text: str) -> bool:
     """As the name of an option or a class is: `dot_product_attention`, `MultiHeadAttention`."""
-    if len(text) > _LONGEST_NAME or is_secret_name(text) or _UNPRONOUNCEABLE.search(text.lower()):
+    if len(text) > _LONGEST_OPTION or is_secret_name(text) or _UNPRONOUNCEABLE.search(text.lower()):
         return False
     return bool(_SNAKE_CASE.fullmatch(text) or _CAMEL_CASE.fullmatch(text))
 

@@ -10,7 +10,6 @@ from typing import Any
 from irlens.plugin import (
     ALL_PASSES,
     MLIR,
-    PYTHON,
     Block,
     CompileWriter,
     Pass,
@@ -204,11 +203,7 @@ class Session:
     def _source_text(self) -> Snapshot:
         """Stands in for the IR that the frontend did not make."""
         text = getattr(getattr(self._source, "fn", None), "src", None)
-        return (
-            Snapshot(self._name, self._conceal(text), language=PYTHON)
-            if text
-            else Snapshot(self._name, f"{self._source}\n")
-        )
+        return Snapshot(self._name, self._conceal(text)) if text else Snapshot(self._name, f"{self._source}\n")
 
     def _culprit(self, has_frontend: bool) -> str:
         if self.stage:

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from irlens_instrument.credentials import concealed
-from irlens_instrument.record.constants import MOST_ELEMENTS
+from irlens_instrument.dumps.constants import MOST_ELEMENTS
 from irlens_instrument.record.runs import this_run
 from irlens_instrument.record.spelling import spelled
 from irlens_tvm.internals import elements, ffi, tvm

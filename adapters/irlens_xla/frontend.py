@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from irlens_instrument.dumps.constants import MOST_ELEMENTS, digest
 from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
-from irlens_instrument.record.constants import MOST_ELEMENTS, digest
 from irlens_xla import internals
 
 _HAS_BUFFER = re.compile(r"x(?:i1|u?i(?:8|16|32|64)|f(?:16|32|64))>$")

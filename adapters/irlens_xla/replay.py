@@ -22,7 +22,7 @@ from irlens_xla.reproducer import OPTIONS
 from irlens_xla.stand_ins import with_stand_ins
 
 _MODULE, _BYTECODE = "module.mlir", "module.mlirbc"
-"""A dump of irlens 0.1 has one of these, with the constants that its frontend leaves out."""
+"""An older dump has one of these, with the constants that its frontend leaves out."""
 _DEVICE_COUNT = "xla_force_host_platform_device_count"
 _BUILD_OPTIONS = 3
 _FLAG_FIELDS = (3, 13)

@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from irlens_instrument.record.constants import digest, without_constants_in_code, without_constants_in_ir
+from irlens_instrument.dumps.constants import digest, without_constants_in_code, without_constants_in_ir
 
 _CODE = re.compile(r"(?P<kernel>.*?)\.(?P<form>ir-no-opt\.ll|ir-with-opt\.ll|ptx|o)")
 _UNOPTIMIZED = "ir-no-opt.ll"

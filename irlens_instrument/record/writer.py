@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from irlens_instrument import __version__
+from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.compilers import branch_names, conventions_of, numbered
 from irlens_instrument.dumps.passes import CompileStatus, Level, Pass, Role
@@ -276,6 +277,9 @@ class CompileWriter:
         endings = {name: f', "branch": {_encode(name)}}}' for name in {"", *branches.values()}}
         passes = ",\n".join([f"    {{{each.fields}{endings[branches.get(each.top, '')]}" for each in entries])
         fields = {"format": layout.FORMAT, "irlens": __version__, **vars(self.header), "sources": self._files.sources}
+        # Whatever the adapter has done about them.
+        fields["config"] = concealed(self.header.config)
+        fields["signature"] = self.header.signature and concealed_signature(self.header.signature)
         head = "".join([f'  "{key}": {"null" if each is None else _encode(each)},\n' for key, each in fields.items()])
         return f'{{\n{head}  "passes": [\n{passes}\n  ]\n}}\n'.encode()
 

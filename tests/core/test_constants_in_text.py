@@ -2,7 +2,7 @@
 
 import pytest
 
-from irlens_instrument.record.constants import without_constants_in_code, without_constants_in_ir
+from irlens_instrument.dumps.constants import without_constants_in_code, without_constants_in_ir
 
 
 def numbers(count, form="{}"):

@@ -180,3 +180,14 @@ def test_a_dump_without_durations_cannot_be_sorted_by_them(dump):
     assert "--level timed" in refusal("passes", dump("format_1_xla"), "--sort", "time")
     (listed, *_) = cli_json("list", dump("format_1_xla"))["compiles"]
     assert [listed[key] for key in ("seconds", "site", "signature", "config")] == [None] * 4
+
+
+def test_the_writer_conceals_a_credential_that_an_adapter_gave_it(tmp_path):
+    writer = CompileWriter(Settings(), "f", "toy")
+    writer.header.config = {"block": 64, "api_key": "hunter2"}
+    writer.header.signature = {"static": {"mode": "'train'", "password": "'hunter2'"}}
+    writer.open(tmp_path / "d", Snapshot("", "a = 1\n"))
+    writer.finish("complete")
+    (compile,) = irlens.load("d").compiles
+    assert (compile.config["block"], compile.signature["static"]["mode"]) == (64, "'train'")
+    assert "hunter2" not in (compile.path / "manifest.json").read_text()

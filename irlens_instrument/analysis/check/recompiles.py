@@ -8,6 +8,7 @@ from typing import NamedTuple
 from irlens_instrument.analysis.check.budget import COMPILES, NAME, Spending
 from irlens_instrument.analysis.check.review import Finding
 from irlens_instrument.analysis.recompiles import by_function, causes
+from irlens_instrument.credentials import concealed
 from irlens_instrument.dumps.model import Listing
 
 _ADVICE = (
@@ -34,7 +35,7 @@ def recompiles(listings: Sequence[Listing], chosen: Collection[Listing], limit: 
             why = list(dict.fromkeys(cause for each in causes(group).values() for cause in each))
             because = f", because of {'; '.join(why[:_MOST_CAUSES])}" if why else ""
             because += f"; and {len(why) - _MOST_CAUSES} more" if len(why) > _MOST_CAUSES else ""
-            config = f" (with {last.invocation.config})" if last.invocation.config else ""
+            config = f" (with {concealed(last.invocation.config)})" if last.invocation.config else ""
             finding = Finding(
                 NAME, last.name, f"{spending}{config}{because}", _ADVICE, source=group[limit].invocation.site
             )
