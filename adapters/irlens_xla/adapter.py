@@ -30,8 +30,6 @@ class _Request(threading.local):
 
     reached_xla = False
     hit_cache = False
-    count = 0
-    """Grows with each compile that gets past the caches in memory."""
 
 
 class XlaAdapter:
@@ -75,7 +73,7 @@ class XlaAdapter:
         if block.settings.recompile is not False and not trials.is_running():
             from irlens_xla.warm import WarmFunctions
 
-            warm = self._warm = self._warm or WarmFunctions(lambda: self._request.count)
+            warm = self._warm = self._warm or WarmFunctions()
             loss = "A function that is already compiled is not recorded"
             adapters.attach_optional(block.cleanup, "jax", lambda: warm.recorded_in(block), loss)
 
@@ -94,7 +92,6 @@ class XlaAdapter:
     def _compile(self, call: Call) -> Any:
         request = self._request
         request.reached_xla = request.hit_cache = False
-        request.count += 1
         executable = call.proceed()
         if not request.reached_xla:
             with guarded("record a compile"):
@@ -102,6 +99,7 @@ class XlaAdapter:
                 session = self._session_for(module, call)
                 if session and session.open(module, call["compile_options"], call):
                     session.record_result(executable, is_cached=is_cached)
+            self._note_compiled(call["computation"], executable, call)
         return executable
 
     def _cache_read(self, call: Call) -> Any:
@@ -115,7 +113,6 @@ class XlaAdapter:
         return found
 
     def _backend_compile(self, call: Call) -> Any:
-        self._request.count += 1
         session = None
         with guarded("start recording a compile"):
             if wanted := self._session_for(call["module"], call):
@@ -125,9 +122,16 @@ class XlaAdapter:
                 session = wanted if wanted.open(call["module"], call["options"], call) else None
         try:
             with compiling():
-                return session.record(call) if session else call.proceed()
+                executable = session.record(call) if session else call.proceed()
         finally:
             self._request.reached_xla = True
+        self._note_compiled(call["module"], executable, call)
+        return executable
+
+    def _note_compiled(self, module: Any, executable: Any, call: Call) -> None:
+        if self._warm:
+            with guarded("note a compile"):
+                self._warm.note_compiled(internals.module_name(module), executable, _devices(call))
 
     def _session_for(self, module: Any, call: Call) -> Session | None:
         """Ask once for each compile, since this counts those that are left out."""
@@ -140,7 +144,11 @@ class XlaAdapter:
 
 
 def _block_for(name: str, call: Call) -> Block | None:
-    return block_for(name, eager=eager.is_trivial_operation(name, len(call["executable_devices"] or ())))
+    return block_for(name, eager=eager.is_trivial_operation(name, _devices(call)))
+
+
+def _devices(call: Call) -> int:
+    return len(call["executable_devices"] or ())
 
 
 def _process_wide_block() -> Block | None:

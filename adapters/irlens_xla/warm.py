@@ -7,7 +7,7 @@ recording, so none of the program's Python runs again.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
@@ -24,10 +24,8 @@ _ADVICE = "To see its passes, record its first call, or use IRLENS_DUMP."
 
 
 class WarmFunctions:
-    def __init__(self, compiles_so_far: Callable[[], int]) -> None:
-        """`compiles_so_far` counts those of the current thread that got past the caches in memory."""
-        self._compiles_so_far = compiles_so_far
-        self._hooks = SharedHooks()
+    def __init__(self) -> None:
+        self._hooks, self._lock = SharedHooks(), threading.RLock()
         self._known: dict[Block, WeakSet[Tag]] = {}
         """For each block, the executables that it has had."""
         self._followed: WeakKeyDictionary[object, set[Hashable]] = WeakKeyDictionary()
@@ -42,6 +40,10 @@ class WarmFunctions:
             finally:
                 del self._known[block]
                 self._followed = WeakKeyDictionary()
+
+    def note_compiled(self, name: str, executable: Any, devices: int) -> None:
+        """Say that a compile has just made it, before any other thread can take it for a warm function's."""
+        self._newly_seen_by(name, executable, is_trivial=eager.is_trivial_operation(name, devices))
 
     @contextmanager
     def _hooked(self) -> Iterator[None]:
@@ -71,13 +73,12 @@ class WarmFunctions:
         return len(calls) > count
 
     def _of_lowering(self, call: Call) -> Any:
-        earlier = self._compiles_so_far()
         compiled = call.proceed()
         with guarded("record a function that is already compiled"):
             module, executable = call["self"].stablehlo(), compiled.xla_executable
             name = internals.module_name(module)
             is_trivial = eager.is_trivial_operation(name, dispatch.device_count(compiled))
-            block = self._claim(name, executable, is_trivial=is_trivial, is_warm=earlier == self._compiles_so_far())
+            block = self._claim(name, executable, is_trivial=is_trivial)
             if block and (obstacle := _obstacle(block, name, module)):
                 Session(block, name).record_executable(executable, module, obstacle)
             elif block:
@@ -87,27 +88,32 @@ class WarmFunctions:
         return compiled
 
     def _of_pmap(self, call: Call) -> Any:
-        earlier = self._compiles_so_far()
         run = call.proceed()
         with guarded("record a function that is already compiled"):
             if executable := dispatch.executable_of_pmap(run):
                 name = executable.hlo_modules()[0].name
-                if block := self._claim(name, executable, is_warm=earlier == self._compiles_so_far()):
+                if block := self._claim(name, executable):
                     reason = f"{name} was already compiled, and this JAX keeps no trace of a pmap."
                     Session(block, name).record_executable(executable, None, f"{reason} {_ADVICE}")
         return run
 
-    def _claim(self, name: str, executable: Any, *, is_trivial: bool = False, is_warm: bool = True) -> Block | None:
-        """The block that has yet to record this executable, and from now on counts as having had it."""
-        wanting = block_for(name, eager=is_trivial)
-        block = wanting or block_for(name)
-        known = self._known.get(block) if block else None
-        if block is None or known is None or tag_of(executable) in known:
-            return None
-        known.add(tag_of(executable))
-        if is_warm and not wanting:
+    def _claim(self, name: str, executable: Any, *, is_trivial: bool = False) -> Block | None:
+        """The block that has yet to record this executable."""
+        block = self._newly_seen_by(name, executable, is_trivial=is_trivial)
+        if block and not block.settings.wants(name, eager=is_trivial):
             block.omit(name, "eager", internals.process()[0])
-        return wanting if is_warm else None
+            return None
+        return block
+
+    def _newly_seen_by(self, name: str, executable: Any, *, is_trivial: bool) -> Block | None:
+        """The block that records or counts this executable, the first time that it comes across it."""
+        block = block_for(name, eager=is_trivial) or block_for(name)
+        known = self._known.get(block) if block else None
+        with self._lock:
+            if known is None or tag_of(executable) in known:
+                return None
+            known.add(tag_of(executable))
+        return block
 
 
 def _obstacle(block: Block, name: str, module: Any) -> str | None:

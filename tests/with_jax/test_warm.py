@@ -8,6 +8,7 @@ import random
 import threading
 import warnings
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -138,6 +139,14 @@ def test_only_the_functions_that_a_block_calls_are_compiled_and_only_in_it():
         called(X), other(X)
     assert len(compiles) == 2
     assert [compile.signature["arguments"][0]["shape"] for compile in recording.compiles] == [[4], [2]]
+
+
+def test_threads_that_share_a_first_call_record_it_once():
+    step = jax.jit(lambda x: jnp.sort(x) * 5)
+    lowered = step.lower(X)
+    with irlens.trace(level="final") as recording, ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: lowered.compile()(X) + step(X), range(8)))
+    assert len(recording.compiles) == 1
 
 
 def test_a_warm_function_has_its_static_arguments_and_its_site():
