@@ -21,8 +21,7 @@ from irlens_instrument.record.problems import describe, warn
 from irlens_instrument.record.stderr import DumpGuard
 from irlens_xla import caches, dump_options, internals, links, names
 from irlens_xla.messages import Messages
-from irlens_xla.user_flags import UserFlags
-from irlens_xla.withholding import harmless_files, withhold_constants
+from irlens_xla.withholding import withhold_constants
 from irlens_xla.writer import XlaWriter
 
 if TYPE_CHECKING:
@@ -32,12 +31,12 @@ if TYPE_CHECKING:
 
 
 class RawDump:
-    def __init__(self, writer: XlaWriter, user: UserDump | None, compiled_name: str, *, is_private: bool) -> None:
+    def __init__(self, writer: XlaWriter, user: UserDump | None, compiled_name: str, harmless: str) -> None:
         """`user` is the user's own dump, which is served from this one. `compiled_name` may be a stand-in.
 
-        `is_private` is for a module with constants that the recording must not keep.
+        `harmless` is as `withholding.harmless_files` gives it.
         """
-        self._is_private, self._harmless = is_private, ""
+        self._harmless = harmless
         self._writer, self._user, self._compiled_name = writer, user, compiled_name
         self._directory = writer.directory / layout.RAW
         is_utf_8 = not any("\ud800" <= each <= "\udfff" for each in str(self._directory))
@@ -52,8 +51,6 @@ class RawDump:
     def options(self, users: Any, *, constants: bool) -> Any:
         """A copy of the compile options that makes XLA dump here."""
         snapshots = self._user is not None
-        if self._is_private:
-            self._harmless = harmless_files(is_hlo_in_full=bool(UserFlags(users).get("xla_dump_large_constants")))
         return dump_options.dumping(users, self._dump_to, self._pass_regex, constants=constants, snapshots=snapshots)
 
     @property
@@ -68,7 +65,7 @@ class RawDump:
         writer, files = self._writer, locations.files_below(self._directory)
         self._serve_user(files)
         writer.check_files()
-        if self._is_private:
+        if self._harmless:
             self._withhold_constants(files)
         if self._compiled_name != writer.module_name:
             names.restore(files.values(), writer.module_name)

@@ -11,10 +11,10 @@ from typing import Any
 import jaxlib
 
 from irlens_instrument.dumps import layout
+from irlens_instrument.dumps.constants import without_constants_in_ir
 from irlens_instrument.dumps.passes import ALL_PASSES, CompileStatus, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.hlo.language import HLO
-from irlens_instrument.ir.mlir.elision import ELIDED
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import Call
@@ -27,6 +27,7 @@ from irlens_xla.raw_dump import RawDump
 from irlens_xla.signature import signature
 from irlens_xla.user_dump import UserDump
 from irlens_xla.user_flags import UserFlags
+from irlens_xla.withholding import harmless_files
 from irlens_xla.writer import XlaWriter
 
 
@@ -92,7 +93,7 @@ class Session:
     def record_executable(self, executable: Any, module: Any | None, reason: str) -> None:
         """Record what is left of a compile from before the block. Without its module that is only the final IR."""
         if module is None:
-            self._frontend = Snapshot("frontend", executable.hlo_modules()[0].to_string(), language=HLO)
+            self._frontend = self._final_ir(executable)
         else:
             text = print_frontend(module, constants=self._block.settings.constants)
             self._frontend = Snapshot("frontend", text, language=MLIR)
@@ -108,10 +109,12 @@ class Session:
                 warn("foreign-dump", f"XLA_FLAGS {obstacle}, so only the first and the last IR are recorded.")
             self._writer.fall_back("final")
             return options
-        for text in dump_options.hidden_by(UserFlags(options)):
+        flags = UserFlags(options)
+        for text in dump_options.hidden_by(flags):
             self._writer.note(text)
         user = user if user and user.wants(self._name) else None
-        self._raw = RawDump(self._writer, user, self._compiled_name, is_private=ELIDED in self._frontend.text())
+        harmless = harmless_files(self._frontend.text(), is_hlo_in_full=bool(flags.get("xla_dump_large_constants")))
+        self._raw = RawDump(self._writer, user, self._compiled_name, harmless)
         return self._raw.options(options, constants=self._block.settings.constants)
 
     def _reason_for_second_compile(self) -> str | None:
@@ -231,8 +234,13 @@ class Session:
         self._writer.set_level("final")
         self._writer.header.warnings = messages.assign({}, is_exact=False)[1]
         if executable is not None:
-            final = Snapshot("final", executable.hlo_modules()[0].to_string(), language=HLO)
-            self._writer.add(Pass(ALL_PASSES, self._frontend, final))
+            self._writer.add(Pass(ALL_PASSES, self._frontend, self._final_ir(executable)))
+
+    def _final_ir(self, executable: Any) -> Snapshot:
+        text = executable.hlo_modules()[0].to_string()
+        if not self._block.settings.constants:
+            text = without_constants_in_ir(text)
+        return Snapshot("final", text, language=HLO)
 
 
 def _plainly(call: Call) -> Callable[[], Any]:

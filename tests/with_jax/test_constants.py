@@ -67,6 +67,13 @@ def test_weights_are_in_no_file_and_not_in_the_viewer(level):
     assert weights_in(everything_shown("d")) == 0
 
 
+def test_nor_are_those_in_the_attributes_of_a_custom_call():
+    with pytest.raises(jax.errors.JaxRuntimeError, match="unregistered"):
+        recorded(lambda x: jax.ffi.ffi_call("unregistered", x)(x, few=WEIGHTS[:70], many=WEIGHTS))
+    assert 'custom_call_target="unregistered"' in cli("show", "d", "stablehlo-to-hlo").out
+    assert weights_in(files_of("d")) == 0
+
+
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_with_constants_they_are_kept(program):
     compile = recorded(PROGRAMS[program], level="final", constants=True)
