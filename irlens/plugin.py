@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from irlens_instrument.errors import InputError
     from irlens_instrument.ir.hlo.language import HLO
     from irlens_instrument.ir.language import Language, TreeStyle
+    from irlens_instrument.ir.languages import TEXT
     from irlens_instrument.ir.matching.statements import Body, Canonical
     from irlens_instrument.ir.mlir.language import MLIR
     from irlens_instrument.ir.module import Module
@@ -39,6 +40,7 @@ __all__ = [
     "HLO",
     "MLIR",
     "PYTHON",
+    "TEXT",
     "Adapter",
     "Alignment",
     "Block",
@@ -110,6 +112,7 @@ _HOMES = {
     "errors": "InputError",
     "ir.hlo.language": "HLO",
     "ir.language": "Language TreeStyle",
+    "ir.languages": "TEXT",
     "ir.matching.statements": "Body Canonical",
     "ir.mlir.language": "MLIR",
     "ir.module": "Module",

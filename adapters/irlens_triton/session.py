@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from irlens import plugin
 from irlens.plugin import (
     ALL_PASSES,
     MLIR,
@@ -203,7 +204,7 @@ class Session:
     def _source_text(self) -> Snapshot:
         """Stands in for the IR that the frontend did not make."""
         text = getattr(getattr(self._source, "fn", None), "src", None)
-        return Snapshot(self._name, self._conceal(text)) if text else Snapshot(self._name, f"{self._source}\n")
+        return Snapshot(self._name, self._conceal(text) if text else f"{self._source}\n", language=plugin.TEXT)
 
     def _culprit(self, has_frontend: bool) -> str:
         if self.stage:

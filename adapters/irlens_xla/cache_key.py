@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 import functools
+import inspect
 import itertools
 import types
 import weakref
@@ -101,6 +102,29 @@ def structure(tree: Any) -> str:
     kind, static = node
     fields = "" if static is None else f"[{_static_fields(tree, kind, static)}]"
     return f"{kind.__name__}{fields}({', '.join(map(structure, tree.children()))})"
+
+
+def secret_name_in_trees(value: object) -> str:
+    """A value that is flattened, as `equinox.filter_jit` has its own, keeps its leaves apart from their names.
+
+    If it is one, and a class, a dictionary or a function in it has a secret's name, any string may be that secret.
+    """
+    pending: list[Any] = [value]
+    names: list[str] = []
+    is_flattened = False
+    for part in itertools.islice(pending, _MOST_PARTS):
+        if type(part) in (tuple, list):
+            pending += part
+        elif type(part) is str:
+            names.append(part)
+        elif type(part) is types.FunctionType:
+            code = inspect.unwrap(part).__code__
+            names += code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        elif type(part) is tree_util.PyTreeDef and (node := part.node_data()):
+            is_flattened = True
+            names += _attribute_names(node[0])
+            pending += (node[1], *part.children())
+    return next(filter(is_secret_name, names), "") if is_flattened else ""
 
 
 def _static_fields(tree: Any, kind: type, static: Any) -> str:

@@ -7,6 +7,7 @@ in another way. So the call is left alone, and afterwards followed in Python up 
 from __future__ import annotations
 
 import copy
+import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -25,7 +26,7 @@ Observer = Callable[[Any, tuple[Any, ...], Mapping[str, Any]], None]
 
 
 class TraceDropped(Exception):
-    """JAX still has the function's executable, but not its trace, as after `clear_cache()` on another `jit` of it."""
+    """JAX still has the function's executable, but to get its module would run the program's code again."""
 
 
 class _Arrived(BaseException):
@@ -147,6 +148,8 @@ def around_executables(of_lowering: Hook, of_pmap: Hook) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(around_lowering_compile(arriving(of_lowering)))
         stack.enter_context(hooked(find(_PJIT), "_infer_params", _without_tracing))
+        mlir = find("jax._src.interpreters.mlir")
+        stack.enter_context(hooked(mlir, "lower_jaxpr_to_module", _without_users_lowering, "jaxpr"))
         if hasattr(pxla, "xla_pmap_impl_lazy"):
             stack.enter_context(hooked(pxla, "xla_pmap_impl_lazy", arriving(of_pmap)))
             stack.enter_context(hooked(pxla, "get_pmap_jaxpr", _unless_following))
@@ -169,6 +172,41 @@ def _unless_following(call: Call) -> Any:
     if _thread.is_following:
         raise TraceDropped
     return call.proceed()
+
+
+def _without_users_lowering(call: Call) -> Any:
+    """JAX keeps every trace, but only so many modules. To lower one again may run the program's own rules."""
+    if _thread.is_following:
+        modules = [module for name, module in list(sys.modules.items()) if name.startswith("jax.")]
+        kind = find("jax._src.core:Primitive")
+        own = {value for module in modules for value in vars(module).values() if issubclass(type(value), kind)}
+        for primitive in primitives(call["jaxpr"]):
+            if primitive not in own or primitive.name == "custom_partitioning":
+                raise TraceDropped
+    return call.proceed()
+
+
+def primitives(jaxpr: Any) -> Iterator[Any]:
+    """Also those of the jaxprs inside it."""
+    pending, visited = [jaxpr], {id(jaxpr)}
+    for current in pending:
+        for equation in current.eqns:
+            yield equation.primitive
+            for value in equation.params.values():
+                for inner in value if isinstance(value, tuple) else [value]:
+                    if hasattr(inner, "eqns") and id(inner) not in visited:
+                        visited.add(id(inner))
+                        pending.append(inner)
+
+
+def before_compiled_runs(observer: Callable[[Any | None], None]) -> AbstractContextManager[None]:
+    """Show the executable of each `Compiled` object that is called."""
+
+    def call(original: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
+        observer(getattr(getattr(compiled, "_executable", None), "xla_executable", None))
+        return original(compiled, *args, **kwargs)
+
+    return patched(find("jax._src.stages:Compiled"), "__call__", call)
 
 
 def around_lowering_compile(hook: Hook) -> AbstractContextManager[None]:

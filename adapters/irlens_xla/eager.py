@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
+from irlens_xla.dispatch import primitives
 from irlens_xla.internals import JAX_DIRECTORY, jax_frames
 
 _LOOPS = ("scan", "while")
@@ -12,7 +13,10 @@ _LOOPS = ("scan", "while")
 
 def is_trivial_operation(name: str, devices: int) -> bool:
     """Whether the running compile is that of an eager operation on one device, with no loop."""
-    return devices <= 1 and is_eager_operation(name) and not _has_loop(_called_jaxpr(), set())
+    if devices > 1 or not is_eager_operation(name):
+        return False
+    # The jaxpr tells, and not the module, where on a CPU even a random number takes a loop.
+    return not any(primitive.name in _LOOPS for primitive in primitives(_called_jaxpr()))
 
 
 def is_eager_operation(name: str) -> bool:
@@ -37,16 +41,3 @@ def is_eager_operation(name: str) -> bool:
 def _called_jaxpr() -> Any:
     calls = (frame for frame in jax_frames() if frame.f_code.co_name == "_pjit_call_impl_python")
     return next((frame.f_locals.get("jaxpr") for frame in calls), None)
-
-
-def _has_loop(jaxpr: Any, visited: set[int]) -> bool:
-    """In the jaxpr, and not in the module, where on a CPU even a random number takes a loop."""
-    visited.add(id(jaxpr))
-    for equation in jaxpr.eqns:
-        if equation.primitive.name in _LOOPS:
-            return True
-        for value in equation.params.values():
-            for inner in value if isinstance(value, tuple) else [value]:
-                if hasattr(inner, "eqns") and id(inner) not in visited and _has_loop(inner, visited):
-                    return True
-    return False

@@ -34,7 +34,7 @@ class RawDump:
     def __init__(self, writer: XlaWriter, user: UserDump | None, compiled_name: str, harmless: str) -> None:
         """`user` is the user's own dump, which is served from this one. `compiled_name` may be a stand-in.
 
-        `harmless` is as `withholding.harmless_files` gives it.
+        `harmless` is as `harmless_files` gives it.
         """
         self._harmless = harmless
         self._writer, self._user, self._compiled_name = writer, user, compiled_name

@@ -14,6 +14,7 @@ from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.constants import without_constants_in_ir
 from irlens_instrument.dumps.passes import ALL_PASSES, CompileStatus, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.dumps.xla.harmless import harmless_files
 from irlens_instrument.ir.hlo.language import HLO
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.record.blocks import Block
@@ -27,7 +28,6 @@ from irlens_xla.raw_dump import RawDump
 from irlens_xla.signature import signature
 from irlens_xla.user_dump import UserDump
 from irlens_xla.user_flags import UserFlags
-from irlens_xla.withholding import harmless_files
 from irlens_xla.writer import XlaWriter
 
 

@@ -12,7 +12,14 @@ from typing import Any
 
 from irlens_instrument.record.runs import this_run
 from irlens_instrument.record.spelling import spelled
-from irlens_xla.cache_key import definition, field_objects, object_number, structure, unique_objects
+from irlens_xla.cache_key import (
+    definition,
+    field_objects,
+    object_number,
+    secret_name_in_trees,
+    structure,
+    unique_objects,
+)
 from irlens_xla.eager import is_eager_operation
 from irlens_xla.internals import jax_frames
 
@@ -41,7 +48,7 @@ def signature() -> dict[str, Any] | None:
     function = getattr(described, "func_src_info", None)
     return {
         "arguments": arguments,
-        "static": static and {name: spelled(value, name) for name, value in static.items()},
+        "static": static and {name: _spelled_static(value, name) for name, value in static.items()},
         "function": function,
         "eager": is_eager_operation(f"jit_{str(function).partition(' ')[0]}"),
         "devices": devices and [getattr(each, "id", None) for each in devices],
@@ -52,6 +59,10 @@ def signature() -> dict[str, Any] | None:
         "static_objects": {name: numbers for name, numbers in objects.items() if numbers},
         **this_run(),
     }
+
+
+def _spelled_static(value: object, name: str) -> str:
+    return spelled(value, secret_name_in_trees(value) or name)
 
 
 def _arguments(variables: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]] | None:

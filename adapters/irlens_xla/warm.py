@@ -25,21 +25,26 @@ _ADVICE = "To see its passes, record its first call, or use IRLENS_DUMP."
 
 class WarmFunctions:
     def __init__(self) -> None:
-        self._hooks, self._lock = SharedHooks(), threading.RLock()
+        self._hooks, self._lock = SharedHooks(), threading.Condition()
         self._known: dict[Block, WeakSet[Tag]] = {}
         """For each block, the executables that it has had."""
         self._followed: WeakKeyDictionary[object, set[Hashable]] = WeakKeyDictionary()
         """The calls since a block last began or ended."""
+        self._recorders: list[tuple[Block | None, threading.Thread]] = []
 
     @contextmanager
     def recorded_in(self, block: Block) -> Iterator[None]:
+        """It ends only when no thread is recording a warm function for the block, which may have called that too."""
         with self._hooks.hold("warm", self._hooked):
             self._known[block], self._followed = WeakSet(), WeakKeyDictionary()
             try:
                 yield
             finally:
-                del self._known[block]
-                self._followed = WeakKeyDictionary()
+                with self._lock:
+                    del self._known[block]
+                    self._followed = WeakKeyDictionary()
+                    # After a fork the other threads are gone.
+                    self._lock.wait_for(lambda: not any(own is block and by.is_alive() for own, by in self._recorders))
 
     def note_compiled(self, name: str, executable: Any, devices: int) -> None:
         """Say that a compile has just made it, before any other thread can take it for a warm function's."""
@@ -49,23 +54,21 @@ class WarmFunctions:
     def _hooked(self) -> Iterator[None]:
         with ExitStack() as hooks:
             hooks.enter_context(dispatch.around_executables(self._of_lowering, self._of_pmap))
+            hooks.enter_context(dispatch.before_compiled_runs(self._of_compiled))
             hooks.enter_context(dispatch.after_warm_calls(self._called))
             yield
 
     def _called(self, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
         with guarded("record a function that is already compiled"):
             try:
-                if self._is_new_call(function, args, kwargs):
+                if (key := dispatch.call_key(function, args, kwargs)) and self._is_new(*key):
                     dispatch.follow(function, args, kwargs)
             except dispatch.TraceDropped:
                 name = f"jit_{getattr(function, '__name__', '')}"
                 if block := block_for(name):
                     block.omit(name, "trace-dropped", internals.process()[0])
 
-    def _is_new_call(self, function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> bool:
-        if (key := dispatch.call_key(function, args, kwargs)) is None:
-            return False
-        owner, signature = key
+    def _is_new(self, owner: object, signature: Hashable = None) -> bool:
         calls = self._followed.setdefault(owner, set())
         count = len(calls)
         # Another thread may have another block.
@@ -78,38 +81,58 @@ class WarmFunctions:
             module, executable = call["self"].stablehlo(), compiled.xla_executable
             name = internals.module_name(module)
             is_trivial = eager.is_trivial_operation(name, dispatch.device_count(compiled))
-            block = self._claim(name, executable, is_trivial=is_trivial)
-            if block and (obstacle := _obstacle(block, name, module)):
-                Session(block, name).record_executable(executable, module, obstacle)
-            elif block:
-                # A failure is in the recording, and is not the program's.
-                with suppress(Exception):
-                    call.proceed(self=dispatch.uncompiled(call["self"]))
+            with self._claimed(name, executable, is_trivial=is_trivial) as block:
+                if block and (obstacle := _obstacle(block, name, module)):
+                    Session(block, name).record_executable(executable, module, obstacle)
+                elif block:
+                    # A failure is in the recording, and is not the program's.
+                    with suppress(Exception):
+                        call.proceed(self=dispatch.uncompiled(call["self"]))
         return compiled
 
     def _of_pmap(self, call: Call) -> Any:
         run = call.proceed()
         with guarded("record a function that is already compiled"):
-            if executable := dispatch.executable_of_pmap(run):
-                name = executable.hlo_modules()[0].name
-                if block := self._claim(name, executable):
-                    reason = f"{name} was already compiled, and this JAX keeps no trace of a pmap."
-                    Session(block, name).record_executable(executable, None, f"{reason} {_ADVICE}")
+            executable = dispatch.executable_of_pmap(run)
+            if name := self._name_if_new(executable):
+                with self._claimed(name, executable) as block:
+                    if block:
+                        reason = f"{name} was already compiled, and this JAX keeps no trace of a pmap. {_ADVICE}"
+                        Session(block, name).record_executable(executable, None, reason)
         return run
 
-    def _claim(self, name: str, executable: Any, *, is_trivial: bool = False) -> Block | None:
-        """The block that has yet to record this executable."""
-        block = self._newly_seen_by(name, executable, is_trivial=is_trivial)
-        if block and not block.settings.wants(name, eager=is_trivial):
-            block.omit(name, "eager", internals.process()[0])
-            return None
-        return block
+    def _of_compiled(self, executable: Any | None) -> None:
+        with guarded("note an executable that is only run"):
+            name = self._name_if_new(executable)
+            if name and (block := self._newly_seen_by(name, executable, is_trivial=False)):
+                block.omit(name, "only-run", internals.process()[0])
+
+    def _name_if_new(self, executable: Any | None) -> str | None:
+        """To ask for the name can take as long as to load the module."""
+        return executable.hlo_modules()[0].name if executable and self._is_new(tag_of(executable)) else None
+
+    @contextmanager
+    def _claimed(self, name: str, executable: Any, *, is_trivial: bool = False) -> Iterator[Block | None]:
+        """The block that has yet to record this executable, which this thread must then do."""
+        with self._lock:
+            block = self._newly_seen_by(name, executable, is_trivial=is_trivial)
+            if block and not block.settings.wants(name, eager=is_trivial):
+                block.omit(name, "eager", internals.process()[0])
+                block = None
+            recorder = block, threading.current_thread()
+            self._recorders.append(recorder)
+        try:
+            yield block
+        finally:
+            with self._lock:
+                self._recorders.remove(recorder)
+                self._lock.notify_all()
 
     def _newly_seen_by(self, name: str, executable: Any, *, is_trivial: bool) -> Block | None:
         """The block that records or counts this executable, the first time that it comes across it."""
         block = block_for(name, eager=is_trivial) or block_for(name)
-        known = self._known.get(block) if block else None
         with self._lock:
+            known = self._known.get(block) if block else None
             if known is None or tag_of(executable) in known:
                 return None
             known.add(tag_of(executable))

@@ -13,21 +13,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from irlens_instrument.dumps.constants import digest, without_constants_in_code, without_constants_in_ir
-from irlens_instrument.ir.mlir.elision import ELIDED
 
 _CODE = re.compile(r"(?P<kernel>.*?)\.(?P<form>ir-no-opt\.ll|ir-with-opt\.ll|ptx|o)")
 _UNOPTIMIZED = "ir-no-opt.ll"
 _TEXTS = (".txt", ".pbtxt", ".mlir", ".log")
-_OPTIONS, _SNAPSHOTS = r"\.debug_options$|config\.pbtxt$", r"\.\d{4,}\..*\.txt$|_optimizations\.txt$"
-
-
-def harmless_files(frontend: str, *, is_hlo_in_full: bool) -> str:
-    """A regex for the names of the files that hold no large constant. It is empty if the module has none to hide."""
-    if ELIDED not in frontend:
-        return ""
-    # HLO prints a custom call's attributes as the text that they are.
-    has_large_attribute = re.search(rf"backend_config.*{ELIDED}", frontend)
-    return _OPTIONS if is_hlo_in_full or has_large_attribute else f"{_OPTIONS}|{_SNAPSHOTS}"
 
 
 def withhold_constants(files: Iterable[Path], harmless: str) -> list[Path]:

@@ -18,7 +18,8 @@ _LLVM = re.compile(
 )
 _BYTE = re.compile(r"\\[0-9A-F]{2}|\\\\|.")
 _PTX = re.compile(r"(?P<head>\.(?:global|const) [^;=\n]*\]) = (?P<value>\{[^;]*\});")
-_MLIR = re.compile(r'dense<(?P<value>"0x[0-9A-F]*+"|\[[^>\n]*+)>')
+# In the text of another attribute, the quotes are escaped.
+_MLIR = re.compile(r'dense<(?P<value>[\\"2]++0x[^>\n]*+|\[[^>\n]*+)>')
 _HLO = re.compile(r" constant\((?P<value>(?:[^()\n]++|\((?:[^()\n]++|\([^()\n]*+\))*+\))*+)\)")
 
 
@@ -55,7 +56,7 @@ def _ptx_global(match: re.Match[str]) -> str:
 
 def _mlir_constant(match: re.Match[str]) -> str:
     """MLIR prints in hexadecimal only what has more than 100 elements."""
-    return ELIDED if match["value"].startswith('"') or _is_long(match["value"]) else match[0]
+    return ELIDED if not match["value"].startswith("[") or _is_long(match["value"]) else match[0]
 
 
 def _hlo_constant(match: re.Match[str]) -> str:

@@ -12,12 +12,13 @@ from typing import Literal, NamedTuple
 
 from irlens_instrument.phrases import counted, listed
 
-Cause = Literal["eager", "size-limit", "write-failed", "trace-dropped", "internal-error"]
+Cause = Literal["eager", "size-limit", "write-failed", "trace-dropped", "only-run", "internal-error"]
 
 _LOSSES: dict[Cause, str] = {
     "size-limit": "recording stopped at IRLENS_MAX_BYTES",
     "write-failed": "a write failed",
-    "trace-dropped": "a function was already compiled and its trace was gone",
+    "trace-dropped": "a function was already compiled and JAX had dropped its trace or its module",
+    "only-run": "the block ran a Compiled object that was compiled outside it",
     "internal-error": "irlens failed while it recorded",
 }
 _LINE = re.compile(r"(\d{1,9}) (.+)")

@@ -80,12 +80,17 @@ def open_block(block: Block) -> None:
             problems.warn("hook-moved", message, about=name)
 
 
+def unwind(block: Block) -> None:
+    """End what the adapters began for it. That waits for any thread that is recording a warm function."""
+    with problems.guarded("end the block"), _lock:
+        block.cleanup.close()
+
+
 @signals.deferred()
 def close_block(block: Block) -> None:
     with _lock:
-        with problems.guarded("end the block"):
-            block.cleanup.close()
-        block.omissions.write(block.path)
+        unwind(block)
+        block.omissions.close(block.path)
         if block in blocks.OPEN:
             blocks.OPEN.remove(block)
         for outer in blocks.OPEN if block.recorded else ():

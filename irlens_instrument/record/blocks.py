@@ -60,6 +60,7 @@ class Block:
         opened = writer.open(self.path, frontend, suffix)
         self.recorded += opened
         if opened:
+            self.omissions.keep_spare(self.path)
             self.omissions.write(self.path)
         else:
             cause: Cause = "size-limit" if writer.is_over_budget else "write-failed"

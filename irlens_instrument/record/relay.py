@@ -21,6 +21,7 @@ import time
 _CONTROL = 3
 _WHOLE_PIPE = 1 << 20
 _SOURCE_TRACE = (b"=== Source Location Trace", b"external/", b"third_party/")
+_OWN_WARNING = b"irlens: "
 _MOST_KEPT = 16 << 20
 """The most bytes that are kept between two requests. The rest is only passed on."""
 
@@ -91,7 +92,8 @@ class Relay:
         kept, is_ours = [], False
         for line in data.splitlines(keepends=True):
             goes_on = line.isspace() or line.startswith(_SOURCE_TRACE)
-            is_ours = any(directory in line for directory in dumps) or (is_ours and goes_on)
+            is_about_dump = any(directory in line for directory in dumps) and _OWN_WARNING not in line
+            is_ours = is_about_dump or (is_ours and goes_on)
             if not is_ours:
                 kept.append(line)
         return b"".join(kept)

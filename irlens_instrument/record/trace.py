@@ -24,6 +24,7 @@ def recording(path: Path | None, settings: Settings) -> Iterator[Block]:
     try:
         adapters.open_block(block)
         yield block
+        adapters.unwind(block)
         # An exception in the block says enough.
         warn_if_empty(block)
     finally:

@@ -68,7 +68,8 @@ def test_no_field_at_any_depth_gives_a_traceback(dump, compiler):
         write_with(fields, path, chance.choice(VALUES))
         listed = cli("list", "d", code=None)
         if listed.code:
-            assert f"`{path[0]}" in listed.err or f"`{path[-1]}`" in listed.err
+            # Another string is of the right type for a file's name.
+            assert any(cause in listed.err for cause in (f"`{path[0]}", f"`{path[-1]}`", "the manifest names it"))
         name, *rest = chance.choice(COMMANDS)
         result = cli(name, "d", *rest, code=None)
         assert result.code in (0, 1, 2)

@@ -12,6 +12,7 @@ import irlens
 from irlens_instrument.dumps.model import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.record import directories, problems
+from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.settings import Settings
 from irlens_instrument.record.writer import CompileWriter
 from support import cli_json, python, refusal, script
@@ -191,3 +192,14 @@ def test_the_writer_conceals_a_credential_that_an_adapter_gave_it(tmp_path):
     (compile,) = irlens.load("d").compiles
     assert (compile.config["block"], compile.signature["static"]["mode"]) == (64, "'train'")
     assert "hunter2" not in (compile.path / "manifest.json").read_text()
+
+
+def test_a_loss_is_written_down_without_a_new_file(tmp_path):
+    """A disk can run out of inodes."""
+    block = Block(tmp_path / "d", Settings())
+    assert block.open(CompileWriter(block.settings, "f", "toy"), Snapshot("", "a = 1\n"))
+    inodes = {path.stat().st_ino for path in block.path.iterdir()}
+    block.omit("g", "write-failed")
+    block.omissions.close(block.path)
+    assert {path.stat().st_ino for path in block.path.iterdir()} == inodes
+    assert "a write failed, so it lacks 1 compile of g" in cli_json("list", "d")["scope"]["missing"][0]

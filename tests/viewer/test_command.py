@@ -80,7 +80,7 @@ def test_an_unknown_language_gets_a_text_diff_and_no_skeleton(view, tmp_path):
     assert viewer.text("#totals") == "This IR has no skeleton."
 
 
-@pytest.mark.parametrize(("status", "remark"), [("incomplete", "dump is incomplete"), ("cached", "persistent cache")])
+@pytest.mark.parametrize(("status", "remark"), [("incomplete", "dump is incomplete"), ("cached", "came from a cache")])
 def test_a_compile_that_is_not_complete_says_so(view, tvm_dump, tmp_path, status, remark):
     viewer = view(edited_copy(tvm_dump, tmp_path / "dump", lambda manifest: manifest.update(status=status)))
     assert viewer.text("#compile-status .badge") == status and remark in viewer.text("#compile-status")

@@ -29,12 +29,13 @@ PROGRAMS = {
     # XLA's CPU backend builds the constants of a small loop into its code.
     "loop": lambda x: jax.lax.fori_loop(0, 5, lambda _, value: jnp.sin(value) * WEIGHTS[:68], x[:68]),
     "scan": lambda x: jax.lax.scan(lambda total, weight: (total * weight + 1, None), x[0], WEIGHTS[:68])[0],
-    "sharded": lambda x: (jax.lax.with_sharding_constraint(x, rows()) * WEIGHTS).sum(),
+    "composite": lambda x: jax.lax.composite(lambda x, w: x * w, "own.op")(constrained(x), w=WEIGHTS),
+    "sharded": lambda x: (constrained(x) * WEIGHTS).sum(),
 }
 
 
-def rows():
-    return NamedSharding(Mesh(np.array(jax.devices()[:2]), ("d",)), P("d"))
+def constrained(x):
+    return jax.lax.with_sharding_constraint(x, NamedSharding(Mesh(np.array(jax.devices()[:2]), ("d",)), P("d")))
 
 
 def spellings(value):
@@ -111,6 +112,11 @@ def test_a_process_that_dies_leaves_none_in_its_raw_files(tmp_path):
         process.stderr.read()
     assert cli_json("passes", "d")["status"] == "incomplete"
     assert weights_in(files_of("d")) == 0
+    # So it is left if the whole job is killed, and irlens's helper with it.
+    (raw,) = tmp_path.glob("d/*/raw")
+    (raw / "module_0000.jit_step.ir-no-opt.ll").write_text(WEIGHTS.tobytes().hex().upper())
+    assert "Delete them before you share" in cli("passes", "d").err
+    assert "ir-no-opt.ll" not in irlens.load("d").compiles[0].artifacts
 
 
 def test_a_replay_has_stand_ins_of_every_type_and_says_so():

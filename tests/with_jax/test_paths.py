@@ -1,5 +1,6 @@
 """Less travelled ways to a compile: odd names and directories, exported programs, Pallas, profiles, and failures."""
 
+import functools
 import os
 import shutil
 import threading
@@ -12,11 +13,11 @@ import jax_hoisting
 import numpy as np
 import pytest
 from jax import export
+from jax._src import compiler
 from jax.experimental import pallas, serialize_executable
 
 import irlens
 from irlens_xla import internals
-from irlens_xla.session import Session
 from support import cli, python, script
 
 X = np.ones((8, 128), np.float32)
@@ -120,14 +121,15 @@ if jax.__version_info__ < (0, 11):
 
 
 def test_a_warning_of_no_known_pass_is_the_compiles_and_the_programs_output_is_nobodys(monkeypatch):
-    dumping = Session.dumping
+    compile_and_load = compiler.backend_compile_and_load
 
-    def with_noise(session, options):
+    @functools.wraps(compile_and_load)
+    def with_noise(*arguments, **keywords):
         os.write(2, b"epoch 3\n")
         os.write(2, time.strftime("W%m%d %H:%M:%S.000000 7 bfc_allocator.cc:9] low on memory\n").encode())
-        return dumping(session, options)
+        return compile_and_load(*arguments, **keywords)
 
-    monkeypatch.setattr(Session, "dumping", with_noise)
+    monkeypatch.setattr(compiler, "backend_compile_and_load", with_noise)
     with irlens.trace() as recording:
         named("step")(X)
     (compile,) = recording.compiles

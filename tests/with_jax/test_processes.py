@@ -121,14 +121,13 @@ def test_a_kill_at_any_moment_leaves_a_dump_that_tells_the_truth(files, tmp_path
 @pytest.mark.parametrize("limit", [3000, 40_000])
 def test_when_writes_fail_the_compile_succeeds_and_the_dump_says_so(limit, tmp_path):
     program = f"""
-        import resource, sys
-        sys.path.append({str(WORKLOADS)!r})
-        import irlens, jax, jax_hoisting
-        accumulate = jax_hoisting.build("auto", jax.devices("cpu"))
-        lowered = accumulate.lower(*jax_hoisting.arguments())
+        import resource
+        import irlens, jax, numpy as np
+        x = np.ones((32, 32), np.float32)
+        lowered = jax.jit(lambda x: jax.lax.scan(lambda c, _: (jax.numpy.sort(c @ x), None), x, length=6)[0]).lower(x)
         with irlens.trace("d"):
             resource.setrlimit(resource.RLIMIT_FSIZE, ({limit} + len(lowered.as_text(debug_info=True)),) * 2)
-            print(lowered.compile()(*jax_hoisting.arguments()).shape)
+            print(lowered.compile()(x).shape)
     """
     # The limit would also cut Python's cached bytecode short.
     result = script(program, tmp_path, IRLENS_MAX_BYTES="" if limit < 10_000 else limit, PYTHONDONTWRITEBYTECODE=1)

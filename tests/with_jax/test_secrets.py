@@ -122,3 +122,14 @@ def test_different_eager_operations_are_no_recompiles_but_one_that_is_made_anew_
         for _ in range(2):
             scan(5)
     assert [bool(found) for found in causes("again")] == [False, True]
+
+
+def test_a_value_that_was_flattened_apart_from_its_names_is_concealed():
+    """This is how `equinox.filter_jit` passes what is no array."""
+    step = jax.jit(lambda x, static: x + 1, static_argnums=1)
+    with irlens.trace("flat", level="final") as recording:
+        for static in ({"mode": "train"}, {"mode": "train", "password": "hunter2"}):
+            leaves, tree = jax.tree.flatten(static)
+            step(1.0, (tuple(leaves), tree))
+    assert "'train'" in recording.compiles[0].signature["static"]["static"]
+    assert b"hunter2" not in everything_shown("flat")

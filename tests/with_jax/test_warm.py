@@ -6,6 +6,7 @@ import gc
 import pickle
 import random
 import threading
+import time
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +15,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax._src import monitoring
+from jax._src import monitoring, pjit
+from jax._src.interpreters import pxla
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.experimental.serialize_executable import serialize
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
@@ -219,11 +223,45 @@ def test_debug_nans_works_in_a_block_and_after_it_and_hides_no_function():
     assert (len(first.compiles), len(second.compiles)) == (1, 2)
 
 
-def test_an_executable_that_is_called_ahead_of_time_runs_once():
+def test_an_executable_that_is_called_ahead_of_time_runs_once_and_is_said_to_be_missing():
     compiled = jax.jit(lambda x: x + 1, donate_argnums=0).lower(X).compile()
-    with irlens.trace():
+    with irlens.trace("dump", level="final"):
         result = compiled(compiled(compiled(jnp.array(X))))
+        jax.jit(lambda x: x * 2).lower(X).compile()(X)
     assert result.tolist() == (X + 3).tolist()
+    assert "was compiled outside it, so it lacks 1 compile of jit__lambda" in cli("check", "dump", code=2).out
+
+
+def test_a_block_waits_for_the_thread_that_records_a_function_which_it_called_too():
+    step = jax.jit(lambda x: jnp.sort(x).cumsum())
+    step(X)
+    worker = threading.Thread(target=step, args=(X,))
+    with irlens.trace("dump") as recording:
+        worker.start()
+        while not list(recording.path.glob("passes_dump_*")):
+            time.sleep(0.001)
+        step(X)
+    assert [compile.status for compile in recording.compiles] == ["complete"]
+    worker.join()
+
+
+def test_a_module_that_jax_has_dropped_is_lowered_again_unless_that_would_run_a_rule_of_the_programs():
+    runs, own = [], Primitive("own")
+    own.def_abstract_eval(lambda value: value)
+    mlir.register_lowering(own, mlir.lower_fun(lambda x: runs.append(1) or x * 2, multiple_results=False))
+
+    def custom(x):
+        return own.bind(x)
+
+    custom, plain = jax.jit(custom), jax.jit(lambda x: jnp.tanh(x) + jax.random.normal(jax.random.key(0)))
+    custom(X), plain(X)
+    # As a few thousand other lowerings would.
+    pxla._cached_lowering_to_hlo.cache_clear()
+    getattr(pjit, "_pjit_lower_cached", pjit._pjit_lower).cache_clear()
+    with irlens.trace("dump", level="final") as recording:
+        custom(X), plain(X)
+    assert (len(runs), [compile.status for compile in recording.compiles]) == (1, ["complete"])
+    assert "lacks 1 compile of jit_custom" in cli("check", "dump", code=2).out
 
 
 LOAD = """

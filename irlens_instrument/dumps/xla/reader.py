@@ -9,6 +9,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from irlens_instrument.dumps.layout import RAW
 from irlens_instrument.dumps.model import (
     Compile,
     Configuration,
@@ -19,6 +20,7 @@ from irlens_instrument.dumps.snapshot import SnapshotFiles
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.dumps.xla import files as xla_files
 from irlens_instrument.dumps.xla.files import PIPELINE_END, PIPELINE_START, ModuleFiles
+from irlens_instrument.dumps.xla.harmless import harmless_files
 from irlens_instrument.dumps.xla.log import after_death
 from irlens_instrument.dumps.xla.losses import (
     drop_unfinished,
@@ -30,6 +32,7 @@ from irlens_instrument.dumps.xla.options import options_of, settings_of
 from irlens_instrument.dumps.xla.recorded import LANGUAGES, read_recorded
 from irlens_instrument.dumps.xla.tree import Coverage, TreeBuilder
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import counted
 
 _ONLY_FINAL = (
     "{path} holds only the optimized {name}. Either XLA_FLAGS had no pass regex, or the compile was a hit in "
@@ -73,6 +76,16 @@ def listings(directory: Path) -> list[Listing]:
 
 def recover(compile: Compile, raw: Mapping[str, Path], stderr: str) -> Compile:
     """A recorded compile that XLA was still dumping has its passes in the raw files."""
+    # An older dump has the whole module, and nothing to hide.
+    is_older = compile.reproducer is not None and len(compile.reproducer.files) > 1
+    harmless = "" if is_older else harmless_files(compile.frontend.text())
+    if risky := {name for name, path in raw.items() if not re.search(harmless, path.name)}:
+        raw = {name: path for name, path in raw.items() if name not in risky}
+        warning = (
+            f"{compile.path / RAW} has {counted(len(risky), 'file')}, such as {min(risky)}, that may hold large "
+            "constants, since the job was killed as a whole. They are not read. Delete them before you share the dump."
+        )
+        compile = replace(compile, notes=(*compile.notes, warning))
     recorded = read_recorded(raw, compile.frontend, compile.level, read_text)
     passes, warnings = after_death(recorded.passes, stderr)
     roles: dict[str, Role] = dict.fromkeys(recorded.code, "code")
