@@ -62,9 +62,9 @@ def constants_of(source: Any) -> dict[str, Any]:
 
 def describe_target(header: Header, target: Any, options: dict[str, Any]) -> None:
     header.target = f"{target.backend}: {f'sm_{target.arch}' if isinstance(target.arch, int) else target.arch}"
-    header.options = {name: _plain(value, name) for name, value in options.items()}
     # Their paths are those of the installation.
-    header.options["extern_libs"] = [name for name, _ in options.get("extern_libs") or ()]
+    libraries = [name for name, _ in options.get("extern_libs") or ()]
+    header.options = {name: _plain(value, name) for name, value in (options | {"extern_libs": libraries}).items()}
 
 
 def describe_hit(header: Header, kernel: Any, given: dict[str, Any]) -> None:

@@ -12,9 +12,8 @@ _MOST_BYTES = MOST_ELEMENTS // 2
 """Generated code has only bytes, of which one may hold two elements."""
 
 _LLVM = re.compile(
-    r"^(?P<head>@(?!\.str)[^\n]*? (?:constant|global) [^\n]*?[\]>}] )"
-    r'(?P<value>c"[^"\n]*+"|[\[<{][^\n]*[\]>}])(?P<tail>[^\n]*)',
-    re.MULTILINE,
+    r"(?P<head>\n@(?!\.str)[^\n]*? (?:constant|global) [^\n]*?[\]>}] )"
+    r'(?P<value>c"[^"\n]*+"|[\[<{][^\n]*[\]>}])(?P<tail>[^\n]*)'
 )
 _BYTE = re.compile(r"\\[0-9A-F]{2}|\\\\|.")
 _PTX = re.compile(r"(?P<head>\.(?:global|const) [^;=\n]*\]) = (?P<value>\{[^;]*\});")
@@ -29,7 +28,9 @@ def digest(content: bytes | memoryview) -> str:
 
 def without_constants_in_code(text: str) -> str:
     """Of LLVM IR or PTX, which stays valid. It finds the globals, and not what an optimizer has made of them."""
-    return _PTX.sub(_ptx_global, _LLVM.sub(_llvm_global, text))
+    # A regex that begins with a newline is many times as fast as one that begins with `^`.
+    text = _LLVM.sub(_llvm_global, "\n" + text)[1:]
+    return _PTX.sub(_ptx_global, text) if "] = {" in text else text
 
 
 def without_constants_in_ir(text: str) -> str:
