@@ -211,7 +211,7 @@ def test_viewer(outcomes: Outcomes, pytest: Sequence[object]) -> None:
 
 
 def versions(prefixes: Sequence[str]) -> int:
-    """A short recording test on each supported release, and on what pip gives today."""
+    """Short tests of recording on each supported release, and on what pip gives today."""
     outcomes = Outcomes()
     for compiler, environments in RELEASES.items():
         package = "apache-tvm" if compiler == "tvm" else compiler
@@ -225,8 +225,9 @@ def versions(prefixes: Sequence[str]) -> int:
                 ]
                 version = subprocess.run(asking, capture_output=True, text=True, check=True).stdout.strip()
                 name = f"{package} {version}{' (latest)' if environment.is_latest else ''}"
-                tests = f"tests/with_{compiler}/test_release.py"
-                outcomes.check(name, [environment.interpreter, "-m", "pytest", "-q", "-n", "2", tests])
+                files = ("release", "warm" if compiler == "jax" else "safety")
+                tests = [f"tests/with_{compiler}/test_{file}.py" for file in files]
+                outcomes.check(name, [environment.interpreter, "-m", "pytest", "-q", "-n", "2", *tests])
     return outcomes.report()
 
 
