@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from irlens import plugin
 from irlens.plugin import (
     ALL_PASSES,
     MLIR,
@@ -203,8 +202,11 @@ class Session:
 
     def _source_text(self) -> Snapshot:
         """Stands in for the IR that the frontend did not make."""
+        # It imports every language, which a compile that succeeds should not pay for.
+        from irlens.plugin import TEXT
+
         text = getattr(getattr(self._source, "fn", None), "src", None)
-        return Snapshot(self._name, self._conceal(text) if text else f"{self._source}\n", language=plugin.TEXT)
+        return Snapshot(self._name, self._conceal(text) if text else f"{self._source}\n", language=TEXT)
 
     def _culprit(self, has_frontend: bool) -> str:
         if self.stage:
