@@ -99,7 +99,7 @@ def jit_call() -> JitCall | None:
     """The call of the `@tilelang.jit` function that is being compiled."""
     calls = (frame for frame in callers.frames() if frame.f_code.co_qualname == "JITImpl.compile")
     variables = next((frame.f_locals for frame in calls), {})
-    if not variables.keys() >= {"self", "args", "kwargs"}:
+    if not {"self", "args", "kwargs"}.issubset(variables):
         return None
     return described_call(variables["self"], variables["args"], variables["kwargs"])
 

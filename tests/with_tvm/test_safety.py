@@ -24,7 +24,9 @@ def leaked(recording):
 
 
 def with_bound_weights():
-    builder, kind = relax.BlockBuilder(), relax.const(VALUES).ty
+    builder, constant = relax.BlockBuilder(), relax.const(VALUES)
+    # TVM 0.25 has the older name.
+    kind = constant.ty if hasattr(constant, "ty") else constant.struct_info
     x, weights = relax.Var("x", kind), relax.Var("weights", kind)
     with builder.function("main", [x, weights]):
         with builder.dataflow():
