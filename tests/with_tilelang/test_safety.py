@@ -132,11 +132,12 @@ def test_a_count_is_a_lower_bound_where_statements_may_have_lost_their_line():
         tilelang.lower(twice, target=target)
     (compile,) = irlens.load("d").compiles
     copy = line_of(test_a_count_is_a_lower_bound_where_statements_may_have_lost_their_line, "T.copy(A, first)")
-    assert cli_json("why", "d", copy)["exact"] is (not tilelang.__version__.startswith("0.1.13"))
+    keeps_lines = not tilelang.__version__.startswith("0.1.13")
+    assert cli_json("why", "d", copy)["exact"] is keeps_lines
     # As TileLang 0.1.13 does, when it lowers tile ops.
     lowering = compile.find("LowerTileOp").index
     for path in (path for path in compile.path.glob("sources/*.json") if int(path.name[:2]) >= lowering):
         path.unlink()
         path.write_text('{"1": "elsewhere.py:1"}')
     answer = cli_json("why", "d", copy, code=None)
-    assert (answer["became"], answer["exact"]) == ({"store": 1}, False)
+    assert (answer["became"], answer["exact"]) == ({"store": 1} if keeps_lines else None, False)
