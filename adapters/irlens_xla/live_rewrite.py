@@ -49,11 +49,28 @@ def gather_to_permute() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _falling_back(what: str) -> Iterator[None]:
+    with signals.deferred():
+        try:
+            yield
+        except Exception as error:
+            _warn(what, error)
+
+
+def _warn(what: str, error: Exception) -> None:
+    problems.warn(
+        "rewrite-failed",
+        f"gather_to_permute() could not {what}: {problems.describe(error)}. The original program is compiled.",
+        about=what,
+    )
+
+
 class _Thread(threading.local):
     is_rewriting = False
 
 
-_shared, _thread = SharedHooks(), _Thread()
+_shared, _thread = SharedHooks(partial(_falling_back, "remove a hook")), _Thread()
 _in_block = dispatch.new_dispatch_key(_NAME)
 
 
@@ -156,20 +173,3 @@ def _run_pass(proto: bytes) -> bytes | None:
             if result.replaced:
                 return with_shardings_of(proto, with_literals_of(proto, internals.hlo_proto(result.text)))
     return None
-
-
-@contextmanager
-def _falling_back(what: str) -> Iterator[None]:
-    with signals.deferred():
-        try:
-            yield
-        except Exception as error:
-            _warn(what, error)
-
-
-def _warn(what: str, error: Exception) -> None:
-    problems.warn(
-        "rewrite-failed",
-        f"gather_to_permute() could not {what}: {problems.describe(error)}. The original program is compiled.",
-        about=what,
-    )

@@ -5,11 +5,12 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 
 class SharedHooks:
-    def __init__(self) -> None:
+    def __init__(self, guard_removal: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+        self._guard_removal = guard_removal
         self._lock = threading.Lock()
         self._holders: Counter[str] = Counter()
         self._hooks: dict[str, ExitStack] = {}
@@ -24,7 +25,7 @@ class SharedHooks:
         try:
             yield
         finally:
-            with self._lock:
+            with self._lock, self._guard_removal():
                 self._holders[name] -= 1
                 if not self._holders[name]:
                     self._hooks.pop(name).close()

@@ -237,6 +237,22 @@ def test_after_a_fault_the_original_compiles_with_a_warning(monkeypatch, owner, 
     assert_identical(compiled(X), function(X))
 
 
+def test_a_fault_in_removing_the_pass_does_not_reach_the_program(monkeypatch):
+    from jax.extend import xla
+
+    clear = xla.clear_hlo_module_transformation
+
+    def clear_and_fail(**where):
+        clear(**where)
+        raise RuntimeError("no such pass")
+
+    monkeypatch.setattr(xla, "clear_hlo_module_transformation", clear_and_fail)
+    function = jax_gather_slice.build("ring")
+    with pytest.warns(irlens.IrlensWarning, match="could not remove a hook"), gather_to_permute():
+        compiled = function.lower(X).compile()
+    assert_identical(compiled(X), function(X))
+
+
 @pytest.mark.slow
 def test_the_persistent_cache_keeps_the_two_programs_apart_and_irlens_dump_records_both(tmp_path):
     source = """
