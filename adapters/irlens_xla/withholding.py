@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from irlens_instrument.dumps.constants import digest, without_constants_in_code, without_constants_in_ir
+from irlens_instrument.dumps.text import read_fresh
 
 _CODE = re.compile(r"(?P<kernel>.*?)\.(?P<form>ir-no-opt\.ll|ir-with-opt\.ll|ptx|o)")
 _UNOPTIMIZED = "ir-no-opt.ll"
@@ -49,9 +50,9 @@ def _clear_code(code: dict[Path, re.Match[str]]) -> list[Path]:
             uses_constant[name["kernel"]] = cleared is not None and "\ndefine " in cleared
     withheld = []
     for path, name in code.items():
-        facts = has_constant if name["form"] == "o" else uses_constant
         if name["form"] == _UNOPTIMIZED:
             continue
+        facts = has_constant if name["form"] == "o" else uses_constant
         # A module may have been split after it was dumped.
         if facts.get(name["kernel"], not facts or any(facts.values())):
             withheld.append(path)
@@ -62,7 +63,7 @@ def _clear_code(code: dict[Path, re.Match[str]]) -> list[Path]:
 
 def _rewrite(path: Path, clear: Callable[[str], str]) -> str | None:
     """The new text, if it is another."""
-    text = path.read_text(encoding="utf-8", errors="replace")
+    text = read_fresh(path)
     if (cleared := clear(text)) == text:
         return None
     _replace(path, cleared)

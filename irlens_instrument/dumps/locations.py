@@ -19,6 +19,10 @@ def is_dump(path: Path) -> bool:
     return os.path.isdir(path) or (_ARCHIVE.search(path.name) is not None and os.path.isfile(path))
 
 
+def holds_compiles(recording: Path) -> bool:
+    return any(recording.glob(f"{PREFIX}_*"))
+
+
 def looks_like_path(word: str) -> bool:
     """Whether a lone argument names a dump or a file, and not a pass."""
     return (

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from irlens_instrument.dumps.text import read_fresh
 from irlens_instrument.phrases import counted, listed
 
 Cause = Literal["eager", "size-limit", "write-failed", "trace-dropped", "only-run", "internal-error"]
@@ -45,7 +46,7 @@ def read_unrecorded(directory: Path) -> Iterator[Unrecorded]:
         path = directory / file_name(cause)
         if path.is_symlink() or not path.is_file():
             continue
-        text = path.read_text(encoding="utf-8", errors="replace")
+        text = read_fresh(path)
         entries = [_LINE.fullmatch(line) for line in text.split("\n")[:-1]]
         yield from (Unrecorded(cause, entry[2], int(entry[1])) for entry in entries if entry)
         if cause in _LOSSES and not (text.endswith("\n") and all(entries)):

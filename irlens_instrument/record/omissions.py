@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from irlens_instrument.dumps.locations import PREFIX
+from irlens_instrument.dumps.locations import holds_compiles
 from irlens_instrument.dumps.unrecorded import Unrecorded, file_name
 
 _SPARE = ".spare"
@@ -34,7 +34,7 @@ class Omissions:
         """Some wait for a dump, since a program that has nothing else leaves no directory."""
         with self._lock, suppress(OSError):
             pending = self._own()
-            self._has_dumps = self._has_dumps or (bool(pending) and any(recording.glob(f"{PREFIX}_*")))
+            self._has_dumps = self._has_dumps or (bool(pending) and holds_compiles(recording))
             if any(compile.cause not in ("eager", "only-run") for compile in pending):
                 recording.mkdir(parents=True, exist_ok=True)
             elif not self._has_dumps:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from irlens_instrument.dumps.locations import PREFIX
+from irlens_instrument.dumps.locations import holds_compiles
 from irlens_instrument.dumps.unrecorded import read_unrecorded
 from irlens_instrument.errors import InputError
 from irlens_instrument.rerun.bisect.candidates import Site, Switch, candidates
@@ -80,7 +80,7 @@ def bisect(
 
 def _place_of_first_run(output: Path, folder: Path) -> Path:
     """Its compiles must not be mixed with those of another recording, or of another bisection."""
-    is_shared = folder.name != _FOLDER or any(output.glob(f"{PREFIX}_*")) or any(read_unrecorded(output))
+    is_shared = folder.name != _FOLDER or holds_compiles(output) or any(read_unrecorded(output))
     return _new_folder(folder, "failing") if is_shared else output
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irlens_instrument.dumps.inputs import open_recording
-from irlens_instrument.dumps.locations import PREFIX
+from irlens_instrument.dumps.locations import holds_compiles
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.unrecorded import losses, read_unrecorded
 from irlens_instrument.errors import InputError
@@ -25,7 +25,7 @@ def evidence_in(directory: Path) -> Evidence:
     unrecorded = list(read_unrecorded(directory))
     gaps = list(losses(directory, unrecorded))
     compiles = []
-    if any(directory.glob(f"{PREFIX}_*")):
+    if holds_compiles(directory):
         try:
             recording = open_recording(directory)
             gaps += recording.notes
