@@ -34,7 +34,6 @@ class Gap(NamedTuple):
 class Uncounted(NamedTuple):
     """An instruction that communicates, or may, in a way that a structure does not count."""
 
-    line: int
     ops: frozenset[str]
     """The collectives that it may run."""
     reason: str

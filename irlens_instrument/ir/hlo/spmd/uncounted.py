@@ -30,28 +30,29 @@ _PREFIXES = ("all-", "collective-", "cross-replica-")
 def uncounted(module: HloModule, programs: Iterable[Computation]) -> Iterator[Uncounted]:
     """`programs` are the computations that the skeleton enters."""
     for program in programs:
-        for position, instruction in program.holding("custom-call", *_PREFIXES, *CALLEE_WORDS):
-            line = program.first_lines[position]
+        for _, instruction in program.holding("custom-call", *_PREFIXES, *CALLEE_WORDS):
             if found := _of_itself(instruction):
-                yield Uncounted(line, *found)
+                yield found
             if ops := _collectives_in(module, _applied(module, instruction)):
-                yield Uncounted(line, ops, f"%{instruction.name} runs a collective an unknown number of times")
+                yield Uncounted(ops, f"%{instruction.name} runs a collective an unknown number of times")
 
 
-def _of_itself(instruction: Instruction) -> tuple[frozenset[str], str] | None:
+def _of_itself(instruction: Instruction) -> Uncounted | None:
     opcode = re.sub("-(?:start|update|done)$", "", collectives.opcode_of(instruction))
     if opcode.startswith(_PREFIXES) and opcode not in COLLECTIVES:
-        return COLLECTIVES, f"%{instruction.name} is {opcode}, a collective that irlens does not know"
+        return Uncounted(COLLECTIVES, f"%{instruction.name} is {opcode}, a collective that irlens does not know")
     if opcode != "custom-call":
         return None
     target = unquote(instruction.attributes.get("custom_call_target", ""))
     letters = re.sub("[^a-z]", "", target.lower())
     reason = f"%{instruction.name} calls {target}, whose communication is not in the IR"
     if named := frozenset(op for word, op in _IN_TARGET.items() if word in letters):
-        return named, reason
+        return Uncounted(named, reason)
     if _LIBRARY.search(target):
-        return COLLECTIVES, reason
-    return (_TRANSFERS, reason) if _REACHES_OUT.search(instruction.attributes.get("backend_config", "")) else None
+        return Uncounted(COLLECTIVES, reason)
+    if _REACHES_OUT.search(instruction.attributes.get("backend_config", "")):
+        return Uncounted(_TRANSFERS, reason)
+    return None
 
 
 def _applied(module: HloModule, instruction: Instruction) -> list[Computation]:
@@ -72,7 +73,7 @@ def _collectives_in(module: HloModule, computations: Iterable[Computation]) -> f
             if collectives.is_collective(instruction):
                 ops.add(synchronous(collectives.opcode_of(instruction)))
             elif found := _of_itself(instruction):
-                ops |= found[0]
+                ops |= found.ops
             callees = set(module.callees(instruction)) - seen
             seen |= callees
             pending += callees
