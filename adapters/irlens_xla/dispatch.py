@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import jax
@@ -38,6 +39,8 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_find_once = cache(find)
+"""For what every warm call needs."""
 
 
 @contextmanager
@@ -88,7 +91,7 @@ def call_key(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) ->
     miss = function._cache_miss
     if info := getattr(function, "_jit_info", None):
         statics = info.static_argnums, info.static_argnames
-        parse = find("jax._src.lib:jax_jit.parse_arguments")
+        parse = _find_once("jax._src.lib:jax_jit.parse_arguments")
         signature, leaves = parse(args, tuple(kwargs.values()), tuple(kwargs), *statics, jax.tree_util.default_registry)
         owner = function
     elif miss.__name__ == "call_impl_cache_miss":
@@ -103,7 +106,7 @@ def call_key(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) ->
         owner = function
     else:
         return None
-    return owner, (signature, find(f"{_CONFIG}:trace_context")(), *map(_kind, leaves))
+    return owner, (signature, _find_once(f"{_CONFIG}:trace_context")(), *map(_kind, leaves))
 
 
 def _kind(leaf: Any) -> tuple[object, ...]:

@@ -70,9 +70,10 @@ def _of_allocations(assignment: Assignment, instructions: _Instructions) -> Iter
         if name not in assigned and entry.at(position).opcode in _ALWAYS_ASSIGNED:
             yield f"it has no buffer for %{name}"
     reused = {allocation.parameter for allocation in assignment.allocations if allocation.has("maybe-live-out")}
-    for number in sorted(aliased_parameters(instructions.module) - reused):
+    aliased = aliased_parameters(instructions.module)
+    for number in sorted(aliased - reused):
         yield f"it does not reuse parameter {number} for an output, and the module does"
-    if not aliased_parameters(instructions.module) and reused - {None}:
+    if not aliased and reused - {None}:
         yield "it reuses a parameter for an output, and the module does not"
 
 
