@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from irlens_instrument.record.runs import this_run
     from irlens_instrument.record.spelling import concealer, spelled
     from irlens_instrument.record.trials import Switches, Trial, cache_directory
+    from irlens_instrument.record.tuning import Tuning
     from irlens_instrument.record.writer import CompileWriter, environment
 
 __all__ = [
@@ -75,6 +76,7 @@ __all__ = [
     "Symbol",
     "TreeStyle",
     "Trial",
+    "Tuning",
     "attach_optional",
     "block_for",
     "cache_directory",
@@ -131,6 +133,7 @@ _HOMES = {
     "record.runs": "this_run",
     "record.spelling": "concealer spelled",
     "record.trials": "Switches Trial cache_directory",
+    "record.tuning": "Tuning",
     "record.writer": "CompileWriter environment",
 }
 

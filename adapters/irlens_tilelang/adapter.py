@@ -26,6 +26,7 @@ class TileLangAdapter:
             "A kernel that is in the cache is not recorded, unless TILELANG_DISABLE_CACHE=1",
         )
         optional(partial(internals.around_tuning, autotuner.tune), "An autotuner's cached result is not recorded")
+        optional(autotuner.watching, "Only the autotuner's winner has its time recorded")
         optional(process_pool.attached, "A pool of processes is recorded only under IRLENS_DUMP, with an empty cache")
 
     def bypass_caches(self, block: Block) -> None:
@@ -64,7 +65,7 @@ def _cached_compile(call: Call) -> Any:
         count = compiles.Count()
         kernel = call.proceed()
         with guarded("record a hit in TileLang's kernel cache"):
-            cached.is_new(block, kernel)
+            cached.note_dump(block, kernel, count.writer)
             if not count.on_this_thread:
                 cached.record(block, kernel, func=call["func"])
         return kernel

@@ -7,29 +7,46 @@ once more, only to be recorded. None of the program's Python runs for that.
 from __future__ import annotations
 
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
 from irlens_instrument.record import problems
 from irlens_instrument.record.blocks import Block
+from irlens_instrument.record.writer import CompileWriter
 from irlens_tilelang import compiles, internals
 
-_recorded: WeakKeyDictionary[Block, WeakSet[Any]] = WeakKeyDictionary()
+_recorded: WeakKeyDictionary[Block, WeakKeyDictionary[Any, CompileWriter | None]] = WeakKeyDictionary()
 
 
 def is_new(block: Block, kernel: Any) -> bool:
     """True the first time that a block sees a kernel."""
-    kernels = _recorded.setdefault(block, WeakSet())
+    kernels = _recorded.setdefault(block, WeakKeyDictionary())
     is_first = kernel not in kernels
-    kernels.add(kernel)
+    kernels.setdefault(kernel, None)
     return is_first
+
+
+def note_dump(block: Block, kernel: Any, writer: CompileWriter | None) -> None:
+    _recorded.setdefault(block, WeakKeyDictionary())[kernel] = writer
+
+
+def dump_of(block: Block, kernel: Any) -> CompileWriter | None:
+    """An autotuner may measure a kernel that was compiled long before."""
+    kernels = _recorded.get(block)
+    return kernels.get(kernel) if kernels else None
 
 
 def record(block: Block, kernel: Any, pass_configs: dict[str, Any] | None = None, func: Any = None) -> None:
     """`pass_configs` are added to the kernel's own. `func` equals its own, and has the caller's source lines."""
     func = kernel.prim_func if func is None else func
-    if not block.settings.bypasses_caches():
+    count = compiles.Count()
+    if block.settings.bypasses_caches():
+        _lower_again(func, kernel, pass_configs)
+    else:
         compiles.record_hit(block, func, kernel)
-        return
+    note_dump(block, kernel, count.writer)
+
+
+def _lower_again(func: Any, kernel: Any, pass_configs: dict[str, Any] | None) -> None:
     pass_configs = {**(kernel.pass_configs or {}), **(pass_configs or {})}
     try:
         with compiles.known(cache_bypassed=True, source=kernel.get_kernel_source()):

@@ -14,6 +14,7 @@ from irlens_instrument.record import callers
 from irlens_instrument.record.blocks import Block, block_for
 from irlens_instrument.record.header import Header
 from irlens_instrument.record.spelling import spelled
+from irlens_instrument.record.writer import CompileWriter
 from irlens_tilelang import internals, switches
 from irlens_tvm.entry import plain
 from irlens_tvm.internals import tvm
@@ -37,31 +38,34 @@ class _Thread(threading.local):
     known = Known()
     """For the compiles that begin now."""
     begun = 0
+    writer: CompileWriter | None = None
+    """That of the last compile."""
 
 
 class Count:
     """How many compiles have begun, or were answered by the kernel cache, since this was made."""
 
-    _everywhere = 0
-
     def __init__(self) -> None:
-        self._start = _thread.begun, Count._everywhere
+        self._start, self._earlier = _thread.begun, _thread.writer
 
     @property
     def on_this_thread(self) -> int:
-        return _thread.begun - self._start[0]
+        return _thread.begun - self._start
 
     @property
-    def on_any_thread(self) -> int:
-        return Count._everywhere - self._start[1]
+    def writer(self) -> CompileWriter | None:
+        """That of the last of them, if it was recorded."""
+        return None if _thread.writer is self._earlier else _thread.writer
 
-    @classmethod
-    def add_one(cls) -> None:
+    @staticmethod
+    def add_one() -> None:
         _thread.begun += 1
-        cls._everywhere += 1
 
 
 _thread = _Thread()
+
+BY_CONFIG: dict[int, CompileWriter | None] = {}
+"""For the configs that an autotuner is trying, by the identity of its dictionary for each, their last compiles."""
 
 
 @contextmanager
@@ -108,11 +112,15 @@ def record_hit(block: Block, func: Any, kernel: Any) -> None:
         session.writer.finish("cached")
 
 
-def _identify(header: Header) -> None:
-    known = _thread.known
+def _identify(writer: CompileWriter) -> None:
+    known, header = _thread.known, writer.header
+    _thread.writer = writer
+    parameters, config = internals.config_being_tuned()
+    if id(parameters) in BY_CONFIG:
+        BY_CONFIG[id(parameters)] = writer
     header.site = known.get("site", header.site)
     header.cache_bypassed = known.get("cache_bypassed", False)
-    header.config = concealed(plain(known.get("config") or internals.config_being_tuned()))
+    header.config = concealed(plain(known.get("config") or config))
     if note := known.get("note"):
         header.notes.append(note)
     if header.site is None and len(sites := set(map(callers.call_site, internals.waiting_callers()))) == 1:

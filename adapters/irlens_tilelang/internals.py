@@ -8,11 +8,12 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import FrameType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from irlens_instrument.record import callers
 from irlens_instrument.record.detached import run_detached
@@ -70,7 +71,64 @@ def is_kernel(value: object) -> bool:
 
 def around_tuning(hook: Hook) -> AbstractContextManager[None]:
     """Hook the autotuner's run, which returns the best `kernel` and its `config`, from a cache if it can."""
-    return hooked(find(f"{_TUNER}:AutoTuner"), "run", hook)
+    return hooked(find(f"{_TUNER}:AutoTuner"), "run", hook, "self")
+
+
+def around_compiling_configs(hook: Hook) -> AbstractContextManager[None]:
+    """Hook the start of the compiles on a pool. `config_args` has a dictionary of parameters for each config."""
+    return hooked(find(f"{_TUNER}:AutoTuner"), "_prepare_compile_execution", hook, "config_args")
+
+
+def compile_jobs(started: tuple[Any, ...]) -> dict[Future[Any], list[int]]:
+    """From what that call returns: each job, and the indices of the configs that it compiles."""
+    return {job: [index for index, _ in items] for job, items in started[2].items()}
+
+
+def compile_errors(job: Future[Any], indices: list[int]) -> dict[int, BaseException]:
+    """By the index of the config. The job must have ended."""
+    if error := job.exception():
+        return dict.fromkeys(indices, error)
+    return {index: error for index, _, _, error in job.result() if error is not None}
+
+
+def around_measuring(hook: Hook) -> AbstractContextManager[None]:
+    """Hook a thread that measures one kernel after another, and puts each result into `result_queue`."""
+    return hooked(find(f"{_TUNER}:AutoTuner"), "_benchmark_worker_loop", hook, "result_queue", "timeout")
+
+
+class Measured(NamedTuple):
+    config: int
+    """Its index."""
+    parameters: dict[str, Any]
+    kernel: Any
+    seconds: float | None
+    error: str | None
+
+
+def measured(result: tuple[Any, ...], timeout: float) -> Measured:
+    """One item of that queue. An error comes as a whole traceback, of which the last exception is kept."""
+    index, parameters, kernel, milliseconds, _, status, text = result
+    if status is None:
+        return Measured(index, parameters, kernel, seconds_in(milliseconds), None)
+    raised = re.sub(r"\A(?:[ \t].*\n)*+", "", text.rpartition("Traceback (most recent call last):\n")[2])
+    error = f"timed out after {timeout} s" if status == "timeout" else raised or status
+    return Measured(index, parameters, kernel, None, error)
+
+
+def seconds_in(milliseconds: Any) -> float | None:
+    return None if milliseconds is None else float(milliseconds) / 1000
+
+
+def tuning_key(tuner: Any) -> dict[str, Any]:
+    """The arguments of the `@tilelang.autotune` call, a tensor as its shape. `AutoTuner.from_kernel` has none."""
+    args, kwargs = tuner._kernel_parameters or ((), ())
+    given = dict(zip(tuner._function_parameters or (), args, strict=False)) | dict(kwargs)
+    tensors = {name: value[2] for name, value in given.items() if type(value) is tuple and value[:1] == ("tensor",)}
+    return given | tensors
+
+
+def tuned_function(tuner: Any) -> Any:
+    return getattr(tuner.fn, "orig_func", tuner.fn)
 
 
 def around_autotuned_call(around: Callable[..., Any]) -> AbstractContextManager[None]:
@@ -82,17 +140,17 @@ def tuned_kernel(call: Callable[..., Any], tuned: Any, args: tuple[Any, ...], kw
     return call(tuned, *args, **{**kwargs, "__return_kernel": True})
 
 
-def config_being_tuned() -> dict[str, Any] | None:
-    """The config that the autotuner is compiling, read from its loop's frame further up the stack."""
+def config_being_tuned() -> tuple[object, dict[str, Any] | None]:
+    """The autotuner's own dictionary for what it is compiling, and that config, from its frame further up the stack."""
     variables: dict[str, Any] = {}
     for frame in callers.frames():
         if frame.f_code.co_name in ("compile_unit", "compile_grouped_unit_tvm_ffi") and _is_tilelangs(frame):
             variables = {**frame.f_locals, **variables}
     if "config_arg" not in variables:
-        return None
+        return None, None
     config = dict(variables["config_arg"])
     pass_configs = config.pop(_PASS_CONFIGS, None) or variables.get("per_config_pass_configs")
-    return config | {"pass_configs": pass_configs} if pass_configs else config
+    return variables["config_arg"], config | {"pass_configs": pass_configs} if pass_configs else config
 
 
 def jit_call() -> JitCall | None:
@@ -110,8 +168,12 @@ def described_call(jitted: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]
     except (AttributeError, TypeError):
         return None
     function = getattr(jitted, "func", None)
-    code = getattr(getattr(function, "orig_func", function), "__code__", None)
-    return code and f"{code.co_name} at {code.co_filename}:{code.co_firstlineno}", arguments
+    return place_of(getattr(function, "orig_func", function)), arguments
+
+
+def place_of(function: Any) -> str | None:
+    code = getattr(function, "__code__", None)
+    return code and f"{code.co_name} at {code.co_filename}:{code.co_firstlineno}"
 
 
 def without_group_suffix(name: str) -> str:

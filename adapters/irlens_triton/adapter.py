@@ -10,11 +10,13 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
 from irlens.plugin import Block, Call, attach_optional, block_for, cache_directory, guarded, patched
 from irlens_triton import description, internals, lowering, switches
+from irlens_triton.autotuner import Autotuners
 from irlens_triton.description import Request
+from irlens_triton.dumps import Dumps
 from irlens_triton.pipelines import Addition
 from irlens_triton.session import Session
 
@@ -27,8 +29,8 @@ class TritonAdapter:
     def __init__(self) -> None:
         self._thread = _Thread()
         self._requests: WeakKeyDictionary[Any, Request] = WeakKeyDictionary()
-        self._recorded: WeakKeyDictionary[Block, WeakSet[Any]] = WeakKeyDictionary()
-        """The kernels that each block has."""
+        self._dumps = Dumps()
+        self._autotuners = Autotuners(self._dumps)
 
     def attach(self, hooks: ExitStack) -> None:
         if caches := cache_directory():
@@ -44,6 +46,7 @@ class TritonAdapter:
         hooks.enter_context(patched(subprocess, "run", self._run_tool))
         hooks.enter_context(patched(subprocess.Popen, "communicate", self._wait_for_tool))
         optional(partial(internals.around_source, self._source), "An asynchronous compile has no site and no config")
+        optional(self._autotuners.attached, "The autotuner's times and its choice are not recorded")
 
     def bypass_caches(self, block: Block) -> None:
         # `irlens bisect` has seen each kernel's first compile.
@@ -51,6 +54,8 @@ class TritonAdapter:
             return
 
         def launch(original: Callable[..., Any], jitted: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if self._autotuners.is_repeating_a_launch:
+                return original(jitted, *args, **kwargs)
             try:
                 kernel = original(jitted, *args, **kwargs)
             except Exception as error:
@@ -69,13 +74,13 @@ class TritonAdapter:
 
     def _record_warm(self, block: Block, kernel: Any, options: dict[str, Any]) -> None:
         """A kernel that was launched, unless the block already has it."""
-        if not internals.is_compiled(kernel) or kernel in self._recorded.get(block, ()):
+        if not internals.is_compiled(kernel) or self._dumps.of(block, kernel):
             return
         with guarded("record a kernel that was compiled earlier"):
             if block_for(description.name_of(kernel.src)) is block:
-                self._note_recorded(block, kernel)
                 session = self._session_for(block, kernel.src)
-                self._record_cached(session, kernel, options)
+                self._dumps.add(block, kernel, session.writer)
+                self._autotuners.outside_measuring(partial(self._record_cached, session, kernel, options))
 
     def _compile(self, call: Call) -> Any:
         block = session = None
@@ -89,21 +94,24 @@ class TritonAdapter:
             with self._recording(session):
                 kernel = call.proceed()
         except BaseException as error:
-            if session:
+            if block and session:
                 with guarded("finish recording a compile"):
+                    self._dumps.add(block, None, session.writer)
                     session.finish(error)
             raise
         if block and session:
             with guarded("finish recording a compile"):
-                self._note_recorded(block, kernel)
+                self._dumps.add(block, kernel, session.writer)
                 if session.has_stages:
                     session.finish(None)
                 else:
-                    self._record_cached(session, kernel, call["options"] or {})
+                    options = call["options"] or {}
+                    self._autotuners.outside_measuring(partial(self._record_cached, session, kernel, options))
         return kernel
 
     def _record_cached(self, session: Session, kernel: Any, options: dict[str, Any]) -> None:
         """The cache is left to answer, since its key misses some of what the frontend reads."""
+        session.restart_clock()
         obstacle = lowering.obstacle(kernel) if session.bypasses_cache else None
         if obstacle or not session.bypasses_cache:
             session.writer.note(obstacle and f"The passes of this cached kernel are not recorded, since {obstacle}.")
@@ -131,9 +139,6 @@ class TritonAdapter:
             yield
         finally:
             self._thread.session = outer
-
-    def _note_recorded(self, block: Block, kernel: Any) -> None:
-        self._recorded.setdefault(block, WeakSet()).add(kernel)
 
     def _session_for(self, block: Block, source: Any) -> Session:
         session, asked = Session(block, description.name_of(source), source), description.request()

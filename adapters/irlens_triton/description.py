@@ -30,7 +30,35 @@ def request() -> Request:
     found = (variables.get(name) for variables in tuners for name in _CONFIGS)
     config = next((each for each in found if isinstance(each, triton.Config)), None)
     site = None if _WORKER in (call_site() or "") else call_site()
-    return Request(site, config and {name: _plain(value, name) for name, value in config.all_kwargs().items()})
+    return Request(site, config and config_of(config))
+
+
+def config_of(config: Any) -> dict[str, Any]:
+    return {name: _plain(value, name) for name, value in config.all_kwargs().items()}
+
+
+def key_of(tuner: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """What an autotuner tunes for, with each dtype named once."""
+    named, dtypes = internals.key_parts(tuner, arguments)
+    distinct = list(dict.fromkeys(dtype.removeprefix("torch.") for dtype in dtypes))
+    if distinct:
+        named.setdefault("dtype", distinct[0] if len(distinct) == 1 else distinct)
+    return named
+
+
+def place_of(function: Any) -> str:
+    return f"{function.__name__} at {function.__code__.co_filename}:{function.__code__.co_firstlineno}"
+
+
+def is_same_call(one: Header, other: Header) -> bool:
+    """Whether two compiles of a function differ in nothing but their configs."""
+    tuned = {*(one.config or ()), *(other.config or ())}
+    calls = []
+    for header in (one, other):
+        signature = header.signature or {}
+        static = {name: value for name, value in signature.get("static", {}).items() if name not in tuned}
+        calls.append((signature.get("arguments"), static))
+    return calls[0] == calls[1]
 
 
 def name_of(source: Any) -> str:
@@ -49,7 +77,7 @@ def describe_source(header: Header, source: Any, asked: Request) -> None:
     header.signature = {
         "arguments": [_argument(name, kind, source.attrs.get((names.index(name),))) for name, kind in types.items()],
         "static": {name: _static(value, name) for name, value in constants_of(source).items()},
-        "function": f"{function.__name__} at {function.__code__.co_filename}:{function.__code__.co_firstlineno}",
+        "function": place_of(function),
         **this_run(),
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -9,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from traceback import walk_tb
 from types import ModuleType, TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 from irlens.plugin import Call, find, hooked, patched, rerouted
 
@@ -18,6 +19,7 @@ Around = Callable[..., Any]
 
 _COMPILER = "triton.compiler.compiler"
 _LIBRARY = "triton._C.libtriton"
+_TUNER = "triton.runtime.autotuner:Autotuner"
 
 
 def around_compile(hook: Hook) -> AbstractContextManager[None]:
@@ -127,6 +129,135 @@ def parse(path: Path, backend: Any) -> tuple[Any, Any]:
     ir.load_dialects(context)
     backend.load_dialects(context)
     return find(f"{_COMPILER}:parse")(str(path), "ttir", context), context
+
+
+# The autotuner.
+
+
+def around_tuned_launch(around: Around) -> AbstractContextManager[None]:
+    """Hook the call that finds the config for its arguments, by tuning if it must, and then launches with it."""
+    return patched(find(_TUNER), "run", around)
+
+
+def around_benchmark(around: Around) -> AbstractContextManager[None]:
+    """Hook the measuring of one `config`, which is given by keyword."""
+    return patched(find(_TUNER), "_bench", around)
+
+
+def is_tritons_own(function: Callable[..., Any]) -> bool:
+    """One that a program has put in its place may do anything with the autotuner, and so must get the real one."""
+    return getattr(function, "__globals__", {}).get("__name__") == _TUNER.partition(":")[0]
+
+
+class Watched:
+    """Stands for an autotuner while it measures one config. Only the first launch passes through irlens."""
+
+    def __init__(self, tuner: Any, around_first_launch: Around, around_measuring: Around) -> None:
+        def do_bench(*args: Any, **kwargs: Any) -> Any:
+            return around_measuring(tuner.do_bench, *args, **kwargs)
+
+        # Each launch reads these, and `__getattr__` would add to its time.
+        hooks = {name: value for name, value in vars(tuner).items() if name.endswith("_hook")}
+        vars(self).update(hooks, _tuner=tuner, fn=_WatchedFunction(tuner.fn, around_first_launch), do_bench=do_bench)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tuner, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._tuner, name, value)
+
+
+class _WatchedFunction:
+    def __init__(self, function: Any, around_first_launch: Around) -> None:
+        self._function, self._around_first_launch = function, around_first_launch
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        vars(self)["run"] = self._function.run
+        return self._around_first_launch(self._function.run, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._function, name)
+
+
+class TunerState(NamedTuple):
+    keys: int
+    times: int
+    """The identity of its last table of times."""
+
+
+def state_of(tuner: Any) -> TunerState:
+    """It changes when the autotuner makes a choice, or reads one from the disk."""
+    cache = getattr(tuner, "cache", None)
+    return TunerState(len(cache) if isinstance(cache, dict) else 0, id(getattr(tuner, "configs_timings", None)))
+
+
+def function_of(tuner: Any) -> Any:
+    """The Python function, inside any heuristics."""
+    return tuner.base_fn
+
+
+def arguments_of(tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    given = dict(zip(tuner.arg_names, args, strict=False)) | kwargs
+    return {name: value for name, value in given.items() if name in tuner.arg_names}
+
+
+def key_parts(tuner: Any, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """What the autotuner chooses anew for: the arguments that its `key` names, and the dtypes of all."""
+    named = {name: arguments[name] for name in tuner.keys if name in arguments}
+    return named, [str(value.dtype) for value in arguments.values() if hasattr(value, "dtype")]
+
+
+def _key(tuner: Any, arguments: dict[str, Any]) -> tuple[Any, ...]:
+    named, dtypes = key_parts(tuner, arguments)
+    return (*(named[name] for name in tuner.keys if name in named), *dtypes)
+
+
+def choice_of(tuner: Any, arguments: dict[str, Any]) -> Any:
+    """The config for these arguments, or None if the tuning did not end."""
+    return tuner.cache.get(_key(tuner, arguments)) if len(tuner.configs) > 1 else tuner.configs[0]
+
+
+def times_of(tuner: Any, arguments: dict[str, Any], earlier: TunerState) -> dict[Any, Any]:
+    """By config. The autotuner keeps only those of the last key that it measured for."""
+    times: dict[Any, Any] = getattr(tuner, "configs_timings", {})
+    if state_of(tuner).times != earlier.times:
+        return times
+    # From 3.7 on, it measures nothing for a key that is left with one config after pruning.
+    measures_each_key = not (tuner.early_config_prune or tuner.perf_model)
+    keys = list(tuner.cache)
+    is_last = keys[-1:] == [_key(tuner, arguments)] and (measures_each_key or len(keys) == 1)
+    is_choice = bool(times) and min(times, key=times.__getitem__) is choice_of(tuner, arguments)
+    return times if is_last and is_choice else {}
+
+
+def seconds_in(time: Any) -> float | None:
+    """`do_bench` gives milliseconds: the median and two more quantiles. The user's own may give anything."""
+    try:
+        return float(time[0] if isinstance(time, list | tuple) else time) / 1000
+    except (TypeError, ValueError, IndexError):
+        return None
+
+
+def is_finite(time: Any) -> bool:
+    seconds = seconds_in(time)
+    return seconds is not None and math.isfinite(seconds)
+
+
+def message_of(error: BaseException) -> str:
+    """Without the source code that an error of the frontend quotes, once for each function that it passed through."""
+    frontends = find("triton.compiler.errors:CompilationError")
+    while isinstance(error, frontends) and not error.error_message and error.__cause__:
+        error = error.__cause__
+    message = (error.error_message or "") if isinstance(error, frontends) else error
+    return f"{type(error).__name__}: {message}".strip().removesuffix(":")
+
+
+def kernel_in(result: Any) -> Any:
+    """From what a launch gave, or None. Under `AsyncCompileMode` that is a promise, for which this never waits."""
+    kind = type(result).__name__
+    if kind == "FutureKernel":
+        return vars(result).get("kernel")
+    return result if kind == "CompiledKernel" else None
 
 
 # Pass managers.

@@ -57,6 +57,9 @@ class Session:
     def splits(self) -> bool:
         return self.writer.level == "all" and self._frontend is not None and not self.writer.stopped
 
+    def restart_clock(self) -> None:
+        self._began = self._passes_ended = time.perf_counter()
+
     def begin(self, frontend: str) -> bool:
         """Start the dump, unless a stage is to do that. False if it cannot be written."""
         self._latest = Snapshot(self._name, self._conceal(frontend), language=MLIR)

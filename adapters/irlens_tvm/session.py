@@ -43,7 +43,7 @@ class Compiler(NamedTuple):
     """Gives the pipeline's name for a pass that runs in no named pipeline."""
     describe: Callable[[Header], None] = lambda header: None
     """Adds to the manifest, once that has the target and the options."""
-    identify: Callable[[Header], None] = lambda header: None
+    identify: Callable[[CompileWriter], None] = lambda writer: None
     """Adds to the manifest what the stack tells, as the compile begins."""
     users_name: Callable[[str], str] = str
     """A function's name without what the compiler has added to it."""
@@ -106,7 +106,7 @@ class Session:
             self.writer.header.signature = signature(mod, self._name)
             if self.writer.header.signature and earlier and mod.same_as(earlier._last_output):
                 self.writer.header.signature["continues"] = True
-            self.compiler.identify(self.writer.header)
+            self.compiler.identify(self.writer)
         return self.block.open(self.writer, self._frontend)
 
     def continues_with(self, mod: Any) -> bool:

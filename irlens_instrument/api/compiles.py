@@ -113,6 +113,8 @@ class Compile(Questions):
         self.signature = listing.invocation.signature
         self.config = listing.invocation.config
         """The parameters that an autotuner compiled it with."""
+        self.tuning = listing.invocation.tuning
+        """How it fared there: its `seconds`, whether it was `chosen`, and its `error`."""
 
     @property
     def _compile(self) -> model.Compile:
@@ -165,8 +167,12 @@ class Compile(Questions):
 
 
 def notebook_view(compiles: Sequence[Compile]) -> str | None:
-    """It opens on the largest compile."""
+    """It opens on the compile that a command would pick."""
+    from irlens_instrument.dumps.choice import choose
     from irlens_instrument.report.viewer.page import compiles_page, framed
 
-    sizes = [compile._listing.size for compile in compiles]
-    return framed(compiles_page([each._compile for each in compiles], sizes.index(max(sizes)))) if sizes else None
+    if not compiles:
+        return None
+    listings = tuple(compile._listing for compile in compiles)
+    start, _ = choose(model.Recording(compiles[0].path, listings), None, None)
+    return framed(compiles_page([compile._compile for compile in compiles], listings.index(start)))

@@ -30,6 +30,7 @@ class Recording(Questions):
     """The compiles in a directory, in the order in which they began.
 
     `check` and `compare` cover them all. The others take the largest, unless `module` or `rank` picks another.
+    The configs that an autotuner discarded are passed over.
     """
 
     def __init__(self, path: Path, compiles: Sequence[Compile] | None = None) -> None:

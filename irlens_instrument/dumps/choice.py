@@ -7,6 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.dumps.tuning import contenders, doubts, is_winner
 from irlens_instrument.dumps.unrecorded import Unrecorded
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import command, listed
@@ -19,19 +20,24 @@ def choose(
     recording: Recording, module: str | None, rank: int | None, needs: Needs | None = None
 ) -> tuple[Listing, str | None]:
     """The compile that `--module` and `--rank` pick, and a note if there was more than one."""
-    candidates = matching(recording, module, rank)
-    weights = {each: needs(each) if needs and len(candidates) > 1 else 0 for each in candidates}
+    matches = matching(recording, module, rank)
+    candidates = contenders(matches)
+    weights = {listing: needs(listing) if needs and len(candidates) > 1 else 0 for listing in candidates}
     # Among equals: the lowest rank, which has every pass, and then the latest.
     chosen = max(reversed(candidates), key=lambda listing: (weights[listing], listing.size, -listing.process))
-    chosen = min((each for each in reversed(candidates) if _alike(each, chosen)), key=lambda each: each.process)
-    if len(candidates) == 1:
+    alike = [listing for listing in reversed(candidates) if _alike(listing, chosen)]
+    chosen = min(alike, key=lambda listing: listing.process)
+    if len(matches) == 1:
         return chosen, None
     number = recording.listings.index(chosen) + 1
     which = "one that needs the most memory" if weights[chosen] else "largest"
-    return chosen, (
-        f"{recording.path} holds {len(candidates)} compiles{'' if module is None else ' that match'}; this is the "
+    if is_winner(chosen):
+        which = "config that the autotuner chose" if len(candidates) == 1 else f"{which} of those that ran"
+    remark = (
+        f"{recording.path} holds {len(matches)} compiles{'' if module is None else ' that match'}; this is the "
         f"{which}, {number} ({chosen.name}). `irlens list` shows them all, and --module picks one."
     )
+    return chosen, " ".join([remark, *doubts(matches, [chosen])])
 
 
 def matching(recording: Recording, module: str | None, rank: int | None) -> Sequence[Listing]:

@@ -20,6 +20,7 @@ from irlens_instrument.dumps.model import (
     Invocation,
     Level,
     Listing,
+    Measurement,
     Pass,
     PassKind,
     Reproducer,
@@ -104,6 +105,17 @@ class _Reader:
             site=self.fields.get("site"),
             signature=self.fields.get("signature"),
             config=self.fields.get("config"),
+            measurements=tuple(map(self._measurement, self.fields.get("tuning") or ())),
+        )
+
+    def _measurement(self, entry: Mapping[str, Any]) -> Measurement:
+        return Measurement(
+            id=self.get(entry, "id"),
+            key=entry.get("key"),
+            config=entry.get("config"),
+            seconds=_seconds(entry.get("seconds")),
+            chosen=entry.get("chosen"),
+            error=entry.get("error"),
         )
 
     def inside(self, name: str) -> Path:

@@ -50,6 +50,26 @@ class Configuration:
 
 
 @dataclass(frozen=True)
+class Measurement:
+    """How one config fared in one run of an autotuner."""
+
+    id: str
+    """That of the run, which its other configs share."""
+    key: str | None
+    """The arguments that it tuned for."""
+    config: Mapping[str, Any] | None
+    seconds: float | None
+    chosen: bool | None
+    """None if the run did not end."""
+    error: str | None
+
+    @property
+    def place(self) -> tuple[bool, bool, float]:
+        """Sorts the winner first, then the others by their time, and last those that have none."""
+        return not self.chosen, self.seconds is None, self.seconds or 0.0
+
+
+@dataclass(frozen=True)
 class Invocation:
     """Who asked for a compile, with what, and how long it took. None where the dump does not say."""
 
@@ -58,7 +78,16 @@ class Invocation:
     site: str | None = None
     signature: Mapping[str, Any] | None = None
     config: Mapping[str, Any] | None = None
-    """The autotuner's choice of parameters."""
+    """The parameters that an autotuner compiled it with."""
+    measurements: tuple[Measurement, ...] = ()
+    """Several if one kernel served several keys, or several configs."""
+
+    @property
+    def tuning(self) -> Measurement | None:
+        """The first measurement that it won with, or else its best for the first key."""
+        wins = [measurement for measurement in self.measurements if measurement.chosen]
+        first = [measurement for measurement in self.measurements if measurement.id == self.measurements[0].id]
+        return wins[0] if wins else min(first, key=lambda measurement: measurement.place, default=None)
 
 
 class Reproducer(NamedTuple):

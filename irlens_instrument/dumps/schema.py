@@ -36,6 +36,7 @@ _PASS = {
     **dict.fromkeys(("input", "output", "log"), _TEXT),
     "seconds": _NUMBER,
 }
+_MEASUREMENT = {**dict.fromkeys(("id", "key", "error"), _TEXT), "config": _OBJECT, "seconds": _NUMBER, "chosen": _FLAG}
 _MANIFEST = {
     **dict.fromkeys(("format", "process"), _INTEGER),
     **dict.fromkeys(("irlens", "name", "label", "compiler", "status", "error", "level"), _TEXT),
@@ -50,6 +51,7 @@ _MANIFEST = {
     "reproducer": {"adapter": _TEXT, "files": [_TEXT]},
     "replay_of": {"path": _TEXT, "flags": _Table(_SCALAR), "versions": _Table(_SCALAR)},
     "trial": {"key": _TEXT, "switches": _OBJECT, "workarounds": [_TEXT]},
+    "tuning": [_MEASUREMENT],
     "passes": [_PASS],
 }
 _NAMES = {

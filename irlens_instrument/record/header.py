@@ -42,6 +42,7 @@ class Header:
     frontend: str = ""
     trial: dict[str, Any] | None = None
     reproducer: dict[str, Any] | None = None
+    tuning: list[dict[str, Any]] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
     roles: dict[str, Role] = field(default_factory=dict)
     """Of the artifacts that are not code."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -77,6 +78,7 @@ class CompileWriter:
         self._passes: list[Pass] = []
         self._entries: list[_Entry] = []
         self._reproducer: Mapping[str, str | bytes] = {}
+        self._measurements_lock = threading.Lock()
 
     @property
     def directory(self) -> Path:
@@ -163,6 +165,19 @@ class CompileWriter:
         """Tell the reader what this dump lacks, or how it was made."""
         if text and text not in self.header.notes:
             self.header.notes.append(text)
+
+    def keep_measurement(self, measurement: dict[str, Any]) -> None:
+        """For `Tuning`, which calls it again when the measurement has changed. The compile may have ended long ago."""
+        with signals.deferred(), self._measurements_lock:
+            if not any(kept is measurement for kept in self.header.tuning):
+                self.header.tuning.append(measurement)
+            try:
+                # The dump may never have been opened, or the user may have deleted it since.
+                if self.header.frontend and self.directory.is_dir():
+                    self._write_manifest([])
+            except OSError as error:
+                cause = f"cannot write to {self.directory}: {error.strerror or error}"
+                warn("write-failed", f"{cause}. The dump lacks the autotuner's result.")
 
     def lose(self, cause: str) -> None:
         """Stop recording because files of this dump are lost, and warn of the `cause`."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis.memory.configs import Resources
 from irlens_instrument.credentials import concealed, concealed_signature
-from irlens_instrument.dumps.model import Listing
+from irlens_instrument.dumps.model import Listing, Measurement
 from irlens_instrument.report.terminal import Cell, Pen, size
 
-_STYLES = {"failed": "bold red", "incomplete": "red", "cached": "cyan"}
+_STYLES = {"failed": "bold red", "incomplete": "red", "cached": "cyan", "chosen": "bold green"}
 _MOST_CAUSES = 3
 _RESOURCES = ("shared_bytes", "registers", "spill_bytes", "registers_unknown_because")
 
@@ -25,12 +25,44 @@ class Row(NamedTuple):
 
 
 def as_text(rows: Sequence[Row], has_ranks: bool, pen: Pen) -> Iterator[str]:
-    headings = [">#", "name", "compiler", "status", ">rank", ">input", ">seconds", "site", "config"]
-    yield from pen.table([*headings, ">shared", ">registers", "path"], (_cells(row, has_ranks) for row in rows))
+    lines = _in_order(rows)
+    tunings = {(row.listing.name, measurement.key) for row, measurement in lines if measurement}
+    has_keys = len(tunings) > len({name for name, _ in tunings})
+    headings = [">#", "name", "compiler", "status", ">rank", ">input", ">seconds", "site", "tuned for", "config"]
+    headings += [">measured", "autotuner", ">shared", ">registers", "path"]
+    yield from pen.table(headings, (_cells(row, measurement, has_ranks, has_keys) for row, measurement in lines))
+    errors = [(str(row.number), row.listing.name, found.error) for row, found in lines if found and found.error]
+    if errors:
+        yield ""
+        yield from pen.table([">#", "name", "failed in the autotuner with"], dict.fromkeys(errors))
     if again := [row for row in rows if row.causes]:
         yield ""
         cells = ([str(row.number), row.listing.name, because(row.causes)] for row in again)
         yield from pen.table([">#", "name", "compiled again because of"], cells)
+
+
+def _in_order(rows: Sequence[Row]) -> list[tuple[Row, Measurement | None]]:
+    """Each tuning stands where its first compile does, the fastest first. A compile is in each that measured it."""
+    groups: dict[str | int, list[tuple[Row, Measurement | None]]] = {}
+    for row in rows:
+        for measurement in row.listing.invocation.measurements or [None]:
+            groups.setdefault(measurement.id if measurement else row.number, []).append((row, measurement))
+    for group in groups.values():
+        group.sort(key=lambda line: line[1].place if line[1] else ())
+    return [line for group in groups.values() for line in group]
+
+
+def measured_time(measurement: Measurement) -> str:
+    """In the unit that autotuners print."""
+    return "" if measurement.seconds is None else f"{measurement.seconds * 1000:.4g} ms"
+
+
+def outcome(measurement: Measurement) -> str:
+    if measurement.chosen:
+        return "chosen"
+    if measurement.error:
+        return "failed"
+    return "undecided" if measurement.chosen is None else "discarded"
 
 
 def because(causes: Sequence[str]) -> str:
@@ -51,6 +83,8 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "site": listing.invocation.site,
             "signature": listing.invocation.signature and concealed_signature(listing.invocation.signature),
             "config": concealed(listing.invocation.config),
+            "tuning": _tuning(listing.invocation.tuning),
+            "measurements": [_measurement(measurement) for measurement in listing.invocation.measurements],
             "recompiled_because": list(causes),
             **({key: getattr(taken, key) for key in _RESOURCES} if taken else {}),
         }
@@ -59,11 +93,23 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
     return {"compiles": compiles}
 
 
-def _cells(row: Row, has_ranks: bool) -> list[Cell]:
+def _tuning(measurement: Measurement | None) -> dict[str, object] | None:
+    if measurement is None:
+        return None
+    return {"seconds": measurement.seconds, "chosen": measurement.chosen, "error": measurement.error}
+
+
+def _measurement(measurement: Measurement) -> dict[str, object]:
+    return vars(measurement) | {"config": concealed(measurement.config)}
+
+
+def _cells(row: Row, measurement: Measurement | None, has_ranks: bool, has_keys: bool) -> list[Cell]:
     listing, taken = row.listing, row.resources or Resources()
     invocation = listing.invocation
     spills = f" ({size(taken.spill_bytes)} spilled)" if taken.spill_bytes else ""
     unknown = f"unknown: {taken.registers_unknown_because}" if taken.registers_unknown_because else ""
+    config = (measurement and measurement.config) or invocation.config or {}
+    fate = outcome(measurement) if measurement else ""
     return [
         str(row.number),
         listing.name,
@@ -73,7 +119,10 @@ def _cells(row: Row, has_ranks: bool) -> list[Cell]:
         size(listing.size),
         "" if invocation.seconds is None else f"{invocation.seconds:.2f}",
         os.path.basename(invocation.site or ""),
-        " ".join(f"{key}={value}" for key, value in concealed(invocation.config or {}).items()),
+        (measurement.key or "") if measurement and has_keys else "",
+        " ".join(f"{key}={value}" for key, value in concealed(config).items()),
+        measured_time(measurement) if measurement else "",
+        (fate, _STYLES.get(fate, "")),
         "" if taken.shared_bytes is None else size(taken.shared_bytes),
         unknown if taken.registers is None else f"{taken.registers}{spills}",
         str(listing.path),

@@ -18,7 +18,9 @@ from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.choice import matching
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.tuning import doubts, without_discarded
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import counted
 from irlens_instrument.report import check as report
 from irlens_instrument.report.terminal import Pen
 
@@ -77,7 +79,8 @@ def check(
     work: Work,
 ) -> CheckResult:
     """It is an `InputError` if no compile can be checked."""
-    chosen = set(matching(recording, module, rank))
+    matches = matching(recording, module, rank)
+    chosen = set(without_discarded(matches))
     reviews: dict[int, Review] = {}
     refusals = []
     for number, listing in enumerate(recording.listings, 1):
@@ -108,6 +111,8 @@ def check(
     if len(chosen) == 1 and not findings and not first.compile.passes and first.is_checked:
         _require_whole(first.compile)
     notes = [note for each in reviews.values() for note in _notes(each, is_alone=len(reviews) == 1)]
+    faulty = [recording.listings[number - 1] for number, found in reviews.items() if found.findings]
+    notes += _tuning_notes(matches, chosen, faulty)
     is_unknown = scope.verdict(bool(findings)) is None
     if is_unknown and is_whole:
         notes.append("the check did not pass, since the program may still be over its budget.")
@@ -136,6 +141,14 @@ def _with_recompiles(
         findings, spending = [*filter(None, [finding]), *each.findings], [*each.spending, *filter(None, [spent])]
         result[number] = replace(each, is_checked=True, findings=findings, spending=spending)
     return result
+
+
+def _tuning_notes(matches: Sequence[Listing], chosen: Collection[Listing], faulty: Sequence[Listing]) -> Iterator[str]:
+    if left_out := len(matches) - len(chosen):
+        yield f"left out {counted(left_out, 'config')} that the autotuner discarded. --module NUMBER checks one."
+    yield from doubts(matches, faulty)
+    if len(matches) == 1 and (tuning := matches[0].invocation.tuning) and tuning.chosen is False:
+        yield f"the autotuner did not choose this config of {matches[0].name}."
 
 
 def _require_whole(compile: Compile) -> None:

@@ -12,9 +12,12 @@ from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.model import Listing, Recording
+from irlens_instrument.dumps.tuning import doubts
 from irlens_instrument.report import listing as report
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.terminal import Pen
+
+_MOST_DOUBTS = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,6 +52,7 @@ def compile_table(recording: Recording, shown: list[Listing], registers: bool, w
     notes = [note for each in measured for note in each.notes]
     if not registers and any(own.registers is None and not own.registers_unknown_because for own in measured):
         notes.append("--registers adds each config's registers, by compiling its CUDA code once more.")
+    notes += doubts(shown, shown)[:_MOST_DOUBTS]
     return CompileTable(
         [report.Row(numbers[each], each, why.get(each, ()), taken.get(each)) for each in shown],
         len({each.process for each in recording.listings}) > 1,

@@ -10,10 +10,11 @@ from irlens_instrument.analysis.branches import left_behind
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
 from irlens_instrument.credentials import concealed
-from irlens_instrument.dumps.model import FRONTEND, Compile, Pass
+from irlens_instrument.dumps.model import FRONTEND, Compile, Measurement, Pass
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.languages import language_of_file
+from irlens_instrument.report.listing import measured_time, outcome
 from irlens_instrument.report.passes import ending_lines, tally
 from irlens_instrument.report.scope import sentences
 from irlens_instrument.report.viewer.contents import Contents
@@ -27,18 +28,21 @@ def steps_of(compile: Compile) -> list[Pass]:
     return [_frontend(compile), *compile.walk()]
 
 
-def compile_entry(name: str, compile: Compile, contents: Contents) -> Json:
+def compile_entry(name: str, compile: Compile, contents: Contents, *, is_discarded: bool = False) -> Json:
     rows = [PassRow(step, contents.change(compile, step).effect) for step in compile.passes]
     ends = (each for step in steps_of(compile) for each in (step.before, step.after) if each)
     remarks = list(sentences(joined([of_passes(compile), *(contents.scopes[each] for each in ends)])))
     ending = list(ending_lines(compile, rows))
     is_unexplained = compile.status == "failed" and all(step.after for step in compile.passes)
     frontend = pass_entry(compile, _frontend(compile), contents) | {"status": "input", "stage": ""}
+    findings = contents.findings[compile]
     return {
         "name": name,
         "compiler": compile.compiler if compile.has_known_compiler else "",
         "status": compile.status,
         "process": compile.process,
+        "tuning": _tuning(compile.invocation.tuning),
+        "isDiscarded": is_discarded,
         "error": "\n".join(ending) if is_unexplained else None,
         "tally": _tally(rows),
         "remarks": remarks if is_unexplained else remarks + ending,
@@ -49,7 +53,7 @@ def compile_entry(name: str, compile: Compile, contents: Contents) -> Json:
             frontend,
             *(pass_entry(compile, step, contents) | _place(compile, step) for step in compile.passes),
         ],
-        **contents.findings[compile],
+        **(_without_findings(findings) if is_discarded else findings),
         "lineage": contents.lineage[compile],
         "memory": contents.memory[compile].stored(contents.store),
         "artifacts": [
@@ -58,6 +62,15 @@ def compile_entry(name: str, compile: Compile, contents: Contents) -> Json:
         ],
         "comparison": None,
     }
+
+
+def _tuning(measurement: Measurement | None) -> list[str]:
+    return list(filter(None, [outcome(measurement), measured_time(measurement)])) if measurement else []
+
+
+def _without_findings(entry: Json) -> Json:
+    faults = [f"If it were to run: {finding['message']}." for finding in entry["findings"]]
+    return entry | {"findings": [], "checked": ["The autotuner discarded this config, so it has no findings.", *faults]}
 
 
 def _place(compile: Compile, step: Pass) -> Json:
@@ -105,6 +118,9 @@ def _settings(compile: Compile) -> Iterator[tuple[str, str]]:
     }
     yield from ((key, value) for key, value in general.items() if value)
     yield from ((f"config.{key}", str(value)) for key, value in concealed(compile.invocation.config or {}).items())
+    for measurement in compile.invocation.measurements:
+        key = f"tuning for {measurement.key}" if measurement.key else "tuning"
+        yield key, ", ".join(filter(None, [*_tuning(measurement), measurement.error]))
     yield from compile.configuration.platform.items()
     yield from (compile.configuration.options or {}).items()
 

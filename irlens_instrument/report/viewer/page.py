@@ -10,6 +10,7 @@ from irlens_instrument.analysis.compare.comparison import Comparison
 from irlens_instrument.analysis.skeleton.timing import Timing
 from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.dumps.model import UNKNOWN, Compile
+from irlens_instrument.dumps.tuning import discarded
 from irlens_instrument.report.viewer.comparisons import comparison_entry, comparison_steps
 from irlens_instrument.report.viewer.compiles import compile_entry, steps_of
 from irlens_instrument.report.viewer.contents import Contents
@@ -29,7 +30,8 @@ def compiles_page(
 ) -> str:
     """The page opens on `compiles[start]`, which `timing` is of."""
     contents = Contents({compile: steps_of(compile) for compile in compiles}, work)
-    entries = [compile_entry(compile.name, compile, contents) for compile in compiles]
+    losers = discarded(compiles)
+    entries = [compile_entry(compile.name, compile, contents, is_discarded=compile in losers) for compile in compiles]
     if timing:
         entries[start]["timing"] = timing_entry(compiles[start], timing, contents)
     return _page(entries, start, contents)

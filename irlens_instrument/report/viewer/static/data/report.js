@@ -18,6 +18,8 @@
  * @property {string} status
  * @property {string | null} error Of a compile that failed, but in none of its passes.
  * @property {number} process
+ * @property {string[]} [tuning] What an autotuner made of it, and the time that it measured.
+ * @property {boolean} [isDiscarded]
  * @property {string} tally
  * @property {string[]} remarks
  * @property {string[]} notes

@@ -24,8 +24,9 @@ const MOST_FAILURES = 3;
 
 export function listCompiles() {
   const hasRanks = report.compiles.some(({ process }) => process > 0);
-  const options = report.compiles.map(({ name, status, process }, n) => {
-    const details = [hasRanks && `rank ${process}`, status !== "complete" && status].filter(Boolean).join(", ");
+  const options = report.compiles.map(({ name, status, process, tuning = [] }, n) => {
+    const marks = new Set([hasRanks && `rank ${process}`, status !== "complete" && status, ...tuning]);
+    const details = [...marks].filter(Boolean).join(", ");
     return element("option", { value: n + 1 }, `${n + 1}  ${name}${details && ` (${details})`}`);
   });
   fill(byId("compile"), options);
@@ -106,7 +107,8 @@ function brokenLinks({ compile, pass }, tab) {
  * @returns {Child}
  */
 function otherFailures(shown) {
-  const failed = report.compiles.filter((each) => each !== shown && ["failed", "incomplete"].includes(each.status));
+  const others = report.compiles.filter((compile) => compile !== shown && !compile.isDiscarded);
+  const failed = others.filter(({ status }) => ["failed", "incomplete"].includes(status));
   const lines = failed.slice(0, MOST_FAILURES).map((compile) => {
     const number = report.compiles.indexOf(compile) + 1;
     const link = element(
