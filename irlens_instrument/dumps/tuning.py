@@ -39,6 +39,13 @@ def without_discarded(listings: Sequence[Listing]) -> list[Listing]:
     return [listing for listing in listings if listing not in losers]
 
 
+def winners_if_all_tuned(inputs: Sequence[Sequence[Listing]]) -> Sequence[Sequence[Listing]]:
+    """For a comparison. Against an input that names no winner, each config is held against its like."""
+    if all(any(map(is_winner, listings)) for listings in inputs):
+        return [without_discarded(listings) for listings in inputs]
+    return inputs
+
+
 def contenders(listings: Sequence[Listing]) -> list[Listing]:
     """Those that may have run. Of a kernel that has a winner, no other config is one."""
     decided = {_kernel(listing) for listing in listings if is_winner(listing)}

@@ -16,6 +16,7 @@ from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.choice import how_to_replay, matching
 from irlens_instrument.dumps.model import Recording
 from irlens_instrument.dumps.parsed import refuse_unread
+from irlens_instrument.dumps.tuning import winners_if_all_tuned
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import compare as report
 from irlens_instrument.report.terminal import Pen
@@ -74,7 +75,7 @@ class CompareResult(Result):
 
 
 def compare_inputs(recordings: Sequence[Recording], module: str | None, rank: int | None, at: str) -> CompareResult:
-    chosen = [matching(recording, module, rank) for recording in recordings]
+    chosen = winners_if_all_tuned([matching(recording, module, rank) for recording in recordings])
     labels = [str(recording.path) for recording in recordings]
     # The compiles of a raw dump, or of one file, share a path.
     named = [f"{label} ({listings[0].name})" for label, listings in zip(labels, chosen, strict=True)]
