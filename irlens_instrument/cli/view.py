@@ -17,7 +17,6 @@ from irlens_instrument.dumps.choice import choose, matching
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.parsed import module_of
-from irlens_instrument.dumps.profiles import read_profile
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import trace
 from irlens_instrument.report.viewer.page import compiles_page
@@ -51,7 +50,7 @@ def run(arguments: Namespace) -> int:
 
 def _timing(profile: Path, compile: Compile) -> Timing:
     final = branches.final(compile)
-    found = timing(read_profile(profile), skeleton_of(final), module_of(final), compile.name)
+    found = timing(profile, compile, skeleton_of(final), module_of(final))
     for doubt in found.doubts:
         note(f"warning: {doubt}")
     return found

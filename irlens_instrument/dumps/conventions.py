@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from irlens_instrument.dumps.device_code import DeviceCode
     from irlens_instrument.dumps.model import Compile, Pass, PassKind, Role
     from irlens_instrument.dumps.snapshot import Snapshot
     from irlens_instrument.ir.lineage import Mesh, Resharding
@@ -60,3 +61,5 @@ class Conventions(NamedTuple):
     """Why that pass did not fuse an instruction of its output into its users."""
     recover: Callable[[Compile, Mapping[str, Path], str], Compile] | None = None
     """Reads the passes of a compile whose process died, from the compiler's raw files and its stderr."""
+    device_code: Callable[[Compile], DeviceCode | None] = lambda compile: None
+    """Reads which kernels the instructions launch, for a profile."""

@@ -1,126 +1,128 @@
-"""The ops that ran, from the Chrome trace that `jax.profiler` writes."""
+"""The ops of one program that ran, from the files that `jax.profiler` writes."""
 
 from __future__ import annotations
 
-import json
-import sys
-from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from irlens_instrument.dumps.text import read_text
-from irlens_instrument.dumps.xplane import Program, XPlane, read_xplane
+from irlens_instrument.dumps.chrome_trace import trace_events
+from irlens_instrument.dumps.events import Census, Launch, Tally, tallied
+from irlens_instrument.dumps.xplane import Program, XPlane, read_xplane, xplane_events
 from irlens_instrument.errors import InputError
 
 EVENT_LIMITS = (1_000_000, 5_000_000)
-"""At these counts the profiler stops writing events, without saying so."""
+"""At these counts the profiler stops writing events to a trace, without saying so."""
 
-
-class Launch(NamedTuple):
-    """One run of one program on one device, as far as the trace tells them apart."""
-
-    module: str
-    program: str
-    run: str
-    device: str
-    trace: Path
+_XPLANE = ".xplane.pb"
 
 
 @dataclass
-class Tally:
-    """By an op's name and its event's, which on a GPU is the kernel's."""
-
-    calls: Counter[tuple[str, str]] = field(default_factory=Counter)
-    seconds: dict[tuple[str, str], float] = field(default_factory=dict)
-    untimed: int = 0
-    """How many of the events have no duration."""
-
-
-@dataclass(frozen=True)
 class Profile:
     path: Path
-    launches: dict[Launch, Tally]
-    is_full: bool
-    """Whether some file has as many events as the profiler writes at most."""
-    xplanes: dict[Path, list[XPlane]]
-    """By the trace that they lie beside."""
-
-    def programs_of(self, launch: Launch) -> list[Program]:
-        """Those that it can be a run of. There are none if the profile does not hold the HLO of what ran."""
-        xplanes = self.xplanes[launch.trace]
-        for xplane in xplanes:
-            if launch.run in xplane.runs:
-                program = xplane.programs.get(xplane.runs[launch.run])
-                return [program] if program else []
-        return [
-            program
-            for xplane in xplanes
-            for number, program in xplane.programs.items()
-            if program.name == launch.module and (number in xplane.ran or not xplane.ran)
-        ]
+    launches: dict[Launch, Tally] = field(default_factory=dict)
+    """Those of the modules of one name."""
+    programs: dict[Launch, list[Program]] = field(default_factory=dict)
+    """Those that each can be of. There are none if the profile does not hold the HLO of what ran."""
+    modules: set[str] = field(default_factory=set)
+    """The names of all that ran."""
+    starts: int = 0
+    """How often the hosts started a module of that name on a GPU, if their events say."""
+    is_full: bool = False
+    """Whether some trace has as many events as the profiler writes at most."""
 
 
-def read_profile(path: Path) -> Profile:
-    """`path` is a trace, or a directory above one. Of several sessions, the latest is read, with all its hosts."""
-    files = _traces(path)
-    launches: dict[Launch, Tally] = {}
-    is_full = False
-    for file in files:
-        events = [each for each in _events(file) if isinstance(each, dict) and each.get("ph") == "X"]
-        is_full |= any(0 <= limit - len(events) < 1000 for limit in EVENT_LIMITS)
-        for event in events:
-            _count(event, file, launches)
-    xplanes = {file: list(_xplanes(file)) for file in files}
-    return Profile(files[0] if len(files) == 1 else files[0].parent, launches, is_full, xplanes)
+class _Host(NamedTuple):
+    trace: Path | None
+    xplane: Path | None
 
 
-def _xplanes(trace: Path) -> Iterator[XPlane]:
-    """A host's trace has one of its own name. Perfetto's is made from those beside it."""
-    host, is_of_host, _ = trace.name.rpartition(".trace.json")
-    paths = [trace.with_name(f"{host}.xplane.pb")] if is_of_host else []
-    for path in trace.parent.glob("*.xplane.pb") if trace.name.startswith("perfetto_trace.json") else paths:
-        # Without it the times are still there, and the answer warns that they could be a twin's.
-        with suppress(OSError, ValueError):
-            yield read_xplane(path)
+def read_profile(path: Path, module: str) -> Profile:
+    """`path` is a trace, an xplane, or a directory above one. Of several sessions, the latest is read."""
+    hosts = _hosts(path)
+    prefers_xplane = path.name.endswith(_XPLANE)
+    file = path if prefers_xplane else hosts[0].trace or hosts[0].xplane or path
+    profile = Profile(file if len(hosts) == 1 else file.parent)
+    for host in hosts:
+        _read_host(host, module, profile, prefers_xplane)
+    return profile
 
 
-def _traces(path: Path) -> list[Path]:
+def _read_host(host: _Host, module: str, profile: Profile, prefers_xplane: bool) -> None:
+    """The trace is faster to read. The xplane keeps twins apart, and has no limit on its events."""
+    xplane = XPlane()
+    # Without it the times are still there, and the answer warns that they could be a twin's.
+    with suppress(OSError, ValueError):
+        xplane = read_xplane(host.xplane) if host.xplane else xplane
+    candidates = xplane.candidates(module)
+    found = None
+    if prefers_xplane or host.trace is None or (xplane.ran and len(candidates) > 1):
+        found = _from_xplane(host, module)
+    if found is None:
+        assert host.trace
+        found = tallied(trace_events(host.trace), module)
+        if any(0 <= limit - found[1].events < 1000 for limit in EVENT_LIMITS):
+            whole = _from_xplane(host, module)
+            if whole and whole[1].ops >= found[1].ops:
+                found = whole
+            else:
+                profile.is_full = True
+    launches, census = found
+    profile.launches |= launches
+    profile.modules |= census.modules
+    profile.starts += census.starts[module]
+    by_id = {str(number): [program] for number, program in xplane.programs.items()}
+    for launch in launches:
+        is_named = launch.program and xplane.ran
+        profile.programs[launch] = by_id.get(launch.program, []) if is_named else list(filter(None, candidates))
+
+
+def _from_xplane(host: _Host, module: str) -> tuple[dict[Launch, Tally], Census] | None:
+    """None if the trace has to do."""
+    if host.xplane is None:
+        return None
+    try:
+        launches, census = tallied(xplane_events(host.xplane), module)
+    except (OSError, ValueError) as error:
+        if host.trace is None:
+            raise InputError(f"{host.xplane}: this is not a whole xplane: {error}. Copy it again.") from error
+        return None
+    return (launches, census) if census.ops or host.trace is None else None
+
+
+def _hosts(path: Path) -> list[_Host]:
     if not path.exists():
         raise InputError(f"{path}: there is no such file or directory.")
-    if not path.is_dir() and not path.name.endswith(".xplane.pb"):
-        return [path]
-    directory = path if path.is_dir() else path.parent
-    found = sorted(directory.rglob("*.trace.json*")) or sorted(directory.rglob("perfetto_trace.json*"))
-    if not found:
+    if path.name.endswith(_XPLANE):
+        return _in_session(path.parent)
+    if not path.is_dir():
+        return [_Host(path, _xplane_beside(path))]
+    patterns = "*.trace.json*", f"*{_XPLANE}", "perfetto_trace.json*"
+    sessions = {file.parent for pattern in patterns for file in path.rglob(pattern)}
+    if not sessions:
         raise InputError(
-            f"{path}: there is no *.trace.json.gz here. Pass the directory that was given to jax.profiler.trace()."
+            f"{path}: there is no *.trace.json.gz or *{_XPLANE} here. "
+            "Pass the directory that was given to jax.profiler.trace()."
         )
-    # A session's directory is named after its time. A trace that was unpacked may lie beside its archive.
-    return list({each.name.removesuffix(".gz"): each for each in found if each.parent == found[-1].parent}.values())
+    # A session's directory is named after its time.
+    return _in_session(max(sessions))
 
 
-def _events(file: Path) -> list[Any]:
-    try:
-        trace = json.loads(read_text(file))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{file}: this is not a whole trace in JSON: {error}.") from error
-    events = trace.get("traceEvents") if isinstance(trace, dict) else trace
-    if not isinstance(events, list):
-        raise InputError(f"{file}: this JSON has no traceEvents, so it is no trace.")
-    return events
+def _in_session(directory: Path) -> list[_Host]:
+    # A trace that was unpacked may lie beside its archive.
+    traces = {file.name.rpartition(".trace.json")[0]: file for file in sorted(directory.glob("*.trace.json*"))}
+    xplanes = {file.name.removesuffix(_XPLANE): file for file in directory.glob(f"*{_XPLANE}")}
+    if not traces and len(xplanes) < 2 and (perfetto := max(directory.glob("perfetto_trace.json*"), default=None)):
+        return [_Host(perfetto, _xplane_beside(perfetto))]
+    return [_Host(traces.get(host), xplanes.get(host)) for host in sorted(traces | xplanes)]
 
 
-def _count(event: dict[str, Any], file: Path, launches: dict[Launch, Tally]) -> None:
-    arguments, duration = event.get("args"), event.get("dur", -1)
-    if isinstance(arguments, dict) and "hlo_op" in arguments:
-        device = f"{file.name}:{event.get('pid')}:{arguments.get('device_ordinal', '')}"
-        module, program, run = (str(arguments.get(key, "")) for key in ("hlo_module", "program_id", "run_id"))
-        tally = launches.setdefault(Launch(module, program, run, device, file), Tally())
-        key = str(arguments["hlo_op"]), str(event.get("name", ""))
-        is_timed = type(duration) in (int, float) and 0 <= duration <= sys.float_info.max
-        tally.calls[key] += 1
-        tally.untimed += not is_timed
-        tally.seconds[key] = tally.seconds.get(key, 0) + (event["dur"] / 1e6 if is_timed else 0)
+def _xplane_beside(trace: Path) -> Path | None:
+    """A host's trace has one of its own name. Perfetto's is made from the one host's beside it."""
+    if trace.name.startswith("perfetto_trace.json"):
+        found = list(trace.parent.glob(f"*{_XPLANE}"))
+        return found[0] if len(found) == 1 else None
+    host, is_of_host, _ = trace.name.rpartition(".trace.json")
+    path = trace.with_name(f"{host}{_XPLANE}")
+    return path if is_of_host and path.is_file() else None

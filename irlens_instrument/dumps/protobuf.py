@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
+_LONGEST_HEAD = 20
+"""Of a tag and a length."""
+_PIECE = 1 << 20
 
 
 class Field(NamedTuple):
@@ -20,21 +23,62 @@ def fields(message: memoryview) -> Iterator[Field]:
     """Raises `ValueError` for what is cut short or is no message."""
     position = 0
     while position < len(message):
-        beginning = position
-        tag, start = varint(message, position)
-        number, kind = divmod(tag, 8)
-        if kind == _DELIMITED:
-            size, start = varint(message, start)
-            position = start + size
-        elif kind == _VARINT:
-            position = varint(message, start)[1]
-        elif kind in _FIXED_SIZES:
-            position = start + _FIXED_SIZES[kind]
-        else:
-            raise ValueError(f"there is no wire type {kind}")
-        if position > len(message):
+        number, start, stop = _extent(message, position)
+        if stop > len(message):
             raise ValueError("a field is cut short")
-        yield Field(number, message[start:position], message[beginning:position])
+        yield Field(number, message[start:stop], message[position:stop])
+        position = stop
+
+
+def spans(file: BinaryIO, message: range) -> Iterator[tuple[int, range]]:
+    """The number of each field of a message in a file, and where its value lies. No value is read."""
+    position = message.start
+    while position < message.stop:
+        file.seek(position)
+        number, start, stop = _extent(file.read(_LONGEST_HEAD), 0)
+        if position + stop > message.stop:
+            raise ValueError("a field is cut short")
+        yield number, range(position + start, position + stop)
+        position += stop
+
+
+def read_span(file: BinaryIO, span: range) -> bytes:
+    file.seek(span.start)
+    return file.read(len(span))
+
+
+def streamed(file: BinaryIO, message: range) -> Iterator[tuple[int, bytes]]:
+    """The number and the value of each field of a message in a file, which may have millions of small ones."""
+    size = _PIECE
+    while message:
+        piece = read_span(file, message[:size])
+        is_last = len(piece) < size
+        whole_heads = len(piece) if is_last else len(piece) - _LONGEST_HEAD
+        position = 0
+        while position < whole_heads:
+            number, start, stop = _extent(piece, position)
+            if stop > len(piece):
+                break
+            yield number, piece[start:stop]
+            position = stop
+        if is_last and position < len(message):
+            raise ValueError("a field is cut short")
+        size = _PIECE if position else 2 * size
+        message = message[position:]
+
+
+def _extent(data: memoryview | bytes, position: int) -> tuple[int, int, int]:
+    """The number of the field that begins there, and where its value starts and stops."""
+    tag, start = varint(data, position)
+    kind = tag & 7
+    if kind == _DELIMITED:
+        size, start = varint(data, start)
+        return tag >> 3, start, start + size
+    if kind == _VARINT:
+        return tag >> 3, start, varint(data, start)[1]
+    if kind in _FIXED_SIZES:
+        return tag >> 3, start, start + _FIXED_SIZES[kind]
+    raise ValueError(f"there is no wire type {kind}")
 
 
 def values(message: memoryview, number: int) -> Iterator[memoryview]:
@@ -63,11 +107,14 @@ def integers(message: memoryview, number: int) -> list[int]:
 
 def varint(data: memoryview | bytes, start: int = 0) -> tuple[int, int]:
     """Its value, and the position after it."""
-    integer = 0
-    for count, byte in enumerate(data[start : start + 10]):
-        integer |= (byte & 0x7F) << 7 * count
+    if start < len(data) and data[start] < 0x80:
+        return data[start], start + 1
+    integer = shift = 0
+    for byte in data[start : start + 10]:
+        integer |= (byte & 0x7F) << shift
+        shift += 7
         if byte < 0x80:
-            return integer, start + count + 1
+            return integer, start + shift // 7
     raise ValueError("a number is cut short")
 
 
@@ -77,12 +124,13 @@ def mapped(message: memoryview, number: int, change: Callable[[memoryview], byte
     for field in fields(message):
         if field.number == number:
             changed = change(field.value)
-            pieces += [_encoded(number << 3 | _DELIMITED), _encoded(len(changed)), changed]
+            pieces += [encoded(number << 3 | _DELIMITED), encoded(len(changed)), changed]
         else:
             pieces.append(field.whole)
     return b"".join(pieces)
 
 
-def _encoded(integer: int) -> bytes:
+def encoded(integer: int) -> bytes:
+    """As a varint."""
     septets = [integer >> shift & 0x7F for shift in range(0, integer.bit_length() or 1, 7)]
     return bytes([*(septet | 0x80 for septet in septets[:-1]), septets[-1]])

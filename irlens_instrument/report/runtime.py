@@ -61,14 +61,23 @@ def timing_as_json(timing: Timing, columns: Columns) -> dict[str, object]:
         "profile": rows([each for each in timing.ops if columns.shows(each.kind)], "name", "op"),
         "profile_loops": rows(timing.loops, "name"),
         "profile_sources": rows(timing.by_source()),
-        "profile_totals": {"seconds": timing.seconds, "devices": timing.devices, "runs": timing.runs},
+        "profile_totals": {
+            "seconds": timing.seconds,
+            "unattributed_seconds": timing.unattributed_seconds,
+            "devices": timing.devices,
+            "runs": timing.runs,
+        },
         "profile_warnings": list(timing.doubts),
     }
 
 
 def summary(timing: Timing) -> str:
     runs = "an unknown number of runs" if timing.runs is None else counted(timing.runs, "run")
-    return f"{duration(timing.seconds)} in ops, summed over {counted(timing.devices, 'device')} and {runs}"
+    total = f"{duration(timing.seconds)} in ops, summed over {counted(timing.devices, 'device')} and {runs}"
+    if not timing.unattributed_seconds:
+        return total
+    rest = timing.unattributed_seconds
+    return f"{total}. Of that, {duration(rest)} ({share(rest, timing.seconds)}) could not be put down to an op"
 
 
 def duration(seconds: float) -> str:

@@ -17,6 +17,7 @@ DEPENDENCIES = [
     "markdown_it",
     "mdurl",
     "bytesense",
+    "msgspec",
     "psutil",
     "xopen",
     "isal",

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from irlens_instrument.dumps.profiles import Launch, Profile, Tally
+from irlens_instrument.dumps.device_code import DeviceCode
+from irlens_instrument.dumps.events import Dimensions, Kernel, Launch, Tally
+from irlens_instrument.dumps.profiles import Profile
 from irlens_instrument.dumps.xplane import Array, Program, arrays_in
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
+
+PICK_ANOTHER = "Pick the compile that ran with --module, and leave out --at."
+_UNVERIFIED = (
+    "the profile could be of a program with the same names and other shapes, "
+    "since no *.xplane.pb beside the trace has the HLO of what ran"
+)
 
 
 class Identified(NamedTuple):
@@ -27,7 +35,7 @@ def identified(profile: Profile, launches: Mapping[Launch, Tally], module: Modul
     left_out = mixed_in = None
     is_verified = True
     for launch, tally in launches.items():
-        differences = [difference_of(program) for program in profile.programs_of(launch)]
+        differences = [difference_of(program) for program in profile.programs[launch]]
         if differences and all(differences):
             left_out = differences[0]
         else:
@@ -36,14 +44,33 @@ def identified(profile: Profile, launches: Mapping[Launch, Tally], module: Modul
             mixed_in = next(filter(None, differences), mixed_in)
     other = f"another program named {name}"
     if not kept:
-        raise InputError(
-            f"{profile.path}: this is the profile of {other}: {left_out}. "
-            "Pick the compile that ran with --module, and leave out --at."
-        )
+        raise InputError(f"{profile.path}: this is the profile of {other}: {left_out}. {PICK_ANOTHER}")
     doubts = [f"some runs in the profile are of {other}: {left_out}. They are left out."] if left_out else []
     if mixed_in:
         doubts.append(f"the times may include runs of {other}, which the profile does not keep apart: {mixed_in}.")
     return Identified(kept, doubts, is_verified)
+
+
+def doubt_without_hlo(kernels: Iterable[tuple[str, Kernel]], code: DeviceCode | None) -> str | None:
+    """None if the kernels ran as the compile launches them, since their grids and blocks follow from the shapes."""
+    is_checked = False
+    for instruction, kernel in sorted(kernels, key=lambda pair: (pair[0], pair[1].name)):
+        own = code.kernels.get(instruction) if code else None
+        # A kernel in C++ has a signature, and another name than the compile gives it.
+        if not own or kernel.dimensions is None or "(" in kernel.name:
+            continue
+        other = f"the profile seems to be of another compile: %{instruction}"
+        if kernel.name not in own:
+            return f"{other} ran the kernel {kernel.name}, which it does not have here"
+        if (dimensions := own[kernel.name]) and dimensions != kernel.dimensions:
+            return f"{other} ran with {_launch(kernel.dimensions)}, and has {_launch(dimensions)} here"
+        is_checked |= dimensions is not None
+    return None if is_checked else _UNVERIFIED
+
+
+def _launch(dimensions: Dimensions) -> str:
+    grid, block = ("x".join(map(str, sizes)) for sizes in dimensions)
+    return f"{grid} blocks of {block} threads"
 
 
 def _difference(program: Program, own: Mapping[str, Sequence[Array]]) -> str | None:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-from irlens_instrument.analysis.skeleton.identity import identified
+from irlens_instrument.analysis.skeleton.attribution import BUFFER, Attribution, attributed, combined, place_by_name
+from irlens_instrument.analysis.skeleton.identity import PICK_ANOTHER, doubt_without_hlo, identified
 from irlens_instrument.analysis.skeleton.totals import Skeleton
-from irlens_instrument.dumps.profiles import Launch, Profile, Tally
+from irlens_instrument.dumps.device_code import DeviceCode
+from irlens_instrument.dumps.events import Launch, Tally
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.profiles import Profile, read_profile
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Node, base_opcode, in_branches, placements
 from irlens_instrument.phrases import counted, listed
 
-_UNVERIFIED = (
-    "the profile could be of a program with the same names and other shapes, "
-    "since no *.xplane.pb beside the trace has the HLO of what ran"
-)
+_OPS = ("communication", "computation")
 
 
 class Timed(NamedTuple):
@@ -31,6 +33,7 @@ class Timed(NamedTuple):
     seconds: float
     source: str | None
     line: int | None = None
+    """That of its row in the skeleton, which for an asynchronous op is its wrapper's."""
     kind: str = "computation"
 
 
@@ -43,98 +46,191 @@ class Timing:
     devices: int
     runs: int | None
     doubts: Sequence[str]
+    unattributed_seconds: float = 0
+    """Those of the program's kernels whose instruction is not known."""
 
     @property
     def seconds(self) -> float:
-        return sum(each.seconds for each in self.ops)
+        return sum(op.seconds for op in self.ops) + self.unattributed_seconds
 
     def by_source(self) -> list[Timed]:
         lines: dict[str | None, Timed] = {}
-        for each in self.ops:
-            so_far = lines.get(each.source, Timed("", "", 0, 0, each.source))
-            lines[each.source] = so_far._replace(calls=so_far.calls + each.calls, seconds=so_far.seconds + each.seconds)
+        for op in self.ops:
+            so_far = lines.get(op.source, Timed("", "", 0, 0, op.source))
+            lines[op.source] = so_far._replace(calls=so_far.calls + op.calls, seconds=so_far.seconds + op.seconds)
         return _slowest_first(lines.values())
 
 
-def timing(profile: Profile, skeleton: Skeleton, module: Module, program: str) -> Timing:
-    """Raises `InputError` if the profile has no run of this program."""
-    known = module.instruction_names()
-    if known is None:
+def timing(path: Path, compile: Compile, skeleton: Skeleton, module: Module) -> Timing:
+    """Raises `InputError` if the profile at `path` has no run of this program."""
+    names = module.instruction_names()
+    if names is None:
         raise InputError(f"{module.origin}: a profile names HLO instructions, and this is not HLO.")
-    names = _Names(known)
-    program = module.program_name() or program
-    launches, doubts = _own_launches(profile, program, names)
-    launches, about_twins, is_verified = identified(profile, launches, module, program)
+    known = set(names)
+    name = module.program_name() or compile.name
+    profile = read_profile(path, name)
+    launches, doubts = _own_launches(profile, name, known)
+    launches, about_twins, is_verified = identified(profile, launches, module, name)
     doubts += [*about_twins, *_untimed(profile, launches.values())]
-    expected = _expected(skeleton)
-    launches, lacking = _whole_launches(launches, expected.keys(), names)
-    if lacking:
-        doubts.append(
-            f"some runs lack {listed(lacking, 3)}, and are left out: the profile was cut short in them, "
-            f"or they are of another program named {program}."
-        )
-    calls: Counter[str] = Counter()
-    seconds: dict[str, float] = {}
-    for tally in launches.values():
-        for event, count in tally.calls.items():
-            name = names.of(event) or event[0]
-            calls[name] += count
-            seconds[name] = seconds.get(name, 0) + tally.seconds[event]
-    nodes = {each.node.name: each.node for each in placements(skeleton.roots) if each.node.kind != "function"}
-    # An event spans those of the ops inside it. On CPU a small loop is one kernel, and those have none.
-    spanning = {each for name in calls for each in module.instructions_around(name)}
-    timed = {name: seconds[name] for name in calls if name not in spanning or name.startswith("command_buffer")}
-    ops = [_timed(name, nodes.get(name), module, calls[name], seconds[name]) for name in timed]
-    expected = {name: n for name, n in expected.items() if timed.keys().isdisjoint(module.instructions_around(name))}
-    devices = len({each.device for each in launches})
-    starts = len(launches) if all(each.run for each in launches) else _commonest_ratio(calls, expected)
-    if unplaced := [each.name for each in ops if each.name.startswith("command_buffer")]:
-        doubts.append(
-            f"the time of {listed(unplaced, 3)} could not be put down to single ops. "
-            "Profile with --xla_gpu_enable_command_buffer= in XLA_FLAGS."
-        )
-    expected = {name: count * starts for name, count in expected.items()}
-    doubts += _disagreements(profile, launches, calls, expected, is_verified=is_verified)
-    loops = _loops(skeleton, module, timed, calls, starts)
+
+    program = _Program(skeleton, module, is_on_gpu=any(tally.is_on_gpu for tally in launches.values()))
+    code = compile.conventions.device_code(compile) if program.is_on_gpu else None
+    if code and not known.issuperset(code.kernels):
+        code = None
+    owner = cache(program.owner)
+    parts = {launch: attributed(tally, code, owner) for launch, tally in launches.items()}
+    parts = _of_this_compile(parts, profile, name, doubts)
+    parts = _whole_launches(parts, program, name, doubts)
+    tallies = [launches[launch] for launch in parts]
+    found = combined(parts.values())
+
+    # The host's events do not tell two programs of one name apart.
+    started = profile.starts if len(parts) == len(profile.launches) else 0
+    place_by_name(found, program.executions, started)
+    seconds = program.own_seconds(found)
+    expected = program.expected(seconds.keys())
+    if all(tally.run_sizes for tally in tallies):
+        starts = sum(tally.run_sizes.total() for tally in tallies)
+    else:
+        starts = _commonest_ratio(found.calls, expected) or started
+    unverified = None if is_verified else doubt_without_hlo(found.kernels, code)
+    doubts += _about_graphs(found, code)
+    doubts += _disagreements(profile, tallies, found.calls, expected, starts, unverified)
+    doubts += _absences(found, [op for op in expected if starts and program.has_events(op, code)])
+
+    ops = [program.timed(op, found.calls[op], own) for op, own in seconds.items()]
+    loops = program.loops(seconds, found.calls, starts)
+    devices = len({launch.device for launch in parts})
     runs = starts // devices if starts and starts % devices == 0 else None
-    return Timing(_slowest_first(ops), _slowest_first(loops), devices, runs, doubts)
+    return Timing(_slowest_first(ops), _slowest_first(loops), devices, runs, doubts, found.unplaced_seconds)
 
 
-class _Names:
-    def __init__(self, known: Collection[str]) -> None:
-        self._known = set(known)
-        self._kernels = {re.sub("[.-]", "_", name): name for name in known}
+class _Program:
+    """The skeleton, by the names that events have."""
 
-    def of(self, event: tuple[str, str]) -> str | None:
-        """In a GPU's command buffer, only the kernel's name tells which op it is."""
-        op, kernel = event
-        if op.startswith("command_buffer"):
-            return self._kernels.get(kernel, op)
-        return op if op in self._known else None
+    def __init__(self, skeleton: Skeleton, module: Module, *, is_on_gpu: bool) -> None:
+        self.is_on_gpu = is_on_gpu
+        self._module = module
+        self._placements = list(placements(skeleton.roots))
+        self._nodes = {place.node.name: place.node for place in self._placements if place.node.kind != "function"}
+        self._uncertain = {node.name for node in in_branches(skeleton.roots)}
+        self._uncertain |= {place.node.name for place in self._placements if not place.nest.exact}
+        self._executions: Counter[str] = Counter()
+        for place in self._placements:
+            self._executions[place.node.name] += place.executions
+        self.executions = {
+            name: self._executions[name]
+            for name, node in self._nodes.items()
+            if node.kind in _OPS and self._executions[name] and name not in self._uncertain
+        }
+        """In one run, of each op whose count is certain."""
+
+    def owner(self, name: str) -> str:
+        """A library call inside a fusion has events of its own."""
+        line = None if name in self._nodes or not self.is_on_gpu else self._module.instruction_line(name)
+        subject = None if line is None else self._module.subject(line)
+        return (subject and subject.kernel) or name
+
+    def own_seconds(self, found: Attribution) -> dict[str, float]:
+        """On CPU an event spans those of the ops inside it, unless they are one kernel. On a GPU none does."""
+        spanning = {holder for name in found.seconds for holder in self._module.instructions_around(name)}
+        return {name: seconds for name, seconds in found.seconds.items() if self.is_on_gpu or name not in spanning}
+
+    def expected(self, timed: Collection[str]) -> dict[str, int]:
+        """The calls in one run of each op whose count is certain. An op's events stand for its wrapper's."""
+        inner = {wrapper.name: name for name in timed if (wrapper := self._wrapper(name))}
+        return {
+            inner.get(name, name): count
+            for name, count in self.executions.items()
+            if self._kernel_around(name, timed) is None
+        }
+
+    def has_events(self, name: str, code: DeviceCode | None) -> bool:
+        """Whether it is a fault if the op has none."""
+        if not self.is_on_gpu:
+            return True
+        if code:
+            return name in code.launching
+        op = self._nodes[name].op if name in self._nodes else ""
+        return not op.startswith("custom-call") and not op.endswith("-done")
+
+    def timed(self, name: str, calls: int, seconds: float) -> Timed:
+        node = self._nodes.get(name)
+        if node and not node.children:
+            return Timed(name, node.op, calls, seconds, node.source, node.line, node.kind)
+        line = self._module.instruction_line(name)
+        subject = None if line is None else self._module.subject(line)
+        if subject is None:
+            return Timed(name, "unknown", calls, seconds, None)
+        opcode = base_opcode(subject.opcode).removesuffix("-done")
+        kind = "communication" if subject.topology is not None or opcode in COLLECTIVES else "computation"
+        wrapper = self._wrapper(name)
+        return Timed(name, subject.op, calls, seconds, subject.source, wrapper.line if wrapper else line, kind)
+
+    def loops(self, seconds: Mapping[str, float], calls: Counter[str], starts: int) -> list[Timed]:
+        totals: dict[str, float] = defaultdict(float)
+        for name, own in seconds.items():
+            for holder in (name, *self._module.instructions_around(name)):
+                totals[holder] += own
+        loops = []
+        for name, node in self._nodes.items():
+            kernel = self._kernel_around(name, seconds) if node.kind == "loop" else None
+            # The outermost loop of a kernel has the kernel's time, and that of a loop inside it is unknown.
+            if node.kind == "loop" and (kernel is None or kernel == self._module.instructions_around(name)[0]):
+                count = self._loop_calls(node, calls, starts)
+                loops.append(Timed(name, node.op, count, totals[kernel or name], node.source, node.line, "loop"))
+        return loops
+
+    def _loop_calls(self, loop: Node, calls: Counter[str], starts: int) -> int:
+        """On a GPU a loop's own events are the tests of its condition, and it ran as often as the ops beside it."""
+        if not self.is_on_gpu:
+            return calls[loop.name] or self._executions[loop.name] * starts
+        if loop.name in self._uncertain:
+            holders = (place.node for place in self._placements)
+            siblings = next(node.children for node in holders if any(child is loop for child in node.children))
+            if beside := [calls[node.name] for node in siblings if node.kind in _OPS]:
+                return max(beside)
+        return self._executions[loop.name] * starts
+
+    def _kernel_around(self, name: str, timed: Collection[str]) -> str | None:
+        """On CPU, XLA may run a small loop as one kernel."""
+        around = () if self.is_on_gpu else self._module.instructions_around(name)
+        return next((holder for holder in around if holder in timed), None)
+
+    def _wrapper(self, name: str) -> Node | None:
+        """The skeleton's row for an op that it shows only as what starts it."""
+        around = () if name in self._nodes else self._module.instructions_around(name)
+        node = next((self._nodes[holder] for holder in around if holder in self._nodes), None)
+        return node if node and not node.children else None
 
 
-def _own_launches(profile: Profile, name: str, names: _Names) -> tuple[dict[Launch, Tally], list[str]]:
+def _own_launches(profile: Profile, name: str, known: Collection[str]) -> tuple[dict[Launch, Tally], list[str]]:
     """A function that was compiled again keeps its name, so a run is this program's only if all its ops are."""
-    if not profile.launches:
+    if not profile.modules:
         raise InputError(
             f"{profile.path}: it has no event of an op. Run the compiled function inside the trace, "
             "and wait for its result there. Old versions of JAX write no such events on CPU."
         )
-    named = {launch: tally for launch, tally in profile.launches.items() if launch.module == name}
-    if not named:
-        others = sorted({launch.module for launch in profile.launches})
-        raise InputError(
-            f"{profile.path}: this is the profile of another program. It has {listed(others)}, not {name}."
-        )
-    strangers = {event[0]: 0 for tally in named.values() for event in tally.calls if not names.of(event)}
-    own = {launch: tally for launch, tally in named.items() if all(map(names.of, tally.calls))}
-    unknown = listed([f"%{each}" for each in strangers], 3)
+    if not profile.launches:
+        others = listed(sorted(profile.modules))
+        raise InputError(f"{profile.path}: this is the profile of another program. It has {others}, not {name}.")
+    own = {}
+    strangers: dict[str, None] = {}
+    for launch, tally in profile.launches.items():
+        ops = (kernel.op for kernel in tally.counts if kernel.op and not kernel.op.startswith(BUFFER))
+        if unknown_ops := [f"%{op}" for op in ops if op not in known]:
+            strangers |= dict.fromkeys(unknown_ops)
+        else:
+            own[launch] = tally
+    unknown = listed(list(strangers), 3)
     if not own:
+        is_mixed = any(tally.is_on_gpu and not profile.programs[launch] for launch, tally in profile.launches.items())
+        advice = " If both ran, pass the profile with its *.xplane.pb, which keeps them apart." if is_mixed else ""
         raise InputError(
             f"{profile.path}: this is the profile of another program named {name}: this one has no {unknown}. "
-            "Pick the compile that ran with --module, and leave out --at."
+            f"{PICK_ANOTHER}{advice}"
         )
-    if len(own) == len(named):
+    if not strangers:
         return own, []
     return own, [
         f"some runs in the profile are of another program named {name}, which has {unknown}. They are left out."
@@ -143,104 +239,112 @@ def _own_launches(profile: Profile, name: str, names: _Names) -> tuple[dict[Laun
 
 def _untimed(profile: Profile, tallies: Collection[Tally]) -> Iterator[str]:
     """Raises `InputError` if there is no time at all."""
-    if not any(seconds for tally in tallies for seconds in tally.seconds.values()):
+    counts = [count for tally in tallies for count in tally.counts.values()]
+    if not any(count.seconds for count in counts):
         raise InputError(
             f"{profile.path}: the events of its ops have no duration. Pass the trace as the profiler wrote it."
         )
-    if untimed := sum(tally.untimed for tally in tallies):
-        events = counted(sum(tally.calls.total() for tally in tallies), "event")
+    if untimed := sum(count.untimed for count in counts):
+        events = counted(sum(count.events for count in counts), "event")
         yield f"the profile has no duration for {untimed} of {events}, so the times are too low."
 
 
+def _of_this_compile(
+    parts: Mapping[Launch, Attribution], profile: Profile, name: str, doubts: list[str]
+) -> dict[Launch, Attribution]:
+    """Without those whose CUDA graphs another compile made. Raises `InputError` if none is left."""
+    kept = {launch: part for launch, part in parts.items() if part.fitted.issuperset(part.foreign)}
+    reasons = [f"in {buffer}, {why}" for part in parts.values() for buffer, why in part.foreign.items()]
+    other = f"another compile of {name}"
+    if not kept:
+        raise InputError(f"{profile.path}: this is the profile of {other}: {reasons[0]}. {PICK_ANOTHER}")
+    if any(part.foreign for part in kept.values()):
+        doubts.append(
+            f"some runs in the profile are of {other}: {reasons[0]}. Those CUDA graphs are left out, "
+            "but only the *.xplane.pb keeps their other kernels apart."
+        )
+    elif reasons:
+        doubts.append(f"some runs in the profile are of {other}: {reasons[0]}. They are left out.")
+    return kept
+
+
 def _whole_launches(
-    launches: Mapping[Launch, Tally], certain: Collection[str], names: _Names
-) -> tuple[dict[Launch, Tally], list[str]]:
-    """Those that have each op which must run and which others have, and the ops that the rest lack."""
-    seen = {launch: {names.of(event) for event in tally.calls} for launch, tally in launches.items()}
-    wanted = [name for name in certain if any(name in each for each in seen.values())]
-    whole = {launch: tally for launch, tally in launches.items() if seen[launch].issuperset(wanted)}
-    if not whole:
-        return dict(launches), []
-    return whole, [f"%{name}" for name in wanted if not all(name in each for each in seen.values())]
+    parts: Mapping[Launch, Attribution], program: _Program, name: str, doubts: list[str]
+) -> dict[Launch, Attribution]:
+    """Those that have each op which must run and which others have."""
+    wanted = [op for op in program.executions if any(op in part.calls for part in parts.values())]
+    lacking = {
+        launch: [op for op in wanted if op not in part.calls and op not in part.obscured]
+        for launch, part in parts.items()
+    }
+    whole = {launch: part for launch, part in parts.items() if not lacking[launch]}
+    if not whole or len(whole) == len(parts):
+        return dict(parts)
+    examples = dict.fromkeys(f"%{op}" for ops in lacking.values() for op in ops)
+    doubts.append(
+        f"some runs lack {listed(list(examples), 3)}, and are left out: the profile was cut short in them, "
+        f"or they are of another program named {name}."
+    )
+    return whole
 
 
-def _timed(name: str, node: Node | None, module: Module, calls: int, seconds: float) -> Timed:
-    if node and not node.children:
-        return Timed(name, node.op, calls, seconds, node.source, node.line, node.kind)
-    line = module.instruction_line(name)
-    subject = None if line is None else module.subject(line)
-    if subject is None:
-        return Timed(name, "unknown", calls, seconds, None)
-    is_collective = subject.topology is not None or base_opcode(subject.opcode).removesuffix("-done") in COLLECTIVES
-    kind = "communication" if is_collective else "computation"
-    return Timed(name, subject.op, calls, seconds, subject.source, line, kind)
-
-
-def _expected(skeleton: Skeleton) -> dict[str, int]:
-    """The executions of each op whose count is certain."""
-    executions: Counter[str] = Counter()
-    uncertain = {node.name for node in in_branches(skeleton.roots)}
-    for each in placements(skeleton.roots):
-        if each.node.kind in ("communication", "computation"):
-            executions[each.node.name] += each.executions
-            uncertain |= set() if each.nest.exact else {each.node.name}
-    return {name: count for name, count in executions.items() if count and name not in uncertain}
-
-
-def _commonest_ratio(calls: Mapping[str, int], expected: Mapping[str, int]) -> int:
+def _commonest_ratio(calls: Counter[str], expected: Mapping[str, int]) -> int:
     ratios = Counter(calls[name] // count for name, count in expected.items() if calls[name] >= count)
     return max(ratios, key=ratios.__getitem__, default=0)
 
 
+def _about_graphs(found: Attribution, code: DeviceCode | None) -> Iterator[str]:
+    unplaced = {kernel.op for kernel, _ in found.unplaced}
+    if buffers := sorted(found.undescribed & unplaced):
+        lack = (
+            "this compile has no such command buffer, so it had other flags than the one that ran"
+            if code
+            else "the recording has no thunk files for this IR"
+        )
+        yield (
+            f"not all kernels of {listed(buffers, 3)} could be put down to ops, since {lack}. Record the run that is "
+            "profiled with `irlens run`, or profile with --xla_gpu_enable_command_buffer= in XLA_FLAGS."
+        )
+    if buffers := sorted(found.misfits.keys() & unplaced):
+        yield (
+            f"not all kernels of {listed(buffers, 3)} could be put down to ops, since its CUDA graph is not as the "
+            f"thunks describe it: {found.misfits[buffers[0]]}. "
+            "Profile with --xla_gpu_enable_command_buffer= in XLA_FLAGS."
+        )
+
+
 def _disagreements(
     profile: Profile,
-    launches: Mapping[Launch, Tally],
+    tallies: Collection[Tally],
     calls: Counter[str],
-    expected: Mapping[str, int],
-    *,
-    is_verified: bool,
+    executions: Mapping[str, int],
+    starts: int,
+    unverified: str | None,
 ) -> Iterator[str]:
     if profile.is_full:
         yield (
             "the profile was cut short at the profiler's limit on events. "
             "Profile fewer steps, or raise TF_PROFILER_TRACE_VIEWER_MAX_EVENTS."
         )
-    # An op that the backend runs with no event of its own is absent from every run, and no sign of anything.
+    expected = {name: count * starts for name, count in executions.items()}
     wrong = [name for name, count in expected.items() if calls[name] and count and calls[name] != count]
     if wrong:
-        is_uneven = len({tally.calls.total() for tally in launches.values()}) > 1
+        is_uneven = len({size for tally in tallies for size in tally.run_sizes}) > 1
         is_short = is_uneven and all(calls[name] < expected[name] for name in wrong)
+        # On a GPU the runs are not apart, and one that was cut shows as less than a run's difference.
+        is_on_gpu = any(tally.is_on_gpu for tally in tallies)
+        is_short |= is_on_gpu and all(abs(calls[name] - expected[name]) <= executions[name] for name in wrong)
         cause = "was cut short, or began in the middle of a run" if is_short else "disagrees with the skeleton's counts"
         examples = listed([f"%{name} has {counted(calls[name], 'call')}, not {expected[name]}" for name in wrong], 2)
-        yield f"the profile {cause}: {examples}{'' if is_verified else f'. Also, {_UNVERIFIED}'}."
-    elif not is_verified:
-        yield f"{_UNVERIFIED}."
-    if absent := [f"%{name}" for name in expected if not calls[name]]:
+        yield f"the profile {cause}: {examples}{f'. Also, {unverified}' if unverified else ''}."
+    elif unverified:
+        yield f"{unverified}."
+
+
+def _absences(found: Attribution, due: Sequence[str]) -> Iterator[str]:
+    if absent := [f"%{name}" for name in due if not found.calls[name] and name not in found.obscured]:
         yield f"the profile has no event of {counted(len(absent), 'op')} that must have run: {listed(absent, 3)}."
 
 
-def _loops(
-    skeleton: Skeleton, module: Module, seconds: Mapping[str, float], calls: Counter[str], starts: int
-) -> list[Timed]:
-    """A loop that has no event of its own ran as often as the skeleton says."""
-    totals: dict[str, float] = {}
-    for name, own in seconds.items():
-        for holder in (name, *module.instructions_around(name)):
-            totals[holder] = totals.get(holder, 0) + own
-    loops: dict[str, Timed] = {}
-    executions: Counter[str] = Counter()
-    for each in placements(skeleton.roots):
-        if (node := each.node).kind == "loop":
-            executions[node.name] += each.executions
-            around = module.instructions_around(node.name)
-            kernel = next((name for name in around if name in seconds), None)
-            # The outermost loop of a kernel has the kernel's time, and that of a loop inside it is unknown.
-            if kernel is None or kernel == around[0]:
-                count = calls[node.name] or executions[node.name] * starts
-                total = totals.get(kernel or node.name, 0)
-                loops[node.name] = Timed(node.name, node.op, count, total, node.source, node.line, "loop")
-    return list(loops.values())
-
-
 def _slowest_first(rows: Collection[Timed]) -> list[Timed]:
-    return sorted(rows, key=lambda each: -each.seconds)
+    return sorted(rows, key=lambda row: -row.seconds)

@@ -124,13 +124,12 @@ def with_runtime(
     # Imported here, since the plain skeleton must start at once.
     from irlens_instrument.analysis.skeleton.overlap import overlaps
     from irlens_instrument.analysis.skeleton.timing import timing
-    from irlens_instrument.dumps.profiles import read_profile
 
     module = module_of(snapshot_at(compile, at))
     if overlap and module.instruction_names() is None:
         raise InputError(f"{module.origin}: --overlap needs the HLO of a compiled program, and this is not HLO.")
-    timed = timing(read_profile(profile), result._skeleton, module, compile.name) if profile else None
-    doubts = [f"warning: {each}" for each in timed.doubts] if timed else []
+    timed = timing(profile, compile, result._skeleton, module) if profile else None
+    doubts = [f"warning: {doubt}" for doubt in timed.doubts] if timed else []
     if overlap and module.may_gain_collectives():
         doubts.append(f"warning: {not_partitioned(compile.name)}.")
     found = tuple(overlaps(result._skeleton, module)) if overlap else None

@@ -32,4 +32,5 @@ XLA = Conventions(
     logged_fusion="priority-fusion",
     fusion_verdict=imported_on_use(f"{__package__}.reasons", "fusion_verdict"),
     recover=imported_on_use(f"{__package__}.reader", "recover"),
+    device_code=imported_on_use(f"{__package__}.command_buffers", "device_code"),
 )
