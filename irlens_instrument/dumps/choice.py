@@ -32,7 +32,9 @@ def choose(
     number = recording.listings.index(chosen) + 1
     which = "one that needs the most memory" if weights[chosen] else "largest"
     if is_winner(chosen):
-        which = "config that the autotuner chose" if len(candidates) == 1 else f"{which} of those that ran"
+        which = "config that the autotuner chose" if len(candidates) == 1 else f"{which} of the autotuners' winners"
+    elif len(candidates) < len(matches):
+        which += " apart from the configs that an autotuner passed over"
     remark = (
         f"{recording.path} holds {len(matches)} compiles{'' if module is None else ' that match'}; this is the "
         f"{which}, {number} ({chosen.name}). `irlens list` shows them all, and --module picks one."

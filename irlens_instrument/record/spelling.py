@@ -52,12 +52,17 @@ def spelled(value: object, name: str = "") -> str:
     return _Spelling().value(value, is_secret_name(name))
 
 
-def concealer(arguments: Mapping[str, object]) -> Callable[[str], str]:
-    """A function that takes the credentials among these arguments out of IR, where a symbol's name may hold them."""
+def credentials_in(arguments: Mapping[str, object]) -> list[str]:
+    """The strings that could be one, at any depth, the longest first."""
     spelling = _Spelling()
     for name, value in arguments.items():
         spelling.value(value, is_secret_name(name))
-    credentials = sorted({text for text in spelling.credentials if re.search(r"(?a)\w", text)}, key=len, reverse=True)
+    return sorted({text for text in spelling.credentials if re.search(r"(?a)\w", text)}, key=len, reverse=True)
+
+
+def concealer(arguments: Mapping[str, object]) -> Callable[[str], str]:
+    """A function that takes the credentials among these arguments out of IR, where a symbol's name may hold them."""
+    credentials = credentials_in(arguments)
     replacements = [(_occurrence(text), re.sub(r"\W+", "_", digest(text).strip("<>"))) for text in credentials]
 
     def conceal(text: str) -> str:

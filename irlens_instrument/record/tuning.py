@@ -8,9 +8,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from irlens_instrument.credentials import concealed, concealed_spelling
+from irlens_instrument.credentials import concealed, concealed_spelling, digest
 from irlens_instrument.record.problems import describe
-from irlens_instrument.record.spelling import concealer, spelled
+from irlens_instrument.record.spelling import concealer, credentials_in, spelled
 from irlens_instrument.record.writer import CompileWriter
 
 _LONGEST_ERROR = 500
@@ -69,7 +69,11 @@ class Tuning:
     def _summary(self, error: BaseException | str, config: Mapping[str, Any]) -> str:
         """One line, without credentials, and without the arrays that a failed validation prints."""
         text = error if isinstance(error, str) else describe(error)
-        text = concealer({**self._arguments, **config})(text)
+        arguments = {**self._arguments, **config}
+        for credential in credentials_in(arguments):
+            text = re.sub(rf"(?<!\w){re.escape(credential)}(?!\w)", digest(credential), text)
+        # It may also quote a symbol, whose name has them in another spelling.
+        text = concealer(arguments)(text)
         lines = _ARRAY.sub("[...]", text).splitlines()
         if sum(map(len, lines)) > _LONGEST_ERROR:
             lines = [*lines[:2], *filter(_TELLING_LINE.search, lines[2:])]
