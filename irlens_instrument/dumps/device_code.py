@@ -14,8 +14,8 @@ class Placed(NamedTuple):
     owners: Mapping[Kernel, str]
     calls: Mapping[str, int]
     """Of each instruction among the owners."""
-    members: Collection[str]
-    """All the instructions in the graph."""
+    suspects: Collection[str]
+    """The instructions that the other kernels may be of."""
     problem: str | None = None
     """Why the graph is not as the compile describes it."""
     is_foreign: bool = False

@@ -41,24 +41,24 @@ def overlap_as_json(found: Sequence[Overlap]) -> dict[str, object]:
 
 def timing_as_text(timing: Timing, columns: Columns, pen: Pen) -> Iterator[str]:
     yield f"{summary(timing)}."
-    ops = [each for each in timing.ops if columns.shows(each.kind)]
+    ops = [op for op in timing.ops if columns.shows(op.kind)]
     sections = (ops, "op", _MOST_OPS), (timing.loops, "loop", _MOST_OTHERS), (timing.by_source(), "line", _MOST_OTHERS)
     for rows, noun, most in sections:
         if rows:
             yield ""
             headings = [">time", ">share", ">calls", noun, "", "source"]
-            yield from pen.table(headings, (_timed_row(each, timing.seconds) for each in rows[:most]))
+            yield from pen.table(headings, (_timed_row(row, timing.seconds) for row in rows[:most]))
         if len(rows) > most:
-            rest = duration(sum(each.seconds for each in rows[most:]))
+            rest = duration(sum(row.seconds for row in rows[most:]))
             yield f"... and {counted(len(rows) - most, f'more {noun}')}, with {rest}"
 
 
 def timing_as_json(timing: Timing, columns: Columns) -> dict[str, object]:
     def rows(found: Sequence[Timed], *keys: str) -> list[dict[str, object]]:
-        return [{key: getattr(each, key) for key in (*keys, "calls", "seconds", "source")} for each in found]
+        return [{key: getattr(row, key) for key in (*keys, "calls", "seconds", "source")} for row in found]
 
     return {
-        "profile": rows([each for each in timing.ops if columns.shows(each.kind)], "name", "op"),
+        "profile": rows([op for op in timing.ops if columns.shows(op.kind)], "name", "op"),
         "profile_loops": rows(timing.loops, "name"),
         "profile_sources": rows(timing.by_source()),
         "profile_totals": {

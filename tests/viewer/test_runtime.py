@@ -2,6 +2,7 @@
 
 import pytest
 
+from h100_profiles import unpacked
 from profiled import DEVICES, INNER, OUTER, RUNS, profiled
 from support import cli, cli_json
 
@@ -30,3 +31,15 @@ def test_a_profile_puts_calls_beside_each_op_and_leads_to_the_slowest(open_page,
     slowest = cli_json("skeleton", "dump", "--profile", "profile")["profile"][0]["name"]
     viewer.click(f"%{slowest}")
     assert f"%{slowest} = " in viewer.text("#diff .cursor")
+
+
+def test_a_gpus_profile_has_an_asynchronous_ops_time_beside_its_wrapper(open_page, tmp_path):
+    mixed = unpacked(tmp_path) / "mixed"
+    cli("view", mixed / "dump", "--profile", mixed / "profile", "-o", "page.html", "--no-open")
+    viewer = open_page(tmp_path / "page.html", tab="skeleton", tall=True)
+    rows = viewer["#skeleton .row"]
+    slices = rows.filter(has_text="loop_dynamic_slice_fusion").locator(".time").all_text_contents()
+    assert [text.split()[-1] for text in slices] == ["12×"] * 7  # noqa: RUF001
+    assert "23.1%" in rows.filter(has_text="in range(3)").locator(".time").all_text_contents()[-1]
+    assert "3.46 ms in ops, summed over 1 device and 4 runs" in viewer.text("body")
+    assert not viewer[".message.warning"].count()

@@ -128,5 +128,4 @@ def _add_graph(
             found.add(owner(placed.owners[kernel]), kernel, count)
         else:
             found.unplaced.append((kernel, count))
-    if len(placed.owners) < len(nodes):
-        found.obscured |= {owner(name) for name in placed.members if name not in placed.calls}
+    found.obscured |= {owner(name) for name in placed.suspects}

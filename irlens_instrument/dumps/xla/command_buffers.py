@@ -44,44 +44,46 @@ class _Thunks:
         placings = [_placed(thunk, nodes) for thunk in namesakes]
         fitting = [placed for placed in placings if not placed.problem] or placings
         if len(fitting) > 1:
-            members = {name for placed in fitting for name in placed.members}
+            members = {thunk.name for thunk in walk(namesakes) if thunk.name}
             return Placed({}, {}, members, "several command buffers have its name")
         return fitting[0] if fitting else None
 
 
 def _placed(buffer: Thunk, counts: Mapping[Kernel, Count]) -> Placed:
     slots, outermost = layout(buffer)
-    members = {slot.instruction for slot in slots if slot.instruction}
     nodes = _nodes(counts)
-    fits: Mapping[int, Sequence[Slot]] = {}
-    problem = None
-    if nodes:
-        fits, problem = _fitted(slots, outermost, nodes)
+    fits, problem = _fitted(slots, outermost, nodes) if nodes else ({}, None)
     if problem and not fits and _lacks_a_kernel(slots, nodes):
-        return Placed({}, {}, members, problem, is_foreign=True)
+        return Placed({}, {}, (), problem, is_foreign=True)
     by_name = defaultdict(list)
     for slot in slots:
         if slot.kernel not in (None, MEMCPY, MEMSET):
             by_name[slot.kernel].append(slot)
+    everyone = {slot.instruction for slot in slots}
     owners = {}
-    executions: dict[tuple[str, Region], int] = defaultdict(int)
+    suspects: set[str | None] = set()
+    executions: Counter[tuple[str, Region]] = Counter()
     for kernel, count in counts.items():
+        fitting = None if kernel.node is None else fits.get(kernel.node)
         # Where the numbers say nothing, a kernel that only one instruction has is still that one's.
-        candidates = fits.get(-1 if kernel.node is None else kernel.node) or by_name.get(kernel.name, [])
+        candidates = fitting or by_name.get(kernel.name, [])
         instructions = {slot.instruction for slot in candidates}
-        if len(instructions) != 1 or not (instruction := instructions.pop()):
+        instruction = next(iter(instructions)) if len(instructions) == 1 else None
+        if instruction is None:
+            suspects |= instructions or everyone
             continue
         owners[kernel] = instruction
         region = candidates[0].region
-        runs = count.events if region.is_repeated or kernel.node not in fits else count.calls
-        if kernel.node in fits:
+        if fitting:
+            # All the nodes of an instruction in one region run equally often.
+            runs = count.events if region.is_repeated else count.calls
             executions[instruction, region] = max(executions[instruction, region], runs)
         else:
-            executions[instruction, region] += runs
+            executions[instruction, region] += count.events
     calls: Counter[str] = Counter()
     for (instruction, _), runs in executions.items():
         calls[instruction] += runs
-    return Placed(owners, calls, members, problem)
+    return Placed(owners, calls, set(filter(None, suspects)), problem)
 
 
 def _nodes(counts: Mapping[Kernel, Count]) -> dict[int, Node]:

@@ -17,7 +17,7 @@ _MOST_SILENT_NODES = 100
 """For each slot. A damaged number must not make the search endless."""
 _PROLOGUE = re.compile(rf"^(?:{MEMCPY}|{MEMSET})$|compute_dot_do_o")
 """What a library launches before the kernel that does the work."""
-_EPILOGUE = re.compile(r"splitKreduce|split_k_kernel|reduce_1Block|convert_dq_to_16bits|fmha_reduce_head")
+_EPILOGUE = re.compile(r"splitKreduce|split_k_kernel|reduce_1Block|epilogue::|convert_dq_to_16bits|fmha_reduce_head")
 _FOREIGN = {"cublas": re.compile(r"cudnn|nccl|cub::|mosaic_gpu"), "cudnn": re.compile(r"nccl|cub::|mosaic_gpu")}
 
 

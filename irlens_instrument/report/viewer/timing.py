@@ -14,14 +14,16 @@ _MOST = 5
 
 def timing_entry(compile: Compile, timing: Timing, contents: Contents) -> Json:
     """Each row is a line of the final IR, with what is shown beside it."""
-    rows = [each for each in (*timing.ops, *timing.loops) if each.line is not None]
-    lines = [each for each in timing.by_source() if each.source][:_MOST]
+    # Beside a conditional, the time of choosing a branch would be taken for that of the branches.
+    ops = [op for op in timing.ops if op.op != "conditional"]
+    rows = {row.line: row for row in (*ops, *timing.loops) if row.line is not None}.values()
+    lines = [line for line in timing.by_source() if line.source][:_MOST]
     return {
         "snapshot": contents.numbers[branches.final(compile)],
         "pass": compile.passes[-1].id if compile.passes else FRONTEND,
         "summary": summary(timing),
-        "warnings": [each[0].upper() + each[1:] for each in timing.doubts],
-        "rows": [(each.line, duration(each.seconds), share(each.seconds, timing.seconds), each.calls) for each in rows],
-        "ops": [(each.name, each.line, share(each.seconds, timing.seconds)) for each in timing.ops[:_MOST]],
-        "sources": [(each.source, share(each.seconds, timing.seconds)) for each in lines],
+        "warnings": [doubt[0].upper() + doubt[1:] for doubt in timing.doubts],
+        "rows": [(row.line, duration(row.seconds), share(row.seconds, timing.seconds), row.calls) for row in rows],
+        "ops": [(op.name, op.line, share(op.seconds, timing.seconds)) for op in timing.ops[:_MOST]],
+        "sources": [(line.source, share(line.seconds, timing.seconds)) for line in lines],
     }

@@ -1,0 +1,32 @@
+"""Real profiles from an H100, each with the final HLO and the thunk files of its compile.
+
+`gpt`, `mixed` and `scan` ran on jax 0.11.2. A `no_graphs_profile` is of the same executable without command buffers, so
+that each event names its op. `nested` was only compiled, by four versions, with loops allowed in command buffers.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+from support import DATA
+
+
+def unpacked(directory):
+    for path in (DATA / "h100_profiles").glob("*.tar.xz"):
+        with tarfile.open(path) as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(directory)
+    return directory
+
+
+def events_of(profile):
+    return json.loads((profile / "vm.trace.json").read_text())["traceEvents"]
+
+
+def is_kernel(event):
+    return "hlo_op" in event.get("args", {})
+
+
+def saved(events, name="edited.json"):
+    Path(name).write_text(json.dumps({"traceEvents": events}))
+    return name
