@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy
 
-from irlens_xla import internals
+from irlens_instrument.record import trials
+from irlens_xla import internals, settings
 from irlens_xla.devices import devices_for
 
+_ROUNDING_STEPS = 4
 _UNKNOWN_TARGET = re.compile(r"No (?:FFI handler registered|registered implementation)|Custom call target .* not found")
 
 
@@ -43,6 +45,18 @@ def difference(actual: Any, expected: Any, rtol: float, atol: float) -> str | No
     return f"{list(at) if at else ''} is {actual[at]!s}, and should be {expected[at]!s} ({count})"
 
 
+def _rounding_error(expected: Any) -> float:
+    """What summing in another order explains, for which no flag exists: a few steps of the largest element."""
+    if not jax.dtypes.issubdtype(expected.dtype, numpy.inexact):
+        return 0
+    sizes = numpy.abs(expected).astype(float)
+    return (
+        _ROUNDING_STEPS
+        * float(jax.dtypes.finfo(expected.dtype).eps)
+        * float(sizes[numpy.isfinite(sizes)].max(initial=0))
+    )
+
+
 def compile_and_compare() -> int:
     # The process that started this one wrote the file, into a directory of its own.
     check: Check = pickle.loads(Path(sys.argv[1]).read_bytes())
@@ -50,11 +64,16 @@ def compile_and_compare() -> int:
     options = internals.parse_options(check.options)
     devices = devices_for(check.facts, options.num_replicas * options.num_partitions, None)
     module = internals.parse_module(check.module)
+    if trials.is_set(settings.PRECISION):
+        internals.raise_precision(module)
     internals.load_libraries()
     executable = internals.compile_module(module, options, devices)
     results = internals.execute(executable, module, check.inputs, devices)
     for (name, expected), actual in zip(check.expected.items(), results, strict=True):
-        if expected.dtype != jax.dtypes.float0 and (found := difference(actual, expected, check.rtol, check.atol)):
+        if expected.dtype == jax.dtypes.float0:
+            continue
+        atol = max(check.atol, _rounding_error(expected)) if trials.is_set(settings.ROUNDING) else check.atol
+        if found := difference(actual, expected, check.rtol, atol):
             print(f"{name}{found}")
             return 1
     return 0

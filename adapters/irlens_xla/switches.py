@@ -9,7 +9,7 @@ from typing import Any
 from irlens_instrument.phrases import command
 from irlens_instrument.record.trials import EVERY_RUN, Switches
 from irlens_instrument.record.writer import CompileWriter
-from irlens_xla import internals
+from irlens_xla import internals, settings
 from irlens_xla.dump_options import with_overrides
 from irlens_xla.user_flags import UserFlags
 
@@ -24,13 +24,22 @@ _SWITCHES = Switches(
     # Copy insertion dumps three steps of its own, which are no passes.
     never=r"copy-insertion|adding_.*copies.*|removing_.*copies|.*(?:spmd|shardy|sharding).*",
     by_run=internals.DISABLES_SINGLE_RUNS,
+    settings=settings.SETTINGS,
+    fusing=r".*fusion.*",
+    exact_rounding=settings.EXACT_ROUNDING,
 )
 
 
 def switched(options: Any, writer: CompileWriter) -> Any:
-    """The compile options without the passes that are off."""
+    """The compile options with the settings that are tried, and without the passes that are off."""
     trial = writer.offer(_SWITCHES)
-    if not (trial and trial.passes):
+    if trial is None:
+        return options
+    for name in trial.settings:
+        # The program may set XLA_FLAGS itself.
+        options = with_overrides(options, dict(options.env_option_overrides) | settings.FLAGS.get(name, {}))
+        trial.applied(settings.workaround(name))
+    if not trial.passes:
         return options
     users = list(filter(None, (UserFlags(options).get(_FLAG) or "").split(",")))
     value = ",".join([*users, *(entry for name, runs in trial.passes.items() for entry in _entries(name, runs))])

@@ -138,7 +138,8 @@ def _described(run: Run) -> str:
     off = ", ".join(run.off) if len(run.off) <= 3 else f"{len(run.off)} candidates"
     off = f"some runs of {off}" if run.is_partial else off
     verdict = f"cannot be tested, since {run.reason}" if run.verdict == "untestable" else run.verdict
-    return f"run {run.number}, {f'without {off}' if off else 'with nothing off'}: {verdict} ({run.seconds:.1f} s)"
+    change = f"{run.preposition} {off}" if off else "with nothing off"
+    return f"run {run.number}, {change}: {verdict} ({run.seconds:.1f} s)"
 
 
 def _print_progress(text: str) -> None:

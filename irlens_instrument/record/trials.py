@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from irlens_instrument.record.header import Header
 
 PLAN = "_IRLENS_TRIAL"
-"""JSON: `{caches: directory, passes: {name: RUNS}, options: {name: RUNS}}`.
+"""JSON: `{caches: directory, passes: {name: RUNS}, options: {name: RUNS}, settings: {name: RUNS}}`.
 
 `RUNS` maps a compile's key, or `OTHER_COMPILES`, to the `[start, stop]` of the runs that are off in it.
 """
@@ -25,6 +25,21 @@ EVERY_RUN = range(sys.maxsize)
 _NOTHING = "(?!)"
 _lock = threading.Lock()
 _compiles: Counter[str] = Counter()
+
+
+class Setting(NamedTuple):
+    """Something to try that belongs to no pass."""
+
+    title: str
+    """It follows "with": `autotuning off`."""
+    meaning: str = ""
+    """A sentence on how its absence can change a result."""
+    variables: Mapping[str, str] = {}
+    """They are set for the command."""
+    additions: Mapping[str, str] = {}
+    """Words that are added to variables."""
+    ops: Sequence[str] = ()
+    """The ops that it bears on, whose source lines are then shown."""
 
 
 class Switches(NamedTuple):
@@ -40,6 +55,12 @@ class Switches(NamedTuple):
     """For a regex, the options that each switch off something in those passes, with the values that do."""
     by_run: bool = True
     """False if the runs of a pass can only be skipped all together."""
+    settings: Mapping[str, Setting] = {}
+    """By name. They are tried when no pass cures the failure."""
+    fusing: str = _NOTHING
+    """The passes that only group ops into kernels."""
+    exact_rounding: Mapping[str, Setting] = {}
+    """A setting under which a kernel rounds as its ops do by themselves. It is tried when such a pass is to blame."""
 
 
 class Trial:
@@ -58,6 +79,9 @@ class Trial:
         offered = {name: value for options in switches.options.values() for name, value in options.items()}
         self.options = {name: offered[name] for name in _switched_off("options", key) if name in offered}
         """The options to set."""
+        known = {**switches.settings, **switches.exact_rounding}
+        self.settings = [name for name in known if is_set(name)]
+        """The names of the settings that are in force. Their variables are already set."""
 
     def skips(self, name: str) -> bool:
         """Whether the next run of a pass is off. Ask once for each run."""
@@ -70,13 +94,19 @@ class Trial:
     def applied(self, workaround: str) -> None:
         """Confirm that something was switched off, with a sentence on how the user can do the same."""
         if not self._workarounds:
-            self._header.notes.append("`irlens bisect` switched passes off in this compile.")
+            self._header.notes.append(
+                f"`irlens bisect` {'changed a setting' if self.settings else 'switched passes off'} in this compile."
+            )
         if workaround not in self._workarounds:
             self._workarounds.append(workaround)
 
 
 def is_running() -> bool:
     return PLAN in os.environ
+
+
+def is_set(setting: str) -> bool:
+    return is_running() and setting in _plan()["settings"]
 
 
 def cache_directory() -> Path | None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,16 +14,19 @@ from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.api.results.diff import DiffResult, around_pass, diff
 from irlens_instrument.api.results.result import Result
-from irlens_instrument.dumps.model import Pass
+from irlens_instrument.dumps.model import Compile, Pass
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import command, counted, listed
+from irlens_instrument.record.trials import Setting
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.terminal import Pen
 from irlens_instrument.rerun.bisect.bisection import Bisection, Blamed, Cure, Outcome
 from irlens_instrument.rerun.bisect.runs import Run
 
 _DIFF_LINES = 60
+_WIDTH = 120
 _UNPROVEN = (
     "A pass whose absence cures the failure is not proven guilty. It may only prepare the IR for the one that is, "
     "or round in a way that it is allowed to."
@@ -31,12 +35,13 @@ _UNPROVEN = (
 
 @dataclass(frozen=True)
 class Culprit:
-    """A pass without which the command succeeds."""
+    """A pass without which the command succeeds, or a setting with which it does."""
 
-    index: int
-    id: str
+    index: int | None
+    """Like `id` and `diff`, it is None for a setting."""
+    id: str | None
     pass_name: str
-    """Of the top-level pass."""
+    """Of the top-level pass, or a setting's title."""
     nested: str | None
     compile: str
     path: Path
@@ -50,9 +55,12 @@ class Culprit:
     sources: tuple[str, ...]
     """The user's lines behind what it changed."""
     workaround: str
-    diff: DiffResult
+    diff: DiffResult | None
     cured: Path
     """The recording of the run that succeeded."""
+    only_rounds: bool = False
+    """Whether it is a fusion, and the command also succeeds with it once it cannot round differently."""
+    explanation: str = ""
 
     @property
     def name(self) -> str:
@@ -70,6 +78,7 @@ class BisectResult(Result):
     """What was switched off alone, and cured nothing. Like the next, it is empty if the search stopped at a cure."""
     untestable: tuple[str, ...]
     never_skipped: tuple[str, ...]
+    settings_tried: tuple[str, ...]
     _is_exhaustive: bool
     _contradiction: Run | None
 
@@ -88,7 +97,7 @@ class BisectResult(Result):
             yield ""
             yield from self._culprit_lines(culprit, pen)
         yield ""
-        if self.culprits:
+        if any(culprit.diff and not culprit.only_rounds for culprit in self.culprits):
             yield _UNPROVEN + ("" if self._is_exhaustive else " --all looks for the others that cure it too.")
         if self.outcome == "no-pass" or self._is_exhaustive:
             yield from map(pen, self._searched())
@@ -100,25 +109,37 @@ class BisectResult(Result):
             what = "succeeded" if first.verdict == "good" else f"could not be tested, since {first.reason}"
             return f"the first run {what}, so there is no failure to bisect."
         if run := self._contradiction:
-            what = f"Without {listed(run.off, 3)} it succeeded" if run.off else "With nothing off it failed"
+            what = (
+                f"{run.preposition.capitalize()} {listed(run.off, 3)} it succeeded"
+                if run.off
+                else "With nothing off it failed"
+            )
             if run.off and run.verdict == "good":
                 return "it failed, and later succeeded although the compiler skipped nothing."
             return f"the runs do not repeat. {what} before, but in run {run.number} {run.reason}."
         if self.outcome == "no-pass":
             return "nothing that can be switched off cures the failure."
+        if self.culprits[0].diff is None:
+            settings = ", and also with ".join(culprit.name for culprit in self.culprits)
+            return f"no pass cures the failure, but it goes away with {settings}."
         cures = {each.cured: " and ".join(sorted({_title(each), *each.together_with})) for each in self.culprits}
-        return f"the failure goes away without {', and also without '.join(cures.values())}."
+        rounding = ", which only rounds differently" if all(culprit.only_rounds for culprit in self.culprits) else ""
+        return f"the failure goes away without {', and also without '.join(cures.values())}{rounding}."
 
     def _culprit_lines(self, culprit: Culprit, pen: Pen) -> Iterator[str]:
-        yield pen(f"{culprit.id} {pass_path(culprit.pass_name, culprit.nested)}, in {culprit.compile}", "bold yellow")
+        title = f"{culprit.id} {pass_path(culprit.pass_name, culprit.nested)}, in {culprit.compile}"
+        yield pen(title if culprit.diff else f"With {culprit.name}", "bold yellow")
+        yield from map(pen, textwrap.wrap(culprit.explanation, _WIDTH, initial_indent="  ", subsequent_indent="  "))
         rows = {
             "or": culprit.other_runs and f"its run at {listed(culprit.other_runs)}, which cannot be told from this one",
             "compile": str(culprit.path),
-            "source": listed(culprit.sources, 6) or "unknown",
+            "source": listed(culprit.sources, 6) or ("unknown" if culprit.diff else ""),
             "workaround": culprit.workaround,
             "both runs": command("irlens", "compare", self.path, culprit.cured),
         }
         yield from (pen(f"  {label:<10}  {text}") for label, text in rows.items() if text)
+        if culprit.diff is None or culprit.id is None:
+            return
         yield ""
         shown = [line for piece in culprit.diff.text_lines(pen) for line in piece.split("\n")]
         yield from shown[:_DIFF_LINES]
@@ -129,6 +150,7 @@ class BisectResult(Result):
     def _searched(self) -> Iterator[str]:
         groups = {
             "No cure without": self.tried,
+            "No cure with": self.settings_tried,
             "Could not be tested without": self.untestable,
             "Never skipped, since the code would be wrong in silence": self.never_skipped,
         }
@@ -149,12 +171,17 @@ class BisectResult(Result):
             "tried": self.tried,
             "untestable": self.untestable,
             "never_skipped": self.never_skipped,
+            "settings_tried": self.settings_tried,
         }
 
 
 def bisect_result(found: Bisection, *, is_exhaustive: bool) -> BisectResult:
-    culprits = tuple(_culprit(part, cure) for cure in found.cures for part in cure.parts)
     compiles, gaps, eager = found.evidence
+    culprits = tuple(
+        _setting(part.switch.name, part.switch.setting, cure, compiles) if part.switch.setting else _culprit(part, cure)
+        for cure in found.cures
+        for part in cure.parts
+    )
     return BisectResult(
         found.outcome,
         culprits,
@@ -163,6 +190,7 @@ def bisect_result(found: Bisection, *, is_exhaustive: bool) -> BisectResult:
         tuple(found.tried),
         tuple(found.untestable),
         tuple(found.never_skipped),
+        tuple(found.settings_tried),
         is_exhaustive,
         found.contradiction,
         scope=Scope(tuple(compile.name for compile in compiles), missing=tuple(gaps), eager=tuple(eager)),
@@ -191,7 +219,48 @@ def _culprit(part: Blamed, cure: Cure) -> Culprit:
         workaround=" And ".join(cure.workarounds),
         diff=replace(change, scope=Scope((compile.name,))) if step.after is None else change,
         cured=cure.recording,
+        only_rounds=cure.rounding is not None,
+        explanation=_about_rounding(part, cure),
     )
+
+
+def _about_rounding(part: Blamed, cure: Cure) -> str:
+    exact = next((switch.setting for switch in part.switch.exact_rounding), None)
+    if exact is None:
+        return ""
+    if cure.rounding is None:
+        return f"It fuses ops. Rounding may be all that changes, but the failure stays with {exact.title}."
+    return (
+        f"This fusion only rounds differently, as it is allowed to. {exact.meaning} The failure also goes away with "
+        f"the fusion on and {exact.title}. So the tolerance is probably too tight."
+    )
+
+
+def _setting(name: str, setting: Setting, cure: Cure, compiles: Sequence[Compile]) -> Culprit:
+    sources = {compile: _sources_of(setting.ops, compile) for compile in compiles}
+    compile = max(compiles, key=lambda compile: len(sources[compile]))
+    return Culprit(
+        index=None,
+        id=None,
+        pass_name=setting.title,
+        nested=None,
+        compile=compile.name,
+        path=compile.path,
+        option=name,
+        other_runs=(),
+        together_with=(),
+        sources=tuple(dict.fromkeys(source for own in sources.values() for source in own)),
+        workaround=" And ".join(cure.workarounds),
+        diff=None,
+        cured=cure.recording,
+        explanation=setting.meaning,
+    )
+
+
+def _sources_of(ops: Sequence[str], compile: Compile) -> list[str]:
+    with suppress(InputError):
+        return [site.source for op in ops for site in module_of(compile.start).find(Query(op=op)) if site.source]
+    return []
 
 
 def _sources(step: Pass) -> tuple[str, ...]:
@@ -212,4 +281,5 @@ def _title(culprit: Culprit) -> str:
 
 def _culprit_json(culprit: Culprit) -> dict[str, object]:
     fields = {"pass" if key == "pass_name" else key: value for key, value in vars(culprit).items()}
-    return fields | {"path": str(culprit.path), "cured": str(culprit.cured), "diff": culprit.diff.to_json()}
+    change = culprit.diff.to_json() if culprit.diff else None
+    return fields | {"path": str(culprit.path), "cured": str(culprit.cured), "diff": change}

@@ -35,6 +35,8 @@ class Cure(NamedTuple):
     """Several if it takes them all."""
     workarounds: Sequence[str]
     recording: Path
+    rounding: Run | None = None
+    """For a fusion: the run that succeeded with it, once it could not round differently."""
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Bisection:
     tried: Sequence[str] = ()
     untestable: Sequence[str] = ()
     never_skipped: Sequence[str] = ()
+    settings_tried: Sequence[str] = ()
 
 
 class _Flaky(Exception):
@@ -122,7 +125,7 @@ def _require_full_sight(result: Bisection, runs: Runs, command: Command) -> None
 
 
 def _search(result: Bisection, runs: Runs, folder: Path, *, find_all: bool) -> None:
-    switches, result.never_skipped = candidates(result.evidence.compiles)
+    switches, result.never_skipped, settings = candidates(result.evidence.compiles)
     search, remaining = Search(lambda group: runs.unkept(group).verdict), switches
     while (find_all or not result.cures) and (cure := search.cure(remaining)):
         remaining = [switch for switch in remaining if all(switch.name != part.name for part in cure)]
@@ -133,11 +136,36 @@ def _search(result: Bisection, runs: Runs, folder: Path, *, find_all: bool) -> N
             continue
         parts = [Blamed(part, _sites_to_blame(part, search) if len(cure) == 1 else part.sites) for part in cure]
         recording = _new_folder(folder, "cured")
-        result.cures.append(Cure(parts, _confirmed(cure, runs, recording).workarounds, recording))
+        workarounds = _confirmed(cure, runs, recording).workarounds
+        result.cures.append(Cure(parts, workarounds, recording, _cured_by_rounding(cure, runs)))
     if find_all or not result.cures:
         untestable = search.untestable(remaining)
         result.untestable = list(dict.fromkeys(each.title for each in untestable))
         result.tried = list(dict.fromkeys(each.title for each in remaining if each not in untestable))
+    # A pass that was not recorded might have cured it.
+    if not result.cures and not result.evidence.gaps:
+        _try_settings(result, settings, runs, folder, find_all=find_all)
+
+
+def _try_settings(result: Bisection, settings: Group, runs: Runs, folder: Path, *, find_all: bool) -> None:
+    for setting in settings:
+        verdict = runs.unkept([setting]).verdict
+        if verdict == "good":
+            recording = _new_folder(folder, "cured")
+            result.cures.append(
+                Cure([Blamed(setting, ())], _confirmed([setting], runs, recording).workarounds, recording)
+            )
+            if not find_all:
+                return
+        elif verdict == "bad":
+            result.settings_tried = [*result.settings_tried, setting.title]
+
+
+def _cured_by_rounding(cure: Group, runs: Runs) -> Run | None:
+    if not all(switch.exact_rounding for switch in cure):
+        return None
+    run = runs.unkept(cure[0].exact_rounding)
+    return run if run.verdict == "good" and run.workarounds else None
 
 
 def _sites_to_blame(switch: Switch, search: Search) -> list[Site]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from irlens_instrument.dumps.model import Compile, Pass
-from irlens_instrument.record.trials import EVERY_RUN, OTHER_COMPILES, Switches
+from irlens_instrument.record.trials import EVERY_RUN, OTHER_COMPILES, Setting, Switches
 
-Kind = Literal["passes", "options"]
+Kind = Literal["passes", "options", "settings"]
 Tier = Literal["suspect", "ordinary", "required"]
 
 
@@ -29,7 +30,7 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True)
 class Switch:
-    """A pass to skip, or an option to set."""
+    """A pass to skip, an option of a pass to set, or a setting that belongs to no pass."""
 
     kind: Kind
     name: str
@@ -38,9 +39,14 @@ class Switch:
     sites: tuple[Site, ...] = field(default=(), compare=False)
     tier: Tier = field(default="ordinary", compare=False)
     by_run: bool = field(default=False, compare=False)
+    setting: Setting | None = field(default=None, compare=False)
+    exact_rounding: tuple[Switch, ...] = field(default=(), compare=False)
+    """For a pass that only fuses, what rules out its other rounding."""
 
     @property
     def title(self) -> str:
+        if self.setting:
+            return self.setting.title
         return self.sites[0].step.name if self.kind == "passes" else f"what {self.name} switches off"
 
     @property
@@ -76,30 +82,50 @@ class Candidates(NamedTuple):
     switches: Sequence[Switch]
     never_skipped: Sequence[str]
     """The names of the passes that changed the IR, and without which the code would be wrong in silence."""
+    settings: Sequence[Switch]
 
 
 def candidates(compiles: Sequence[Compile]) -> Candidates:
     found: dict[Switch, Switch] = {}
     never: dict[str, None] = {}
+    settings: dict[Switch, None] = {}
     for compile in compiles:
         if compile.trial is None:
             continue
         offer = Switches(**compile.trial["switches"])
+        settings |= dict.fromkeys(_settings(offer.settings))
         for site in _sites(compile, compile.trial["key"]):
             if re.fullmatch(offer.never, site.step.qualified_name):
                 never[site.step.name] = None
             for switch in _switches(site, offer):
                 known = found.get(switch, switch)
                 found[switch] = replace(known, sites=(*known.sites, site))
-    return Candidates(list(found.values()), list(never))
+    return Candidates(list(found.values()), list(never), list(settings))
 
 
 def plan(switches: Sequence[Switch], caches: str) -> str:
     """What `record/trials.py` reads."""
-    off: dict[str, dict[str, Mapping[str, list[int]]]] = {"passes": {}, "options": {}}
+    off: dict[str, dict[str, Mapping[str, list[int]]]] = {"passes": {}, "options": {}, "settings": {}}
     for switch in switches:
         off[switch.kind][switch.name] = {key: [runs.start, runs.stop] for key, runs in switch.off}
     return json.dumps({"caches": caches, **off})
+
+
+def variables(switches: Sequence[Switch], inherited: Mapping[str, str]) -> dict[str, str]:
+    """The command's environment."""
+    environment = dict(inherited)
+    for setting in filter(None, (switch.setting for switch in switches)):
+        environment |= setting.variables
+        for name, words in setting.additions.items():
+            # Such a variable may also name a file of flags.
+            if not os.path.isfile(given := environment.get(name, "")):
+                environment[name] = f"{given} {words}".strip()
+    return environment
+
+
+def _settings(offered: Mapping[str, Setting]) -> tuple[Switch, ...]:
+    """A manifest holds each as a list."""
+    return tuple(Switch("settings", name, setting=Setting(*fields)) for name, fields in offered.items())
 
 
 def _sites(compile: Compile, key: str) -> Iterator[Site]:
@@ -136,4 +162,5 @@ def _switches(site: Site, offer: Switches) -> Iterator[Switch]:
         tier = "required"
     elif re.fullmatch(offer.suspects, name):
         tier = "suspect"
-    yield Switch("passes", name, tier=tier, by_run=offer.by_run)
+    exact_rounding = _settings(offer.exact_rounding) if re.fullmatch(offer.fusing, name) else ()
+    yield Switch("passes", name, tier=tier, by_run=offer.by_run, exact_rounding=exact_rounding)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.record import trials
-from irlens_instrument.rerun.bisect.candidates import plan
+from irlens_instrument.rerun.bisect.candidates import plan, variables
 from irlens_instrument.rerun.bisect.evidence import Evidence, evidence_in
 from irlens_instrument.rerun.bisect.search import Group, Verdict
 from irlens_instrument.rerun.children import Ending, last_line, run_child, scratch_directory, unrecorded_environment
@@ -36,6 +36,12 @@ class Run:
     workarounds: tuple[str, ...]
     is_partial: bool
     """Whether only some runs of the pass were off."""
+    is_of_settings: bool = False
+    """Whether `off` are settings that were in force, and no passes."""
+
+    @property
+    def preposition(self) -> str:
+        return "with" if self.is_of_settings else "without"
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ class Runs:
         number, self.has_passes_off = len(self.done) + 1, bool(off)
         log, began = self._logs / f"run_{number:02}.log", time.monotonic()
         with scratch_directory() as caches:
-            variables = unrecorded_environment() | {
+            environment = variables(off, unrecorded_environment()) | {
                 "IRLENS_DUMP": os.path.abspath(recording),
                 "IRLENS_LEVEL": level,
                 # A rank that is left at level `final` may compile what no other does.
@@ -80,7 +86,7 @@ class Runs:
                 "IRLENS_ONLY": self._command.only or "",
                 trials.PLAN: plan(off, str(caches)),
             }
-            ending = run_child(self._command.words, variables, log, self._limit)
+            ending = run_child(self._command.words, environment, log, self._limit)
         seconds = time.monotonic() - began
         evidence = evidence_in(recording)
         compiles = evidence.compiles
@@ -98,7 +104,9 @@ class Runs:
         verdict, reason = self._judged(ending, failures, is_applied=bool(workarounds) or not off)
         titles = tuple(each.title for each in off)
         is_partial = any(each.is_partial for each in off)
-        self.done.append(Run(number, titles, verdict, reason, seconds, log, last_line(log), workarounds, is_partial))
+        is_of_settings = any(switch.setting for switch in off)
+        outcome = verdict, reason, seconds, log, last_line(log)
+        self.done.append(Run(number, titles, *outcome, workarounds, is_partial, is_of_settings))
         self._progress(self.done[-1])
         return self.done[-1], evidence
 
