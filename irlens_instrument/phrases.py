@@ -21,6 +21,12 @@ def listed(items: Sequence[object], most: int = 12) -> str:
     return ", ".join(map(str, items[:most])) + more
 
 
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+
+
 def printable(text: str) -> str:
     """Text from a dump with its control characters spelled out, so that it cannot drive the terminal."""
     if text.isascii() and len(text.encode().translate(None, _ASCII_CONTROLS)) == len(text):

@@ -12,6 +12,8 @@ import jaxlib
 from irlens_instrument.record.header import Header
 from irlens_instrument.record.writer import environment
 
+GPU_PLATFORMS = ("gpu", "cuda", "rocm")
+
 _VARIABLES = (
     "XLA_FLAGS",
     "LIBTPU_INIT_ARGS",
@@ -32,9 +34,16 @@ def describe_backend(header: Header, backend: Any, devices: Any) -> None:
     header.environment = environment(*_VARIABLES)
     header.versions = {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
     if backend is not None and backend.platform != "cpu":
-        header.versions |= _plugins() | {"platform": " ".join(backend.platform_version.split())}
+        header.versions |= _plugins()
+        # A GPU that is only described has its name in that place.
+        if not (devices and is_gpu(backend) and devices[0].device_kind in backend.platform_version):
+            header.versions["platform"] = " ".join(backend.platform_version.split())
     if backend is not None and devices:
         header.target = f"{backend.platform}: {len(devices)} x {devices[0].device_kind}"
+
+
+def is_gpu(backend: Any) -> bool:
+    return backend is not None and backend.platform in GPU_PLATFORMS
 
 
 @cache

@@ -9,8 +9,12 @@ from typing import Any
 
 import jax
 
+from irlens_instrument.dumps.xla.autotuning import DESCRIPTION
 from irlens_instrument.errors import InputError, describe
 from irlens_instrument.phrases import counted
+from irlens_xla.backend import GPU_PLATFORMS
+
+DESCRIPTION_FLAG = "xla_gpu_target_config_filename"
 
 _MOST = 1 << 14
 
@@ -25,7 +29,7 @@ def devices_for(facts: Mapping[str, Any], count: int, gpu_description: str | Non
         jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_num_cpu_devices", max(count, facts["local_devices"]))
         return list(jax.devices()[:count])
-    is_gpu = platform in ("gpu", "cuda", "rocm")
+    is_gpu = platform in GPU_PLATFORMS
     # A process that is training may hold the GPU, and a compile needs little of its memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     # That check fails where there is no driver, and the plugin is then not loaded at all.
@@ -40,6 +44,11 @@ def devices_for(facts: Mapping[str, Any], count: int, gpu_description: str | Non
     if not is_gpu or (gpu_description and 'platform_name: "CUDA"' not in gpu_description):
         raise InputError(f"{lack}. Replay it on such a machine.")
     return _described_gpus(count, gpu_description, lack)
+
+
+def is_described(device: Any) -> bool:
+    """Whether it is a GPU that is not there."""
+    return device.platform in GPU_PLATFORMS and device not in _present("gpu")
 
 
 def _gpu_plugins() -> list[str]:
@@ -63,7 +72,10 @@ def _described_gpus(count: int, description: str | None, lack: str) -> list[Any]
             f"pip install 'jax[cuda12]=={jax.__version__}'."
         )
     if description is None:
-        raise InputError(f"{lack}. The dump lacks XLA's description of the GPU, so replay it on such a machine.")
+        raise InputError(
+            f"{lack}. The dump lacks XLA's description of the GPU. Replay it on such a machine, or give the "
+            f"{DESCRIPTION} of another recording with --flag {DESCRIPTION_FLAG}=FILE."
+        )
     try:
         topology = topologies.get_topology_desc("", "cuda", topology=f"1x1x{count}", target_config=description)
     except (RuntimeError, NotImplementedError) as error:

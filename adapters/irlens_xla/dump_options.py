@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from irlens_instrument.dumps.passes import Level
-from irlens_xla import internals
+from irlens_xla import autotuning, internals
 from irlens_xla.user_flags import UserFlags
 
 PASS_REGEX: Mapping[Level, str] = {"all": ".+", "timed": ".*", "changed": ".*", "final": ""}
@@ -20,11 +20,13 @@ _WITHHOLDING = {
     "xla_dump_max_hlo_modules": -1,
     "xla_dump_hlo_unoptimized_snapshots": False,
 }
-# These only undo the defaults of some releases, so a later one that lacks them still dumps every pass.
-_DISPENSABLE = ("xla_dump_compact_gte", "xla_dump_emitter_re")
+# A release that lacks one of these still dumps every pass.
+_DISPENSABLE = ("xla_dump_compact_gte", "xla_dump_emitter_re", *autotuning.OPTIONS)
 
 
-def dumping(options: Any, directory: str, pass_regex: str, *, constants: bool, snapshots: bool) -> Any:
+def dumping(
+    options: Any, directory: str, pass_regex: str, more: Mapping[str, Any], *, constants: bool, snapshots: bool
+) -> Any:
     """A copy of `options`. An option that this jaxlib does not know would fail the compile.
 
     `snapshots` is whether the executable may write the user's `xla_dump_hlo_snapshots` when it runs.
@@ -36,6 +38,7 @@ def dumping(options: Any, directory: str, pass_regex: str, *, constants: bool, s
         "xla_dump_hlo_pass_re": pass_regex,
         "xla_dump_hlo_module_re": ".*",
         "xla_dump_hlo_pipeline_re": ".*",
+        **more,
         **{name: value for name, value in _WITHHOLDING.items() if flags.get(name) not in (None, value)},
     }
     if flags.get("xla_dump_hlo_snapshots") and not snapshots:

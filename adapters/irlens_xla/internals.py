@@ -24,6 +24,9 @@ CACHE_MISS = (None, None)
 DUMPS_CODE_ON_REQUEST = jaxlib.version.__version_info__ >= (0, 11, 1)
 HIDES_TUPLE_ELEMENTS = jaxlib.version.__version_info__ >= (0, 11)
 DISABLES_SINGLE_RUNS = jaxlib.version.__version_info__ >= (0, 12, 1)
+HAS_RENAMED_AUTOTUNE_FLAGS = jaxlib.version.__version_info__ >= (0, 12)
+NEEDS_GPU_TO_CHOOSE = jaxlib.version.__version_info__ < (0, 9)
+"""With no GPU, later releases give an op that has no autotuning result a default config."""
 HAS_USABLE_PROFILER = jaxlib.version.__version_info__ >= (0, 8)
 """In older releases the profiler prints errors about TensorFlow, and in the oldest it cannot return its data."""
 JAX_DIRECTORY = os.path.join(os.path.dirname(jax.__file__), "")
@@ -103,6 +106,21 @@ def with_frontend_attribute(module: Any, key: str, value: str) -> Any:
         return copied(module, {"mhlo.frontend_attributes": ir.DictAttr.get(entries)})
 
 
+def raise_precision(module: Any) -> None:
+    """Give a StableHLO module the precision that it would have had under `jax_default_matmul_precision=highest`."""
+    from jaxlib.mlir import ir
+
+    def edit(op: Any) -> Any:
+        if op.name in ("stablehlo.dot_general", "stablehlo.convolution") and "algorithm" not in op.attributes:
+            given = str(op.attributes["precision_config"]) if "precision_config" in op.attributes else ""
+            if "HIGH" not in given:
+                op.attributes["precision_config"] = highest
+        return ir.WalkResult.ADVANCE
+
+    highest = ir.Attribute.parse("[#stablehlo<precision HIGHEST>, #stablehlo<precision HIGHEST>]", module.context)
+    module.operation.walk(edit)
+
+
 def dense_attribute() -> Any:
     """The class of a constant's value."""
     from jaxlib.mlir import ir
@@ -165,6 +183,11 @@ def compile_module(module: Any, options: Any, devices: Sequence[Any]) -> Any:
         options=options,
         host_callbacks=[],
     )
+
+
+def gpu_description(devices: Sequence[Any]) -> str:
+    """What XLA dumps as `gpu_target_config.pbtxt`, but only once the passes have ended."""
+    return str(find("jax._src.lib:xla_client.get_topology_for_devices")(list(devices)).target_config)
 
 
 def compile_nothing(flags: Mapping[str, Any], device: Any) -> None:

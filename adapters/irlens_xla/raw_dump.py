@@ -15,11 +15,13 @@ from irlens_instrument.dumps.passes import Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_fresh
 from irlens_instrument.dumps.xla import log as xla_log
+from irlens_instrument.dumps.xla.autotuning import CHOICES, TIMES
 from irlens_instrument.dumps.xla.recorded import read_recorded
 from irlens_instrument.phrases import counted
 from irlens_instrument.record.problems import describe, warn
 from irlens_instrument.record.stderr import DumpGuard
 from irlens_xla import caches, dump_options, internals, links, names
+from irlens_xla.autotuning import AutotunerFiles, without_empty_choices
 from irlens_xla.messages import Messages
 from irlens_xla.withholding import withhold_constants
 from irlens_xla.writer import XlaWriter
@@ -31,12 +33,19 @@ if TYPE_CHECKING:
 
 
 class RawDump:
-    def __init__(self, writer: XlaWriter, user: UserDump | None, compiled_name: str, harmless: str) -> None:
+    def __init__(
+        self,
+        writer: XlaWriter,
+        user: UserDump | None,
+        compiled_name: str,
+        harmless: str,
+        autotuner: AutotunerFiles | None,
+    ) -> None:
         """`user` is the user's own dump, which is served from this one. `compiled_name` may be a stand-in.
 
-        `harmless` is as `harmless_files` gives it.
+        `harmless` is as `harmless_files` gives it. `autotuner` is for a compile for a GPU.
         """
-        self._harmless = harmless
+        self._harmless, self._autotuner = harmless, autotuner
         self._writer, self._user, self._compiled_name = writer, user, compiled_name
         self._directory = writer.directory / layout.RAW
         is_utf_8 = not any("\ud800" <= each <= "\udfff" for each in str(self._directory))
@@ -51,7 +60,10 @@ class RawDump:
     def options(self, users: Any, *, constants: bool) -> Any:
         """A copy of the compile options that makes XLA dump here."""
         snapshots = self._user is not None
-        return dump_options.dumping(users, self._dump_to, self._pass_regex, constants=constants, snapshots=snapshots)
+        more = self._autotuner.options(self._dump_to) if self._autotuner else {}
+        return dump_options.dumping(
+            users, self._dump_to, self._pass_regex, more, constants=constants, snapshots=snapshots
+        )
 
     @property
     def guard(self) -> DumpGuard:
@@ -62,8 +74,10 @@ class RawDump:
             self._pipelines = self._profile.stop(self._compiled_name)
 
     def store(self, frontend: Snapshot, error: BaseException | None, messages: Messages) -> None:
+        if self._autotuner:
+            self._autotuner.collect(self._directory)
         writer, files = self._writer, locations.files_below(self._directory)
-        self._serve_user(files)
+        self._serve_user({name: path for name, path in files.items() if name not in (CHOICES, TIMES)})
         writer.check_files()
         if self._harmless:
             self._withhold_constants(files)
@@ -80,7 +94,7 @@ class RawDump:
             fault = "may list disabled passes" if skips_passes(recorded.options) else "does not match its dump"
             writer.go_untimed("changed", f"XLA's profile {fault}")
         self._add_passes(xla_log.with_logs(recorded.passes, logs), error)
-        for name, path in recorded.artifacts.items():
+        for name, path in without_empty_choices(recorded.artifacts, self._directory).items():
             writer.artifact(name, path, is_code=name in recorded.code)
         if writer.stopped:
             return

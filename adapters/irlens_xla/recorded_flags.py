@@ -10,13 +10,14 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from irlens_instrument.dumps.xla.options import PASS_LISTS
+
 EXTRA_OPTIONS = "xla_backend_extra_options"
 """A map, which only `XLA_FLAGS` can set. XLA hands the keys that do not start with `xla_` to LLVM."""
 
 _FLAG = re.compile(r'^(xla_\w++):? (?:\{\n\s*+key: "(.*)"\n\s*+value: "(.*)"|(.*))$', re.MULTILINE)
 _INCIDENTAL = re.compile(r"dump|cache|cuda_data_dir|device_count")
 _PLACE = re.compile(r"_(?:to|from|dir|directory|file|files|path|prefix)$")
-_PASS_LISTS = ("xla_disable_hlo_passes", "xla_enable_hlo_passes_only")
 _PLAIN = re.compile(r"(?:[\w,:=+-]|(?<=\d)\.(?=\d))*", re.ASCII)
 
 
@@ -57,6 +58,6 @@ def _parse(report: str) -> dict[str, str]:
 
 def _is_harmless(name: str, value: Any) -> bool:
     """Should an unknown flag take its plain value for a file, that is in the replay's own working directory."""
-    if name in _PASS_LISTS or isinstance(value, bool):
+    if name in PASS_LISTS or isinstance(value, bool):
         return isinstance(value, str | bool)
     return isinstance(value, str | int | float) and not _PLACE.search(name) and bool(_PLAIN.fullmatch(str(value)))

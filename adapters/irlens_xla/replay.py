@@ -11,12 +11,15 @@ from typing import Any
 import jaxlib
 
 from irlens_instrument.dumps import protobuf
+from irlens_instrument.dumps.locations import PREFIX
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.errors import InputError
+from irlens_instrument.dumps.xla.autotuning import CHOICES, DESCRIPTION, LEVEL, holds_choices, is_for_gpu
+from irlens_instrument.errors import InputError, describe
 from irlens_instrument.phrases import counted
 from irlens_xla import internals
-from irlens_xla.devices import devices_for
+from irlens_xla.autotuning import LOAD_CHOICES, current
+from irlens_xla.devices import DESCRIPTION_FLAG, devices_for, is_described
 from irlens_xla.recorded_flags import EXTRA_OPTIONS, harmless, in_force, typed
 from irlens_xla.reproducer import OPTIONS
 from irlens_xla.stand_ins import with_stand_ins
@@ -28,6 +31,11 @@ _BUILD_OPTIONS = 3
 _FLAG_FIELDS = (3, 13)
 """In the build options: `debug_options`, and `comp_envs`, where other backends keep their flags."""
 _REFUSAL = re.compile(r"No such compile option: '(\w+)|While setting option '?(\w+)")
+
+_NO_GPU = (
+    "The replay had no GPU. XLA then cannot ask cuDNN or CUB how much workspace they need, and may break ties "
+    "between fusions in another way."
+)
 
 Note = Callable[[str], None]
 
@@ -47,14 +55,46 @@ def prepare(compile: Compile, flags: Mapping[str, Any], note: Note) -> Callable[
     os.environ["XLA_FLAGS"] = " ".join(f"--{name}={value}" for name, value in variable.items() if value)
     options = _without_flags(serialized)
     overrides = harmless(dict(options.env_option_overrides))
-    if refused := sorted({*recorded.refused, *overrides.refused}):
+    has_choices = holds_choices(compile.artifacts.get(CHOICES))
+    if refused := sorted({*recorded.refused, *overrides.refused} - set(LOAD_CHOICES if has_choices else ())):
         note(f"The replay leaves out {', '.join(refused)}, which could read, write or run a file.")
     module = _module(files.get(_BYTECODE) or files.get(_MODULE) or _filled(compile.frontend.text(), note))
-    description = _artifact(compile, "gpu_target_config.pbtxt")
+    given = chosen.pop(DESCRIPTION_FLAG, None)
+    description = read_text(Path(str(given))) if given else _description(compile)
     devices = devices_for(facts, options.num_replicas * options.num_partitions, description)
-    accepted = _accepted(recorded.kept | overrides.kept | chosen, chosen, devices[0], note)
+    # A compile that had no GPU either has no platform among its versions.
+    if is_described(devices[0]) and "platform" in compile.configuration.versions:
+        note(_NO_GPU)
+    wanted = recorded.kept | overrides.kept
+    if is_for_gpu(compile) and chosen.keys().isdisjoint({LEVEL, *LOAD_CHOICES}):
+        wanted |= _autotuning(compile, devices[0], note)
+    accepted = _accepted(wanted | chosen, chosen, devices[0], note)
     options.env_option_overrides = list(accepted.items())
     return lambda: internals.compile_module(module, options, devices)
+
+
+def _description(compile: Compile) -> str | None:
+    """An older dump of a compile that failed early lacks it, and another compile of its recording may not."""
+    if DESCRIPTION in compile.artifacts or not is_for_gpu(compile):
+        return _artifact(compile, DESCRIPTION)
+    kind = (compile.configuration.target or "").partition(" x ")[2]
+    others = map(read_text, sorted(compile.path.parent.glob(f"{PREFIX}_*/artifacts/{DESCRIPTION}")))
+    return next((text for text in others if f'"{kind}"' in text), None)
+
+
+def _autotuning(compile: Compile, device: Any, note: Note) -> dict[str, Any]:
+    """The flags by which the autotuner chooses as it did. XLA loads a file only once, in the first compile."""
+    if holds_choices(compile.artifacts.get(CHOICES)):
+        loading = {current(LOAD_CHOICES): os.path.abspath(compile.artifacts[CHOICES])}
+        try:
+            internals.compile_nothing(loading, device)
+            return loading
+        except Exception as error:
+            reason = describe(error).partition("\n")[0]
+            note(f"jaxlib {jaxlib.__version__} cannot load the autotuner's choices, so it chooses anew: {reason[:200]}")
+    elif compile.status != "failed" and (compile.configuration.options or {}).get(LEVEL) != "0":
+        note("The dump lacks the autotuner's choices, so the replay chooses anew, and perhaps differently.")
+    return {LEVEL: 0} if internals.NEEDS_GPU_TO_CHOOSE and is_described(device) else {}
 
 
 def _without_flags(serialized: bytes) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.constants import without_constants_in_ir
 from irlens_instrument.dumps.passes import ALL_PASSES, CompileStatus, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.dumps.xla.autotuning import DESCRIPTION
 from irlens_instrument.dumps.xla.harmless import harmless_files
 from irlens_instrument.ir.hlo.language import HLO
 from irlens_instrument.ir.mlir.language import MLIR
@@ -21,7 +22,8 @@ from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import Call
 from irlens_instrument.record.problems import describe, guarded, warn
 from irlens_xla import caches, dump_options, executables, internals, names, reproducer, room
-from irlens_xla.backend import describe_backend
+from irlens_xla.autotuning import AutotunerFiles
+from irlens_xla.backend import describe_backend, is_gpu
 from irlens_xla.frontend import print_frontend
 from irlens_xla.messages import Messages
 from irlens_xla.raw_dump import RawDump
@@ -39,6 +41,7 @@ class Session:
         self._frontend = Snapshot("frontend", "")
         self._user: UserDump | None = None
         self._compiled_name = name
+        self._gpus: Sequence[Any] = ()
         self._raw: RawDump | None = None
         """None if only the first and the last IR can be had."""
 
@@ -58,6 +61,7 @@ class Session:
     def _open(self, backend: Any, devices: Any) -> bool:
         self._block.agree_on_path(lambda name: internals.first_proposal("irlens/recording", name))
         with guarded("describe a compile"):
+            self._gpus = list(devices) if devices and is_gpu(backend) else ()
             describe_backend(self._writer.header, backend, devices)
             self._writer.header.signature = signature()
         return self._block.open(self._writer, self._frontend)
@@ -114,7 +118,8 @@ class Session:
             self._writer.note(text)
         user = user if user and user.wants(self._name) else None
         harmless = harmless_files(self._frontend.text(), is_hlo_in_full=bool(flags.get("xla_dump_large_constants")))
-        self._raw = RawDump(self._writer, user, self._compiled_name, harmless)
+        autotuner = AutotunerFiles(flags, self._writer.level) if self._gpus else None
+        self._raw = RawDump(self._writer, user, self._compiled_name, harmless, autotuner)
         return self._raw.options(options, constants=self._block.settings.constants)
 
     def _reason_for_second_compile(self) -> str | None:
@@ -224,11 +229,19 @@ class Session:
             reason = ""
         if reason:
             writer.stop(reason)
+        self._describe_gpu()
         if writer.stopped:
             # Make room for the manifest.
             shutil.rmtree(raw, ignore_errors=True)
         writer.finish(status, error)
         shutil.rmtree(raw, ignore_errors=True)
+
+    def _describe_gpu(self) -> None:
+        """For a replay with no GPU. XLA writes this too, but not if the compile fails early or comes from a cache."""
+        if self._gpus and not (self._writer.directory / "artifacts" / DESCRIPTION).exists():
+            # Not every client has one.
+            with suppress(Exception):
+                self._writer.artifact(DESCRIPTION, internals.gpu_description(self._gpus))
 
     def _store_ends(self, executable: Any, messages: Messages) -> None:
         self._writer.set_level("final")

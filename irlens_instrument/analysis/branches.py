@@ -41,6 +41,16 @@ def left_behind(compile: Compile, step: Pass) -> frozenset[str]:
     return frozenset() if earlier.same_as(step.before) else function_names(earlier) - function_names(step.before)
 
 
+def parted_between(compile: Compile, first: int, second: int) -> frozenset[str]:
+    """The functions that go to other branches on the way from one top-level pass's output to a later one's."""
+    parted: frozenset[str] = frozenset()
+    while second > first:
+        step = compile.passes[second - 1]
+        parted |= left_behind(compile, step) | in_other_branches(compile, step)
+        second = 0 if step.follows in (None, FRONTEND) else int(step.follows or 0)
+    return parted
+
+
 def innermost_changes(compile: Compile, step: Pass) -> Iterator[tuple[Pass, Snapshot, Snapshot]]:
     """Each change of the IR during a pass, with the innermost pass that was running."""
     state = step.before

@@ -21,6 +21,10 @@ def place(nest: Nest) -> str:
     """`while (6 trips)`, `2 nested loops (50 trips)`, `no loop`."""
     if nest.depth == 0:
         return "no loop"
+    if nest.regions == nest.depth:
+        return "a region" if nest.depth == 1 else f"{nest.depth} nested regions"
+    if nest.regions:
+        return f"{counted(nest.depth - nest.regions, 'loop')} and {counted(nest.regions, 'region')}"
     loops = "while" if nest.depth == 1 else f"{nest.depth} nested loops"
     return f"{loops} ({trips(nest.trips if nest.exact else None)})"
 

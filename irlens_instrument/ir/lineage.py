@@ -74,6 +74,8 @@ class Resharding(NamedTuple):
     """Whether the collective adds up the producer's partial results."""
     needed_by: Literal["producer", "consumer", None] = None
     """Which of the two reads elements that other devices hold, where the dump shows that."""
+    unsplit: Literal["needlessly", "opaque", None] = None
+    """Set if that one runs whole on each device although it treats the shards apart, or may."""
     operands: Sequence[Sharded] = ()
     """The producer's, where the cause may lie with them."""
     beside: Sequence[Sharded] = ()
@@ -117,3 +119,5 @@ class Subject(NamedTuple):
     is_conditional: bool = False
     is_constraint: bool = False
     """Whether it only asks for a sharding."""
+    stands_for: tuple[str, int] | None = None
+    """For a library call, or a fusion with an emitter of its own: the op that it is there for, and the line of that."""

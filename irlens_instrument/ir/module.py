@@ -127,7 +127,7 @@ class Module:
 
     def loop_nests(self) -> Counter[Nest]:
         """How many loops have each nest inside them."""
-        return Counter(each.nest.inside(each.node.trips) for each in self._placements() if each.node.kind == "loop")
+        return Counter(placed.inner_nest for placed in self._placements() if placed.node.kind == "loop")
 
     def entries(self) -> Mapping[str, Entries]:
         """How each function is reached, in a language where a pass may go on with it and without its callers."""
@@ -194,6 +194,10 @@ class Module:
         return None
 
     def instruction_name(self, line: int) -> str | None:
+        return None
+
+    def source_at(self, line: int) -> str | None:
+        """The user's `file:line` that the instruction which begins on a line has itself."""
         return None
 
     def subject(self, line: int) -> Subject | None:

@@ -83,6 +83,8 @@ class Site(NamedTuple):
     op: str = ""
     entry: str = ""
     """The function that nothing calls, from which those paths start. Empty where a module has only one."""
+    form: str = ""
+    """What runs it, if the compiler's own code does not: `cuBLAS call`, `Triton fusion`."""
 
     @property
     def executions(self) -> int:

@@ -9,6 +9,9 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["function", "loop", "branch", "scope", "buffer", "statement", "communication", "computation"]
 
+REGION = "region"
+"""The op of a loop node for a region that runs an unknown number of times, and so may be no loop."""
+
 COLLECTIVES = frozenset(
     {
         "all-gather",
@@ -23,6 +26,11 @@ COLLECTIVES = frozenset(
         "send",
     }
 )
+MOVING = COLLECTIVES | {
+    *("copy", "reshape", "bitcast", "transpose", "convert", "broadcast"),
+    *("slice", "dynamic-slice", "pad", "concatenate", "opt-barrier"),
+}
+"""What passes put between a value and its use. Each gives the data of its first operand in another form."""
 _ELEMENTWISE = re.compile(
     "abs|acos|add|and|asin|atan2|cbrt|ceil|clamp|compare|complex|convert|cosine|count-leading-zeros|divide|erf"
     "|exponential.*|floor|imag|is-finite|log.*|maximum|minimum|multiply|negate|not|or|popcnt|power|real"
@@ -86,13 +94,17 @@ class Nest(NamedTuple):
     trips: int = 1
     """Of all the loops together."""
     exact: bool = True
+    regions: int = 0
+    """How many of the `depth` are not known to be loops: nothing says how often they run."""
 
-    def inside(self, trips: int | None) -> Nest:
+    def inside(self, trips: int | None, *, is_region: bool = False) -> Nest:
         """This nest with one more loop."""
-        return Nest(self.depth + 1, self.trips * (1 if trips is None else trips), self.exact and trips is not None)
+        total = self.trips * (1 if trips is None else trips)
+        return Nest(self.depth + 1, total, self.exact and trips is not None, self.regions + is_region)
 
     def around(self, inner: Nest) -> Nest:
-        return Nest(self.depth + inner.depth, self.trips * inner.trips, self.exact and inner.exact)
+        is_exact = self.exact and inner.exact
+        return Nest(self.depth + inner.depth, self.trips * inner.trips, is_exact, self.regions + inner.regions)
 
 
 def tests(trips: int | None) -> int | None:
@@ -108,10 +120,10 @@ Entries = Counter[tuple[str, Nest]]
 """How many call paths reach a function, from each function that nothing calls and inside each nest of loops."""
 
 
-def add_paths(inner: Paths, outer: Paths, *, is_loop: bool, trips: int | None) -> None:
+def add_paths(inner: Paths, outer: Paths, *, is_loop: bool, trips: int | None, is_region: bool = False) -> None:
     """Add the paths that go on from a caller to what it runs."""
     for nest, paths in outer.items():
-        below = nest.inside(trips) if is_loop else nest
+        below = nest.inside(trips, is_region=is_region) if is_loop else nest
         inner[below] = inner.get(below, 0) + paths
 
 
@@ -125,6 +137,11 @@ class Placement(NamedTuple):
     def executions(self) -> int:
         return self.paths * self.nest.trips
 
+    @property
+    def inner_nest(self) -> Nest:
+        """For a loop, that of its body."""
+        return self.nest.inside(self.node.trips, is_region=self.node.op == REGION)
+
 
 def placements(roots: Sequence[Node]) -> Iterator[Placement]:
     """Every node under `roots`, in time proportional to the program and not to its call paths."""
@@ -137,7 +154,8 @@ def placements(roots: Sequence[Node]) -> Iterator[Placement]:
                 yield Placement(node, nest, paths)
             if node.children and not node.is_condition:
                 is_loop = node.kind == "loop"
-                add_paths(reached.setdefault(id(node.children), {}), own, is_loop=is_loop, trips=node.trips)
+                inner = reached.setdefault(id(node.children), {})
+                add_paths(inner, own, is_loop=is_loop, trips=node.trips, is_region=node.op == REGION)
                 if is_loop and (condition := node.children[0]).is_condition:
                     add_paths(
                         reached.setdefault(id(condition.children), {}), own, is_loop=True, trips=tests(node.trips)

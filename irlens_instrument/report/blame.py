@@ -37,7 +37,11 @@ def as_text(
         hidden = f", and {cancelled} that cancel out are left out" if cancelled else ""
         yield f"The events of one pass are summed{hidden}. --all shows all {len(blame.events)}."
     if inexact := {event.pass_id for event in blame.events if not event.exact}:
-        what = "a line of the generated code" if inexact == {"code"} else "a loop whose trip count is unknown"
+        what = (
+            "a line of the generated code"
+            if inexact == {"code"}
+            else "a loop or a region that runs an unknown number of times"
+        )
         yield f"+ marks a lower bound: {what} is counted once."
     if not blame.has_every_pass:
         yield "The input lacks the passes, so this does not show which of them, if any, is to blame."
@@ -73,6 +77,7 @@ def as_json(blame: Blame, others: Mapping[int, str]) -> dict[str, object]:
         "exact": blame.is_exact,
         "every_branch": blame.every_branch,
         "became": blame.became,
+        "forms": blame.forms,
         "code_calls": blame.code_calls,
         "code_lines": blame.code_lines,
         "unsearched": [each.pass_id for each in blame.unsearched],
@@ -99,11 +104,18 @@ def _outcome(blame: Blame) -> str:
         final = bounds[blame.is_exact, blame.every_branch] + counted(blame.final_count, "execution")
     ops = listed([f"{count} {op}" for op, count in blame.became.items()], 8)
     text = f"{final} in the final IR" + (f" ({ops})" if ops and blame.final_count else "")
+    if blame.forms:
+        text += f", among them {forms(blame)}"
     if blame.code_calls:
         text += f", and {listed(blame.code_calls)} in the generated code"
     return text + (
         "" if blame.code_lines is None else f", and {counted(blame.code_lines, 'line')} of the generated code"
     )
+
+
+def forms(blame: Blame) -> str:
+    """`47 cuBLAS calls and 28 Triton fusions`."""
+    return " and ".join(counted(count, form) for form, count in blame.forms.items())
 
 
 def _unsearched(blame: Blame, pen: Pen) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
+from irlens_instrument.analysis.compare.autotuning import Retuning
 from irlens_instrument.analysis.compare.comparison import Comparison, FrontendDiff
 from irlens_instrument.analysis.compare.counts import CollectiveRow
 from irlens_instrument.analysis.compare.overview import Overview
@@ -17,6 +18,8 @@ from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.terminal import Cell, Pen, size
 
 _ALWAYS_SHOWN = ("dot", "fusion", "custom-call", "copy")
+_MEMORY = ("Reserved memory", "Peak memory", "Reserved on the host")
+_RECHOICES = 8
 _PARTS = 2
 _STRUCTURE_LINES = 40
 _FRONTEND_LINES = 12
@@ -94,6 +97,7 @@ def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
             yield pen(f"The odd one out: {listed(odd)}", "bold red")
         sides = "from {} to {}".format(*(names[n] for n in comparison.pair))
         for title, lines in (
+            ("Autotuning", _retuning(comparison, names, pen)),
             ("Collectives: executions (bytes per device)", _collectives(comparison, names, pen)),
             ("Computation: executions", _computation(comparison, names, pen)),
             ("Result", _result(comparison, names, pen)),
@@ -143,7 +147,10 @@ def as_json(comparison: Comparison) -> dict[str, object]:
             for row in comparison.computation
         ],
         "lower_bound": comparison.is_lower_bound,
-        "peak_memory": comparison.memory,
+        "reserved_memory": [memory.reserved for memory in comparison.memory],
+        "peak_memory": [memory.peak for memory in comparison.memory],
+        "host_memory": [memory.host for memory in comparison.memory],
+        "autotuning": comparison.retuning and _retuning_as_json(comparison.retuning),
         "structure": list(comparison.structure.changes) if comparison.structure else [],
         "config": [{"key": key, "values": values} for key, values in comparison.config],
         "unseen": comparison.unseen,
@@ -246,11 +253,44 @@ def _result(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator
     yield "IR: " + {True: "differs", False: "the same", None: "unknown"}[comparison.ir_differs]
     if comparison.code_differs is not None:
         yield f"Generated code: {'differs' if comparison.code_differs else 'the same'}"
-    if any(peak is not None for peak in comparison.memory):
-        yield "Peak memory: " + ", ".join(f"{name} {size(comparison.memory[n])}" for n, name in names.items())
-        first, second = (comparison.memory[n] for n in comparison.pair)
-        if None not in (first, second) and first != second:
-            yield pen("`irlens memory A B` says which buffers and source lines explain the difference.", "dim")
+    for title, figures in zip(_MEMORY, zip(*comparison.memory, strict=True), strict=True):
+        if any(figure is not None for figure in figures):
+            lacking = "none" if title == _MEMORY[-1] else size(None)
+            cells = (f"{name} {lacking if figures[n] is None else size(figures[n])}" for n, name in names.items())
+            yield f"{title}: {', '.join(cells)}"
+    first, second = (comparison.memory[n] for n in comparison.pair)
+    if None not in (first.reserved, second.reserved) and first != second:
+        yield pen("`irlens memory A B` says which buffers and source lines explain the difference.", "dim")
+
+
+def _retuning_verdict(retuning: Retuning) -> str:
+    ops = counted(sum(len(row.instructions) for row in retuning.rechoices), "op")
+    if retuning.is_only_cause:
+        return f"They differ only because the autotuner chose differently, for {ops}."
+    return f"The autotuner chose differently, for {ops}. That may not be the only cause."
+
+
+def _retuning(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator[str]:
+    if retuning := comparison.retuning:
+        yield pen(_retuning_verdict(retuning), "bold")
+        rows = [
+            [
+                os.path.basename(row.source or ""),
+                f"{len(row.instructions)} {row.op}",
+                *map(str, row.configs),
+                f"%{row.instructions[0][0]}",
+            ]
+            for row in retuning.rechoices[:_RECHOICES]
+        ]
+        sides = [names[n] for n in comparison.pair]
+        yield from pen.table(["source", "ops", *sides, f"the first in {sides[0]}"], rows)
+        if rest := retuning.rechoices[_RECHOICES:]:
+            yield pen(f"... and {counted(len(rest), 'more row')}, which --json lists.", "dim")
+
+
+def _retuning_as_json(retuning: Retuning) -> dict[str, object]:
+    ops = [{**row._asdict(), "configs": list(map(str, row.configs))} for row in retuning.rechoices]
+    return {"only_cause": retuning.is_only_cause, "verdict": _retuning_verdict(retuning), "ops": ops}
 
 
 def _structure(comparison: Comparison, pen: Pen) -> Iterator[str]:

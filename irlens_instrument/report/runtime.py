@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from irlens_instrument.analysis.skeleton.overlap import Overlap, exposed_bytes
 from irlens_instrument.analysis.skeleton.timing import Timed, Timing
 from irlens_instrument.analysis.skeleton.totals import with_fusions_lumped
-from irlens_instrument.phrases import counted, listed
+from irlens_instrument.phrases import counted, duration, listed
 from irlens_instrument.report.skeleton import Columns
 from irlens_instrument.report.terminal import Cell, Pen, size
 
@@ -78,12 +78,6 @@ def summary(timing: Timing) -> str:
         return total
     rest = timing.unattributed_seconds
     return f"{total}. Of that, {duration(rest)} ({share(rest, timing.seconds)}) could not be put down to an op"
-
-
-def duration(seconds: float) -> str:
-    if seconds >= 1:
-        return f"{seconds:.2f} s"
-    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
 
 
 def share(seconds: float, total: float) -> str:

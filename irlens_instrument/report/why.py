@@ -11,10 +11,11 @@ from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.why.instruction import Step, Story
 from irlens_instrument.analysis.why.line import Outcome
 from irlens_instrument.analysis.wording import pass_path
+from irlens_instrument.ir.choices import Contest
 from irlens_instrument.ir.lineage import Resharding, Subject
 from irlens_instrument.ir.memory.model import Buffer
 from irlens_instrument.phrases import command, counted, listed
-from irlens_instrument.report.blame import event_row
+from irlens_instrument.report.blame import event_row, forms
 from irlens_instrument.report.check import executions, introduced
 from irlens_instrument.report.terminal import Cell, Pen, size
 
@@ -33,7 +34,7 @@ def story_as_text(story: Story, pen: Pen) -> Iterator[str]:
         "holds": listed([f"{count} {op}" for op, count in subject.contents.items()], 8),
         "runs": _where(subject),
         "moves": f"{size(subject.bytes)} per device, {among} {subject.topology}" if subject.topology else "",
-        "source": f"{subject.source}{consumer}" if subject.source else "unknown",
+        "source": listed(story.sources, 6) or (f"{subject.source}{consumer}" if subject.source else "unknown"),
         "op_name": subject.op_name or "",
         "introduced": _origin(story),
         "buffer": _buffers(story.buffers),
@@ -50,6 +51,7 @@ def outcome_as_text(outcome: Outcome, subject: str, pen: Pen) -> Iterator[str]:
     yield pen(outcome.source or subject, "bold")
     facts = {
         "became": "" if outcome.opens_loop else _became(outcome),
+        "among them": forms(blame) if blame.forms else "",
         "in": listed([f"%{name}" for name in outcome.instructions], 5),
         "code calls": listed(blame.code_calls),
     }
@@ -85,7 +87,9 @@ def story_as_json(story: Story) -> dict[str, object]:
         "subject": subject.name,
         "opcode": subject.opcode,
         "source": subject.source,
+        "sources": list(story.sources),
         "introduced": story.introduced and _culprit(story.introduced),
+        "stands_for": story.made_from and story.made_from[0],
         "history": [
             _culprit(each.culprit) | {"event": each.event, "detail": each.detail, "name": each.name}
             for each in story.history
@@ -100,6 +104,7 @@ def story_as_json(story: Story) -> dict[str, object]:
         "executions": _executions(subject),
         "exact": all(nest.exact for nest in subject.nests),
         "shardings": list(map(_resharding, story.reshardings)),
+        "autotuning": story.contest and _contest(story.contest),
         "buffers": [{"name": each.name, "bytes": each.bytes, "kind": each.kind} for each in story.buffers],
     }
 
@@ -123,6 +128,12 @@ def outcome_as_json(outcome: Outcome, subject: str) -> dict[str, object]:
 
 def _culprit(culprit: Culprit) -> dict[str, object]:
     return {"index": culprit.index, "id": culprit.pass_id, "pass": culprit.pass_name, "nested": culprit.nested}
+
+
+def _contest(contest: Contest) -> dict[str, object]:
+    candidates = [{**candidate._asdict(), "config": str(candidate.config)} for candidate in contest.candidates]
+    seconds = contest.winner.seconds if contest.winner else None
+    return {"chosen": str(contest.chosen), "seconds": seconds, "margin": contest.margin, "candidates": candidates}
 
 
 def _resharding(found: Resharding) -> dict[str, object]:
@@ -149,6 +160,11 @@ def _origin(story: Story) -> str:
         if lost is None:
             return "unknown: the input has no passes"
         return f"unknown: the trail is lost at pass {lost.culprit.pass_id}, {_pass(lost.culprit)}"
+    if story.made_from and story.made_from[1] != story.introduced:
+        op, origin = story.made_from
+        if origin and origin.index == 0:
+            return f"{introduced(story.introduced)}, from the program's {op}"
+        return f"{introduced(story.introduced)}, from a {op}" + (f" made {introduced(origin)}" if origin else "")
     others = [introduced(each) if each else "by an unknown pass" for each in story.other_origins]
     return introduced(story.introduced) + (f"; parts of it {listed(others, 3)}" if others else "")
 

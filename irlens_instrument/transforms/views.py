@@ -45,11 +45,11 @@ class Readers:
         for view, carriers in self._forms:
             if len({dimensions(each.shape) for each in carriers}) > 1:
                 raise Unproven(f"%{carriers[0].name} is passed on under another shape")
-            axes.update(dict.fromkeys(carriers, _axis_after(view, axes[view.operand], parts) if view else axis))
+            axes.update(dict.fromkeys(carriers, axis_after(view, axes[view.operand], parts) if view else axis))
         return axes
 
 
-def _axis_after(use: Use, axis: int, parts: int) -> int:
+def axis_after(use: Use, axis: int, parts: int) -> int:
     """The dimension of a view's result along which the `parts` shards still lie one after the other."""
     view = use.instruction
     before, after = dimensions(use.operand.shape), dimensions(view.shape)

@@ -203,7 +203,7 @@ def test_of_two_look_alike_statements_the_one_that_stays_pairs_with_itself():
 @pytest.mark.parametrize("name", ["cpu_transformer_changed_passes", "gpu_hoisting_auto_every_pass"])
 def test_in_hlo_a_line_that_a_pass_kept_is_never_shown_as_removed_and_added(dump, name):
     for step in irlens.load(dump(name)).compiles[0].passes:
-        if step.status == "changed" and "is_scheduled=true" not in step.before[:200]:
+        if step.status == "changed" and "is_scheduled=true" not in step.after[:200]:
             for function in step.diff(context=0).to_json()["functions"]:
                 lines = [line for hunk in function["hunks"] for line in hunk if "=%" not in line["text"]]
                 removed, added = ({line["text"] for line in lines if line["mark"] == mark} for mark in "-+")

@@ -57,7 +57,7 @@ def event_of(change: Change, query: Query, *, follows_lowering: bool) -> Event |
     elif follows_lowering and ops[0] - ops[1] and ops[1] - ops[0]:
         kind, place = "lowered", f"to {listed(list(by_op(after)), 8)}"
     elif not left and not arrived:
-        return None
+        return _handed_to_library(culprit, before, after, exact)
     elif left and arrived and snapshots and _is_move((before, after), (left, arrived), snapshots, exact):
         is_out = max(site.nest.depth for site in left) > max(site.nest.depth for site in arrived)
         kind, place = "moved", f"out of {_loops(left)}" if is_out else f"into {_loops(arrived)}"
@@ -89,6 +89,38 @@ def event_of(change: Change, query: Query, *, follows_lowering: bool) -> Event |
         by_source=by_source,
         without_source=counts[None],
     )
+
+
+def _handed_to_library(culprit: Culprit, before: Sequence[Site], after: Sequence[Site], exact: bool) -> Event | None:
+    """The matches run as often as before, and some of them now in another form."""
+    gained = Counter(by_form(after)) - Counter(by_form(before))
+    if not gained:
+        return None
+    old, new = ([site for site in side if site.form in gained] for side in (before, after))
+    changes = []
+    for form, count in gained.items():
+        ops = {site.op for site in new if site.form == form}
+        alike = [site for site in after if site.op in ops]
+        kind = "" if len(alike) == len(after) else f" {listed(sorted(ops))}"
+        changes.append(f"{count} of {executions(alike)}{kind} became {f'{form}s' if count > 1 else f'a {form}'}")
+    counts = _surplus(new, old, exact)
+    by_source = {source: count for source, count in counts.most_common() if source}
+    return Event(
+        **vars(culprit),
+        kind="lowered",
+        count_before=executions(before),
+        count_after=executions(after),
+        exact=exact,
+        sources=tuple(sorted(by_source)),
+        place=f"({listed(changes)})",
+        by_source=by_source,
+        without_source=counts[None],
+    )
+
+
+def by_form(sites: Sequence[Site]) -> dict[str, int]:
+    """The executions of those that are library calls and the like, the most frequent first."""
+    return by_op([site._replace(op=site.form) for site in sites if site.form])
 
 
 def executions(sites: Sequence[Site]) -> int:
@@ -229,5 +261,9 @@ def _spread(sites: Sequence[Site]) -> str:
 def _loops(sites: Sequence[Site]) -> str:
     nests = {site.nest for site in sites if site.nest.depth}
     if len(nests) > 1:
-        return "loops"
+        kinds = {
+            "loops": any(nest.depth > nest.regions for nest in nests),
+            "regions": any(nest.regions for nest in nests),
+        }
+        return " and ".join(kind for kind, is_there in kinds.items() if is_there)
     return wording.place(nests.pop()).replace("while", "a loop")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from irlens_instrument.analysis import branches
-from irlens_instrument.analysis.blame.events import Event, by_op, event_of, executions
+from irlens_instrument.analysis.blame.events import Event, by_form, by_op, event_of, executions
 from irlens_instrument.analysis.blame.hints import Hint, hint_for
 from irlens_instrument.analysis.blame.history import Change, Culprit, History
 from irlens_instrument.analysis.blame.lowering import calls_in_code
@@ -36,6 +36,8 @@ class Blame:
     """Whether `final_count` takes in branches of conditionals, which may not run."""
     became: Mapping[str, int]
     """For a source line, the executions of each op that it is in the final IR."""
+    forms: Mapping[str, int]
+    """How many of the final executions are library calls and the like, by what they are."""
     code_calls: Sequence[str]
     """The functions that the generated code calls for those ops."""
     code_lines: int | None
@@ -79,6 +81,7 @@ def blame_from(compile: Compile, query: Query, history: History) -> Blame:
         is_all_seen and not history.may_lack_statements and all(site.nest.exact for site in remaining or ()),
         _in_a_branch(history),
         became,
+        by_form(remaining or ()),
         _code_calls(compile, remaining or ()) if history.follows_lowering and compile.code else (),
         None if code is None else len(code),
         hint.text,

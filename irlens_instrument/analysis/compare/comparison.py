@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from irlens_instrument.analysis.compare.autotuning import Retuning, retuning
 from irlens_instrument.analysis.compare.configuration import differing_settings
 from irlens_instrument.analysis.compare.counts import CollectiveRow, ComputationRow, Counts
 from irlens_instrument.analysis.compare.pass_alignment import Divergence, PassAlignment
 from irlens_instrument.analysis.compare.sides import Side, first_divergence, results_differ
 from irlens_instrument.analysis.diff.lines import Diff, diff
 from irlens_instrument.analysis.diff.structure import StructureDiff, changes, structure_diff
-from irlens_instrument.analysis.memory.plans import final_need
+from irlens_instrument.analysis.memory.footprint import Footprint, footprint
 from irlens_instrument.analysis.scope import Scope, joined
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
@@ -47,7 +48,8 @@ class Comparison:
     collectives: Sequence[CollectiveRow]
     computation: Sequence[ComputationRow]
     is_lower_bound: bool
-    memory: Sequence[int | None]
+    memory: Sequence[Footprint]
+    retuning: Retuning | None
     config: Sequence[tuple[str, Sequence[str | None]]]
     structure: StructureDiff | None
     unseen: Sequence[str]
@@ -76,6 +78,7 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Compari
     is_apart = differs or (divergence is not None and any(side.is_cut for side in leaders))
     # An earlier difference may live on in a constant that is not printed.
     may_hide = divergence is not None and module_of(first.snapshot).elided() > 0
+    is_configured_alike = not any(differing_settings([first.compile, second.compile]))
     return Comparison(
         labels=[side.label for side in sides],
         compiles=compiles,
@@ -90,7 +93,8 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Compari
         collectives=counts.collectives,
         computation=counts.computation,
         is_lower_bound=counts.is_lower_bound,
-        memory=[final_need(side.compile) if at == "final" else None for side in sides],
+        memory=[footprint(side.compile) if at == "final" else Footprint() for side in sides],
+        retuning=retuning([first, second], divergence, is_configured_alike=is_configured_alike) if differs else None,
         config=list(differing_settings(compiles)),
         structure=_structure(first, second) if differs else None,
         unseen=[*blind_spots, *scope.missing, *scope.unread, *_one_sided(sides)],

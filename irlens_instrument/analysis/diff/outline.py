@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis import wording
 from irlens_instrument.analysis.skeleton.totals import family
-from irlens_instrument.ir.structure import Node
+from irlens_instrument.ir.structure import REGION, Node
 
 
 class Line(NamedTuple):
@@ -45,11 +45,21 @@ class Outliner:
                 yield Line(f"{indent}{_times(count)}{text}", contents.sources.get(text, ""))
         for key, count in contents.scopes.items():
             scope = self._scopes[key]
-            heading = f"{scope.op} ({wording.trips(scope.trips)})" if scope.kind == "loop" else scope.op
-            yield Line(f"{indent}{_times(count)}{heading}:")
+            yield Line(f"{indent}{_times(count)}{_heading(scope)}:")
             if not (self._folded and key in self._written):
                 self._written.add(key)
                 yield from self.lines(scope.children, indent + "  ")
+
+    def lines_in_order(self, nodes: Sequence[Node], indent: str = "") -> Iterator[Line]:
+        """For a schedule: one line for each op, with its name."""
+        for node in nodes:
+            if node.kind not in ("function", "loop", "branch"):
+                yield Line(f"{indent}%{node.name}: {_described(node)}")
+                continue
+            yield from [] if node.kind == "function" else [Line(f"{indent}{_heading(node)}:")]
+            if id(node.children) not in self._written:
+                self._written.add(id(node.children))
+                yield from self.lines_in_order(node.children, indent if node.kind == "function" else indent + "  ")
 
     def _gather(self, nodes: Sequence[Node]) -> _Contents:
         if id(nodes) in self._contents:
@@ -66,11 +76,19 @@ class Outliner:
                 self._scopes[id(node)] = node
                 contents.scopes[id(node)] += 1
             else:
-                text = " | ".join(filter(None, [family(node.op), node.payload, node.topology]))
+                text = _described(node)
                 (contents.communication if node.kind == "communication" else contents.computation)[text] += 1
                 if node.kind == "communication" and node.source:
                     contents.sources.setdefault(text, f" | {node.source}")
         return contents
+
+
+def _heading(scope: Node) -> str:
+    return f"{scope.op} ({wording.trips(scope.trips)})" if scope.kind == "loop" and scope.op != REGION else scope.op
+
+
+def _described(node: Node) -> str:
+    return " | ".join(filter(None, [family(node.op), node.payload, node.topology]))
 
 
 def _times(count: int) -> str:

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from irlens_instrument.analysis import wording
 from irlens_instrument.analysis.skeleton.totals import family
-from irlens_instrument.ir.structure import Nest, Node, Placement, is_elementwise, placements, synchronous
+from irlens_instrument.ir.structure import REGION, Nest, Node, Placement, is_elementwise, placements, synchronous
 
 
 def changes(before: Sequence[Node], after: Sequence[Node]) -> list[str]:
@@ -18,7 +18,7 @@ def changes(before: Sequence[Node], after: Sequence[Node]) -> list[str]:
     old_work, new_work = _of_kind(old, "computation", "buffer"), _of_kind(new, "computation", "buffer")
     old_loops, new_loops = _of_kind(old, "loop"), _of_kind(new, "loop")
     # Where a loop came or went, everything in it would count as moved.
-    nests = [Counter(each.nest.inside(each.node.trips) for each in side) for side in (old_loops, new_loops)]
+    nests = [Counter(loop.inner_nest for loop in side) for side in (old_loops, new_loops)]
     lasting = {nest for nest, count in nests[0].items() if nests[1][nest] == count}
     return [
         *_moves(old_sent, new_sent, [_identity, _by_source, _by_payload], lasting),
@@ -135,5 +135,5 @@ def _loops(old: list[Placement], new: list[Placement]) -> Iterator[str]:
     if [op for op, _ in gone] == [op for op, _ in come]:
         yield from (f"{op}: {a} -> {b}" for (op, a), (_, b) in zip(gone, come, strict=True))
     else:
-        names = [Counter(f"{op} ({trips})" for op, trips in side) for side in (gone, come)]
+        names = [Counter(op if op == REGION else f"{op} ({trips})" for op, trips in side) for side in (gone, come)]
         yield from wording.deltas(*names)

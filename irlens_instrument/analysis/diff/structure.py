@@ -20,6 +20,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.matching.sequences import line_segments
 from irlens_instrument.ir.protocol import Segment
 from irlens_instrument.ir.structure import Node, labelled_lines, placements
+from irlens_instrument.phrases import counted
 
 _NAME = re.compile(r"[^\W\d]\w*+")
 
@@ -66,6 +67,8 @@ def structure_diff(
         else:
             sides.append(list(Outliner(folded=skeleton_of(snapshot).is_folded).lines(roots)))
             functions.append([])
+    if sides[0] == sides[1] and (schedules := _schedules(before, after, function)):
+        sides = schedules
     old, new = ([compared for compared, _ in side] for side in sides)
     if len(nodes) == 2:
         new = _with_old_names(before, after, nodes, old, new)
@@ -76,6 +79,24 @@ def structure_diff(
         line_segments(old, range(len(old)), new, range(len(new))),
         functions,
     )
+
+
+def _schedules(before: Snapshot, after: Snapshot, function: str | None) -> list[list[Line]] | None:
+    """Each side's ops in their order, if `after` is scheduled and has the same ops in another."""
+    if before.language is not after.language or not module_of(after).is_scheduled():
+        return None
+    old, new = (list(Outliner(folded=True).lines_in_order(_roots(side, function, ()))) for side in (before, after))
+    return [old, new] if old != new and sorted(old) == sorted(new) else None
+
+
+def _reordering(before: Snapshot, after: Snapshot, function: str | None) -> Iterator[str]:
+    if schedules := _schedules(before, after, function):
+        old, new = ([line.compared for line in side] for side in schedules)
+        segments = line_segments(old, range(len(old)), new, range(len(new)))
+        moved = sum(len(segment.after) for segment in segments if not segment.same)
+        yield f"a new order, with {counted(moved, 'op')} moved"
+    elif module_of(after).is_scheduled() and not module_of(before).is_scheduled():
+        yield "scheduled, in the order of the text"
 
 
 def _from_top(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -122,7 +143,7 @@ def _changes(
         # Two languages have different ops, so counting them would say nothing.
         return [f"translated to {after.language.title}"]
     if not _is_ordered(after):
-        return skeleton_changes.changes(old, new)
+        return skeleton_changes.changes(old, new) or list(_reordering(before, after, function))
     return tree_changes.changes(old, new, {each.name: each.old_name for each in diff(before, after).functions})
 
 

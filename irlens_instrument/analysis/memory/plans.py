@@ -56,6 +56,13 @@ class Plans:
             scope |= of_text(found)
         return Plan([self._dated(space, index) for space in spaces], unplaced=unplaced), scope
 
+    def estimated(self, wanted: str = "final") -> tuple[Plan, Scope] | None:
+        """For a dump that does not say where anything lies."""
+        compile = self.compile
+        snapshot = snapshot_at(compile, wanted)
+        plan = conventions_of(compile.compiler).estimate(compile, snapshot, wanted == "final")
+        return (plan, of_place(compile, wanted) | of_text(snapshot)) if plan else None
+
     def spaces(self, snapshot: Snapshot, passes: int) -> Sequence[Space] | None:
         """`passes` says how many top-level passes have ended by then."""
         return self._module(snapshot).memory(self._earlier(passes))
@@ -120,7 +127,10 @@ def final_need(compile: Compile) -> int | None:
 def needs_of(listing: Listing) -> int:
     """For choosing among compiles. One whose figures are in doubt may need the most."""
     try:
-        return _final_need(listing.open()) or 0
+        compile = listing.open()
+        # The compile that ran out of memory has no figures of its own.
+        estimate = Plans(compile).estimated() if compile.status != "complete" else None
+        return _final_need(compile) or (need(estimate[0]) if estimate else 0) or 0
     except DoubtfulArtifact:
         return sys.maxsize
     except InputError:
@@ -129,7 +139,7 @@ def needs_of(listing: Listing) -> int:
 
 def _final_need(compile: Compile) -> int | None:
     final = branches.final(compile)
-    if (total := conventions_of(compile.compiler).peak_memory(compile, final)) is not None:
+    if (total := conventions_of(compile.compiler).reserved(compile, final)) is not None:
         return total
     spaces = module_of(final).memory(())
     return need(Plan(spaces)) if spaces and all(space.is_planned for space in spaces) else None

@@ -5,14 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.memory.faults import Fault, faults
 from irlens_instrument.analysis.memory.plans import Limits, Plans, unused_limits, with_limits
 from irlens_instrument.analysis.memory.usage import Usage, pools
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.selection import names_function, no_such_function, pass_number
+from irlens_instrument.analysis.why.sources import recovered
+from irlens_instrument.analysis.why.trail import hops
 from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.memory.model import Kernel, Plan, Space
+
+_WORTH_FOLLOWING = 0.02
+"""Of a space's bytes."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +35,16 @@ class Survey:
 
 
 def survey(
-    compile: Compile, at: str = "final", limits: Limits | None = None, function: str | None = None
+    compile: Compile,
+    at: str = "final",
+    limits: Limits | None = None,
+    function: str | None = None,
+    *,
+    may_estimate: bool = False,
 ) -> Survey | None:
     """None if the dump does not say where anything lies. It runs no compiler, and so leaves `kernels` empty."""
     plans = Plans(compile)
-    if (found := plans.at(at)) is None:
+    if (found := plans.at(at) or (plans.estimated(at) if may_estimate else None)) is None:
         return None
     plan, scope = with_limits(found[0], limits or {}), found[1]
     notes = [*plan.notes, *unused_limits(limits or {}, plan.spaces)]
@@ -40,6 +52,8 @@ def survey(
     spaces = plan.spaces if function is None else _of_function(compile, plan.spaces, function)
     if scope.unread or plan.gaps:
         spaces = [replace(each, conflicts=each.conflicts or None) for each in spaces]
+    if at == "final":
+        spaces = [_with_lost_sources(compile, space) for space in spaces]
     plan = replace(plan, spaces=_fullest_first(spaces))
     passes = len(compile.passes) if at == "final" else pass_number(compile, at)
     return Survey(compile, plan, list(map(Usage, plan.spaces)), faults(plans, plan.spaces, passes), scope, (), notes)
@@ -50,6 +64,26 @@ def with_kernels(found: Survey, function: str | None, *, may_compile: bool) -> S
     kernels, notes = read(found.compile, may_compile) if read else ((), ())
     kernels = [each for each in kernels if function is None or _is_named(function, each.function)]
     return replace(found, kernels=kernels, notes=[*found.notes, *notes])
+
+
+def _with_lost_sources(compile: Compile, space: Space) -> Space:
+    """Following a lineage takes time, so it is done only for the buffers that matter."""
+    least = (space.total or 0) * _WORTH_FOLLOWING
+    lacking = [
+        buffer
+        for buffer in space.buffers
+        if buffer.source is None and buffer.kind in ("temporary", "output") and (buffer.bytes or 0) > least
+    ]
+    if space.schedule is None or not lacking or len(compile.passes) < 2:
+        return space
+    module = module_of(branches.final(compile))
+    subjects = {buffer.name: module.subject(buffer.lines[0] - 1) for buffer in lacking if buffer.lines}
+    lines = {name: subject.work_line for name, subject in subjects.items() if subject}
+    sources = recovered(compile, hops(compile), lines.values())
+    found = {name: sources[line] for name, line in lines.items() if line in sources}
+    return replace(
+        space, buffers=[buffer._replace(source=found.get(buffer.name, buffer.source)) for buffer in space.buffers]
+    )
 
 
 def _of_function(compile: Compile, spaces: Sequence[Space], pattern: str) -> list[Space]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -91,6 +91,12 @@ class Usage:
         return {buffer.name: [each.name for each in earlier] for buffer, earlier in pairs if earlier}
 
     @property
+    def idle(self) -> int | None:
+        """The bytes that are reserved, and hold nothing even at the peak."""
+        total = self.space.total
+        return None if total is None or self.peak is None else total - self.peak
+
+    @property
     def unmerged(self) -> int | None:
         """What a kernel would need if no buffer reused another's bytes."""
         return known_sum(each.bytes for each in self.space.buffers if not each.view_of)
@@ -151,6 +157,17 @@ class Pool(NamedTuple):
     @property
     def is_planned(self) -> bool:
         return all(each.is_planned for each in self.spaces)
+
+
+def together(pool: Pool) -> Usage:
+    """Its spaces as one, whose peaks may come at different times."""
+    allocations = {f"{space.name} {name}": size for space in pool.spaces for name, size in space.allocations.items()}
+    buffers = [
+        buffer._replace(allocation=f"{space.name} {buffer.allocation}")
+        for space in pool.spaces
+        for buffer in space.buffers
+    ]
+    return Usage(replace(pool.spaces[0], allocations=allocations, buffers=buffers))
 
 
 def pools(spaces: Iterable[Space]) -> list[Pool]:

@@ -10,12 +10,14 @@ from typing import NamedTuple
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.memory.plans import Plans
 from irlens_instrument.analysis.selection import find_instruction, find_pass, snapshot_at
-from irlens_instrument.analysis.why import reasons
+from irlens_instrument.analysis.why import autotuning, reasons
+from irlens_instrument.analysis.why.sources import recovered
 from irlens_instrument.analysis.why.trail import FRONTEND, Hop, Trail, descent, hops, trails
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.choices import Contest
 from irlens_instrument.ir.lineage import Resharding, Subject
 from irlens_instrument.ir.memory.model import Buffer
 
@@ -41,6 +43,11 @@ class Story:
     other_origins: Sequence[Culprit | None]
     """Of the instructions that were combined with it, where they differ from its own."""
     buffers: Sequence[Buffer]
+    sources: Sequence[str]
+    """Its own line, or the one that its lineage reaches, and then those of the instructions combined with it."""
+    made_from: tuple[str, Culprit | None] | None
+    """For an op in disguise: what it does, and where that op came from."""
+    contest: Contest | None
 
 
 def story(compile: Compile, name: str, at: str) -> Story:
@@ -49,20 +56,36 @@ def story(compile: Compile, name: str, at: str) -> Story:
     line = subject.work_line
     own = list(module_of(snapshot).reasons(subject.lines.start))
     way = _way_to(compile, snapshot, at)
-    [trail] = trails(compile, way, [line])
+    core_line = subject.stands_for[1] if subject.stands_for else line
+    lines = list(dict.fromkeys([line, core_line, subject.lines.start] if subject.stands_for else [line]))
+    followed = dict(zip(lines, trails(compile, way, lines), strict=True))
+    trail, core = followed[line], followed[core_line]
+    if (subject.consumer or not subject.source) and (earlier := recovered(compile, way, [core_line]).get(core_line)):
+        subject = subject._replace(source=earlier, consumer=None)
+    sources = [None if subject.consumer else subject.source, *(part.own_source() for part in list(trail.walk())[1:])]
     found = reasons.reshardings(compile, trail.walk())
-    said = [*reasons.of_partitioning(compile, found), *own]
+    contest = autotuning.contest_of(compile, snapshot, subject, core)
+    said = [*reasons.of_partitioning(compile, found), *own, *([autotuning.sentence(contest)] if contest else [])]
     if subject.topology is None:
         said += reasons.of_fusion(compile, trail, is_fused=bool(subject.kernel))
     return Story(
         subject,
-        trail.origin,
+        _disguised_by(core, followed[subject.lines.start]) if subject.stands_for else trail.origin,
         [*_in_frontend(compile, trail, way), *_steps(trail)],
         list(dict.fromkeys(said)),
         [each for _, each in found],
         list(dict.fromkeys(each.origin for each in trail.walk() if each.origin != trail.origin)),
         _buffers(compile, subject.layers) if at == "final" and not subject.kernel else (),
+        list(dict.fromkeys(filter(None, sources))),
+        (subject.stands_for[0], core.origin) if subject.stands_for else None,
+        contest,
     )
+
+
+def _disguised_by(core: Trail, whole: Trail) -> Culprit | None:
+    """The pass that made a library call of an op, or put the fusion around it."""
+    rewrites = (hop.culprit for hop, _, link in core.touches if link.event == "rewritten")
+    return next(rewrites, whole.origin)
 
 
 def _way_to(compile: Compile, snapshot: Snapshot, at: str) -> list[Hop]:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.blame.history import History
 from irlens_instrument.analysis.blame.search import Blame, blame_from
-from irlens_instrument.analysis.why import kernel, reasons
+from irlens_instrument.analysis.why import autotuning, kernel, reasons
+from irlens_instrument.analysis.why.sources import recovered
 from irlens_instrument.analysis.why.trail import Trail, hops, trails
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.ir.protocol import Query, Site
-from irlens_instrument.ir.structure import COLLECTIVES
+from irlens_instrument.ir.structure import COLLECTIVES, MOVING
 
 _CONSTRAINT = (
     "It only asks for a sharding, which XLA hands on to the ops around it. "
@@ -53,14 +54,20 @@ def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
     module = module_of(branches.final(compile))
     parts = list(_collective_parts(compile))
     own = {each: None for each in parts if each.source and query.names_source(each.source)}
-    sites = list(dict.fromkeys([*(each.site for each in own), *(history.final or ())]))
+    sites = list(
+        dict.fromkeys(
+            [*(each.site for each in own), *(history.final or ()), *_stripped(compile, query, history, found)]
+        )
+    )
     subjects = {line: module.subject(line) for line in dict.fromkeys(site.line for site in sites)}
     became: Counter[str] = Counter()
     for site in sites:
-        became[subject.opcode if (subject := subjects[site.line]) else site.op] += site.executions
+        subject = subjects[site.line]
+        became[subject.opcode if subject and not site.form else site.op] += site.executions
     names = dict.fromkeys(each.kernel or each.name for each in subjects.values() if each)
     said = [*reasons.of_partitioning(compile, reasons.reshardings(compile, dict.fromkeys(each.trail for each in own)))]
     said += _nearby(compile, query, [each for each in parts if each not in own])
+    said += autotuning.of_lines(compile, list(dict.fromkeys(site.line for site in sites if site.form)))
     said += [_CONSTRAINT] if not said and not became and _only_constrains(compile, query) else ()
     inside = kernel.lines_in_loop(compile, query)
     said += kernel.decisions(compile, query, history, inside) if found.events else ()
@@ -68,6 +75,19 @@ def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
     opens_loop = inside is not None
     counts = dict(became.most_common()) if (became or found.final_count is not None) and not opens_loop else None
     return Outcome(found, next(sources, None), counts, list(names), list(dict.fromkeys(said)), opens_loop)
+
+
+def _stripped(compile: Compile, query: Query, history: History, found: Blame) -> list[Site]:
+    """The ops of the final IR that have lost their metadata, and whose lineage reaches the line."""
+    module = module_of(branches.final(compile))
+    if module.instruction_names() is None:
+        return []
+    # Passes make hundreds of copies and conversions with no line, and following them all takes seconds.
+    ignored = COLLECTIVES if any(event.kind == "lost" for event in found.events) else MOVING
+    ops = {site.op for change in history.changes for site in change.after or ()} - ignored
+    unplaced = [site for op in sorted(ops) for site in module.find(Query(op=op)) if site.source is None]
+    sources = recovered(compile, hops(compile), (site.line for site in unplaced))
+    return [site for site in unplaced if site.line in sources and query.names_source(sources[site.line])]
 
 
 def _collective_parts(compile: Compile) -> Iterator[_Part]:
@@ -80,7 +100,7 @@ def _collective_parts(compile: Compile) -> Iterator[_Part]:
         if site.line in names:
             whole, *parts = followed[site.line].walk()
             yield _Part(site, names[site.line], whole, site.source)
-            yield from (_Part(site, names[site.line], each, _last_source(each)) for each in parts)
+            yield from (_Part(site, names[site.line], part, part.own_source()) for part in parts)
 
 
 def _nearby(compile: Compile, query: Query, others: Sequence[_Part]) -> Iterator[str]:
@@ -95,8 +115,3 @@ def _only_constrains(compile: Compile, query: Query) -> bool:
     module = module_of(compile.start)
     subjects = [module.subject(site.line) for site in module.find(query)]
     return bool(subjects) and all(each and each.is_constraint for each in subjects)
-
-
-def _last_source(part: Trail) -> str | None:
-    subject = next((module_of(hop.after).subject(line) for hop, line, _ in part.touches), None)
-    return subject.source if subject else None

@@ -18,6 +18,10 @@ from irlens_instrument.ir.lineage import Resharding, Sharded
 from irlens_instrument.phrases import listed
 
 _NEEDS = "needs elements that other devices hold"
+_UNSPLIT = {
+    "needlessly": "which needs no other device's data. Inside jax.shard_map it runs on the local shard",
+    "opaque": "a custom call. What that needs of other devices is unknown",
+}
 
 
 def reshardings(compile: Compile, followed: Iterable[Trail]) -> list[tuple[Touch, Resharding]]:
@@ -53,6 +57,8 @@ def sentence(found: Resharding) -> str:
         text += f", and also reads {_all(found.beside)}" if found.beside else ""
     if found.is_partial:
         return f"{text}."
+    if found.unsplit:
+        return f"{text}. The partitioner replicated the {found.needed_by}, {_UNSPLIT[found.unsplit]}."
     if found.needed_by == "producer":
         return f"{text}. The collective is part of the producer, which {_NEEDS}."
     if producer.sharding == consumer.sharding and consumer.name != producer.name:

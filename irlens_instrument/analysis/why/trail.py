@@ -56,6 +56,10 @@ class Trail:
         for part in self.parts:
             yield from part.walk()
 
+    def own_source(self) -> str | None:
+        """For a part, the line that it had until it was combined."""
+        return next((module_of(hop.after).source_at(line) for hop, line, _ in self.touches), None)
+
 
 def hops(compile: Compile) -> list[Hop]:
     found = []
@@ -96,7 +100,7 @@ def trails(compile: Compile, way: Sequence[Hop], lines: Sequence[int]) -> list[T
         if hop.step is compile.translation:
             break
         onward: list[tuple[Trail, int]] = []
-        for (trail, line), link in zip(front, _links(compile, hop, [line for _, line in front]), strict=True):
+        for (trail, line), link in zip(front, links_across(compile, hop, [line for _, line in front]), strict=True):
             trail.touches.append(Touch(hop, line, link))
             if link.event == "introduced":
                 trail.origin = hop.culprit
@@ -123,7 +127,7 @@ def surest(compile: Compile, hop: Hop, links: Sequence[tuple[int, Link]]) -> Seq
     return [(line, link if link.earlier else Link((), "introduced") if line in new else lost) for line, link in links]
 
 
-def _links(compile: Compile, hop: Hop, lines: Sequence[int]) -> list[Link]:
+def links_across(compile: Compile, hop: Hop, lines: Sequence[int]) -> list[Link]:
     with suppress(InputError):
         if found := descent(compile, hop.step, hop.before, hop.after):
             return [link for _, link in surest(compile, hop, [(line, found.of(line)) for line in lines])]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
+from irlens_instrument.analysis.compare.autotuning import Retuning
 from irlens_instrument.analysis.compare.counts import CollectiveRow, ComputationRow
 from irlens_instrument.analysis.compare.overview import Overview, overview
 from irlens_instrument.analysis.compare.pairing import Input
@@ -37,7 +38,12 @@ class CompareResult(Result):
     first_divergence: Divergence | None
     collectives: tuple[CollectiveRow, ...]
     computation: tuple[ComputationRow, ...]
+    reserved_memory: tuple[int | None, ...]
     peak_memory: tuple[int | None, ...]
+    """The most that is live at once. Neither it nor `reserved_memory` counts the host's."""
+    host_memory: tuple[int | None, ...]
+    autotuning: Retuning | None
+    """The ops for which the compiler's autotuner chose differently."""
     config: Mapping[str, tuple[str | None, ...]]
     """The options and versions that differ."""
     unseen: tuple[str, ...]
@@ -121,7 +127,10 @@ def _result(found: Overview, at: str, recordings: Sequence[Recording] = ()) -> C
         first_divergence=shown.first_divergence,
         collectives=tuple(shown.collectives),
         computation=tuple(shown.computation),
-        peak_memory=tuple(shown.memory),
+        reserved_memory=tuple(memory.reserved for memory in shown.memory),
+        peak_memory=tuple(memory.peak for memory in shown.memory),
+        host_memory=tuple(memory.host for memory in shown.memory),
+        autotuning=shown.retuning,
         config=MappingProxyType({key: tuple(values) for key, values in shown.config}),
         unseen=tuple(shown.unseen),
         unmatched=tuple(each.sentence for each in found.unmatched),

@@ -11,7 +11,7 @@ from irlens_instrument.analysis.diff import lines
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, FunctionStatus, Status
 from irlens_instrument.analysis.diff.structure import StructureDiff, structure_diff
 from irlens_instrument.analysis.scope import Scope, of_ending, of_pass, of_place, of_text
-from irlens_instrument.analysis.selection import find_pass, no_such_function, snapshot_at
+from irlens_instrument.analysis.selection import find_pass, no_such_function, pass_number, snapshot_at
 from irlens_instrument.analysis.wording import elided_values
 from irlens_instrument.api.results.result import Result, require_choice
 from irlens_instrument.dumps.locations import looks_like_path
@@ -148,7 +148,10 @@ def between_passes(compile: Compile, first: str, second: str) -> Sides:
     before, after, ending = snapshot_at(compile, first), snapshot_at(compile, second), of_ending(compile)
     unseen = ending if "final" in (first, second) else Scope()
     unseen |= of_place(compile, first) | of_place(compile, second)
-    return Sides(f"{first} -> {second}", before, after, endings=ending | unseen, unseen=unseen)
+    others: Collection[str] = ()
+    if not {first, second} & {"final", "code"}:
+        others = branches.parted_between(compile, pass_number(compile, first), pass_number(compile, second))
+    return Sides(f"{first} -> {second}", before, after, "", others, ending | unseen, unseen)
 
 
 def between_compiles(first: Compile, second: Compile) -> Sides:

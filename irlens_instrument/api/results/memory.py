@@ -57,7 +57,9 @@ class MemoryResult(Result):
     """With two compiles, the fields are about the first."""
 
     total: int | None
-    """What `check` holds to `max_memory`."""
+    """The bytes that are reserved on one device, which `check` holds to `max_memory` unless they are `estimated`."""
+    estimated: bool
+    """Whether the compiler has assigned no buffers, so that the figures are worked out from the IR."""
     spaces: tuple[MemorySpace, ...]
     totals: Totals | None
     donated: tuple[Donation, ...]
@@ -121,7 +123,7 @@ def memory(
 
 
 def _survey(compile: Compile, at: str, options: Options) -> Survey:
-    found = survey(compile, at, options.limits, options.function)
+    found = survey(compile, at, options.limits, options.function, may_estimate=True)
     if found is None:
         raise no_plan(compile, at)
     return with_kernels(found, options.function, may_compile=options.registers) if at == "final" else found
@@ -130,6 +132,7 @@ def _survey(compile: Compile, at: str, options: Options) -> Survey:
 def _result(found: Survey, options: Options) -> MemoryResult:
     return MemoryResult(
         need(found.plan),
+        found.plan.estimate is not None,
         tuple(map(MemorySpace.of, found.usages)),
         found.plan.totals,
         tuple(found.plan.donations),
@@ -148,5 +151,5 @@ def _glances(others: Mapping[int, Listing], needs: Needs, limits: Limits) -> Ite
     largest = sorted(others, key=lambda number: -needs(others[number]))[:_MOST_OTHERS]
     for number in sorted(largest):
         with suppress(InputError):
-            if (found := survey(others[number].open(), limits=limits)) and found.usages:
+            if (found := survey(others[number].open(), limits=limits, may_estimate=True)) and found.usages:
                 yield number, found

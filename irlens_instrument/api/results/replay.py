@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from irlens_instrument.analysis.scope import of_choice
+from irlens_instrument.analysis.selection import suggestion
 from irlens_instrument.api.results.compare import CompareResult, compare_inputs
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.inputs import open_recording
@@ -20,6 +21,7 @@ from irlens_instrument.rerun.replay import Flags
 
 _CONTROL = "without_flags"
 """A folder in the new recording."""
+_WHOLE = ("complete", "cached")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Replayed:
     comparison: CompareResult
     is_flags_doing: bool = True
     """False if the replay differs from the original without the flags too."""
+    unknown_passes: Sequence[str] = ()
+    """A sentence for each pass that the flags name, and that the compile does not have."""
 
     @property
     def same_ir(self) -> bool | None:
@@ -49,7 +53,7 @@ class Replayed:
         return self.same_ir is True or self.new.status == self.original.status != "complete"
 
     def verdict(self) -> str:
-        was_whole = self.original.status in ("complete", "cached")
+        was_whole = self.original.status in _WHOLE
         if self.new.status != "complete":
             how = (self.new.error or "its process died").partition("\n")[0]
             return f"The replay stopped early{', unlike' if was_whole else ', as did'} the original: {how}"
@@ -57,6 +61,8 @@ class Replayed:
             return "The replay ran to its end. The original did not, so it has no final IR to check against."
         if self.same_ir is None:
             return "Whether its final IR is the recorded one is unknown, since not all of it is printed."
+        if self.same_ir and self.unknown_passes:
+            return "No such pass ran, so the flag changed nothing."
         return f"Its final IR {'is the same as' if self.same_ir else 'differs from'} the recorded one."
 
 
@@ -70,6 +76,7 @@ class ReplayResult(Result):
         for each in self.compiles:
             passes = f", {len(each.new.passes)} passes" if len(each.new.passes) > 1 else ""
             yield pen(f"{each.new.name}: replayed{passes}. {each.verdict()}", "bold" if each.is_faithful else "yellow")
+            yield from (pen(sentence, "yellow") for sentence in each.unknown_passes)
             if each.other_versions:
                 yield pen(
                     f"The versions differ ({', '.join(each.other_versions)}). The input is the recorded one, "
@@ -77,7 +84,9 @@ class ReplayResult(Result):
                 )
             if not each.is_flags_doing:
                 yield pen("It differs without the flags too, so not all of the difference is theirs.", "yellow")
-            if self.flags or each.other_versions or each.same_ir is False:
+            has_both_ends = each.original.status in _WHOLE or each.new.status != "complete"
+            is_news = (self.flags and not (each.unknown_passes and each.same_ir)) or each.other_versions
+            if has_both_ends and (is_news or each.same_ir is False):
                 yield from ("", *each.comparison.text_lines(pen), "")
         yield from scope_report.as_text(self.scope, pen)
         yield pen(f"Next: {command('irlens', 'passes', self.path)}")
@@ -90,6 +99,7 @@ class ReplayResult(Result):
                 "original": str(each.original.path),
                 "status": each.new.status,
                 "same_ir": each.same_ir,
+                "unknown_passes": list(each.unknown_passes),
                 "comparison": each.comparison.to_json(),
             }
             for each in self.compiles
@@ -127,7 +137,7 @@ def _replayed(recording: Recording, listing: Listing, flags: Flags, level: Level
     # An archive's compiles lie in a temporary directory.
     origin = listing.path if listing.path.is_relative_to(recording.path) else recording.path
 
-    def once(flags: Flags, output: Path) -> Replayed:
+    def once(flags: Flags, output: Path, level: Level = level) -> Replayed:
         new = open_recording(rerun.replay(original, str(origin), flags, level, output)).listings[0].open()
         result = Replayed(original, new, _compared(origin, original, new))
         if not (flags or result.other_versions or result.is_faithful):
@@ -136,14 +146,33 @@ def _replayed(recording: Recording, listing: Listing, flags: Flags, level: Level
         return result
 
     result = once(flags, output)
-    if not flags or result.same_ir is not False:
+    named = [name for name in original.conventions.passes_named(flags) if name not in _pass_names(original)]
+    has_every_pass = original.level == "all" and original.status == "complete" and not result.other_versions
+    is_to_explain = result.same_ir is False and original.status in _WHOLE
+    if not flags or not (is_to_explain or (named and not has_every_pass)):
+        return replace(result, unknown_passes=_unknown(named, original))
+    control = once({}, output / _CONTROL, "all" if named else level)
+    result = replace(result, unknown_passes=_unknown(named, control.new))
+    if not is_to_explain:
         return result
-    (output / _CONTROL).mkdir(exist_ok=True)
-    control = once({}, output / _CONTROL)
     if control.same_ir and original.level == "final" != level:
         # It equals the original, and has the passes that show where the two part ways.
         return replace(result, comparison=_compared(control.new.path, control.new, result.new))
     return replace(result, is_flags_doing=control.same_ir is not False)
+
+
+def _pass_names(compile: Compile) -> set[str]:
+    """With those that its own options switched off."""
+    ran = {name for step in compile.walk() for name in (step.name, step.pipeline) if name}
+    return ran | set(compile.conventions.passes_named(compile.configuration.options or {}))
+
+
+def _unknown(names: Sequence[str], reference: Compile) -> list[str]:
+    """XLA takes any name in silence. `reference` has every pass."""
+    known = _pass_names(reference) if names and reference.status == "complete" else set(names)
+    return [
+        f"No pass named {name!r} runs in this compile.{suggestion(name, known)}" for name in names if name not in known
+    ]
 
 
 def _compared(label: Path, first: Compile, second: Compile) -> CompareResult:

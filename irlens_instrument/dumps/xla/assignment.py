@@ -16,6 +16,7 @@ _ALLOCATION = re.compile(r"allocation (\d{1,9}): (?:0x\w++, )?size (\d{1,20})(.*
 _VALUE = re.compile(
     r"value: <\d++ ([^\s{]++)(?: ?\{([\d,]*+)\})?( \(phi\))?[^>]*+> \(size=(\d{1,20}),offset=(\d{1,20})\): (.++)"
 )
+_LISTED_AGAIN = re.compile(r"reused by buffers of a different color:|value: <[^>]*+> \(color=\d++\)")
 _END = re.compile(r"^[ \t]*+(?:Total bytes used|Used values|HloLiveRange)", re.MULTILINE)
 _TOTAL = re.compile(r"^[ \t]*+Total bytes used: (\d{1,20})\s", re.MULTILINE)
 _SCHEDULE = re.compile(r"HloLiveRange \(max (\d{1,9})\):\s++InstructionSequence:([\s\S]*?)(?:BufferLiveRange:|\Z)")
@@ -143,7 +144,7 @@ def _read_allocations(origin: str, text: str, allocations: list[Allocation]) -> 
             allocations[-1].values.append(Value(name, element or "", bool(phi), int(size), int(offset), shape))
         elif allocation := _ALLOCATION.fullmatch(line):
             allocations.append(Allocation(int(allocation[1]), int(allocation[2]), allocation[3]))
-        elif line:
+        elif line and not _LISTED_AGAIN.fullmatch(line):
             unread.append(number)
     if unread:
         yield f"{origin}:{unread[0]}: this line is no allocation and no value ({len(unread)} such in all)"

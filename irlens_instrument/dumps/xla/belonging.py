@@ -12,7 +12,7 @@ from irlens_instrument.dumps.xla.assignment import HEADING, Assignment, schedule
 from irlens_instrument.dumps.xla.donation import aliased_parameters
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
-from irlens_instrument.ir.hlo.syntax.shapes import array, elements, without_layouts
+from irlens_instrument.ir.hlo.syntax.shapes import array, element_at, without_layouts
 
 _DEFINITION = re.compile(r"^ *+from instruction: *+%?(\S++) = (\S++) .*\n", re.MULTILINE)
 _LIVE = re.compile(r"^ ++([^\s{:]++)\{[\d,]*+\}:\d++-\d++\n", re.MULTILINE)
@@ -60,7 +60,7 @@ def _of_allocations(assignment: Assignment, instructions: _Instructions) -> Iter
     # The last line of a cut file may stop inside its shape.
     for value in values if assignment.is_whole else values[:-1]:
         if instruction := instructions.get(value.instruction):
-            yield from _differences(value.name, value.shape, _element(instruction.shape, value.element))
+            yield from _differences(value.name, value.shape, element_at(instruction.shape, integers(value.element)))
     yield from instructions.absences(value.instruction for value in values)
     entry = instructions.module.entry
     if not assignment.is_whole or entry is None:
@@ -119,10 +119,3 @@ def _differences(name: str, given: str, own: str) -> Iterator[str]:
     given, own = without_layouts(given), without_layouts(own)
     if given != own and not (given.startswith("(") and own.startswith("(")):
         yield f"it has %{name} as {given}, and the module " + (f"as {own}" if own else "has no such element")
-
-
-def _element(shape: str, path: str) -> str:
-    for index in integers(path):
-        parts = elements(shape) or ()
-        shape = parts[index].strip() if index < len(parts) else ""
-    return shape

@@ -17,9 +17,10 @@ XLA = Conventions(
     },
     stages=imported_on_use(f"{__package__}.stages", "stages"),
     nested_passes_edit_module=True,
-    # JAX lets only rank 0 write the autotuning cache.
-    incidental_setting=r"^--xla_dump_|autotune_cache_mode$",
-    peak_memory=imported_on_use(f"{__package__}.memory", "peak_memory"),
+    # JAX lets only rank 0 write the autotuning cache. The choices that were loaded show in the IR.
+    incidental_setting=r"^--xla_(?:gpu_)?dump_|autotune_cache_mode$|load_autotune_\w+_from$",
+    reserved=imported_on_use(f"{__package__}.memory", "reserved"),
+    estimate=imported_on_use(f"{__package__}.estimate", "estimate"),
     memory=imported_on_use(f"{__package__}.memory", "memory"),
     how_to_get_memory=(
         "XLA writes it at the end of a compile, as *after_optimizations-buffer-assignment.txt. Record the program with "
@@ -31,6 +32,11 @@ XLA = Conventions(
     partitioner_warnings=imported_on_use(f"{__package__}.reasons", "partitioner_warnings"),
     logged_fusion="priority-fusion",
     fusion_verdict=imported_on_use(f"{__package__}.reasons", "fusion_verdict"),
+    autotuner=r"config-assigner|(?:.*-)?autotuner|.*-algorithm-picker",
+    choices=imported_on_use(f"{__package__}.contests", "choices"),
+    contest=imported_on_use(f"{__package__}.contests", "contest"),
+    before_tuning=imported_on_use(f"{__package__}.contests", "before_tuning"),
+    passes_named=imported_on_use(f"{__package__}.options", "passes_named"),
     recover=imported_on_use(f"{__package__}.reader", "recover"),
     device_code=imported_on_use(f"{__package__}.command_buffers", "device_code"),
 )

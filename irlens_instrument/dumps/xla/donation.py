@@ -27,7 +27,7 @@ def donations(compile: Compile, final: HloModule) -> list[Donation]:
     if entry is None or entry.root is None:
         return []
     reused = aliased_parameters(final)
-    offered = reused | _numbers(final, "buffer_donor") | _offered_at_start(compile)
+    offered = donated_parameters(final) | _offered_at_start(compile)
     arguments = _arguments(compile)
     if not offered and not any(each.get("donated") for each in arguments):
         return []
@@ -55,6 +55,10 @@ def donations(compile: Compile, final: HloModule) -> list[Donation]:
 
 def aliased_parameters(module: HloModule) -> set[int]:
     return _numbers(module, "input_output_alias")
+
+
+def donated_parameters(module: HloModule) -> set[int]:
+    return aliased_parameters(module) | _numbers(module, "buffer_donor")
 
 
 def _dropped(donated: Sequence[str], kept: set[str]) -> Iterator[Donation]:

@@ -22,12 +22,16 @@ _PARTS = ("buffer-assignment", "buffer-assignment-values", "live-range", "memory
 _PART_OF = re.compile(rf"(.*after_optimizations)(?:-(?:{'|'.join(_PARTS)}))?(\.txt.*)")
 
 
-def peak_memory(compile: Compile, final: Snapshot) -> int | None:
-    """The bytes that the buffer assignment needs on one device. Raises `DoubtfulArtifact`."""
+def reserved(compile: Compile, final: Snapshot) -> int | None:
+    """The bytes that the buffer assignment reserves on one device. Raises `DoubtfulArtifact`."""
+    from irlens_instrument.dumps.xla.plan import is_on_host
+
     assignment = _believed(compile, _module(compile, final))
     if assignment and not (assignment.is_whole and assignment.is_checked):
         raise DoubtfulArtifact(assignment.gaps[0])
-    return sum(allocation.bytes for allocation in assignment.allocations) if assignment else None
+    if assignment is None:
+        return None
+    return sum(allocation.bytes for allocation in assignment.allocations if not is_on_host(allocation))
 
 
 def memory(compile: Compile, final: Snapshot) -> Plan | None:

@@ -9,6 +9,7 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.xla.assignment import Allocation, Assignment, Value
+from irlens_instrument.dumps.xla.autotuning import is_for_gpu
 from irlens_instrument.dumps.xla.donation import donations
 from irlens_instrument.ir.hlo.module import Hlo
 from irlens_instrument.ir.hlo.provenance import Provenances
@@ -16,7 +17,9 @@ from irlens_instrument.ir.hlo.syntax.shapes import without_layouts
 from irlens_instrument.ir.memory.model import HOST, Buffer, BufferKind, Conflict, Donation, Plan, Space, Totals
 from irlens_instrument.ir.memory.sweep import simultaneous
 
-_HOST_COLOUR = 5
+HOST_SPACE = 5
+_ON_GPU = {1: "collective", 2: "temporaries"}
+"""XLA's report gives these the names that they have on a TPU."""
 _IS_ASYNCHRONOUS = re.compile(r"[-_](?:start|done|update)(?:[.{]|$)")
 _NO_RANGES = (
     "{path} has no live ranges, so its peak is unknown. XLA writes them into *-live-range.txt, or at the end of "
@@ -33,11 +36,13 @@ def plan(compile: Compile, assignment: Assignment, final: Snapshot) -> Plan:
     module = parsed.module if isinstance(parsed, Hlo) and parsed.module.is_scheduled and parsed.is_whole else None
     provenances = Provenances(module, assignment.schedule, assignment.ranges) if module else None
     colours = sorted({each.colour for each in assignment.allocations}) or [0]
+    is_on_gpu = is_for_gpu(compile) or "gpu_after_optimizations" in assignment.origin
+    names = assignment.space_names | (_ON_GPU if is_on_gpu else {})
     notes = [] if assignment.ranges or assignment.gaps else [_NO_RANGES]
     notes += [] if module else [_NO_MODULE]
     return Plan(
-        [_space(assignment, colour, provenances) for colour in colours],
-        _totals([each for each in assignment.allocations if not _is_on_host(each)]) if assignment.is_whole else None,
+        [_space(assignment, colour, names.get(colour), provenances) for colour in colours],
+        _totals([each for each in assignment.allocations if not is_on_host(each)]) if assignment.is_whole else None,
         donations(compile, module) if module and assignment.is_whole else list(_reused(assignment)),
         assignment.gaps,
         [note.format(path=compile.path) for note in notes],
@@ -61,10 +66,9 @@ def _totals(allocations: Sequence[Allocation]) -> Totals:
     )
 
 
-def _space(assignment: Assignment, colour: int, provenances: Provenances | None) -> Space:
+def _space(assignment: Assignment, colour: int, name: str | None, provenances: Provenances | None) -> Space:
     allocations = [each for each in assignment.allocations if each.colour == colour]
-    is_host = bool(allocations) and all(map(_is_on_host, allocations))
-    name = assignment.space_names.get(colour) or (f"S({colour})" if colour else "default")
+    is_host = bool(allocations) and all(map(is_on_host, allocations))
     placed = [
         (value, _buffer(assignment, allocation, value, provenances))
         for allocation in allocations
@@ -74,7 +78,7 @@ def _space(assignment: Assignment, colour: int, provenances: Provenances | None)
     ]
     return Space(
         None,
-        name,
+        name or (f"S({colour})" if colour else "default"),
         {**{str(each.number): each.bytes for each in allocations}, **({} if assignment.is_whole else {"unread": None})},
         [buffer for _, buffer in placed],
         list(_conflicts(placed)) if assignment.ranges else None,
@@ -87,14 +91,23 @@ def _space(assignment: Assignment, colour: int, provenances: Provenances | None)
 def _buffer(assignment: Assignment, allocation: Allocation, value: Value, provenances: Provenances | None) -> Buffer:
     live = assignment.ranges.get((value.instruction, value.element))
     kind = _kind(allocation, value, assignment)
+    if kind == "constant" and assignment.ranges:
+        # XLA's range ends at its last use, but it is part of the executable.
+        live = 0, len(assignment.schedule)
     shape = without_layouts(value.shape)
     buffer = Buffer(value.name, value.bytes, str(allocation.number), value.offset, shape, live, kind)
-    found = provenances.of(value.instruction, value.element) if provenances else None
-    if provenances is None or found is None:
+    if provenances is None:
         return buffer
-    last_use = (
-        provenances.line_of(assignment.schedule[live[1]]) if live and live[1] < len(assignment.schedule) else None
-    )
+    return with_provenance(buffer, value.instruction, value.element, provenances, assignment.schedule)
+
+
+def with_provenance(
+    buffer: Buffer, instruction: str, element: str, provenances: Provenances, schedule: Sequence[str]
+) -> Buffer:
+    found, live = provenances.of(instruction, element), buffer.live
+    if found is None:
+        return buffer
+    last_use = provenances.line_of(schedule[live[1]]) if live and live[1] < len(schedule) else None
     lines = (found.line + 1,) if last_use in (None, found.line) else (found.line + 1, (last_use or 0) + 1)
     op_name = found.op_name and found.op_name.replace("\\'", "'")
     return Buffer(*buffer[:7], found.source, op_name, found.made_by, None, None, lines)
@@ -124,6 +137,6 @@ def _conflicts(placed: Sequence[tuple[Value, Buffer]]) -> Iterator[Conflict]:
         yield Conflict(later.name, earlier.name, *lines)
 
 
-def _is_on_host(allocation: Allocation) -> bool:
+def is_on_host(allocation: Allocation) -> bool:
     shapes = [value.shape for value in allocation.values[:1] if not value.shape.startswith("(")]
-    return allocation.colour == _HOST_COLOUR or any(f"S({_HOST_COLOUR})" in shape for shape in shapes)
+    return allocation.colour == HOST_SPACE or any(f"S({HOST_SPACE})" in shape for shape in shapes)

@@ -48,6 +48,9 @@ def read_recorded(
         return Recorded([Pass(running, frontend, None)], dict(files), (), None, False)
     module = modules[0]
     own = {module.first, module.last, *(step.path for step in module.steps)}
+    if level == "final" and module.last is None:
+        # It is all the HLO that a compile which failed is sure to leave.
+        own.remove(module.first)
     artifacts = xla_files.as_artifacts({name: path for name, path in files.items() if path not in own}, module.name)
     code = xla_files.generated_code(xla_files.as_artifacts(module.others, module.name))
     is_whole = drop_unfinished(module)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.hlo.disguises import true_opcode
 from irlens_instrument.ir.hlo.execution import search
 from irlens_instrument.ir.hlo.execution.calls import CallGraph
 from irlens_instrument.ir.hlo.execution.skeleton import skeleton
@@ -101,7 +102,8 @@ class Hlo(Module):
 
     def opcodes(self) -> set[str]:
         computations = self.module.computations.values()
-        opcodes = {instruction.opcode for each in computations for instruction in each.instructions}
+        instructions = [instruction for computation in computations for instruction in computation.instructions]
+        opcodes = {instruction.opcode for instruction in instructions} | set(map(true_opcode, instructions))
         return {base_opcode(opcode) for opcode in opcodes if not opcode.endswith("-done")}
 
     def source_lines(self) -> Mapping[int, str]:
@@ -164,6 +166,10 @@ class Hlo(Module):
     def instruction_name(self, line: int) -> str | None:
         at = self.graph.at_line(line)
         return at[0].at(at[1]).name if at else None
+
+    def source_at(self, line: int) -> str | None:
+        at = self.graph.at_line(line)
+        return self.module.frames.source(at[0].at(at[1])) if at else None
 
     def subject(self, line: int) -> Subject | None:
         from irlens_instrument.ir.hlo.lineage.subject import subject

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from irlens_instrument.ir.hlo.disguises import PRODUCTS, is_workspace, library_call, true_opcode
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers, unquote
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.hlo.syntax.shapes import array
@@ -17,6 +18,7 @@ _MOST_STEPS = 64
 _RESHAPING = frozenset({"bitcast", "reshape", "get-tuple-element", "opt-barrier"})
 _COPYING = _RESHAPING | {"copy", "copy-start", "copy-done", "transpose"}
 _MOVING = _COPYING | {"convert", "slice", "dynamic-slice"}
+_SCALING = _COPYING | {"convert", "multiply", "divide", "add", "subtract", "negate"}
 _TRIPS = re.compile(r"known_trip_count\W++n\W++(\d{1,18})")
 _STACKED = ", stacked by a loop"
 _BACKWARD = "transpose(jvp("
@@ -103,25 +105,46 @@ class Provenances:
         if opcode == "parameter":
             is_tuple = instruction.shape.startswith("(") and not maker.element
             return "argument" if self._argument(maker) else "tuple" if is_tuple else "parameter", None
-        if opcode == "custom-call":
+        if maker.element and is_workspace(instruction, maker.element[0]):
+            return f"workspace of {true_opcode(instruction)}", None
+        if opcode == "custom-call" and not library_call(instruction):
             return f"custom-call {unquote(instruction.attributes.get('custom_call_target', ''))}".strip(), None
         if opcode == "dynamic-update-slice" and (update := self._operand(maker, 1)):
             if not self._is_stacking(maker):
                 return "update of a slice", None
-            part = self._behind(update, _COPYING | {"broadcast"})
-            what = base_opcode(part.instruction.opcode)
+            part = self._behind(update, _COPYING | {"broadcast", "convert"})
+            what = self._work(part)
             return ("values" if what == "parameter" else what) + _STACKED, self._with_source(part)
         if opcode in ("copy", *COLLECTIVES) and (operand := self._moved_operand(maker)):
             if opcode == "copy":
                 return self._as_copy_of(operand)
             if name := self._argument(self._behind(operand, _MOVING)):
                 return f"{opcode} of argument {name}", None
-        return opcode, None
+        return self._work(maker), None
+
+    def _work(self, at: _At) -> str:
+        """The op that a value is the result of. In a fusion, a conversion or a matmul's scale and bias are none."""
+        inner = self._behind(at, _COPYING | {"convert"}) if at.fusion else at
+        if inner.fusion is at.fusion and inner.instruction.opcode != "constant":
+            at = inner
+        opcode = base_opcode(true_opcode(at.instruction)).removesuffix("-done")
+        return (opcode in _SCALING and self._scaled_product(at)) or opcode
+
+    def _scaled_product(self, start: _At) -> str | None:
+        """The matmul of its fusion that an op only scales or shifts."""
+        pending = [start] if start.fusion else []
+        for at in pending:
+            opcode = at.instruction.opcode
+            if opcode in PRODUCTS:
+                return opcode
+            if opcode in _SCALING and len(pending) < _MOST_STEPS:
+                pending += filter(None, (self._operand(at, slot) for slot in range(len(at.instruction.operands))))
+        return None
 
     def _as_copy_of(self, at: _At) -> tuple[str, None]:
         origin = self._behind(at, _COPYING)
         name = self._argument(origin)
-        return f"copy of {f'argument {name}' if name else base_opcode(origin.instruction.opcode)}", None
+        return f"copy of {f'argument {name}' if name else self._work(origin)}", None
 
     def _argument(self, at: _At) -> str | None:
         is_argument = at.computation is self._module.entry and at.instruction.opcode == "parameter"

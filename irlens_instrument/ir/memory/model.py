@@ -119,6 +119,15 @@ HOST = "host"
 """The pool that a budget for the device leaves out."""
 
 
+class Estimate(NamedTuple):
+    cause: str
+    """Why there are no exact figures."""
+    advice: str
+    """How to get them, if there is a way."""
+    origin: str
+    """The IR that it rests on."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """All the memory of one compile."""
@@ -132,6 +141,8 @@ class Plan:
     name: str | None = None
     """Of the program, where the artifacts know it better than the dump's file names do."""
     unplaced: Sequence[Unplaced] = ()
+    estimate: Estimate | None = None
+    """Set if the compiler has not laid the memory out, and irlens worked it out from the IR."""
 
 
 def known_sum(sizes: Iterable[int | None]) -> int | None:

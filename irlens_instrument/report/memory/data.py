@@ -9,7 +9,7 @@ from irlens_instrument.analysis.memory.faults import Fault
 from irlens_instrument.analysis.memory.plans import need
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.usage import Usage
-from irlens_instrument.ir.memory.model import Buffer
+from irlens_instrument.ir.memory.model import HOST, Buffer
 
 
 def as_json(survey: Survey) -> dict[str, object]:
@@ -17,6 +17,8 @@ def as_json(survey: Survey) -> dict[str, object]:
     return {
         "compile": survey.compile.name,
         "total": need(plan),
+        "estimated": plan.estimate is not None,
+        "estimate": plan.estimate and plan.estimate._asdict(),
         "spaces": list(map(_space, survey.usages)),
         "totals": plan.totals and plan.totals._asdict(),
         "donated": [each._asdict() for each in plan.donations],
@@ -63,6 +65,8 @@ def _space(usage: Usage) -> dict[str, object]:
         "space": space.name,
         "total": space.total,
         "peak": usage.peak,
+        "idle": usage.idle,
+        "on_host": space.pool == HOST,
         "peak_at": usage.peak_step,
         "reported_peak_at": space.reported_peak,
         "unmerged": usage.unmerged if space.schedule is None else None,

@@ -17,7 +17,8 @@ _HEADINGS = (">A", ">B", ">B - A")
 
 def as_text(surveys: Sequence[Survey], differences: Sequence[Difference], layout: Layout, pen: Pen) -> Iterator[str]:
     for letter, survey in zip("AB", surveys, strict=True):
-        yield pen(f"{letter}: {survey.compile.path} ({survey.compile.name})")
+        estimate = f", an estimate, since {survey.plan.estimate.cause}" if survey.plan.estimate else ""
+        yield pen(f"{letter}: {survey.compile.path} ({survey.compile.name}){estimate}")
     yield ""
     yield from pen.table(["", *_HEADINGS], _overview(surveys, differences))
     for letter, survey in zip("AB", surveys, strict=True):
@@ -32,7 +33,7 @@ def as_text(surveys: Sequence[Survey], differences: Sequence[Difference], layout
 def _overview(surveys: Sequence[Survey], differences: Sequence[Difference]) -> Iterator[list[Cell]]:
     first, second = (each.plan.totals for each in surveys)
     if first and second:
-        yield ["on each device", *_figures([need(each.plan) for each in surveys], size)]
+        yield ["reserved on each device", *_figures([need(each.plan) for each in surveys], size)]
         for name, *pair in zip(first._fields, first, second, strict=True):
             yield from [[f"  {name}", *_figures(pair, size)]] if any(pair) else ()
     for difference in differences:
@@ -43,7 +44,7 @@ def _overview(surveys: Sequence[Survey], differences: Sequence[Difference]) -> I
             yield [text.title(difference.either), *_figures(totals, amount)]
         peaks = [side.peak if side else 0 for side in difference.sides]
         yield ["live at the peak" if is_whole_device else "  live at the peak", *_figures(peaks, amount)]
-        idle = [side.space.total - side.peak for side in difference.sides if side and side.space.total and side.peak]
+        idle = [side.idle for side in difference.sides if side and side.peak and side.space.is_planned]
         if len(idle) == 2 and idle[0] != idle[1]:
             yield [
                 "reserved, but free at the peak" if is_whole_device else "  free at the peak",

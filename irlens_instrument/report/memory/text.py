@@ -10,7 +10,7 @@ from irlens_instrument.analysis.memory.faults import Fault
 from irlens_instrument.analysis.memory.plans import need
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.usage import Usage
-from irlens_instrument.ir.memory.model import HOST, Buffer, Donation, Kernel, Totals
+from irlens_instrument.ir.memory.model import HOST, Buffer, Donation, Estimate, Kernel, Totals
 from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.report.check import introduced
 from irlens_instrument.report.terminal import Cell, Pen, size
@@ -18,6 +18,8 @@ from irlens_instrument.report.terminal import Cell, Pen, size
 _MOST_FAULTS = 5
 _MOST_SOURCES = 5
 _LONGEST_NAME = 44
+_IDLE_SHARE = 0.2
+_LEAST_IDLE = 4096
 
 Amount = Callable[[int | None], str]
 
@@ -33,24 +35,36 @@ def as_text(survey: Survey, layout: Layout, pen: Pen) -> Iterator[str]:
         yield from _fault(fault, pen)
     if len(survey.faults) > _MOST_FAULTS:
         yield from (f"And {counted(len(survey.faults) - _MOST_FAULTS, 'more finding')}, which --json lists.", "")
+    name, estimate = survey.plan.name or survey.compile.name, survey.plan.estimate
     if survey.plan.totals:
-        yield pen(f"{survey.plan.name or survey.compile.name} needs {size(need(survey.plan))} on each device", "bold")
+        yield pen(f"{name} needs {size(need(survey.plan))} on each device (reserved)", "bold")
         yield totals_line(survey, survey.plan.totals)
+    if estimate:
+        yield pen(f"{name} needs about {size(need(survey.plan))} on each device (an estimate)", "bold")
+        yield pen(estimate_line(estimate))
+    is_program = bool(survey.plan.totals or estimate)
     yield from (pen(line) for line in donation_lines(survey.plan.donations))
     for number, usage in enumerate(survey.usages):
-        if number or survey.plan.totals or survey.plan.donations:
+        if number or is_program or survey.plan.donations:
             yield ""
-        yield from _space(usage, layout, pen, is_alone=len(survey.usages) == 1 and survey.plan.totals is not None)
+        yield from _space(usage, layout, pen, is_alone=len(survey.usages) == 1 and is_program)
     if not survey.usages:
         yield pen(nothing_reserved(survey))
-    closing = [*map(_kernel, survey.kernels), *_verdict(survey)]
+    closing = [
+        *map(_kernel, survey.kernels),
+        *_verdict(survey),
+        *([estimate.advice] if estimate and estimate.advice else []),
+    ]
     yield from ["", *map(pen, closing)] if closing else ()
 
 
 def glance(survey: Survey) -> str:
     """A compile in one line."""
     donations = survey.plan.donations
-    parts = [size(need(survey.plan)), *(each.message for each in survey.faults[:1])]
+    parts = [
+        ("about " if survey.plan.estimate else "") + size(need(survey.plan)),
+        *(each.message for each in survey.faults[:1]),
+    ]
     for is_reused, words in ((True, "reused"), (False, "not reused")):
         if names := [each.argument for each in donations if each.reused is is_reused]:
             parts.append(f"donated and {words}: {listed(names, 3)}")
@@ -60,6 +74,21 @@ def glance(survey: Survey) -> str:
 def nothing_reserved(survey: Survey) -> str:
     seen = "" if survey.scope.complete else ", in the IR that was seen"
     return f"{survey.compile.name} has no shared buffer, no placed tile and no planned storage{seen}."
+
+
+def estimate_line(estimate: Estimate) -> str:
+    return f"It is what is live together in {os.path.basename(estimate.origin)}, since {estimate.cause}."
+
+
+def idle_line(usage: Usage) -> str:
+    """Empty unless much of what a program reserves is never in use together."""
+    space, idle = usage.space, usage.idle or 0
+    if space.schedule is None or idle < max(_IDLE_SHARE * (space.total or 0), _LEAST_IDLE):
+        return ""
+    elsewhere = [buffer for buffer in space.buffers if not usage.is_at_peak(buffer)]
+    largest = max(elsewhere, key=lambda buffer: buffer.bytes or 0, default=None)
+    example = f", such as %{largest.name} ({size(largest.bytes)})" if largest else ""
+    return f"{size(idle)} of the {size(space.total)} reserved lies idle at the peak, in slots for other times{example}."
 
 
 def totals_line(survey: Survey, totals: Totals) -> str:
@@ -136,7 +165,10 @@ def _space(usage: Usage, layout: Layout, pen: Pen, *, is_alone: bool) -> Iterato
     shown = usage.shares[: first(usage.shares, layout)]
     yield from _kernel_table(usage, shown, pen) if is_kernel else _peak_table(usage, shown, pen)
     yield from _rest(usage, [share for _, share in usage.shares[len(shown) :]], "buffer", pen)
-    if not is_kernel and usage.peak and 2 * sum(share for _, share in shown) < usage.peak:
+    if not is_kernel and usage.peak and not usage.space.is_planned:
+        yield from ("", "By source line:")
+        yield from _source_table(usage, layout._replace(top=min(layout.top, _MOST_SOURCES)), pen)
+    elif not is_kernel and usage.peak and 2 * sum(share for _, share in shown) < usage.peak:
         yield from ("", "No few buffers explain it. By source line:")
         yield from _source_table(usage, layout._replace(top=min(layout.top, _MOST_SOURCES)), pen)
 
@@ -167,13 +199,16 @@ def _rest(usage: Usage, sizes: Sequence[int], noun: str, pen: Pen) -> Iterator[s
 def _schedule_heading(usage: Usage, pen: Pen, is_alone: bool) -> Iterator[str]:
     space, step = usage.space, usage.peak_step
     if not is_alone or space.limit is not None:
-        yield pen(f"{title(usage)}: {size(space.total)}{_of_limit(usage)}", "bold")
+        yield pen(
+            f"{title(usage)}: {'' if space.is_planned else 'about '}{size(space.total)}{_of_limit(usage)}", "bold"
+        )
     if step is None:
         yield "The peak is unknown. These are the largest buffers, which may not be live together:"
         return
     schedule = space.schedule or ()
     place = f"step {step} of {len(schedule)}, %{schedule[step]}" if step < len(schedule) else "the end"
     yield pen(f"Peak: {size(usage.peak)} live", "bold") + pen(f" at {place}")
+    yield from [pen(idle)] if (idle := idle_line(usage)) else ()
 
 
 def _kernel_heading(usage: Usage, pen: Pen) -> Iterator[str]:

@@ -31,7 +31,7 @@ class MemoryData:
 
 def memory_data(compile: Compile) -> MemoryData:
     try:
-        found = survey(compile)
+        found = survey(compile, may_estimate=True)
         if found is None:
             raise no_plan(compile)
     except InputError as error:
@@ -46,7 +46,9 @@ def _remarks(found: Survey) -> list[str]:
     if not found.usages:
         return [text.nothing_reserved(found)]
     totals = [text.totals_line(found, found.plan.totals)] if found.plan.totals else []
-    return [*totals, *text.donation_lines(found.plan.donations)]
+    if estimate := found.plan.estimate:
+        totals = [f"This is an estimate. {text.estimate_line(estimate)} {estimate.advice}".rstrip()]
+    return [*totals, *filter(None, map(text.idle_line, found.usages)), *text.donation_lines(found.plan.donations)]
 
 
 def _entry(usage: Usage, places: _Places) -> Json:
@@ -54,6 +56,7 @@ def _entry(usage: Usage, places: _Places) -> Json:
     return {
         "title": text.title(usage),
         "total": space.total,
+        "isEstimate": space.schedule is not None and not space.is_planned,
         "limit": space.limit,
         "peak": usage.peak,
         "peakAt": usage.peak_step,
@@ -81,7 +84,8 @@ def _data(usage: Usage) -> Json:
         "bytes": [each.bytes for each in buffers],
         "offsets": [each.offset for each in buffers],
         "addresses": [
-            starts[each.allocation] + (each.offset or 0) if usage.is_located(each) else None for each in buffers
+            starts.get(buffer.allocation, 0) + (buffer.offset or 0) if usage.is_located(buffer) else None
+            for buffer in buffers
         ],
         "live": [each.live for each in buffers],
         "stages": [each.stages for each in buffers],

@@ -5,7 +5,8 @@ from __future__ import annotations
 from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.skeleton.timing import Timing
 from irlens_instrument.dumps.model import FRONTEND, Compile
-from irlens_instrument.report.runtime import duration, share, summary
+from irlens_instrument.phrases import duration
+from irlens_instrument.report.runtime import share, summary
 from irlens_instrument.report.viewer.contents import Contents
 from irlens_instrument.report.viewer.store import Json
 

@@ -8,6 +8,7 @@ from irlens_instrument.analysis.check.rules import (
     invariant_collective,
     reduce_in_loop,
     reduce_then_slice,
+    replicated_op,
     stacked_reduce,
 )
 from irlens_instrument.registry import Registry
@@ -22,6 +23,7 @@ RULES = Registry(
         reduce_then_slice.RULE,
         stacked_reduce.RULE,
         full_replication.RULE,
+        replicated_op.RULE,
         copy_in_loop.RULE,
     ],
 )

@@ -21,6 +21,7 @@ from irlens_instrument.ir.matching.textual import unpaired
 from irlens_instrument.ir.protocol import Alignment, Segment
 
 _NAMING = re.compile(r"(?<![\w.%-])%?[\w.-]++: |/\*index=\d++\*/|\s++")
+_FINGERPRINT = re.compile(r'fingerprint_before_lhs="\w*+",?')
 _SUFFIXES = re.compile(r"\.(?:\d+|clone|sunk)|^(?:wide\.)+")
 
 
@@ -63,11 +64,12 @@ def _identical(before: HloModule, after: HloModule) -> Iterator[tuple[Computatio
 
 def _align(before: HloModule, after: HloModule, *, by_name: bool) -> list[Alignment]:
     matching = _Matching(before, after, by_name)
-    scheduled = before.is_scheduled and after.is_scheduled
     alignments = [Alignment(None, None, [_header(before, after)])]
     for computation in after.computations.values():
         if match := matching.by_after.get(computation):
-            found = matching.segments(match, scheduled)
+            # The scheduler's own diff shows the order that it chose, except in the likes of a reduction's function.
+            is_program = computation is after.entry or not computation.extent.is_plain
+            found = matching.segments(match, after.is_scheduled and (before.is_scheduled or is_program))
             alignments.append(Alignment(match.before.function, computation.function, found))
         else:
             alignments.append(unpaired(None, computation.function))
@@ -82,7 +84,15 @@ def _header(before: HloModule, after: HloModule) -> Segment:
         extent = module.extent
         return range(module.text.count("\n", 0, extent.start), module.text.count("\n", 0, extent.header_stop) + 1)
 
-    return Segment(before.attributes == after.attributes, lines(before), lines(after))
+    return Segment(_settings(before) == _settings(after), lines(before), lines(after))
+
+
+def _settings(module: HloModule) -> dict[str, str]:
+    """The header's attributes without the hash of the module, which also differs where only names do."""
+    settings = dict(module.attributes)
+    if others := _FINGERPRINT.sub("", settings.pop("frontend_attributes", "")).strip("{,}"):
+        settings["frontend_attributes"] = others
+    return settings
 
 
 class _Matching:

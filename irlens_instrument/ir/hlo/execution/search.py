@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
+from irlens_instrument.ir.hlo.disguises import LIBRARY_OPS, PRODUCTS, emitter, library_call, true_opcode
 from irlens_instrument.ir.hlo.execution.calls import CallGraph, Run, callee_names
 from irlens_instrument.ir.hlo.execution.skeleton import printed_op
 from irlens_instrument.ir.hlo.spmd.collectives import opcode_of
@@ -22,13 +24,25 @@ _PLUMBING = frozenset(
 
 def find(graph: CallGraph, query: Query) -> list[Site]:
     sites: list[Site] = []
+    emitters = cache(lambda: _emitters(graph))
     for computation, nests in _reached(graph, with_reducers=query.text is not None):
         for position, instruction in _matching(computation, query):
             line = computation.first_lines[position]
             source = graph.module.frames.source(instruction)
             op = base_opcode(opcode_of(instruction))
-            sites += (Site(computation.name, line, nest, paths, source, op) for nest, paths in nests.items())
+            form = ""
+            if call := library_call(instruction):
+                op, form = call.op, f"{call.library} call"
+            elif op in PRODUCTS and computation in emitters():
+                form = f"{emitters()[computation]} fusion"
+            sites += (Site(computation.name, line, nest, paths, source, op, "", form) for nest, paths in nests.items())
     return sites
+
+
+def _emitters(graph: CallGraph) -> dict[Computation, str]:
+    """For each fused computation that XLA does not emit itself."""
+    calls = (call for run, _ in graph.nests() for call in run.calls.values() if call.instruction.opcode == "fusion")
+    return {call.callees[0].computation: name for call in calls if (name := emitter(call.instruction))}
 
 
 def may_match_in_kernel(query: Query) -> bool:
@@ -53,10 +67,12 @@ def _matching(computation: Computation, query: Query) -> Iterable[tuple[int, Ins
     if query.op is not None:
         opcode, colon, _ = query.op.partition(":")
         wanted = base_opcode(opcode)
+        words = {wanted, wanted.replace("-", "_"), *(["custom-call"] if wanted in LIBRARY_OPS else [])}
         return (
             (position, instruction)
-            for position, instruction in computation.holding(*{wanted, wanted.replace("-", "_")})
-            if wanted in (base_opcode(instruction.opcode), base_opcode(opcode_of(instruction)))
+            for position, instruction in computation.holding(*words)
+            if wanted
+            in (base_opcode(instruction.opcode), base_opcode(opcode_of(instruction)), true_opcode(instruction))
             and (not colon or printed_op(instruction) == query.op)
         )
     if query.text is not None:

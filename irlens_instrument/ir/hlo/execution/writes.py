@@ -18,7 +18,7 @@ def written_bytes(programs: Iterable[Computation]) -> dict[int, int]:
     return {
         computation.first_lines[position]: size
         for computation in programs
-        for position, instruction in computation.holding(" fusion(", " copy(", " copy-start(")
+        for position, instruction in computation.holding(" fusion(", " copy(", "-start(")
         if (size := _written(computation, instruction)) is not None
     }
 
@@ -26,11 +26,16 @@ def written_bytes(programs: Iterable[Computation]) -> dict[int, int]:
 def _written(computation: Computation, instruction: Instruction) -> int | None:
     if instruction.opcode == "copy-start":
         return byte_size("".join((elements(instruction.shape) or ())[:1]))
-    if instruction.opcode not in ("copy", "fusion"):
-        return None
     fused = next(iter(computation.module.callees(instruction, ("calls",))), None)
+    if instruction.opcode == "async-start":
+        is_wrapper = fused and fused.root and not fused.root.opcode.endswith("-start")
+        return _written(fused, fused.root) if fused and fused.root and is_wrapper else None
+    if instruction.opcode not in ("copy", "fusion", "fusion-start"):
+        return None
     if fused is None or not any(fused.holds(f" {opcode}(") for opcode in _UPDATES) or fused.root is None:
-        return byte_size(instruction.shape)
+        # An asynchronous op gives its operands, and then its result.
+        is_started = instruction.opcode == "fusion-start"
+        return byte_size("".join((elements(instruction.shape) or ())[1:2]) if is_started else instruction.shape)
     results = map(fused.operand, fused.root.operands) if fused.root.opcode == "tuple" else [fused.root]
     return known_sum(_of_result(fused, result) if result else None for result in results)
 

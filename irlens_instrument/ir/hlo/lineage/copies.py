@@ -10,10 +10,12 @@ from irlens_instrument.ir.hlo.lineage.graph import PLUMBING, At, Graph, family, 
 from irlens_instrument.ir.hlo.lineage.subject import located, own_source
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.hlo.syntax.module import Computation
+from irlens_instrument.ir.structure import is_elementwise
 from irlens_instrument.phrases import listed
 
 _IN_PLACE = {"dynamic-update-slice": 1, "scatter": 2}
 """The ops that write into their first operand, with the slot of what they write."""
+_MAY_OVERWRITE = frozenset({*PLUMBING, *_IN_PLACE, "constant", "broadcast", "bitcast", "while", "conditional", "call"})
 _MOST_STEPS = 64
 
 
@@ -118,8 +120,78 @@ def reasons(at: At, graph: Graph) -> Iterator[str]:
         yield f"It changes the layout of {located(operand, graph)} from {before} to {after}{use}."
     elif (clash := conflict(at, graph)) and clash.readers:
         yield f"{clash.described(graph)}."
+    elif overlap := _loop_state_overlap(at, graph):
+        yield overlap
     else:
         yield f"It copies {located(operand, graph)}{use or ', which is returned'}.{_limit(operand, at, graph)}"
+
+
+def _loop_state_overlap(copy: At, graph: Graph) -> str | None:
+    """A loop's state has one buffer for its old value and its next, so one is copied if both are needed at once."""
+    body = copy[0]
+    is_in_loop = any(instruction(caller).opcode == "while" for caller in graph.callers(body))
+    if not (is_in_loop and graph.module.is_scheduled and body.root and body.root.opcode == "tuple"):
+        return None
+    for slot, name in enumerate(body.root.operands):
+        old = [at for at in members(body) if _is_state(at, slot)]
+        result = _named(body, name)
+        if result is None or not old:
+            continue
+        writer = _computing(result, graph)
+        holders = _with_aliases(old, graph)
+        is_of_old = copy in holders and writer not in holders
+        is_of_next = copy in _with_aliases([writer], graph) and result in _with_aliases([copy], graph)
+        if not (is_of_old or is_of_next) or instruction(writer).opcode in PLUMBING:
+            continue
+        users = dict.fromkeys(user for holder in holders for user in graph.users(holder) if user not in holders)
+        late = [user for user in users if _reads_after(user, writer, graph)]
+        if late:
+            return _overlap_described(writer, late, [user for user in users if user not in late], graph)
+    return None
+
+
+def _overlap_described(writer: At, late: Sequence[At], early: Sequence[At], graph: Graph) -> str:
+    others = listed([located(reader, graph) for reader in late if reader != writer], 3)
+    text = f"The state of the loop has one buffer for its old value and its next. {located(writer, graph)} "
+    if others:
+        return f"{text}computes the next, and the old value is still needed by {others}."
+    before = listed([located(reader, graph) for reader in early], 2)
+    also = f" The old value is also read by {before}." if before else ""
+    return f"{text}reads the old value while it computes the next, and so cannot write over it.{also}"
+
+
+def _is_state(at: At, slot: int) -> bool:
+    one, whole = instruction(at), next(iter(operands(at)), None)
+    is_element = one.opcode == "get-tuple-element" and one.numbers("index") == [slot]
+    return is_element and whole is not None and instruction(whole).opcode == "parameter"
+
+
+def _with_aliases(values: Sequence[At], graph: Graph) -> list[At]:
+    found = list(values)
+    for value in found:
+        found += (user for user in graph.users(value) if user not in found and _is_alias(user, graph))
+    return found
+
+
+def _computing(at: At, graph: Graph) -> At:
+    """The instruction in the same computation whose result it is, or is an element of."""
+    for _ in range(_MOST_STEPS):
+        first = next(iter(operands(at)), None)
+        opcode = instruction(at).opcode
+        is_element = opcode == "get-tuple-element" and first and instruction(first).opcode != "parameter"
+        if first is None or not (is_element or opcode.endswith("-done") or _is_alias(at, graph)):
+            break
+        at = first
+    return at
+
+
+def _reads_after(reader: At, writer: At, graph: Graph) -> bool:
+    """An op may write over its own operand only if it works element by element."""
+    if reader != writer:
+        return (graph.done(reader) or reader)[1] > writer[1]
+    fused = graph.programs(writer) if family(instruction(writer)) == "fusion" else []
+    opcodes = {instruction(at).opcode for program in fused for at in members(program)} or {instruction(writer).opcode}
+    return not all(is_elementwise(opcode) or opcode in _MAY_OVERWRITE for opcode in opcodes)
 
 
 def _limit(operand: At, copy: At, graph: Graph) -> str:

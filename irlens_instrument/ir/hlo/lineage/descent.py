@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from irlens_instrument.ir.hlo.disguises import library_call
 from irlens_instrument.ir.hlo.lineage import resharding
 from irlens_instrument.ir.hlo.lineage.graph import PLUMBING, At, Graph, family, instruction, line_of, members
 from irlens_instrument.ir.hlo.lineage.matching import Matching
@@ -147,6 +148,8 @@ def _forms(was: Instruction, now: Instruction) -> Iterator[_Change]:
         yield "made asynchronous", ""
     elif was.opcode.endswith("-start") and family(was) == family(now):
         yield "made synchronous", ""
+    elif call := library_call(now):
+        yield "rewritten", f"{was.opcode} -> {call.library} call"
     else:
         yield "rewritten", f"{was.opcode} -> {now.opcode}"
 

@@ -9,13 +9,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 
+from irlens_instrument.ir.hlo.disguises import true_opcode
 from irlens_instrument.ir.hlo.execution.calls import callee_names
 from irlens_instrument.ir.hlo.execution.scopes import parameter_number
 from irlens_instrument.ir.hlo.spmd.collectives import opcode_of
 from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_WORDS, Instruction, integers
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.protocol import MAX_NESTING
-from irlens_instrument.ir.structure import COLLECTIVES
+from irlens_instrument.ir.structure import MOVING
 
 At = tuple[Computation, int]
 """An instruction, by its position."""
@@ -23,11 +24,6 @@ _Value = tuple[At, tuple[int, ...]]
 """An instruction's result, or an element of it."""
 
 PLUMBING = frozenset({"parameter", "tuple", "get-tuple-element"})
-MOVING = COLLECTIVES | {
-    *("copy", "reshape", "bitcast", "transpose", "convert", "broadcast"),
-    *("slice", "dynamic-slice", "pad", "concatenate", "opt-barrier"),
-}
-"""What passes put between a value and its use. Each gives the data of its first operand in another form."""
 _MOST_NEAR = 8
 _SHARDING = ("Sharding", "SPMDFullToShardShape", "SPMDShardToFullShape", "xla.sdy.")
 
@@ -42,7 +38,7 @@ def line_of(at: At) -> int:
 
 def family(one: Instruction) -> str:
     """One name for an op in all its forms."""
-    opcode = one.opcode.removesuffix("-start")
+    opcode = true_opcode(one).removesuffix("-start")
     return opcode + one.attributes.get("custom_call_target", "") if opcode == "custom-call" else opcode
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, S
 from enum import IntEnum
 from functools import cached_property
 
+from irlens_instrument.ir.hlo.disguises import library_call
 from irlens_instrument.ir.hlo.lineage.graph import (
     PLUMBING,
     At,
@@ -412,7 +413,9 @@ class Matching:
             one.opcode == "convert" and element_type(one) != element_type(other)
         ):
             return False
-        if len(one.operands) != len(other.operands) and not one.opcode.startswith("dynamic-"):
+        # A library call may take in a bias.
+        may_gain_operands = one.opcode.startswith("dynamic-") or library_call(one) is not None
+        if len(one.operands) != len(other.operands) and not may_gain_operands:
             return False
         # What still runs, or has its successor, is not edited into a second one unless its metadata says so.
         is_free = old in self._gone and old not in self._claimed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from irlens_instrument.ir.hlo.lineage.graph import (
     PLUMBING,
@@ -19,6 +19,7 @@ from irlens_instrument.ir.hlo.lineage.graph import (
 )
 from irlens_instrument.ir.hlo.lineage.subject import described, is_constraint, nearest_source
 from irlens_instrument.ir.hlo.spmd import shardings
+from irlens_instrument.ir.hlo.spmd.batches import batch_axes
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.lineage import Mesh, Resharding, Sharded
 from irlens_instrument.ir.structure import is_elementwise
@@ -103,12 +104,27 @@ def around(collective: At, before: Graph, after: Graph, origins: _Origins, meshe
         taker,
         is_partial,
         "producer" if is_within else "consumer" if cause else None,
+        _unsplit(producer if is_within else cause, collective),
         inputs(producer.at) if is_partial or is_within else (),
         inputs(consumer) if not (wanted.only_asks or is_partial or is_within) else (),
         not wanted.only_asks,
         [instruction(each.at).name for each in path[: max(path.index(wanted), 1)]],
         op.arguments if op.opcode == "parameter" else None,
     )
+
+
+def _unsplit(cause: _Value | None, collective: At) -> Literal["needlessly", "opaque", None]:
+    if cause is None or family(instruction(collective)) != "all-gather":
+        return None
+    op, operand = instruction(cause.at), next(iter(operands(cause.at)), None)
+    given = _Value(operand, element_read(cause.at, 0)) if operand else None
+    whole = given and given.dimensions
+    batch = batch_axes(op, len(whole)) if whole else None
+    if batch is None or not given or not whole:
+        return "opaque" if op.opcode == "custom-call" else None
+    shard = shardings.shard_dimensions(given.sharding, whole) or whole
+    split = {axis for axis, size in enumerate(whole) if shard[axis] != size}
+    return "needlessly" if split and split <= batch else None
 
 
 def _only_mixer(path: Sequence[_Value]) -> _Value | None:

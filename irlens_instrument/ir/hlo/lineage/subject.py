@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from irlens_instrument.ir.hlo.disguises import emitter, library_call, product_in
 from irlens_instrument.ir.hlo.execution.calls import CallGraph
 from irlens_instrument.ir.hlo.execution.skeleton import printed_op
 from irlens_instrument.ir.hlo.lineage.graph import (
@@ -71,7 +72,18 @@ def subject(at: At, graph: Graph, calls: CallGraph) -> Subject:
         tuple(instruction(each).name for each in layers),
         any(instruction(each).opcode == "conditional" for each in graph.around(at)),
         is_constraint(at),
+        _stands_for(layers, graph),
     )
+
+
+def _stands_for(layers: Sequence[At], graph: Graph) -> tuple[str, int] | None:
+    for at in layers:
+        if call := library_call(instruction(at)):
+            return call.op, line_of(at)
+        fused = next(iter(graph.programs(at)), None) if emitter(instruction(at)) else None
+        if fused and (product := product_in(fused)):
+            return product.opcode, fused.first_lines[fused.positions[product.name]]
+    return None
 
 
 def _unwrapped(at: At, graph: Graph) -> list[At]:

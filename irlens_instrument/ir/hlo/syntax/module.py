@@ -16,7 +16,7 @@ from irlens_instrument.ir.hlo.syntax.instruction import (
     parse_attributes,
     parse_instruction,
 )
-from irlens_instrument.ir.hlo.syntax.shapes import elements
+from irlens_instrument.ir.hlo.syntax.shapes import element_at
 from irlens_instrument.ir.protocol import Function
 
 _DEFINED = re.compile(r"\s*+(?:ROOT\s++)?%?([\w.-]*+)")
@@ -125,11 +125,7 @@ class Computation:
         """An operand's shape, or nothing if it is not known."""
         whole, *path = [name] if name.endswith(")") else name.split("#")
         instruction = self.operand(whole)
-        shape = instruction.shape if instruction else ""
-        for step in path:
-            inner, index = elements(shape) or (), next(iter(integers(step)), -1)
-            shape = inner[index] if 0 <= index < len(inner) else ""
-        return shape
+        return element_at(instruction.shape if instruction else "", (next(iter(integers(step)), -1) for step in path))
 
 
 class HloModule:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -68,6 +68,14 @@ def array(shape: str) -> ArrayShape | None:
 def elements(shape: str) -> Sequence[str] | None:
     """The shapes in a tuple. None for an array."""
     return split_commas(shape[1:-1]) if shape.startswith("(") else None
+
+
+def element_at(shape: str, path: Iterable[int]) -> str:
+    """The shape that these indices lead to in nested tuples. Empty if there is none."""
+    for index in path:
+        parts = elements(shape) or ()
+        shape = parts[index].strip() if 0 <= index < len(parts) else ""
+    return shape
 
 
 @lru_cache(maxsize=4096)

@@ -29,7 +29,7 @@ def placed(steps: Sequence[Step], nest: Nest) -> Iterator[tuple[Operation, Nest]
             yield step, nest
         elif step.kind in ("loop", "unknown"):
             yield from placed(step.condition, nest.inside(tests(step.trips)))
-            yield from placed(step.steps, nest.inside(step.trips))
+            yield from placed(step.steps, nest.inside(step.trips, is_region=step.kind == "unknown"))
         elif step.kind == "dead":
             yield from placed(step.steps, nest._replace(trips=0))
         else:

@@ -17,7 +17,7 @@ from irlens_instrument.ir.mlir.syntax.locations import Locations
 from irlens_instrument.ir.mlir.syntax.operations import Operation
 from irlens_instrument.ir.mlir.syntax.types import abridged, as_hlo_arrays, last_type
 from irlens_instrument.ir.protocol import MAX_NESTING
-from irlens_instrument.ir.structure import Node
+from irlens_instrument.ir.structure import REGION, Node
 
 _NOT_DRAWN = ("for", "while", "branch", "once", "terminator", "free")
 """Those with regions are drawn as what is in them."""
@@ -130,4 +130,4 @@ class TreeBuilder:
 
 
 def _unknown(name: str, line: int, children: tuple[Node, ...]) -> Node:
-    return Node("loop", "region", name, f"{name}:  # runs an unknown number of times", line, children=children)
+    return Node("loop", REGION, name, f"{name}:  # runs an unknown number of times", line, children=children)

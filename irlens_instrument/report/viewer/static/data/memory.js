@@ -15,6 +15,7 @@ import { lastAtMost, lruCache, readJson } from "./report.js";
  * @property {number | null} limit
  * @property {number | null} peak
  * @property {number | null} peakAt
+ * @property {boolean} isEstimate
  * @property {number | null} unmerged
  * @property {[pass: string, shift: number] | null} place Where the lines of its buffers can be read.
  * @property {string} linesOf Which IR its lines are those of, in words.

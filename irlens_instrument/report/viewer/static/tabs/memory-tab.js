@@ -132,7 +132,8 @@ function drawMessages({ faults, warnings, remarks }) {
 }
 
 /** @param {Space} space */
-function figures({ total, limit, peak, unmerged, schedule }) {
+function figures({ total, limit, peak, unmerged, schedule, isEstimate }) {
+  if (isEstimate) return `Estimated peak: ${byteSize(peak)}.`;
   /** @param {number | null} bytes */
   const amount = (bytes) => (schedule || bytes === null ? byteSize(bytes) : `${numeral(bytes)} B`);
   return [

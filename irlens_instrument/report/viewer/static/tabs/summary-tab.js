@@ -26,12 +26,17 @@ import { byteSize, counted, numeral } from "../widgets/wording.js";
  * @property {(Traffic & {op: string, apart_since: Divergence | null, breakdown: TrafficPart[]})[]} collectives
  * @property {{op: string, counts: (number | null)[], apart_since: Divergence | null}[]} computation
  * @property {boolean} lower_bound
+ * @property {(number | null)[]} reserved_memory
  * @property {(number | null)[]} peak_memory
+ * @property {(number | null)[]} host_memory
+ * @property {{verdict: string, ops: Rechoice[]} | null} autotuning
  * @property {string[]} structure
  * @property {{changes: string[], lines: string[]} | null} frontend
  * @property {{key: string, values: (string | null)[]}[]} config
  * @property {string[]} unseen
  */
+
+/** @typedef {{op: string, source: string | null, configs: string[], instructions: string[][]}} Rechoice */
 
 /** More settings than this are folded. */
 const MOST_SETTINGS = 12;
@@ -83,7 +88,14 @@ export function drawSummary({ compile }) {
   });
   const frontend = [...(comparison.frontend?.changes ?? []), ...(comparison.frontend?.lines ?? [])];
   const settings = comparison.config.map(({ key, values }) => [key, ...values.map((value) => value ?? "(unset)")]);
-  const memory = comparison.peak_memory.some(Boolean) ? [["peak", ...comparison.peak_memory.map(byteSize)]] : [];
+  const { reserved_memory: reserved, peak_memory: peak, host_memory: host, autotuning } = comparison;
+  const memory = Object.entries({ reserved, peak, "reserved on the host": host.map((bytes) => bytes ?? 0) })
+    .filter(([, figures]) => figures.some(Boolean))
+    .map(([name, figures]) => [name, ...figures.map(byteSize)]);
+  const rechoices = (autotuning?.ops ?? []).map(({ op, source, configs, instructions }) => [
+    `${instructions.length} ${op}, ${source ?? "with no source line"}`,
+    ...configs,
+  ]);
   /** @type {(heading: string, headings: string[], rows: Child[][]) => HTMLElement[]} */
   const titled = (heading, headings, rows) => (rows.length ? [element("h3", {}, heading), table(headings, rows)] : []);
   /** @param {boolean | null} different */
@@ -105,6 +117,7 @@ export function drawSummary({ compile }) {
         ),
     ),
     ...(inputs.length > 2 ? groupSentences(comparison) : []).map((text) => element("p.group", {}, text)),
+    ...titled(autotuning?.verdict ?? "", ["", one, other], rechoices),
     ...titled(
       `Collectives: executions (bytes per device)${comparison.lower_bound ? ", at least" : ""}`,
       ["", ...inputs, ""],

@@ -1,0 +1,71 @@
+"""What the compiler's own autotuner chose for an instruction, and by what margin."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import dropwhile
+
+from irlens_instrument.analysis import branches
+from irlens_instrument.analysis.why.trail import Trail, hops, trails
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.ir.choices import Candidate, Contest
+from irlens_instrument.ir.lineage import Subject
+from irlens_instrument.phrases import counted, duration, listed
+
+
+def contest_of(compile: Compile, snapshot: Snapshot, subject: Subject, trail: Trail) -> Contest | None:
+    """`trail` is that of the op which the subject stands for."""
+    conventions = compile.conventions
+    for hop, line, link in trail.touches:
+        if re.fullmatch(conventions.autotuner, hop.step.name) and link.earlier:
+            before, after = _kernel_on(hop.before, link.earlier[0]), _kernel_on(hop.after, line)
+            if before and after:
+                return conventions.contest(compile, (hop.before, before), (hop.after, after))
+    # Other passes configure fusions too, so without the autotuner's own only the config of a matmul is surely its.
+    is_tuned = subject.stands_for is not None and (trail.origin is None or not compile.passes)
+    return conventions.contest(compile, None, (snapshot, subject.name)) if is_tuned else None
+
+
+def of_lines(compile: Compile, lines: Sequence[int]) -> Iterator[str]:
+    """A sentence for each of these ops of the final IR, or for all those that were tuned together."""
+    way = list(dropwhile(lambda hop: not re.fullmatch(compile.conventions.autotuner, hop.step.name), hops(compile)))
+    final = branches.final(compile)
+    subjects = [module_of(final).subject(line) for line in lines]
+    names: dict[str, list[str]] = {}
+    for subject, trail in zip(subjects, trails(compile, way, lines), strict=True) if way else ():
+        if subject and (contest := contest_of(compile, final, subject, trail)):
+            names.setdefault(sentence(contest), []).append(f"%{subject.kernel or subject.name}")
+    yield from (f"{listed(list(dict.fromkeys(own)), 2)}: {text}" for text, own in names.items())
+
+
+def sentence(contest: Contest) -> str:
+    winner, rivals = contest.winner, contest.rivals
+    if winner is None or not winner.seconds:
+        return f"It runs with {contest.chosen}. By what margin is unknown, since {contest.untimed_because}."
+    text = f"The autotuner chose {contest.chosen}, which took {duration(winner.seconds)}."
+    if rivals:
+        is_faster = (contest.margin or 0) < 0
+        text += f" The {'fastest' if is_faster else 'next best'} was {_against(rivals[0], winner.seconds)}"
+        text += (
+            ", and needs more scratch memory." if is_faster and rivals[0].scratch_bytes > winner.scratch_bytes else "."
+        )
+    other = next((rival for rival in rivals if rival.config.backend != contest.chosen.backend), None)
+    if other and other is not rivals[0]:
+        text += f" The best of another kind was {_against(other, winner.seconds)}."
+    failed = sum(candidate.seconds is None for candidate in contest.candidates)
+    return f"{text} It tried {counted(len(contest.candidates), 'config')}" + (
+        f", and {failed} failed." if failed else "."
+    )
+
+
+def _against(rival: Candidate, seconds: float) -> str:
+    own = rival.seconds or 0
+    return f"{rival.config}, with {duration(own)} ({own / seconds - 1:+.1%})"
+
+
+def _kernel_on(snapshot: Snapshot, line: int) -> str | None:
+    subject = module_of(snapshot).subject(line)
+    return (subject.kernel or subject.name) if subject else None
