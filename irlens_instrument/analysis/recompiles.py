@@ -11,6 +11,7 @@ from irlens_instrument.analysis.diff.lines import diff
 from irlens_instrument.analysis.fields import changes, static_changes
 from irlens_instrument.credentials import concealed_signature
 from irlens_instrument.dumps.model import Compile, Listing
+from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import listed
 
@@ -124,18 +125,30 @@ def _signature(listing: Listing) -> _Fields:
 
 
 def _between_twins(twins: Sequence[Listing], later: Listing) -> list[str]:
-    """The arguments are the same, so the cause is in the programs or in their settings."""
+    """The signatures are the same, or absent, so the cause is in the programs or in their settings."""
     with suppress(InputError):
         new = later.open()
         found = []
-        for twin in sorted(twins, key=lambda each: not _is_same_object(each, later))[:3]:
+        for twin in sorted(twins, key=lambda twin: not _is_same_object(twin, later))[:3]:
             old = twin.open()
             is_same = _is_same_program(old, new)
-            settings = list(_changed(_settings(old), _settings(new), "unset")) if is_same else []
-            found.append((not is_same, settings, _TWINS[is_same, _is_same_object(twin, later)]))
-        _, settings, cause = min(found, key=lambda each: (each[0], len(each[1])))
-        return settings or [cause]
+            is_same_object = _is_same_object(twin, later)
+            seen = list(_changed(_settings(old), _settings(new), "unset"))
+            if not is_same:
+                shown = _specialization_changes(old, new) if is_same_object is None else []
+                seen = shown and shown + seen
+            found.append((not is_same, seen, _TWINS[is_same, is_same_object]))
+        _, seen, cause = min(found, key=lambda candidate: (candidate[0], len(candidate[1])))
+        return seen or [cause]
     return ["unknown, since a compile could not be read"]
+
+
+def _specialization_changes(old: Compile, new: Compile) -> list[str]:
+    """A compiler's own dump has no signature, but its IR has the types of the arguments."""
+    before, after = (module_of(compile.frontend) for compile in (old, new))
+    if type(before) is not type(after) or not (before.is_whole and after.is_whole):
+        return []
+    return list(_changed(before.specialization(), after.specialization(), "absent"))
 
 
 def _is_same_program(old: Compile, new: Compile) -> bool:
@@ -143,7 +156,8 @@ def _is_same_program(old: Compile, new: Compile) -> bool:
 
 
 def _settings(compile: Compile) -> _Fields:
-    return {**compile.configuration.platform, **(compile.configuration.options or {})}
+    configuration = compile.configuration
+    return {**configuration.platform, **(configuration.options or configuration.some_options)}
 
 
 def _is_same_object(one: Listing, other: Listing) -> bool | None:

@@ -37,6 +37,8 @@ class Configuration:
     environment: Mapping[str, str] = field(default_factory=dict)
     device_includes: Sequence[str] = ()
     """The directories of the headers that the generated code needs."""
+    some_options: Mapping[str, str] = field(default_factory=dict)
+    """Those that a dump shows which does not have them all."""
 
     @property
     def platform(self) -> dict[str, str]:

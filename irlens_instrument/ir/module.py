@@ -207,6 +207,10 @@ class Module:
     def program_name(self) -> str | None:
         return None
 
+    def specialization(self) -> Mapping[str, str]:
+        """What the text shows that it was compiled for, such as the type of each argument, by a name for a message."""
+        return {}
+
     def is_scheduled(self) -> bool:
         """Whether its ops run in the order of the text, and each is as synchronous as it will be."""
         return False

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 from irlens_instrument.dumps.locations import contents
-from irlens_instrument.dumps.model import Compile, CompileStatus, Listing, Pass, Reader, Role
+from irlens_instrument.dumps.model import Compile, CompileStatus, Configuration, Listing, Pass, Reader, Role
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.dumps.text import read_text
+from irlens_instrument.errors import InputError
 from irlens_instrument.ir.mlir.language import MLIR
 
 _STAGES = ("source", "ttir", "glir", "ttgir")
 """Those in MLIR, in their order."""
 _ASSEMBLY = ("ptx", "amdgcn")
 _COMPILER = "triton"
+_OPTIONS = (
+    *("arch", "num_warps", "num_ctas", "num_stages", "maxnreg", "enable_fp_fusion", "debug", "triton_version"),
+    *("waves_per_eu", "matrix_instr_nonkdim", "kpack"),
+)
 
 
 def _read(directory: Path) -> list[Listing]:
@@ -59,10 +66,20 @@ def _open(name: str, directory: Path, files: dict[str, Path], status: CompileSta
         status,
         lists_no_ops=False,
         error="there is no .ttgir file" if status == "incomplete" else None,
+        configuration=Configuration(some_options=_options(directory / f"{name}.json")),
         artifacts=artifacts,
         roles=roles,
         missing=(missing,),
     )
+
+
+def _options(metadata: Path) -> dict[str, str]:
+    """Only the cache has this file, in which the options are mixed with what the compile found out."""
+    try:
+        fields = json.loads(read_text(metadata)) if metadata.is_file() else None
+    except (InputError, ValueError, RecursionError):
+        return {}
+    return {name: str(fields[name]) for name in _OPTIONS if name in fields} if isinstance(fields, dict) else {}
 
 
 READER = Reader("triton-stages", _read)

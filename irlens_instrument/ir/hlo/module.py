@@ -13,6 +13,7 @@ from irlens_instrument.ir.hlo.disguises import true_opcode
 from irlens_instrument.ir.hlo.execution import search
 from irlens_instrument.ir.hlo.execution.calls import CallGraph
 from irlens_instrument.ir.hlo.execution.skeleton import skeleton
+from irlens_instrument.ir.hlo.specialization import specialization
 from irlens_instrument.ir.hlo.symbols import symbols
 from irlens_instrument.ir.hlo.syntax.gaps import gaps
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
@@ -183,6 +184,9 @@ class Hlo(Module):
     def programs(self) -> list[tuple[Computation, Paths]]:
         """The computations that are not fused, with the loops around them."""
         return [(run.computation, nests) for run, nests in self._calls_outside_kernels.nests()]
+
+    def specialization(self) -> Mapping[str, str]:
+        return specialization(self.module)
 
     def is_scheduled(self) -> bool:
         return self.module.is_scheduled

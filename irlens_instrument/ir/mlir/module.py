@@ -19,6 +19,7 @@ from irlens_instrument.ir.mlir.execution.tree import TreeBuilder
 from irlens_instrument.ir.mlir.gaps import undefined_names, unfinished
 from irlens_instrument.ir.mlir.opcodes import is_op, opcode
 from irlens_instrument.ir.mlir.source import Source
+from irlens_instrument.ir.mlir.specialization import specialization
 from irlens_instrument.ir.mlir.symbols import symbols
 from irlens_instrument.ir.mlir.syntax.operations import Operation
 from irlens_instrument.ir.mlir.triton import memory as triton_memory
@@ -132,6 +133,9 @@ class Mlir(Module):
 
     def symbols(self) -> Sequence[Symbol]:
         return symbols(self.source)
+
+    def specialization(self) -> Mapping[str, str]:
+        return specialization(self.source)
 
     def mechanisms(self) -> Mechanisms | None:
         return self._mechanisms if self._is_triton else None

@@ -15,6 +15,7 @@ from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Action, Function, Gap, Query, Site, Symbol
 from irlens_instrument.ir.python.calls import calls_to, entries, in_loops, nests_of
 from irlens_instrument.ir.python.gaps import gaps, is_cut
+from irlens_instrument.ir.python.specialization import specialization
 from irlens_instrument.ir.python.symbols import symbols
 from irlens_instrument.ir.python.syntax import (
     Statement,
@@ -164,6 +165,9 @@ class Script(Module):
         functions = zip(self._definitions, self._bodies, strict=True)
         found = (symbol for definition, body in functions for symbol in symbols(definition, body, lines))
         return sorted(found, key=lambda symbol: (symbol.line, symbol.column))
+
+    def specialization(self) -> Mapping[str, str]:
+        return specialization(self._definitions)
 
     def elided(self) -> int:
         return len(set(re.findall(METADATA, self.text)) - set(self._hidden))
