@@ -2,8 +2,9 @@
 
 Usage: environments.py create NAME | test | versions [PREFIX ...]
 
-TileLang cannot share an environment with apache-tvm, so the tests have six: `main`, `tilelang`, and the oldest
-and the newest JAX and Triton. `demo` is the first without the development tools. `versions` has one for each release.
+TileLang cannot share an environment with apache-tvm, so the tests have seven: `main`, `tilelang`, the oldest
+and the newest JAX and Triton, and JAX for a GPU.
+`demo` is the first without the development tools. `versions` has one for each release.
 """
 
 from __future__ import annotations
@@ -78,6 +79,16 @@ def jax(version: str, tests: Sequence[str] = ()) -> Environment:
     return Environment(f"jax-{version}", [(f"jax=={version}", *PROJECT)], tests, python)
 
 
+def jax_for_gpu(version: str, tests: Sequence[str] = ()) -> Environment:
+    """With XLA's GPU compiler and ptxas, and none of the libraries that running needs. It needs no GPU."""
+    python = jax(version).python
+    cuda, assembler = (
+        (13, ("nvidia-cuda-nvcc", "nvidia-nvvm")) if python > (3, 11) else (12, ("nvidia-cuda-nvcc-cu12",))
+    )
+    plugin = ("--no-deps", *(f"jax-cuda{cuda}-{part}=={version}" for part in ("pjrt", "plugin")), *assembler)
+    return Environment(f"cuda-{version}", [(f"jax=={version}", *PROJECT), plugin], tests, python)
+
+
 MAIN = Environment("main", [(*COMPILERS, *LINTERS, "-e", ".[dev]")], ["-n", "2", "--ignore=tests/viewer"])
 TILELANG = Environment(
     "tilelang",
@@ -87,12 +98,14 @@ TILELANG = Environment(
 )
 OLDEST_JAX = jax("0.6.2", ["-n", "2", *ON_OLDEST_JAX])
 NEWEST_JAX = jax("0.12.2", ["-n", "2", "tests/with_jax"])
+# The recordings from a GPU in `tests/data` are of this release.
+CUDA = jax_for_gpu("0.11.2", ["-n", "2", "tests/with_cuda"])
 DEMO = Environment("demo", [(*COMPILERS, "-e", ".")])
 TRITON = Environment("triton", [("triton==3.9.0", *PROJECT)], ["-n", "2", "tests/with_triton"])
 OLDEST_TRITON = Environment(
     "triton-3.6", [("triton==3.6.0", *PROJECT)], ["-n", "2", "tests/with_triton/test_release.py"]
 )
-ENVIRONMENTS = {each.name: each for each in (DEMO, MAIN, TILELANG, OLDEST_JAX, NEWEST_JAX, TRITON, OLDEST_TRITON)}
+ENVIRONMENTS = {each.name: each for each in (DEMO, MAIN, TILELANG, OLDEST_JAX, NEWEST_JAX, CUDA, TRITON, OLDEST_TRITON)}
 
 # By the directory of their tests. The README's table says the same.
 RELEASES = {
@@ -104,6 +117,7 @@ RELEASES = {
         NEWEST_JAX,
         Environment("jax-latest", [("jax", *PROJECT)], python=(3, 12), is_latest=True),
     ],
+    "cuda": [*map(jax_for_gpu, ("0.6.2", "0.7.2", "0.8.3", "0.9.2", "0.10.2")), CUDA, jax_for_gpu("0.12.2")],
     "tvm": [
         # It accepts any later apache-tvm-ffi, and cannot be imported with the newest.
         Environment("tvm-0.25", [("apache-tvm==0.25.0.post1", "apache-tvm-ffi==0.1.12", *PROJECT)]),
@@ -214,7 +228,7 @@ def versions(prefixes: Sequence[str]) -> int:
     """Short tests of recording on each supported release, and on what pip gives today."""
     outcomes = Outcomes()
     for compiler, environments in RELEASES.items():
-        package = "apache-tvm" if compiler == "tvm" else compiler
+        package = {"tvm": "apache-tvm", "cuda": "jax"}.get(compiler, compiler)
         for environment in environments:
             is_wanted = not prefixes or compiler in prefixes or environment.name.startswith(tuple(prefixes))
             if is_wanted and outcomes.created(environment):
@@ -224,8 +238,9 @@ def versions(prefixes: Sequence[str]) -> int:
                     f"import importlib.metadata as m; print(m.version({package!r}))",
                 ]
                 version = subprocess.run(asking, capture_output=True, text=True, check=True).stdout.strip()
-                name = f"{package} {version}{' (latest)' if environment.is_latest else ''}"
-                files = ("release", "warm" if compiler == "jax" else "safety")
+                title = "jax for a GPU" if compiler == "cuda" else package
+                name = f"{title} {version}{' (latest)' if environment.is_latest else ''}"
+                files = {"jax": ("release", "warm"), "cuda": ("release",)}.get(compiler, ("release", "safety"))
                 tests = [f"tests/with_{compiler}/test_{file}.py" for file in files]
                 outcomes.check(name, [environment.interpreter, "-m", "pytest", "-q", "-n", "2", *tests])
     return outcomes.report()

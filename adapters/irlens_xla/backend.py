@@ -11,6 +11,7 @@ import jaxlib
 
 from irlens_instrument.record.header import Header
 from irlens_instrument.record.writer import environment
+from irlens_xla import internals
 
 GPU_PLATFORMS = ("gpu", "cuda", "rocm")
 
@@ -35,8 +36,8 @@ def describe_backend(header: Header, backend: Any, devices: Any) -> None:
     header.versions = {"jax": jax.__version__, "jaxlib": jaxlib.__version__}
     if backend is not None and backend.platform != "cpu":
         header.versions |= _plugins()
-        # A GPU that is only described has its name in that place.
-        if not (devices and is_gpu(backend) and devices[0].device_kind in backend.platform_version):
+        # With no device there is no driver whose version this could be.
+        if not internals.only_compiles(backend):
             header.versions["platform"] = " ".join(backend.platform_version.split())
     if backend is not None and devices:
         header.target = f"{backend.platform}: {len(devices)} x {devices[0].device_kind}"

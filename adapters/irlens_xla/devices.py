@@ -46,11 +46,6 @@ def devices_for(facts: Mapping[str, Any], count: int, gpu_description: str | Non
     return _described_gpus(count, gpu_description, lack)
 
 
-def is_described(device: Any) -> bool:
-    """Whether it is a GPU that is not there."""
-    return device.platform in GPU_PLATFORMS and device not in _present("gpu")
-
-
 def _gpu_plugins() -> list[str]:
     installed = " ".join(entry.name for entry in metadata.entry_points(group="jax_plugins"))
     return [platform for platform in ("cuda", "rocm") if platform in installed]

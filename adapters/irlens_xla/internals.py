@@ -185,6 +185,11 @@ def compile_module(module: Any, options: Any, devices: Sequence[Any]) -> Any:
     )
 
 
+def only_compiles(backend: Any) -> bool:
+    """Whether its devices are only described, and not there."""
+    return type(backend).__name__ == "CompileOnlyPyClient"
+
+
 def gpu_description(devices: Sequence[Any]) -> str:
     """What XLA dumps as `gpu_target_config.pbtxt`, but only once the passes have ended."""
     return str(find("jax._src.lib:xla_client.get_topology_for_devices")(list(devices)).target_config)

@@ -19,7 +19,7 @@ from irlens_instrument.errors import InputError, describe
 from irlens_instrument.phrases import counted
 from irlens_xla import internals
 from irlens_xla.autotuning import LOAD_CHOICES, current
-from irlens_xla.devices import DESCRIPTION_FLAG, devices_for, is_described
+from irlens_xla.devices import DESCRIPTION_FLAG, devices_for
 from irlens_xla.recorded_flags import EXTRA_OPTIONS, harmless, in_force, typed
 from irlens_xla.reproducer import OPTIONS
 from irlens_xla.stand_ins import with_stand_ins
@@ -63,7 +63,7 @@ def prepare(compile: Compile, flags: Mapping[str, Any], note: Note) -> Callable[
     description = read_text(Path(str(given))) if given else _description(compile)
     devices = devices_for(facts, options.num_replicas * options.num_partitions, description)
     # A compile that had no GPU either has no platform among its versions.
-    if is_described(devices[0]) and "platform" in compile.configuration.versions:
+    if internals.only_compiles(devices[0].client) and "platform" in compile.configuration.versions:
         note(_NO_GPU)
     wanted = recorded.kept | overrides.kept
     if is_for_gpu(compile) and chosen.keys().isdisjoint({LEVEL, *LOAD_CHOICES}):
@@ -94,7 +94,7 @@ def _autotuning(compile: Compile, device: Any, note: Note) -> dict[str, Any]:
             note(f"jaxlib {jaxlib.__version__} cannot load the autotuner's choices, so it chooses anew: {reason[:200]}")
     elif compile.status != "failed" and (compile.configuration.options or {}).get(LEVEL) != "0":
         note("The dump lacks the autotuner's choices, so the replay chooses anew, and perhaps differently.")
-    return {LEVEL: 0} if internals.NEEDS_GPU_TO_CHOOSE and is_described(device) else {}
+    return {LEVEL: 0} if internals.NEEDS_GPU_TO_CHOOSE and internals.only_compiles(device.client) else {}
 
 
 def _without_flags(serialized: bytes) -> Any:

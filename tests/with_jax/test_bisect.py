@@ -41,6 +41,7 @@ def test_the_pass_that_changes_the_numbers_is_named_and_its_workaround_works_and
     result = bisect(tmp_path, "--", sys.executable, NUMERICS, case, **cache)
     assert (result["outcome"], names(result), result["runs"] <= 20) == ("found", CURES[case], True)
     (culprit,) = result["culprits"]
+    assert culprit["only_rounds"] == (case == "fma")
     assert irlens.load("d").compiles[0].find(culprit["id"]).name == CURES[case][0]
     assert NUMERICS.read_text().splitlines()[int(culprit["sources"][0].rpartition(":")[2]) - 2] == f"def {case}(x):"
     assert list(Path("cache").glob(f"jit_{case}*")) == []
@@ -149,3 +150,47 @@ def test_what_cannot_be_checked_is_refused(function, keywords, message):
 )
 def test_what_counts_as_a_difference(actual, expected, tolerance, differs):
     assert bool(difference(np.asarray(actual), np.asarray(expected), tolerance, tolerance)) == differs
+
+
+READS_ITS_OPTIONS = """if True:
+    import os, re, sys, jax
+    x = jax.numpy.ones((4, 4))
+    text = jax.jit(lambda a: a @ a).lower(x).compile().as_text()
+    sys.exit(not re.search(sys.argv[1], text + os.environ.get("XLA_FLAGS", "")))
+"""
+
+
+@pytest.mark.parametrize(
+    ("needed", "option", "tried"),
+    [
+        ("operand_precision={highest", "jax_default_matmul_precision", 0),
+        ("--xla_gpu_deterministic_ops=true", "xla_gpu_deterministic_ops", 3),
+    ],
+)
+def test_where_no_pass_cures_it_a_setting_is_tried_and_its_workaround_works(needed, option, tried, tmp_path):
+    program = ["-c", READS_ITS_OPTIONS, needed]
+    result = bisect(tmp_path, sys.executable, *program)
+    (culprit,) = result["culprits"]
+    assert (result["outcome"], culprit["option"], culprit["id"]) == ("found", option, None)
+    assert result["settings_tried"] == ["the highest matmul precision", "autotuning off", "command buffers off"][:tried]
+    assert culprit["sources"] == ([] if tried else ["<string>:4"])
+    advice = re.match(r"set (\w+)=(\w+)|add (\S+) to (XLA_FLAGS)", culprit["workaround"])
+    python(*program, cwd=tmp_path, **{advice[1] or advice[4]: advice[2] or advice[3]})
+
+
+def test_a_lowered_module_gets_the_precision_that_jax_would_have_given_it():
+    def products(x):
+        return x @ x, jnp.dot(x, x, precision="high"), jax.lax.conv(x[None, None], x[None, None], (1, 1), "SAME")
+
+    module = jax.jit(products).lower(jnp.ones((4, 4))).compiler_ir()
+    internals.raise_precision(module)
+    with jax.default_matmul_precision("highest"):
+        assert str(module) == str(jax.jit(products).lower(jnp.ones((4, 4))).compiler_ir())
+
+
+def test_a_fusion_that_breaks_the_program_is_not_said_to_round(tmp_path):
+    source = (
+        "import sys, jax; sys.exit('fused_computation' in jax.jit(lambda x: x * x + 1).lower(1.0).compile().as_text())"
+    )
+    (culprit,) = bisect(tmp_path, sys.executable, "-c", source)["culprits"]
+    assert (culprit["pass"], culprit["only_rounds"]) == ("fusion", False)

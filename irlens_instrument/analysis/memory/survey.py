@@ -17,7 +17,9 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.memory.model import Kernel, Plan, Space
+from irlens_instrument.ir.structure import MOVING
 
+_GLUE = MOVING | {"tuple", "parameter", "constant"}
 _WORTH_FOLLOWING = 0.02
 """Of a space's bytes."""
 
@@ -67,18 +69,20 @@ def with_kernels(found: Survey, function: str | None, *, may_compile: bool) -> S
 
 
 def _with_lost_sources(compile: Compile, space: Space) -> Space:
-    """Following a lineage takes time, so it is done only for the buffers that matter."""
-    least = (space.total or 0) * _WORTH_FOLLOWING
-    lacking = [
-        buffer
-        for buffer in space.buffers
-        if buffer.source is None and buffer.kind in ("temporary", "output") and (buffer.bytes or 0) > least
-    ]
-    if space.schedule is None or not lacking or len(compile.passes) < 2:
+    """Passes make many small copies with no line, and following each of them would take seconds."""
+    if space.schedule is None or len(compile.passes) < 2:
         return space
-    module = module_of(branches.final(compile))
-    subjects = {buffer.name: module.subject(buffer.lines[0] - 1) for buffer in lacking if buffer.lines}
-    lines = {name: subject.work_line for name, subject in subjects.items() if subject}
+    module, large = module_of(branches.final(compile)), (space.total or 0) * _WORTH_FOLLOWING
+    lines = {}
+    for buffer in space.buffers:
+        is_lacking = buffer.source is None and buffer.kind in ("temporary", "output") and buffer.lines
+        is_computed = (buffer.made_by or "").partition(" ")[0].rstrip(",") not in _GLUE
+        if (
+            is_lacking
+            and (is_computed or (buffer.bytes or 0) > large)
+            and (subject := module.subject(buffer.lines[0] - 1))
+        ):
+            lines[buffer.name] = subject.work_line
     sources = recovered(compile, hops(compile), lines.values())
     found = {name: sources[line] for name, line in lines.items() if line in sources}
     return replace(

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 from irlens_instrument.dumps import protobuf, textproto
@@ -62,7 +61,7 @@ def contest(compile: Compile, before: Place | None, after: Place) -> Contest | N
     if chosen is None:
         return None
     try:
-        entries = _entries(compile.artifacts[TIMES]) if before and TIMES in compile.artifacts else []
+        entries = _entries(read_text(compile.artifacts[TIMES])) if before and TIMES in compile.artifacts else []
     except (InputError, ValueError):
         return None if chosen == configs.NATIVE else Contest(chosen, (), f"{TIMES} is damaged")
     for candidates in _timed_as(before, entries) if before and entries else ():
@@ -108,8 +107,8 @@ def _with_settings(candidates: Sequence[Candidate], chosen: Config) -> Sequence[
 
 
 @lru_cache(maxsize=1)
-def _entries(path: Path) -> list[_Entry]:
-    logs = textproto.parse(read_text(path))
+def _entries(printed: str) -> list[_Entry]:
+    logs = textproto.parse(printed)
     entries = []
     for entry in values(logs, "instruction_profiles"):
         text = unquote(scalar(entry, "hlo_text") or "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -23,6 +24,7 @@ from irlens_instrument.phrases import command
 LEFTOVERS = (BEFORE_TUNING, "after_spmd_partitioner.txt", "before_optimizations.txt")
 """The HLO among the artifacts of a compile that failed at level `final`, the latest first."""
 _UNPARTITIONED = "The module is not yet partitioned, so these are whole arrays, and not one device's shards."
+_ON_CPU = re.compile(r"__ynn_fusion|__xnn_fusion|outer_dimension_partitions")
 _CAUSES = {
     "failed": "the compile failed before XLA assigned its buffers",
     "cached": "the compile came from a cache, which keeps no buffer assignment",
@@ -43,7 +45,9 @@ def estimate(compile: Compile, last: Snapshot, is_final: bool) -> Plan | None:
     parsed = module_of(last)
     if not isinstance(parsed, Hlo) or not parsed.is_whole:
         return None
-    schedule, arrays = liveness(parsed.module, donated_parameters(parsed.module))
+    target = compile.configuration.target or ""
+    is_for_cpu = target.startswith("cpu") or _ON_CPU.search(parsed.text) is not None
+    schedule, arrays = liveness(parsed.module, donated_parameters(parsed.module), is_for_cpu=is_for_cpu)
     ranges = {(array.instruction, _spelled(array)): (array.first, array.last) for array in arrays}
     provenances = Provenances(parsed.module, schedule, ranges)
     buffers: dict[bool, list[Buffer]] = {False: []}
@@ -53,7 +57,7 @@ def estimate(compile: Compile, last: Snapshot, is_final: bool) -> Plan | None:
     cause = _CAUSES[compile.status] if is_final else "buffers are assigned after the last pass"
     return Plan(
         [_space(own, schedule, is_host=is_host) for is_host, own in buffers.items()],
-        notes=[_UNPARTITIONED] if parsed.may_gain_collectives() else [],
+        notes=[_UNPARTITIONED] if parsed.may_gain_collectives() and ": 1 x " not in target else [],
         name=None if compile.artifacts else parsed.module.name,
         estimate=Estimate(cause, _advice(compile) if is_final else "", last.origin),
     )

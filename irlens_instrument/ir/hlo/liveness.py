@@ -1,17 +1,20 @@
 """An estimate of which arrays a module holds at each step, for when XLA has not assigned its buffers.
 
-Instructions run in the order of the text, with each loop's body and each branch in its caller's place, as in XLA's
-own schedule. In a module that is not yet fused, an op that a later one would absorb gets no array of its own.
+Instructions run in the order of the text, unless a CPU's scheduler is still to come, and
+each loop's body and each branch in its caller's place. In a module that is not yet fused, an op that a later one would
+absorb gets no array of its own.
 """
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.hlo.diff.dataflow import Dataflow
 from irlens_instrument.ir.hlo.execution.calls import callee_names
 from irlens_instrument.ir.hlo.execution.flow import Path, leaves
 from irlens_instrument.ir.hlo.execution.scopes import parameter_number
@@ -60,7 +63,8 @@ class _Fused:
     instruction: Instruction
     inputs: Sequence[Array]
     is_view: bool
-    written: Array | None = field(default=None)
+    step: int
+    written: Array | None = None
 
 
 _Leaf = Array | _Fused
@@ -72,11 +76,11 @@ class Liveness(NamedTuple):
     arrays: Sequence[Array]
 
 
-def liveness(module: HloModule, donated: Iterable[int]) -> Liveness:
+def liveness(module: HloModule, donated: Iterable[int], *, is_for_cpu: bool) -> Liveness:
     """`donated` are the numbers of the parameters that outputs may reuse."""
     if module.entry is None:
         raise InputError(f"{module.origin}: it has no entry computation. Was the file truncated?")
-    walk = _Walk(module)
+    walk = _Walk(module, is_for_cpu)
     arguments = {
         parameter_number(instruction): walk.new_value(instruction, "argument")
         for instruction in module.entry.instructions
@@ -93,6 +97,9 @@ def liveness(module: HloModule, donated: Iterable[int]) -> Liveness:
     for array in walk.arrays:
         if array.kind in ("argument", "constant"):
             array.first, array.last = 0, len(walk.schedule)
+        elif array.kind == "temporary" and is_for_cpu and not walk.is_fused:
+            # A pass that is still to come has a CPU compute these in f32.
+            array.shape = re.sub(r"^b?f16\[", "f32[", array.shape)
     _reuse_operands(walk.arrays)
     return Liveness(walk.schedule, [array for array in walk.arrays if array.first <= array.last])
 
@@ -105,9 +112,9 @@ def _reuse_operands(arrays: Iterable[Array]) -> None:
 
 
 class _Walk:
-    def __init__(self, module: HloModule) -> None:
-        self._module = module
-        self._is_fused = module.is_scheduled or "kind=kLoop" in module.text or "kind=kInput" in module.text
+    def __init__(self, module: HloModule, is_for_cpu: bool) -> None:
+        self._module, self._is_for_cpu = module, is_for_cpu
+        self.is_fused = module.is_scheduled or "kind=kLoop" in module.text or "kind=kInput" in module.text
         self._depth = 0
         self.schedule: list[str] = []
         self.arrays: dict[Array, None] = {}
@@ -122,7 +129,9 @@ class _Walk:
             raise InputError(f"{self._module.origin}: its calls are too deep or too many to estimate its memory.")
         values: dict[str, _Value] = {}
         users = Counter(name for instruction in computation.instructions for name in set(instruction.operands))
-        for instruction in computation.instructions:
+        # For a CPU, XLA starts each op as early as it can, so that threads have work.
+        is_eager = self._is_for_cpu and not self._module.is_scheduled
+        for instruction in _breadth_first(computation) if is_eager else computation.instructions:
             self.schedule.append(instruction.name)
             operands = [_element(values.get(name.partition("#")[0], {}), name) for name in instruction.operands]
             if instruction.opcode == "parameter":
@@ -142,7 +151,9 @@ class _Walk:
             return leaf.inputs[0]
         if leaf.written is None:
             leaf.written = self._new(leaf.instruction, ())
-            leaf.written.may_overwrite = self._read(leaf.inputs)
+            leaf.written.first, leaf.written.may_overwrite = leaf.step, leaf.inputs
+            for array in leaf.inputs:
+                array.last = max(array.last, leaf.step)
         return leaf.written
 
     def drop(self, array: Array) -> None:
@@ -166,7 +177,7 @@ class _Walk:
             return self._loop(instruction, first, *callees)
         if opcode == "conditional":
             return self._branches(instruction, operands, callees)
-        if not self._is_fused and (fused := self._fused(instruction, operands, users)):
+        if not self.is_fused and (fused := self._fused(instruction, operands, users)):
             return {(): fused}
         return self._computed(instruction, operands)
 
@@ -177,7 +188,7 @@ class _Walk:
         given = [leaf for value in operands for leaf in value.values()]
         inputs = _inputs(given)
         is_view = opcode in _VIEWS and len(given) == 1 and (isinstance(given[0], Array) or given[0].is_view)
-        fused = _Fused(instruction, inputs, is_view)
+        fused = _Fused(instruction, inputs, is_view, self._step)
         is_shared = users > 1 and opcode.startswith(_EXPENSIVE)
         return self.in_memory(fused) if is_shared or len(inputs) > _MOST_FUSED_INPUTS else fused
 
@@ -272,6 +283,11 @@ class _Walk:
 
 _HELD = -1
 """In the value of an asynchronous start, the place of its operands, which live until it is done."""
+
+
+def _breadth_first(computation: Computation) -> list[Instruction]:
+    graph = Dataflow(computation)
+    return [graph.instructions[position] for position in graph.breadth_first]
 
 
 def _results(start: Instruction) -> list[Path]:

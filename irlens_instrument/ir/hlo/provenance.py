@@ -123,10 +123,7 @@ class Provenances:
         return self._work(maker), None
 
     def _work(self, at: _At) -> str:
-        """The op that a value is the result of. In a fusion, a conversion or a matmul's scale and bias are none."""
-        inner = self._behind(at, _COPYING | {"convert"}) if at.fusion else at
-        if inner.fusion is at.fusion and inner.instruction.opcode != "constant":
-            at = inner
+        """The op that a value is the result of. In a fusion, a matmul's scale and bias are part of the matmul."""
         opcode = base_opcode(true_opcode(at.instruction)).removesuffix("-done")
         return (opcode in _SCALING and self._scaled_product(at)) or opcode
 
@@ -170,9 +167,12 @@ class Provenances:
     def _maker(self, start: _At) -> _At:
         """The instruction that computes it, inside any fusion. For what a loop carries, the one in its body."""
         at = self._behind(start, _RESHAPING)
-        # A fusion often ends with a change of layout.
-        inner = self._behind(at, _RESHAPING | {"copy"}) if at.fusion and at.instruction.opcode == "copy" else at
-        return inner if inner.fusion is at.fusion and inner.instruction.opcode != "parameter" else at
+        # A fusion often ends with a change of layout or of type.
+        for last_steps in ({"copy", "convert"}, {"copy"}):
+            inner = self._behind(at, _RESHAPING | last_steps) if at.fusion else at
+            if inner.fusion is at.fusion and inner.instruction.opcode not in ("parameter", "constant"):
+                return inner
+        return at
 
     def _behind(self, at: _At, transparent: frozenset[str]) -> _At:
         for _ in range(_MOST_STEPS):

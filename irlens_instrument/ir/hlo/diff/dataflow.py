@@ -82,6 +82,11 @@ class Dataflow:
         """Inputs before users. XLA writes them so, but a person may not."""
         if all(max(inputs) < user for user, inputs in enumerate(self.inputs) if inputs):
             return list(range(len(self.inputs)))
+        return self.breadth_first
+
+    @cached_property
+    def breadth_first(self) -> list[int]:
+        """Each instruction as soon as its inputs have come."""
         waiting = [sum(source >= 0 for source in inputs) for inputs in self.inputs]
         order = [position for position, count in enumerate(waiting) if not count]
         for position in order:
