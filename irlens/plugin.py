@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from irlens_instrument.record.problems import guarded, warn
     from irlens_instrument.record.runs import this_run
     from irlens_instrument.record.spelling import concealer, spelled
-    from irlens_instrument.record.trials import Switches, Trial, cache_directory
+    from irlens_instrument.record.trials import Setting, Switches, Trial, cache_directory
     from irlens_instrument.record.tuning import Tuning
     from irlens_instrument.record.writer import CompileWriter, environment
 
@@ -69,6 +69,7 @@ __all__ = [
     "Replayer",
     "Rule",
     "Segment",
+    "Setting",
     "Site",
     "Snapshot",
     "Stderr",
@@ -132,7 +133,7 @@ _HOMES = {
     "record.problems": "guarded warn",
     "record.runs": "this_run",
     "record.spelling": "concealer spelled",
-    "record.trials": "Switches Trial cache_directory",
+    "record.trials": "Setting Switches Trial cache_directory",
     "record.tuning": "Tuning",
     "record.writer": "CompileWriter environment",
 }

@@ -95,12 +95,12 @@ def hlo_counts(text):
     def visit(name, depth, counts_all):
         for opcode, rest in _HLO.findall(bodies[name]):
             callees = dict(re.findall(r"\b(body|condition|calls|to_apply)=%([\w.-]+)", rest))
-            branches = re.search(r"branch_computations=\{(.*?)\}", rest)
+            branches = re.search(r"branch_computations=\{.*?\}|true_computation=\S+ false_computation=\S+", rest)
             if opcode == "while":
                 visit(callees["body"], depth + 1, counts_all)
             elif branches:
                 sites["conditional"] += 1
-                for branch in re.findall(r"%([\w.-]+)", branches[1]):
+                for branch in re.findall(r"%([\w.-]+)", branches[0]):
                     visit(branch, depth, counts_all)
             elif opcode in ("call", "async-start"):
                 visit(callees.get("to_apply") or callees["calls"], depth, counts_all)

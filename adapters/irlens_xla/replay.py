@@ -33,8 +33,8 @@ _FLAG_FIELDS = (3, 13)
 _REFUSAL = re.compile(r"No such compile option: '(\w+)|While setting option '?(\w+)")
 
 _NO_GPU = (
-    "The replay had no GPU. XLA then cannot ask cuDNN or CUB how much workspace they need, and may break ties "
-    "between fusions in another way."
+    "The replay had no GPU. XLA then cannot ask cuDNN or CUB how much workspace they need, and may sort without CUB or "
+    "break ties between fusions in another way. So its IR and its memory can differ from those on the GPU."
 )
 
 Note = Callable[[str], None]

@@ -25,7 +25,7 @@ _SWITCHES = Switches(
     never=r"copy-insertion|adding_.*copies.*|removing_.*copies|.*(?:spmd|shardy|sharding).*",
     by_run=internals.DISABLES_SINGLE_RUNS,
     settings=settings.SETTINGS,
-    fusing=r".*fusion.*",
+    rounding=r".*(?:fusion|float.normalization|fp.conversions).*",
     exact_rounding=settings.EXACT_ROUNDING,
 )
 

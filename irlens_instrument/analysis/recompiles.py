@@ -126,6 +126,8 @@ def _signature(listing: Listing) -> _Fields:
 
 def _between_twins(twins: Sequence[Listing], later: Listing) -> list[str]:
     """The signatures are the same, or absent, so the cause is in the programs or in their settings."""
+    if all(twin.status == "failed" for twin in twins):
+        return ["the earlier compile failed, so there was nothing to reuse"]
     with suppress(InputError):
         new = later.open()
         found = []
@@ -157,7 +159,8 @@ def _is_same_program(old: Compile, new: Compile) -> bool:
 
 def _settings(compile: Compile) -> _Fields:
     configuration = compile.configuration
-    return {**configuration.platform, **(configuration.options or configuration.some_options)}
+    settings = {**configuration.platform, **(configuration.options or configuration.some_options)}
+    return {key: value for key, value in settings.items() if not re.search(compile.conventions.incidental_setting, key)}
 
 
 def _is_same_object(one: Listing, other: Listing) -> bool | None:

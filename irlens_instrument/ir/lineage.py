@@ -50,6 +50,9 @@ class Descent(Protocol):
     def links(self) -> Iterable[tuple[int, Link]]:
         """Every instruction outside those, with its line."""
 
+    def stand_in(self, earlier_line: int) -> int | None:
+        """For an instruction that is gone or now unused: the one that its users read in its place, if they live on."""
+
     def resharding(self, line: int, meshes: Sequence[Mesh]) -> Resharding | None:
         """For a collective that this pass introduced. None if the earlier text has no shardings around it."""
 

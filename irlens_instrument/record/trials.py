@@ -57,8 +57,8 @@ class Switches(NamedTuple):
     """False if the runs of a pass can only be skipped all together."""
     settings: Mapping[str, Setting] = {}
     """By name. They are tried when no pass cures the failure."""
-    fusing: str = _NOTHING
-    """The passes that only group ops into kernels."""
+    rounding: str = _NOTHING
+    """The passes that may change how results are rounded, as fusion may."""
     exact_rounding: Mapping[str, Setting] = {}
     """A setting under which a kernel rounds as its ops do by themselves. It is tried when such a pass is to blame."""
 

@@ -254,10 +254,8 @@ def _result(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator
     if comparison.code_differs is not None:
         yield f"Generated code: {'differs' if comparison.code_differs else 'the same'}"
     for title, figures in zip(_MEMORY, zip(*comparison.memory, strict=True), strict=True):
-        if any(figure is not None for figure in figures):
-            lacking = "none" if title == _MEMORY[-1] else size(None)
-            cells = (f"{name} {lacking if figures[n] is None else size(figures[n])}" for n, name in names.items())
-            yield f"{title}: {', '.join(cells)}"
+        if any(figures):
+            yield f"{title}: " + ", ".join(f"{name} {size(figures[n])}" for n, name in names.items())
     first, second = (comparison.memory[n] for n in comparison.pair)
     if None not in (first.reserved, second.reserved) and first != second:
         yield pen("`irlens memory A B` says which buffers and source lines explain the difference.", "dim")

@@ -70,6 +70,8 @@ def outcome_as_text(outcome: Outcome, subject: str, pen: Pen) -> Iterator[str]:
 
 
 def _became(outcome: Outcome) -> str:
+    if not outcome.became and outcome.is_absorbed:
+        return "no op of its own"
     if not outcome.became:
         return "unknown" if outcome.became is None else "nothing"
     counts = listed([f"{count} {op}" for op, count in outcome.became.items()], 10)
@@ -120,6 +122,7 @@ def outcome_as_json(outcome: Outcome, subject: str) -> dict[str, object]:
         "became": outcome.became,
         "reasons": list(outcome.reasons),
         "instructions": list(outcome.instructions),
+        "absorbed": outcome.is_absorbed,
         "code_calls": list(outcome.blame.code_calls),
         "exact": outcome.blame.is_exact,
         "every_branch": outcome.blame.every_branch,

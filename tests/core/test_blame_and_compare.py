@@ -120,5 +120,5 @@ def test_what_cannot_be_seen_is_not_called_the_same():
 def test_compare_gives_memory_code_and_options_of_raw_dumps(dump):
     cpu = [dump(f"cpu_hoisting_{where}_every_pass") for where in ("inside", "outside")]
     result = cli_json("compare", *cpu, code=1)
-    assert (result["peak_memory"][0], result["code_differs"], result["config"]) == (18044, True, [])
+    assert (result["reserved_memory"][0], result["code_differs"], result["config"]) == (18044, True, [])
     assert "one rank" in refusal("compare", cpu[0])

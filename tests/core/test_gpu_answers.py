@@ -92,7 +92,7 @@ def test_two_compiles_differ_only_because_the_autotuner_chose_differently(dump):
     assert first["configs"] == ["cuBLAS (algorithm 0)", "Triton (tile 128x128x32, 4 warps, 4 stages, TMA)"]
     assert {row["op"]: row["counts"] for row in answer["computation"]}["dot"] == [75, 75]
     assert [round(answer[key][0] / GIB, 1) for key in ("reserved_memory", "peak_memory")] == [4.6, 4.2]
-    assert answer["host_memory"] == [None, None]
+    assert answer["host_memory"] == [0, 0]
 
 
 def test_that_is_also_told_at_level_final_and_is_the_only_cause_only_if_the_rest_is_known_to_agree(dump):

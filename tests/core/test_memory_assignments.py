@@ -35,7 +35,7 @@ def test_the_spaces_add_up_to_xlas_total(dump, name):
 
 
 def test_compare_adds_up_the_spaces(files):
-    assert cli_json("compare", "d", "d")["peak_memory"][0] == sum(each["total"] for each in answer("d")["spaces"])
+    assert cli_json("compare", "d", "d")["reserved_memory"][0] == sum(each["total"] for each in answer("d")["spaces"])
 
 
 def test_any_one_file_of_the_dump_finds_the_others(files):
@@ -125,7 +125,7 @@ def test_rows_can_be_summed_by_line_and_limited(files):
 
 
 def test_what_has_no_memory_to_read_gets_one_message(files):
-    assert "--xla_dump_to" in refusal("memory", EXAMPLES / "tiny-hlo.txt")
+    assert "--xla_dump_to" in refusal("check", EXAMPLES / "tiny-hlo.txt", "--rule", "budget", "--max-memory", "1GiB")
     assert "reads no memory from MLIR" in refusal("memory", OWN_DUMPS / "tiny.ttir")
     assert "Leave out --function" in refusal("memory", "d", "--function", "main")
     assert "0 for all" in refusal("memory", "d", "--top", "-1")

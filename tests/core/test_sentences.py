@@ -11,6 +11,8 @@ from support import DATA, EXAMPLES, cli, cli_json, write_dump
 ANSWERS = DATA / "answers"
 TINY = (EXAMPLES / "tiny-hlo.txt").read_text()
 DUMPS = [path.name.removesuffix(".tar.xz") for path in sorted((DATA / "dumps").iterdir())]
+# It holds two recordings.
+DUMPS.remove("h100_twice")
 
 
 def kernel(*lines):

@@ -123,3 +123,19 @@ def test_of_a_long_error_the_lines_that_tell_are_kept():
     report([({"tile": 8}, {"seconds": 0.5}), ({"tile": 16}, {"error": error})])
     kept = irlens.load("d").compiles[1].tuning.error
     assert kept.startswith("RuntimeError: Compilation failed:") and kept.endswith("too much local data")
+
+
+def test_winners_are_paired_by_the_key_that_they_won_and_not_by_their_order(tuned):
+    def won(key):
+        return lambda fields: fields["tuning"][0].update(id=key, key=key, chosen=True)
+
+    other = Path(shutil.copytree(tuned, "other"))
+    for recording in (tuned, other):
+        shutil.rmtree(next(recording.glob("passes_dump_003_*")))
+        for number, key in enumerate(("n=1", "n=2"), 1):
+            edit(recording, number, won(key))
+    first = next(other.glob("passes_dump_001_*"))
+    first.rename(first.with_name(first.name.replace("001", "004")))
+    assert cli_json("compare", tuned, other)["same"]
+    edit(other, 4, won("n=3"))
+    assert "product for n=3 was compiled only in other" in cli_json("compare", tuned, other, code=1)["unmatched"]

@@ -96,5 +96,27 @@ def test_nccls_user_buffers_lie_in_collective_memory_and_the_hosts_apart(tmp_pat
     assert [space["space"] for space in answer["spaces"]] == ["default", "collective"]
     assert answer["totals"]["temporaries"] == temporaries and answer["scope"]["complete"]
     both = cli_json("compare", "nccl", "host", code=1)
-    assert both["host_memory"] == [None, on_host] and on_host > 0
+    assert both["host_memory"] == [0, on_host] and on_host > 0
+    assert [space["space"] for space in cli_json("memory", "host")["spaces"]] == ["default", "host"]
     assert both["reserved_memory"][1] == cli_json("memory", "host")["total"]
+
+
+def test_a_bias_that_cublas_takes_in_and_a_merged_dot_lead_to_the_call_that_runs_them(tmp_path):
+    source = """
+        def layers(x, w, bias, left, right):
+            h = x @ w
+            h = h + bias
+            q = h @ left
+            k = h @ right
+            return q, k
+        shapes = (256, 512), (512, 512), (512,), (512, 128), (512, 128)
+        with irlens.trace("d"):
+            compiled(layers, *map(array, shapes), xla_gpu_enable_triton_gemm=False)
+    """
+    run(source, tmp_path)
+    lines = [line.strip() for line in Path("program.py").read_text().splitlines()]
+    cases = [("h = h + bias", "cublas-gemm-rewriter", "h = x @ w"), ("k = h @ right", "dot-merger", "q = h @ left")]
+    for code, culprit, holder in cases:
+        answer = cli_json("why", "d", f"program.py:{lines.index(code) + 1}")
+        assert answer["absorbed"] and culprit in answer["reasons"][0]
+        assert answer["reasons"][0].endswith(f"(dot, program.py:{lines.index(holder) + 1}).")

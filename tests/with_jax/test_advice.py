@@ -70,7 +70,12 @@ def exchanged(x):
     return lax.all_to_all(x.reshape(DEVICES, PART, 3), "x", 0, 0)
 
 
+def transforms_all(x):
+    return lax.dynamic_slice_in_dim(jnp.sort(lax.all_gather(x, "x", tiled=True)), lax.axis_index("x") * ROWS, ROWS)
+
+
 CASES = [
+    ("replicated-op", "nothing needs to be sent", transforms_all, lambda x, finding: jnp.sort(x)),
     ("gather-then-slice", "ppermute", gathers, lambda x, finding: lax.ppermute(x, "x", finding.pairs)),
     ("reduce-in-loop", "once after the loop", sums_in_loop, sums_after_loop),
     ("invariant-collective", "once before the loop", gathers_in_loop, gathers_before_loop),

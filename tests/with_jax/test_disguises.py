@@ -125,3 +125,18 @@ def test_a_replay_says_that_no_such_pass_ran(level):
     # The first changes nothing here, and the second is a pipeline.
     answer = cli_json("replay", "d", "-o", "r", "--flag", "xla_disable_hlo_passes=cholesky_expander,simplification")
     assert answer["compiles"][0]["unknown_passes"] == []
+    answer = cli_json("replay", "d", "-o", "r", "--flag", "xla_disable_hlo_passes=cse, fusion")
+    assert answer["compiles"][0]["unknown_passes"] == [
+        "No pass named ' fusion' runs in this compile. Did you mean fusion?"
+    ]
+
+
+def test_a_line_whose_op_was_merged_away_is_not_said_to_have_become_nothing():
+    def twice(x):
+        first = jnp.sin(x)
+        second = jnp.sin(x)
+        return first @ second
+
+    answer = recorded(twice, jnp.ones((8, 8))).why(line_of(twice, "second ="))
+    assert "no op of its own" in str(answer)
+    assert f"(sine, {Path(line_of(twice, 'first =')).name})" in answer.reasons[0]

@@ -72,7 +72,7 @@ def test_a_module_that_is_not_yet_partitioned_says_that_its_arrays_are_whole():
     rows = NamedSharding(Mesh(np.array(jax.devices()), ("d",)), P("d"))
     Path("m.hlo").write_text(jax.jit(jnp.tanh, in_shardings=rows).lower(jnp.ones((1024, 256))).as_text("hlo"))
     told = cli("memory", "m.hlo")
-    assert "needs about 2.0 MiB" in told.out and "not yet partitioned" in told.err
+    assert "needs about 2.0 MiB in whole arrays, since it is not yet partitioned" in told.out
 
 
 def test_a_donated_argument_holds_the_estimates_output():

@@ -73,7 +73,10 @@ def assert_agrees(compile, analysis):
     assert {each["kind"] for each in space["buffers"] if not each["live"]} <= {"constant"}
     step, report = re.search(r"Live ranges at (\d+) \(peak\):\n((?:    \S+: \d+ bytes.*\n)+)", text).groups()
     theirs = {name.removesuffix("{}") for name in re.findall(r"(\S+\}): \d+ bytes", report)}
-    assert {name for name, each in buffers.items() if each["live"][0] <= int(step) <= each["live"][1]} == theirs
+    # XLA's report ends a constant's life at its last use.
+    constants = {name for name, buffer in buffers.items() if buffer["kind"] == "constant"}
+    live = {name for name, buffer in buffers.items() if buffer["live"][0] <= int(step) <= buffer["live"][1]}
+    assert live == theirs | constants
 
     def live_bytes(step):
         live = [each for each in buffers.values() if each["live"][0] <= step <= each["live"][1]]
@@ -87,7 +90,7 @@ def assert_agrees(compile, analysis):
     steps = int(re.search(r"HloLiveRange \(max (\d+)\)", text)[1])
     assert space["peak"] == max(map(live_bytes, range(steps + 1))) == live_bytes(space["peak_at"]) <= space["total"]
     assert all(each["at_peak"] == (each["live"][0] <= space["peak_at"] <= each["live"][1]) for each in buffers.values())
-    assert all(each["made_by"] and each["lines"] for each in buffers.values())
+    assert all(each["made_by"] and each["lines"] for each in buffers.values() if each["kind"] != "constant")
     return found
 
 
@@ -188,7 +191,8 @@ def test_a_raw_dump_gives_the_line_of_a_pairwise_intermediate(tmp_path):
 
 def test_the_text_of_a_module_says_how_to_get_its_buffers(tmp_path):
     (tmp_path / "m.hlo").write_text(program(1)().compile().as_text())
-    assert "--xla_dump_to" in refusal("memory", "m.hlo") == refusal("check", "m.hlo", "--max-memory", "1GB")
+    assert "--xla_dump_to" in cli("memory", "m.hlo").out
+    assert "--xla_dump_to" in refusal("check", "m.hlo", "--max-memory", "1GB")
 
 
 def test_the_skeleton_counts_what_copies_and_fusions_write():

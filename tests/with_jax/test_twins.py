@@ -53,7 +53,7 @@ def test_no_figure_comes_from_a_twins_file(twins, other, parts):
     assert f"{first}: this is about another compile" in message
     assert refusal("check", "d", "--max-memory", "1GB") == message
     total = cli_json("memory", twins / "large")["total"]
-    assert cli_json("compare", "d", twins / "large")["peak_memory"] == [None, total]
+    assert cli_json("compare", "d", twins / "large")["reserved_memory"] == [None, total]
 
 
 def test_a_compile_with_a_twins_files_is_not_passed_over_for_a_smaller_one(twins):

@@ -210,7 +210,7 @@ def test_two_configs_and_two_targets_part_ways_at_a_pass(recorded):
         {"num_stages": ("3", "1")},
         "tritongpu-assign-latencies",
     )
-    assert configs.peak_memory[0] == 49152 > configs.peak_memory[1]
+    assert configs.reserved_memory[0] == 49152 > configs.reserved_memory[1]
     targets = irlens.compare(usual, recorded(triton_matmul.build, "sm_80")[1])
     assert targets.config["target"] == ("cuda: sm_90", "cuda: sm_80") and targets.code_differs
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.dumps.model import Listing
+from irlens_instrument.dumps.tuning import is_winner
 from irlens_instrument.phrases import listed
 
 
@@ -32,11 +33,14 @@ class Unmatched(NamedTuple):
 
 
 def pair_compiles(inputs: Sequence[Input], *, by_position: bool) -> tuple[list[Pair], list[Unmatched]]:
-    """By name, and among those of one name by their order. `by_position` ignores the names."""
+    """By name and by what an autotuner chose it for, and among equals by their order. `by_position` ignores both."""
+    are_tuned = all(any(map(is_winner, source.listings)) for source in inputs)
     found: dict[tuple[int, Hashable], dict[int, Listing]] = {}
     places: dict[tuple[int, Hashable], tuple[int, str]] = {}
     for number, each in enumerate(inputs):
-        for position, (key, listing) in enumerate(zip(_keys(each.listings, by_position), each.listings, strict=True)):
+        for position, (key, listing) in enumerate(
+            zip(_keys(each.listings, by_position, are_tuned), each.listings, strict=True)
+        ):
             found.setdefault(key, {})[number] = listing
             places[key] = min(places.get(key, (position, listing.name)), (position, listing.name))
     pairs: list[Pair] = []
@@ -47,6 +51,8 @@ def pair_compiles(inputs: Sequence[Input], *, by_position: bool) -> tuple[list[P
             pairs.append([(inputs[number].label, listing) for number, listing in present.items()])
         if lacking := [each for number, each in enumerate(inputs) if number not in present]:
             name = places[key][1] + (f" (its compile {key[0]})" if key[0] > 1 and not by_position else "")
+            won = _won(next(iter(present.values()))) if are_tuned else ""
+            name += f" for {won}" if won else ""
             sentence = f"{name} was compiled only {_where([inputs[number].label for number in present])}"
             is_difference = not all(each.is_cut_short for each in lacking)
             unmatched.append(
@@ -55,13 +61,20 @@ def pair_compiles(inputs: Sequence[Input], *, by_position: bool) -> tuple[list[P
     return pairs, unmatched
 
 
-def _keys(listings: Sequence[Listing], by_position: bool) -> Iterator[tuple[int, Hashable]]:
+def _keys(listings: Sequence[Listing], by_position: bool, are_tuned: bool) -> Iterator[tuple[int, Hashable]]:
     ranks = sorted({listing.process for listing in listings})
     seen: Counter[Hashable] = Counter()
     for listing in listings:
-        identity = ranks.index(listing.process), None if by_position else listing.program
+        identity = ranks.index(listing.process), None if by_position else (listing.program, are_tuned and _won(listing))
         seen[identity] += 1
         yield seen[identity], identity
+
+
+def _won(listing: Listing) -> str:
+    """The first of the keys for which an autotuner chose it."""
+    return min(
+        (measurement.key or "" for measurement in listing.invocation.measurements if measurement.chosen), default=""
+    )
 
 
 def _where(labels: Sequence[str]) -> str:

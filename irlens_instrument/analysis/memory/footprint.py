@@ -13,7 +13,7 @@ from irlens_instrument.ir.memory.model import HOST
 
 
 class Footprint(NamedTuple):
-    """Of one device, or of the fullest kernel. None is unknown, or for the host nothing."""
+    """Of one device, or of the fullest kernel. None is unknown."""
 
     reserved: int | None = None
     peak: int | None = None
@@ -29,5 +29,5 @@ def footprint(compile: Compile) -> Footprint:
             all_pools = pools(found[0].spaces)
             fullest = max((pool for pool in all_pools if pool.name != HOST), key=lambda pool: pool.least, default=None)
             host = sum(pool.least for pool in all_pools if pool.name == HOST)
-            return Footprint(reserved, together(fullest).peak if fullest else None, host or None)
+            return Footprint(reserved, together(fullest).peak if fullest else None, host)
     return Footprint(reserved)

@@ -103,7 +103,9 @@ def no_plan(compile: Compile, at: str = "final") -> InputError:
             "and from TIR, Relax, PyPTO, and Triton's IR once it has a target."
         )
     if at != "final":
-        return InputError(f"{compile.path}: buffers are assigned after the last pass. Leave out --at.")
+        return InputError(
+            f"{compile.path}: irlens estimates no memory from this {language.title}. Name a later pass, or none."
+        )
     why = {"complete": "", "cached": " The compile came from a cache.", "failed": " The compile failed before that."}
     cause = why.get(compile.status, " The dump stops before that.")
     if compile.status == "cached" and compile.reproducer:

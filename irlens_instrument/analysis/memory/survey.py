@@ -50,7 +50,7 @@ def survey(
         return None
     plan, scope = with_limits(found[0], limits or {}), found[1]
     notes = [*plan.notes, *unused_limits(limits or {}, plan.spaces)]
-    notes += compile.notes if all(each.schedule is None for each in plan.spaces) else ()
+    notes += compile.notes if compile.replay_of or all(space.schedule is None for space in plan.spaces) else ()
     spaces = plan.spaces if function is None else _of_function(compile, plan.spaces, function)
     if scope.unread or plan.gaps:
         spaces = [replace(each, conflicts=each.conflicts or None) for each in spaces]

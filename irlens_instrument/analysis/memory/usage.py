@@ -96,6 +96,18 @@ class Usage:
         total = self.space.total
         return None if total is None or self.peak is None else total - self.peak
 
+    @cached_property
+    def idlest(self) -> tuple[Buffer, int] | None:
+        """The buffer with the most bytes that nothing uses at the peak, and those bytes."""
+        coverage = _Coverage()
+        for buffer, _ in self.shares:
+            coverage.add(buffer, 1)
+        unused = []
+        for buffer in self.space.buffers:
+            unused.append((buffer, coverage.add(buffer, 1)))
+            coverage.add(buffer, -1)
+        return max((pair for pair in unused if pair[1]), key=lambda pair: pair[1], default=None)
+
     @property
     def unmerged(self) -> int | None:
         """What a kernel would need if no buffer reused another's bytes."""

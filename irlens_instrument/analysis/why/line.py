@@ -11,6 +11,7 @@ from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.blame.history import History
 from irlens_instrument.analysis.blame.search import Blame, blame_from
 from irlens_instrument.analysis.why import autotuning, kernel, reasons
+from irlens_instrument.analysis.why.absorption import absorptions
 from irlens_instrument.analysis.why.sources import recovered
 from irlens_instrument.analysis.why.trail import Trail, hops, trails
 from irlens_instrument.analysis.work import Work
@@ -45,6 +46,8 @@ class Outcome:
     """The names of those that hold it and that are not inside a fusion, the collectives first."""
     reasons: Sequence[str]
     opens_loop: bool
+    is_absorbed: bool
+    """Whether it has no op of its own left, and another gives its result."""
 
 
 def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
@@ -68,13 +71,18 @@ def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
     said = [*reasons.of_partitioning(compile, reasons.reshardings(compile, dict.fromkeys(each.trail for each in own)))]
     said += _nearby(compile, query, [each for each in parts if each not in own])
     said += autotuning.of_lines(compile, list(dict.fromkeys(site.line for site in sites if site.form)))
-    said += [_CONSTRAINT] if not said and not became and _only_constrains(compile, query) else ()
+    computes = any(site.op not in MOVING for site in sites)
+    is_constraint = not computes and _only_constrains(compile, query)
+    absorbed = [] if computes or is_constraint else list(absorptions(compile, history))
+    said += [_CONSTRAINT] if is_constraint and not said and not became else absorbed
     inside = kernel.lines_in_loop(compile, query)
     said += kernel.decisions(compile, query, history, inside) if found.events else ()
     sources = (source for event in found.events for source in event.sources if query.names_source(source))
     opens_loop = inside is not None
     counts = dict(became.most_common()) if (became or found.final_count is not None) and not opens_loop else None
-    return Outcome(found, next(sources, None), counts, list(names), list(dict.fromkeys(said)), opens_loop)
+    return Outcome(
+        found, next(sources, None), counts, list(names), list(dict.fromkeys(said)), opens_loop, bool(absorbed)
+    )
 
 
 def _stripped(compile: Compile, query: Query, history: History, found: Blame) -> list[Site]:

@@ -59,7 +59,7 @@ class Culprit:
     cured: Path
     """The recording of the run that succeeded."""
     only_rounds: bool = False
-    """Whether it is a fusion, and the command also succeeds with it once it cannot round differently."""
+    """Whether the command also succeeds with the pass, once that cannot round differently."""
     explanation: str = ""
 
     @property
@@ -229,10 +229,10 @@ def _about_rounding(part: Blamed, cure: Cure) -> str:
     if exact is None:
         return ""
     if cure.rounding is None:
-        return f"It fuses ops. Rounding may be all that changes, but the failure stays with {exact.title}."
+        return f"Such a pass may round differently, but the failure stays with {exact.title}."
     return (
-        f"This fusion only rounds differently, as it is allowed to. {exact.meaning} The failure also goes away with "
-        f"the fusion on and {exact.title}. So the tolerance is probably too tight."
+        f"It only rounds differently, as it is allowed to. {exact.meaning} The failure also goes away with "
+        f"the pass on and {exact.title}. So the tolerance is probably too tight."
     )
 
 

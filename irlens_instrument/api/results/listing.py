@@ -50,7 +50,8 @@ def compile_table(recording: Recording, shown: list[Listing], registers: bool, w
     numbers = {each: number for number, each in enumerate(recording.listings, 1)}
     cut = (f"{each.path}: the dump of {each.name} was cut short" for each in shown if each.status == "incomplete")
     notes = [note for each in measured for note in each.notes]
-    if not registers and any(own.registers is None and not own.registers_unknown_because for own in measured):
+    compiled = [own for listing, own in taken.items() if listing.status != "failed"]
+    if not registers and any(own.registers is None and not own.registers_unknown_because for own in compiled):
         notes.append("--registers adds each config's registers, by compiling its CUDA code once more.")
     notes += doubts(shown, shown)[:_MOST_DOUBTS]
     return CompileTable(

@@ -63,7 +63,8 @@ def why(compile: Compile, at: str, others: Mapping[int, Listing], subject: str, 
     try:
         return _of_line(compile, at, query, work) if query else _of_instruction(compile, at, subject)
     except InputError as error:
-        if holders := [f"{number} ({each.name})" for number, each in others.items() if _has(each, subject, query)]:
+        kept = {number: other for number, other in others.items() if not _has_lost(other)}
+        if holders := [f"{number} ({other.name})" for number, other in kept.items() if _has(other, subject, query)]:
             raise InputError(f"{error} Another compile has it, which --module picks: {listed(holders)}.") from None
         raise
 
@@ -106,6 +107,11 @@ def _of_line(compile: Compile, at: str, query: Query, work: Work) -> WhyResult:
         found,
         scope=found.blame.scope,
     )
+
+
+def _has_lost(config: Listing) -> bool:
+    tuning = config.invocation.tuning
+    return tuning is not None and tuning.chosen is False
 
 
 def _has(listing: Listing, name: str, query: Query | None) -> bool:

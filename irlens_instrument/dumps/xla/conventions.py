@@ -17,8 +17,8 @@ XLA = Conventions(
     },
     stages=imported_on_use(f"{__package__}.stages", "stages"),
     nested_passes_edit_module=True,
-    # JAX lets only rank 0 write the autotuning cache. The choices that were loaded show in the IR.
-    incidental_setting=r"^--xla_(?:gpu_)?dump_|autotune_cache_mode$|load_autotune_\w+_from$",
+    # JAX lets only rank 0 write the autotuning cache, and logs by a module's size. Loaded choices show in the IR.
+    incidental_setting=r"^--xla_(?:gpu_)?dump_|autotune_cache_mode$|^xla_detailed_logging$|load_autotune_\w+_from$",
     reserved=imported_on_use(f"{__package__}.memory", "reserved"),
     estimate=imported_on_use(f"{__package__}.estimate", "estimate"),
     memory=imported_on_use(f"{__package__}.memory", "memory"),

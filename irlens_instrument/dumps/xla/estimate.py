@@ -23,7 +23,6 @@ from irlens_instrument.phrases import command
 
 LEFTOVERS = (BEFORE_TUNING, "after_spmd_partitioner.txt", "before_optimizations.txt")
 """The HLO among the artifacts of a compile that failed at level `final`, the latest first."""
-_UNPARTITIONED = "The module is not yet partitioned, so these are whole arrays, and not one device's shards."
 _ON_CPU = re.compile(r"__ynn_fusion|__xnn_fusion|outer_dimension_partitions")
 _CAUSES = {
     "failed": "the compile failed before XLA assigned its buffers",
@@ -55,11 +54,11 @@ def estimate(compile: Compile, last: Snapshot, is_final: bool) -> Plan | None:
         described = with_provenance(buffer, array.instruction, _spelled(array), provenances, schedule)
         buffers.setdefault(f"S({HOST_SPACE})" in array.shape, []).append(described)
     cause = _CAUSES[compile.status] if is_final else "buffers are assigned after the last pass"
+    is_partitioned = not parsed.may_gain_collectives() or ": 1 x " in target
     return Plan(
         [_space(own, schedule, is_host=is_host) for is_host, own in buffers.items()],
-        notes=[_UNPARTITIONED] if parsed.may_gain_collectives() and ": 1 x " not in target else [],
         name=None if compile.artifacts else parsed.module.name,
-        estimate=Estimate(cause, _advice(compile) if is_final else "", last.origin),
+        estimate=Estimate(cause, _advice(compile) if is_final else "", last.origin, is_partitioned),
     )
 
 
@@ -98,4 +97,5 @@ def _advice(compile: Compile) -> str:
     if compile.status == "failed" and not flags:
         return ""
     replay = command("irlens", "replay", compile.path, *flags)
-    return f"For exact figures, compile it again with `{replay}`, and ask `irlens memory` about that."
+    where = " on such a GPU" if is_for_gpu(compile) else ""
+    return f"For exact figures, compile it again{where} with `{replay}`, and ask `irlens memory` about that."

@@ -29,7 +29,7 @@ def options_of(module: ModuleFiles, read: Read = read_text) -> dict[str, str] | 
 def passes_named(options: Mapping[str, object]) -> list[str]:
     """Since jaxlib 0.12.1 an entry may be `PIPELINE/NAME:RUN`, or `@ID`, which is no name."""
     entries = (entry for flag in PASS_LISTS for entry in str(options.get(flag) or "").split(","))
-    names = (name.strip() for entry in entries for name in re.sub(r":\d+$", "", entry).split("/"))
+    names = (name for entry in entries for name in re.sub(r":\d+$", "", entry).split("/"))
     return [name for name in dict.fromkeys(names) if name and not name.startswith("@")]
 
 

@@ -18,7 +18,7 @@ from irlens_instrument.ir.memory.model import HOST, Buffer, BufferKind, Conflict
 from irlens_instrument.ir.memory.sweep import simultaneous
 
 HOST_SPACE = 5
-_ON_GPU = {1: "collective", 2: "temporaries"}
+_ON_GPU = {1: "collective", 2: "temporaries", HOST_SPACE: HOST}
 """XLA's report gives these the names that they have on a TPU."""
 _IS_ASYNCHRONOUS = re.compile(r"[-_](?:start|done|update)(?:[.{]|$)")
 _NO_RANGES = (

@@ -86,7 +86,12 @@ def liveness(module: HloModule, donated: Iterable[int], *, is_for_cpu: bool) -> 
         for instruction in module.entry.instructions
         if instruction.opcode == "parameter"
     }
-    outputs = dict.fromkeys(map(walk.in_memory, walk.run(module.entry, arguments).values()))
+    outputs: dict[Array, None] = {}
+    for path, leaf in walk.run(module.entry, arguments).items():
+        output = walk.in_memory(leaf)
+        # XLA will copy what is returned twice, or is not the program's to give away.
+        is_copied = not module.is_scheduled and (output in outputs or output.kind != "temporary")
+        outputs[walk.new(module.entry.root, path) if is_copied and module.entry.root else output] = None
     free = Counter(byte_size(walk.in_memory(leaf).shape) for n in donated for leaf in arguments.get(n, {}).values())
     for output in outputs:
         if output.kind == "temporary":
@@ -107,8 +112,12 @@ def liveness(module: HloModule, donated: Iterable[int], *, is_for_cpu: bool) -> 
 def _reuse_operands(arrays: Iterable[Array]) -> None:
     for array in arrays:
         dying = (old for old in array.may_overwrite if old.kind == "temporary" and old.last == array.first)
-        if old := next((old for old in dying if old.bytes == array.bytes), None):
+        if old := next((old for old in dying if old.bytes == array.bytes and _sizes(old) == _sizes(array)), None):
             old.last -= 1
+
+
+def _sizes(array: Array) -> str:
+    return without_layouts(array.shape).partition("[")[2]
 
 
 class _Walk:
@@ -142,7 +151,7 @@ class _Walk:
         return values.get(computation.root.name, {}) if computation.root else {}
 
     def new_value(self, instruction: Instruction, kind: BufferKind = "temporary") -> dict[Path, Array]:
-        return {path: self._new(instruction, path, kind) for path in leaves(instruction.shape)}
+        return {path: self.new(instruction, path, kind) for path in leaves(instruction.shape)}
 
     def in_memory(self, leaf: _Leaf) -> Array:
         if isinstance(leaf, Array):
@@ -150,7 +159,7 @@ class _Walk:
         if leaf.is_view:
             return leaf.inputs[0]
         if leaf.written is None:
-            leaf.written = self._new(leaf.instruction, ())
+            leaf.written = self.new(leaf.instruction, ())
             leaf.written.first, leaf.written.may_overwrite = leaf.step, leaf.inputs
             for array in leaf.inputs:
                 array.last = max(array.last, leaf.step)
@@ -212,7 +221,7 @@ class _Walk:
                 updated.remove(target)
                 target.is_updated, value[path] = True, target
             else:
-                value[path] = array = self._new(instruction, path)
+                value[path] = array = self.new(instruction, path)
                 array.may_overwrite = inputs if self._is_elementwise(instruction) else ()
         return value
 
@@ -227,7 +236,11 @@ class _Walk:
 
     def _is_elementwise(self, instruction: Instruction) -> bool:
         if instruction.opcode != "fusion":
-            return is_elementwise(instruction.opcode) or instruction.opcode == "sort"
+            return is_elementwise(instruction.opcode) or instruction.opcode in (
+                "sort",
+                "all-reduce",
+                "all-reduce-start",
+            )
         fused = self._module.callees(instruction, ("calls",))
         mixes = any(computation.holds(word) for computation in fused for word in (" transpose(", " copy(", " dot("))
         return instruction.attributes.get("kind") == "kLoop" and not mixes
@@ -269,7 +282,7 @@ class _Walk:
                 self.drop(array)
         return given
 
-    def _new(self, instruction: Instruction, path: Path, kind: BufferKind = "temporary") -> Array:
+    def new(self, instruction: Instruction, path: Path, kind: BufferKind = "temporary") -> Array:
         array = Array(instruction.name, path, element_at(instruction.shape, path), self._step, self._step, kind)
         self.arrays[array] = None
         return array

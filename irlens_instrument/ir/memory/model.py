@@ -126,6 +126,8 @@ class Estimate(NamedTuple):
     """How to get them, if there is a way."""
     origin: str
     """The IR that it rests on."""
+    is_per_device: bool
+    """False for a module that is not yet partitioned, whose arrays are whole."""
 
 
 @dataclass(frozen=True)

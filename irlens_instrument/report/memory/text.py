@@ -40,7 +40,8 @@ def as_text(survey: Survey, layout: Layout, pen: Pen) -> Iterator[str]:
         yield pen(f"{name} needs {size(need(survey.plan))} on each device (reserved)", "bold")
         yield totals_line(survey, survey.plan.totals)
     if estimate:
-        yield pen(f"{name} needs about {size(need(survey.plan))} on each device (an estimate)", "bold")
+        where = "on each device" if estimate.is_per_device else "in whole arrays, since it is not yet partitioned"
+        yield pen(f"{name} needs about {size(need(survey.plan))} {where} (an estimate)", "bold")
         yield pen(estimate_line(estimate))
     is_program = bool(survey.plan.totals or estimate)
     yield from (pen(line) for line in donation_lines(survey.plan.donations))
@@ -85,9 +86,7 @@ def idle_line(usage: Usage) -> str:
     space, idle = usage.space, usage.idle or 0
     if space.schedule is None or idle < max(_IDLE_SHARE * (space.total or 0), _LEAST_IDLE):
         return ""
-    elsewhere = [buffer for buffer in space.buffers if not usage.is_at_peak(buffer)]
-    largest = max(elsewhere, key=lambda buffer: buffer.bytes or 0, default=None)
-    example = f", such as %{largest.name} ({size(largest.bytes)})" if largest else ""
+    example = f", such as {size(usage.idlest[1])} for %{usage.idlest[0].name}" if usage.idlest else ""
     return f"{size(idle)} of the {size(space.total)} reserved lies idle at the peak, in slots for other times{example}."
 
 
@@ -125,7 +124,7 @@ def title(usage: Usage) -> str:
     space = usage.space
     if space.function:
         return f"{space.function}, {space.name}"
-    return f"Memory space {space.name}" + (", on the host" if space.pool == HOST else "")
+    return f"Memory space {space.name}" + (", on the host" if space.pool == HOST != space.name else "")
 
 
 def exact(count: int | None) -> str:

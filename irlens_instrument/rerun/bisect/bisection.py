@@ -36,7 +36,7 @@ class Cure(NamedTuple):
     workarounds: Sequence[str]
     recording: Path
     rounding: Run | None = None
-    """For a fusion: the run that succeeded with it, once it could not round differently."""
+    """For the likes of a fusion: the run that succeeded with it, once it could not round differently."""
 
 
 @dataclass

@@ -41,7 +41,7 @@ class Switch:
     by_run: bool = field(default=False, compare=False)
     setting: Setting | None = field(default=None, compare=False)
     exact_rounding: tuple[Switch, ...] = field(default=(), compare=False)
-    """For a pass that only fuses, what rules out its other rounding."""
+    """For a pass that may round differently, what rules that out."""
 
     @property
     def title(self) -> str:
@@ -162,5 +162,5 @@ def _switches(site: Site, offer: Switches) -> Iterator[Switch]:
         tier = "required"
     elif re.fullmatch(offer.suspects, name):
         tier = "suspect"
-    exact_rounding = _settings(offer.exact_rounding) if re.fullmatch(offer.fusing, name) else ()
+    exact_rounding = _settings(offer.exact_rounding) if re.fullmatch(offer.rounding, name) else ()
     yield Switch("passes", name, tier=tier, by_run=offer.by_run, exact_rounding=exact_rounding)

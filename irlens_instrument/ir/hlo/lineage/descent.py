@@ -7,7 +7,17 @@ from functools import cached_property
 
 from irlens_instrument.ir.hlo.disguises import library_call
 from irlens_instrument.ir.hlo.lineage import resharding
-from irlens_instrument.ir.hlo.lineage.graph import PLUMBING, At, Graph, family, instruction, line_of, members
+from irlens_instrument.ir.hlo.lineage.graph import (
+    PLUMBING,
+    At,
+    Graph,
+    family,
+    instruction,
+    line_of,
+    members,
+    operands,
+    root_of,
+)
 from irlens_instrument.ir.hlo.lineage.matching import Matching
 from irlens_instrument.ir.hlo.lineage.names import Names
 from irlens_instrument.ir.hlo.spmd.collectives import is_collective
@@ -23,6 +33,7 @@ _Change = tuple[Event, str]
 
 _INCIDENTAL = frozenset({"metadata", "origin", "channel_id", *CALLEE_ATTRIBUTES})
 _LONGEST_VALUE = 40
+_MOST_USERS = 32
 
 
 class HloDescent:
@@ -49,6 +60,37 @@ class HloDescent:
                 same = self._unchanged_lines(new)
                 for at, text, line in zip(members(new), new.texts, new.first_lines, strict=True):
                     yield line, Link((same[text],)) if text in same else self._link(at)
+
+    def stand_in(self, earlier_line: int) -> int | None:
+        pending = list(filter(None, [self._before.at_line(earlier_line)]))
+        for old in pending:
+            readers = [(user, self._successor(user)) for user in self._before.users(old)]
+            values = [self._read_in_place_of(old, user, later) for user, later in readers if later]
+            if old == root_of(old[0]) and (home := self._after.module.computations.get(old[0].name)):
+                values.append(root_of(home))
+            for value in values:
+                if value and value != self._names.later(old) and len(makers := self._makers(value)) == 1:
+                    return line_of(makers[0])
+            # A user that went with it, as a ReLU does with its bias, has the same stand-in.
+            pending += (user for user, later in readers if not later and user not in pending)
+            del pending[_MOST_USERS:]
+        return None
+
+    def _successor(self, old: At) -> At | None:
+        return self._names.later(old) or self._matching.successor(old)
+
+    def _read_in_place_of(self, old: At, user: At, later: At) -> At | None:
+        """A library call may take its operands in another order, and then only one that is new can be it."""
+        slot, given = operands(user).index(old), operands(later)
+        if instruction(later).opcode == instruction(user).opcode:
+            return given[slot] if len(given) == len(operands(user)) else None
+        others = filter(None, (operand for operand in operands(user) if operand != old))
+        known = {self._successor(maker) for other in others for maker in self._before.behind(other)}
+        new = [operand for operand in given if operand and known.isdisjoint(self._makers(operand))]
+        return new[0] if len(new) == 1 else None
+
+    def _makers(self, value: At) -> list[At]:
+        return [maker for source in self._after.definitions(value) for maker in self._after.behind(source)]
 
     def resharding(self, line: int, meshes: Sequence[Mesh]) -> Resharding | None:
         at = self._after.at_line(line)

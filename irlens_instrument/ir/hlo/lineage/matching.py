@@ -97,6 +97,12 @@ class Matching:
         is_open = "op_name" in one.metadata or not self._inputs(new)
         return is_open and loose_mark(one) in self._unclaimed_marks
 
+    def successor(self, old: At) -> At | None:
+        """For an instruction that lost its name: the first that it became."""
+        for _ in self._search:
+            pass
+        return next((new for new, olds in self._origins.items() if old in olds), None)
+
     def has_successor(self, old: At) -> bool:
         return old in self._claimed
 

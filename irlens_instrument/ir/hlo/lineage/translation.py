@@ -35,6 +35,9 @@ class Translation:
         lines = (line_of(at) for each in self._after.module.computations.values() for at in members(each))
         return ((line, self.of(line)) for line in lines)
 
+    def stand_in(self, earlier_line: int) -> None:
+        return None
+
     def resharding(self, line: int, meshes: Sequence[Mesh]) -> None:
         return None
 

@@ -89,7 +89,7 @@ export function drawSummary({ compile }) {
   const frontend = [...(comparison.frontend?.changes ?? []), ...(comparison.frontend?.lines ?? [])];
   const settings = comparison.config.map(({ key, values }) => [key, ...values.map((value) => value ?? "(unset)")]);
   const { reserved_memory: reserved, peak_memory: peak, host_memory: host, autotuning } = comparison;
-  const memory = Object.entries({ reserved, peak, "reserved on the host": host.map((bytes) => bytes ?? 0) })
+  const memory = Object.entries({ reserved, peak, "reserved on the host": host })
     .filter(([, figures]) => figures.some(Boolean))
     .map(([name, figures]) => [name, ...figures.map(byteSize)]);
   const rechoices = (autotuning?.ops ?? []).map(({ op, source, configs, instructions }) => [
