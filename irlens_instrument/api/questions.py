@@ -153,10 +153,10 @@ class Questions:
         columns = Columns(op, name, topology, bytes, fusion_stats, compact)
 
         def answer(ask: Request) -> SkeletonResult:
+            files = None if profile is None else ask.profile(Path(profile))
             place = ask.place(self, at)
             result = skeleton(*place, columns, ask.is_narrowed)
-            trace = None if profile is None else Path(profile)
-            return with_runtime(result, *place, overlap, trace) if overlap or trace else result
+            return with_runtime(result, *place, overlap, files) if overlap or files else result
 
         return self._ask(module, rank, answer)
 

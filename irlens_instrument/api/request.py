@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, SupportsIndex
 
 from irlens_instrument.analysis.scope import Scope, of_choice
@@ -13,11 +15,16 @@ from irlens_instrument.errors import InputError
 
 if TYPE_CHECKING:
     from irlens_instrument.api.questions import PassName, Questions
+    from irlens_instrument.dumps.profiles import ProfileFiles
+
+Chooser = Callable[[model.Recording, str | None, int | None], tuple[model.Listing, str | None]]
+"""As `choose`."""
 
 
 class Request:
     def __init__(self, module: str | None, rank: int | None) -> None:
         self.module, self.rank = module, rank
+        self._chooser: Chooser | None = None
         self.is_narrowed = False
         """Whether the user picked each compile that was opened."""
         self.notes: list[str] = []
@@ -35,6 +42,15 @@ class Request:
         self.notes += recording.notes
         return recording
 
+    def profile(self, path: Path) -> ProfileFiles:
+        """From now on, of several compiles the one that it ran is picked."""
+        from irlens_instrument.analysis.skeleton.profiled import choose_profiled
+        from irlens_instrument.dumps.profiles import ProfileFiles
+
+        files = ProfileFiles(path)
+        self._chooser = partial(choose_profiled, files)
+        return files
+
     def cover(self, recording: model.Recording, chosen: Sequence[model.Listing]) -> None:
         self.scope |= of_choice(recording, chosen, is_narrowed=self.module is not None)
         self.others = {number: each for number, each in enumerate(recording.listings, 1) if each not in chosen}
@@ -46,7 +62,8 @@ class Request:
         recording = self.recording(source)
         owner = getattr(at, "_owner_key", None)
         own = [each for each in matching(recording, self.module, self.rank) if (each.path, each.name) == owner]
-        listing, remark = (own[0], None) if len(own) == 1 else choose(recording, self.module, self.rank, needs)
+        chooser = self._chooser or partial(choose, needs=needs)
+        listing, remark = (own[0], None) if len(own) == 1 else chooser(recording, self.module, self.rank)
         self.is_narrowed = remark is None and (self.is_narrowed or not self.scope.compiles)
         self.cover(recording, [listing])
         # An answer about one compile makes no claim about the eager operations around it.

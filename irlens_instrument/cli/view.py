@@ -6,9 +6,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from irlens_instrument.analysis import branches
-from irlens_instrument.analysis.skeleton.timing import Timing, timing
-from irlens_instrument.analysis.skeleton.totals import skeleton_of
+from irlens_instrument.analysis.skeleton.profiled import choose_profiled, final_timing
+from irlens_instrument.analysis.skeleton.timing import Timing
 from irlens_instrument.cli import arguments as shared
 from irlens_instrument.cli import reports
 from irlens_instrument.cli.output import note
@@ -16,7 +15,7 @@ from irlens_instrument.cli.progress import with_progress
 from irlens_instrument.dumps.choice import choose, matching
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.model import Compile, Listing, Recording
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.profiles import ProfileFiles
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import trace
 from irlens_instrument.report.viewer.page import compiles_page
@@ -41,19 +40,30 @@ def run(arguments: Namespace) -> int:
         lines = (line for compile in compiles.values() for line in trace.as_text(compile, with_progress))
         reports.write(output, "\n".join(lines), show=False)
     else:
-        largest, _ = choose(replace(recording, listings=tuple(compiles)), None, None)
-        timed = _timing(arguments.profile, compiles[largest]) if arguments.profile else None
-        page = compiles_page(list(compiles.values()), list(compiles).index(largest), with_progress, timed)
+        if arguments.profile:
+            first, timed = _profiled(recording, compiles, arguments)
+        else:
+            first, timed = _largest(recording, compiles), None
+        page = compiles_page(list(compiles.values()), list(compiles).index(first), with_progress, timed)
         reports.write(output, page, show=not arguments.no_open)
     return 0
 
 
-def _timing(profile: Path, compile: Compile) -> Timing:
-    final = branches.final(compile)
-    found = timing(profile, compile, skeleton_of(final), module_of(final))
+def _largest(recording: Recording, compiles: dict[Listing, Compile]) -> Listing:
+    return choose(replace(recording, listings=tuple(compiles)), None, None)[0]
+
+
+def _profiled(recording: Recording, compiles: dict[Listing, Compile], arguments: Namespace) -> tuple[Listing, Timing]:
+    files = ProfileFiles(arguments.profile)
+    listing, remark = choose_profiled(files, recording, arguments.module, arguments.rank)
+    if listing not in compiles:
+        listing, remark = _largest(recording, compiles), None
+    if remark:
+        note(remark)
+    found = final_timing(files, compiles[listing])
     for doubt in found.doubts:
         note(f"warning: {doubt}")
-    return found
+    return listing, found
 
 
 def _readable(recording: Recording, arguments: Namespace) -> dict[Listing, Compile]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from irlens_instrument.dumps.events import RUN_EVENT, Census, Event, Events
+from irlens_instrument.dumps.events import RUN_EVENT, Census, Event, Events, is_mark, mark_label
 from irlens_instrument.dumps.text import read_in_pieces, read_text
 from irlens_instrument.errors import InputError
 
@@ -18,6 +18,7 @@ _LONGEST_LINE = 1 << 16
 _MOST_PENDING = 1 << 26
 """The characters that may go by with no end of an event."""
 _OPENING = re.compile(r'\A\s*\[|"traceEvents"\s*:\s*\[')
+_PYTORCH_KEYS = ('"schemaVersion"', '"deviceProperties"')
 _LAST_SEAM = re.compile(r".*\}(\s*,)\s*\{", re.DOTALL)
 
 _Scalar = str | int | float | None
@@ -38,9 +39,13 @@ class _Arguments(msgspec.Struct, gc=False):
     module_name: _Scalar = None
 
 
+_NO_ARGUMENTS = _Arguments()
+
+
 class _Event(msgspec.Struct, gc=False):
     ph: _Scalar = None
     pid: _Scalar = None
+    tid: _Scalar = None
     name: _Scalar = None
     ts: float | None = None
     dur: Any = None
@@ -64,9 +69,7 @@ def _ops(pieces: Iterable[str], path: Path, census: Census) -> Iterator[Event]:
         if event.ph != "X":
             continue
         census.events += 1
-        args = event.args
-        if args is None:
-            continue
+        args = event.args or _NO_ARGUMENTS
         is_on_gpu = args.correlation_id is not None or args.kernel_details is not None
         if args.hlo_op is not None or (is_on_gpu and args.hlo_module is not None):
             if is_on_gpu and args.device_id is not None:
@@ -85,7 +88,10 @@ def _ops(pieces: Iterable[str], path: Path, census: Census) -> Iterator[Event]:
                 is_on_gpu,
             )
             call = args.scope_range_id if node is None else args.correlation_id
-            yield label, event.ts, event.dur, call, args.run_id
+            yield label, event.ts, event.dur, call, args.run_id, event.tid
+        elif is_mark(event.name):
+            mark = mark_label(event.pid, args.device_ordinal, event.name)
+            yield mark, event.ts, event.dur, None, args.run_id, event.tid
         elif args.module_name is not None and str(event.name).endswith(RUN_EVENT):
             census.starts[str(args.module_name)] += 1
 
@@ -123,6 +129,10 @@ def _after_opening(pieces: Iterator[str], path: Path) -> tuple[str, bool]:
     for piece in pieces:
         head += piece
         if opening := _OPENING.search(head):
+            if all(key in head[: opening.start()] for key in _PYTORCH_KEYS):
+                raise InputError(
+                    f"{path}: this is a profile from PyTorch, not from JAX. irlens reads only those of jax.profiler."
+                )
             return head[opening.end() :], "traceEvents" not in opening[0]
         if len(head) > _MOST_PENDING:
             break

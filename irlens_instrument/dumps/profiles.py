@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from irlens_instrument.dumps.chrome_trace import trace_events
-from irlens_instrument.dumps.events import Census, Launch, Tally, tallied
+from irlens_instrument.dumps.events import Launch, Sums, Tally, tallied
 from irlens_instrument.dumps.xplane import Program, XPlane, read_xplane, xplane_events
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import command
 
 EVENT_LIMITS = (1_000_000, 5_000_000)
 """At these counts the profiler stops writing events to a trace, without saying so."""
@@ -31,6 +33,8 @@ class Profile:
     """How often the hosts started a module of that name on a GPU, if their events say."""
     is_full: bool = False
     """Whether some trace has as many events as the profiler writes at most."""
+    files: list[Sums] = field(default_factory=list)
+    """What was read of each host."""
 
 
 class _Host(NamedTuple):
@@ -38,19 +42,46 @@ class _Host(NamedTuple):
     xplane: Path | None
 
 
-def read_profile(path: Path, module: str) -> Profile:
+class ProfileFiles:
     """`path` is a trace, an xplane, or a directory above one. Of several sessions, the latest is read."""
-    hosts = _hosts(path)
-    prefers_xplane = path.name.endswith(_XPLANE)
-    file = path if prefers_xplane else hosts[0].trace or hosts[0].xplane or path
-    profile = Profile(file if len(hosts) == 1 else file.parent)
-    for host in hosts:
-        _read_host(host, module, profile, prefers_xplane)
-    return profile
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._sessions = _sessions(path)
+        self._profiles: dict[str, Profile] = {}
+
+    def read(self, module: str) -> Profile:
+        if module not in self._profiles:
+            with self.naming_other_sessions():
+                self._profiles[module] = self._read(module)
+        return self._profiles[module]
+
+    @contextmanager
+    def naming_other_sessions(self) -> Iterator[None]:
+        """Adds to a refusal that what was looked for may be in a session which was not read."""
+        try:
+            yield
+        except InputError as error:
+            if len(self._sessions) > 1:
+                error.args = (
+                    f"{error} Only the latest of the {len(self._sessions)} sessions in {self._path} was read. "
+                    f"To read another, give its directory: `{command('--profile', self._sessions[-2])}`.",
+                )
+            raise
+
+    def _read(self, module: str) -> Profile:
+        path = self._path
+        hosts = _in_session(self._sessions[-1]) if self._sessions else [_Host(path, _xplane_beside(path))]
+        prefers_xplane = path.name.endswith(_XPLANE)
+        file = path if prefers_xplane else hosts[0].trace or hosts[0].xplane or path
+        profile = Profile(file if len(hosts) == 1 else file.parent)
+        for host in hosts:
+            _read_host(host, module, profile, prefers_xplane)
+        return profile
 
 
 def _read_host(host: _Host, module: str, profile: Profile, prefers_xplane: bool) -> None:
-    """The trace is faster to read. The xplane keeps twins apart, and has no limit on its events."""
+    """The trace is faster to read. The xplane keeps twins apart, links an op to its end, and has no limit on events."""
     xplane = XPlane()
     # Without it the times are still there, and the answer warns that they could be a twin's.
     with suppress(OSError, ValueError):
@@ -60,44 +91,55 @@ def _read_host(host: _Host, module: str, profile: Profile, prefers_xplane: bool)
     if prefers_xplane or host.trace is None or (xplane.ran and len(candidates) > 1):
         found = _from_xplane(host, module)
     if found is None:
-        assert host.trace
-        found = tallied(trace_events(host.trace), module)
-        if any(0 <= limit - found[1].events < 1000 for limit in EVENT_LIMITS):
-            whole = _from_xplane(host, module)
-            if whole and whole[1].ops >= found[1].ops:
-                found = whole
-            else:
-                profile.is_full = True
-    launches, census = found
-    profile.launches |= launches
-    profile.modules |= census.modules
-    profile.starts += census.starts[module]
+        found = _from_trace(host, module)
+        is_full = any(0 <= limit - found.census.events < 1000 for limit in EVENT_LIMITS)
+        whole = _from_xplane(host, module) if is_full or (found.has_end_marks and found.outlasting()) else None
+        if whole and whole.census.ops >= found.census.ops:
+            found = whole
+        else:
+            profile.is_full |= is_full
+    profile.files.append(found)
+    profile.launches |= found.launches
+    profile.modules |= found.census.modules
+    profile.starts += found.census.starts[module]
     by_id = {str(number): [program] for number, program in xplane.programs.items()}
-    for launch in launches:
+    for launch in found.launches:
         is_named = launch.program and xplane.ran
         profile.programs[launch] = by_id.get(launch.program, []) if is_named else list(filter(None, candidates))
 
 
-def _from_xplane(host: _Host, module: str) -> tuple[dict[Launch, Tally], Census] | None:
+def _from_trace(host: _Host, module: str) -> Sums:
+    assert host.trace
+    try:
+        return tallied(trace_events(host.trace), module)
+    except InputError as error:
+        if host.xplane and _from_xplane(host, module):
+            option = command("--profile", host.xplane)
+            error.args = (f"{error} The xplane beside it is whole, and is enough: `{option}`.",)
+        raise
+
+
+def _from_xplane(host: _Host, module: str) -> Sums | None:
     """None if the trace has to do."""
     if host.xplane is None:
         return None
     try:
-        launches, census = tallied(xplane_events(host.xplane), module)
+        found = tallied(xplane_events(host.xplane), module)
     except (OSError, ValueError) as error:
         if host.trace is None:
             raise InputError(f"{host.xplane}: this is not a whole xplane: {error}. Copy it again.") from error
         return None
-    return (launches, census) if census.ops or host.trace is None else None
+    return found if found.census.ops or host.trace is None else None
 
 
-def _hosts(path: Path) -> list[_Host]:
+def _sessions(path: Path) -> list[Path]:
+    """Their directories, the latest last. There are none if `path` is one trace."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file or directory.")
     if path.name.endswith(_XPLANE):
-        return _in_session(path.parent)
+        return [path.parent]
     if not path.is_dir():
-        return [_Host(path, _xplane_beside(path))]
+        return []
     patterns = "*.trace.json*", f"*{_XPLANE}", "perfetto_trace.json*"
     sessions = {file.parent for pattern in patterns for file in path.rglob(pattern)}
     if not sessions:
@@ -106,7 +148,7 @@ def _hosts(path: Path) -> list[_Host]:
             "Pass the directory that was given to jax.profiler.trace()."
         )
     # A session's directory is named after its time.
-    return _in_session(max(sessions))
+    return sorted(sessions)
 
 
 def _in_session(directory: Path) -> list[_Host]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from irlens_instrument.dumps.events import RUN_EVENT, Census, Event, Events, Label
+from irlens_instrument.dumps.events import RUN_EVENT, Census, Event, Events, Label, is_mark, mark_label
 from irlens_instrument.dumps.protobuf import (
     encoded,
     fields,
@@ -47,6 +47,8 @@ _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 _EVENT_HEAD = re.compile(rb"(?:\x08(%b))?(?:\x10(%b))?(?:\x18(%b))?" % (_VARINT, _VARINT, _VARINT))
 """The id of its metadata, its offset and its duration."""
 _CALL_STATS = ("correlation_id", "scope_range_id", "run_id")
+_LINK_STATS = ("_p", "_c")
+"""An op on CPU has the first, and the mark of its end has the second, with the same value."""
 _PIECE, _LONGEST_STAT = 1 << 20, 32
 _MOST_LABELS = 1 << 17
 
@@ -185,8 +187,9 @@ class _PlaneEvents:
     def read(self) -> Iterator[Event]:
         labels: dict[tuple[bytes, ...], Label | None] = {}
         correlation_id, scope_id, run_id = map(self._ids.get, _CALL_STATS)
+        producer_id, consumer_id = map(self._ids.get, _LINK_STATS)
         has_ops = "hlo_op" in self._ids
-        for origin, event in self._encoded_events():
+        for thread, origin, event in self._encoded_events():
             head = _EVENT_HEAD.match(event)
             assert head
             kind, offset, duration = head.groups(b"\0")
@@ -202,19 +205,24 @@ class _PlaneEvents:
                 if len(labels) > _MOST_LABELS:
                     labels.clear()
                 labels[key] = self._label(event)
-            if label := labels[key]:
-                self._census.ops += 1
+            label = labels[key]
+            if label is None:
+                continue
+            if label.is_on_gpu:
                 call = ids.get(scope_id if label.node is None else correlation_id)
-                yield label, origin + varint(offset)[0] / 1e6, varint(duration)[0] / 1e6, call, ids.get(run_id)
+            else:
+                call = ids.get(consumer_id if label.op is None else producer_id)
+            self._census.ops += label.is_on_gpu or label.op is not None
+            yield label, origin + varint(offset)[0] / 1e6, varint(duration)[0] / 1e6, call, ids.get(run_id), thread
 
-    def _encoded_events(self) -> Iterator[tuple[float, bytes]]:
-        """Each with the microsecond from which its line counts."""
+    def _encoded_events(self) -> Iterator[tuple[int, float, bytes]]:
+        """Each with the number of its line, which is a thread, and the microsecond from which that line counts."""
         base = None
-        for line in self._plane.lines:
+        for thread, line in enumerate(self._plane.lines):
             origin = 0.0
             for number, content in streamed(self._file, line):
                 if number == _EVENTS:
-                    yield origin, content
+                    yield thread, origin, content
                 elif number == _TIMESTAMP:
                     # A float could not hold the time since 1970 to the nanosecond.
                     nanoseconds = varint(content)[0]
@@ -225,6 +233,9 @@ class _PlaneEvents:
         stats = self._stats(event)
         is_on_gpu = "correlation_id" in stats or "kernel_details" in stats
         is_op = "hlo_op" in stats or (is_on_gpu and "hlo_module" in stats)
+        name = _name(self._metadata_of(event))
+        if not is_op and is_mark(name):
+            return mark_label(self._plane.name, stats.get("device_ordinal"), name)
         if not is_op or (is_on_gpu and "device_id" in stats):
             return None
         return Label(
@@ -233,7 +244,7 @@ class _PlaneEvents:
             stats.get("hlo_module"),
             stats.get("program_id"),
             stats.get("hlo_op"),
-            _name(self._metadata_of(event)),
+            name,
             stats.get("cuda_graph_node_id"),
             stats.get("kernel_details"),
             is_on_gpu,

@@ -190,6 +190,10 @@ class Module:
         """The loops, calls and conditionals that run an instruction, the innermost first."""
         return ()
 
+    def instruction_readers(self, name: str) -> frozenset[str]:
+        """The instructions of its function that use its result, also through a tuple or a bitcast."""
+        return frozenset()
+
     def instruction_line(self, name: str) -> int | None:
         return None
 

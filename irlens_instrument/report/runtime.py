@@ -41,6 +41,8 @@ def overlap_as_json(found: Sequence[Overlap]) -> dict[str, object]:
 
 def timing_as_text(timing: Timing, columns: Columns, pen: Pen) -> Iterator[str]:
     yield f"{summary(timing)}."
+    if timing.unattributed_seconds:
+        yield "Any loop or line may have a part of that, so their times are lower bounds."
     ops = [op for op in timing.ops if columns.shows(op.kind)]
     sections = (ops, "op", _MOST_OPS), (timing.loops, "loop", _MOST_OTHERS), (timing.by_source(), "line", _MOST_OTHERS)
     for rows, noun, most in sections:
@@ -55,7 +57,9 @@ def timing_as_text(timing: Timing, columns: Columns, pen: Pen) -> Iterator[str]:
 
 def timing_as_json(timing: Timing, columns: Columns) -> dict[str, object]:
     def rows(found: Sequence[Timed], *keys: str) -> list[dict[str, object]]:
-        return [{key: getattr(row, key) for key in (*keys, "calls", "seconds", "source")} for row in found]
+        return [
+            {key: getattr(row, key) for key in (*keys, "calls", "seconds", "source", "lower_bound")} for row in found
+        ]
 
     return {
         "profile": rows([op for op in timing.ops if columns.shows(op.kind)], "name", "op"),
@@ -84,9 +88,13 @@ def share(seconds: float, total: float) -> str:
     return f"{seconds / total:.1%}" if total else ""
 
 
+def time_of(row: Timed) -> str:
+    return f">= {duration(row.seconds)}" if row.lower_bound else duration(row.seconds)
+
+
 def _timed_row(row: Timed, total: float) -> list[Cell]:
     source = os.path.basename(row.source or "")
-    numbers = [duration(row.seconds), share(row.seconds, total), str(row.calls)]
+    numbers = [time_of(row), share(row.seconds, total), str(row.calls)]
     return [*numbers, f"%{row.name}", row.op, source] if row.name else [*numbers, source or "no source line", "", ""]
 
 

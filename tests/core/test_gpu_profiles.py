@@ -3,6 +3,7 @@
 import copy
 import gzip
 import json
+import os
 import random
 import re
 import shutil
@@ -190,6 +191,69 @@ def test_without_thunks_only_a_kernel_that_no_other_fusion_shares_is_placed(h100
 def test_a_recording_without_command_buffers_says_that_its_flags_differ(h100):
     (warning,) = timed(h100 / "mixed/no_graphs", h100 / "mixed/profile")["profile_warnings"]
     assert "this compile has no such command buffer" in warning
+
+
+def test_loops_and_lines_are_lower_bounds_if_some_time_has_no_op(h100):
+    arguments = h100 / "mixed/no_graphs", h100 / "mixed/profile"
+    partial, whole = timed(*arguments), timed(h100 / "mixed/dump", h100 / "mixed/profile")
+    for table in ("profile_loops", "profile_sources"):
+        assert {row["lower_bound"] for row in partial[table]} == {True}
+        assert {row["lower_bound"] for row in whole[table]} == {False}
+    assert re.search(r">= 92.5 us +2.7% +4 +%while.28", cli("skeleton", arguments[0], "--profile", arguments[1]).out)
+
+
+def scan_between(h100, first, last):
+    """The answer for a part of the three runs."""
+    kernels = sorted(filter(is_kernel, events_of(h100 / "scan/profile")), key=lambda event: event["ts"])
+    size = len(kernels) // 3
+    return timed(h100 / "scan/dump", saved(kernels[int(first * size) : int(last * size)]))
+
+
+def test_a_loop_with_no_event_has_no_row(h100):
+    assert [(row["name"], row["calls"]) for row in scan_between(h100, 0, 0.5)["profile_loops"]] == [("while.12", 1)]
+
+
+def test_a_profile_that_begins_within_a_run_has_each_loops_own_calls_and_names_the_ops_that_were_cut(h100):
+    answer, whole = scan_between(h100, 0.5, 3), scan_between(h100, 0, 3)
+    loops = [(row["name"], round(row["seconds"] * 1e3, 2), row["calls"]) for row in answer["profile_loops"]]
+    assert loops == [("while.18", 2.34, 3), ("while.12", 1.18, 2)]
+    (warning,) = answer["profile_warnings"]
+    named = re.findall(r"%(\S+) has (\d+) calls, not (\d+)", warning)
+    assert named and all(int(calls) < int(due) == column(whole, "calls")[name] for name, calls, due in named)
+
+
+def test_cuts_at_one_point_of_two_runs_leave_a_whole_number_of_runs(h100):
+    answer = scan_between(h100, 0.5, 2.5)
+    assert column(answer, "calls") == column(scan_between(h100, 0, 2), "calls")
+    assert (answer["profile_totals"]["runs"], answer["profile_warnings"]) == (2, [])
+
+
+def advised(message):
+    return re.search("`--profile (.*)`", message)[1]
+
+
+def test_a_refusal_says_how_to_read_an_earlier_session(h100):
+    shutil.copytree(h100 / "gpt/profile", "profile/2026_01_01")
+    shutil.copytree(h100 / "mixed/profile", "profile/2026_01_02")
+    message = cli("skeleton", h100 / "gpt/dump", "--profile", "profile", code=2).err
+    assert message.count("Only the latest of the 2 sessions in profile was read") == 1
+    assert timed(h100 / "gpt/dump", advised(message))["profile_totals"]["runs"] == 3
+    assert "sessions" not in cli("skeleton", h100 / "gpt/dump", "--profile", "profile/2026_01_02", code=2).err
+
+
+def test_a_cut_trace_is_refused_with_the_way_to_its_xplane_if_that_is_whole(h100):
+    profile = shutil.copytree(h100 / "scan/profile", Path("profile"))
+    os.truncate(profile / "vm.trace.json", 15000)
+    message = cli("skeleton", h100 / "scan/dump", "--profile", profile, code=2).err
+    assert timed(h100 / "scan/dump", advised(message))["profile_totals"]["runs"] == 3
+    os.truncate(profile / "vm.xplane.pb", 15000)
+    assert "xplane" not in cli("skeleton", h100 / "scan/dump", "--profile", profile, code=2).err
+
+
+def test_a_profile_from_pytorch_is_called_one(h100):
+    event = {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "ts": 1, "dur": 2, "args": {"External id": 1}}
+    Path("torch.json").write_text(json.dumps({"schemaVersion": 1, "deviceProperties": [], "traceEvents": [event]}))
+    assert "from PyTorch, not from JAX" in cli("skeleton", h100 / "scan/dump", "--profile", "torch.json", code=2).err
 
 
 def test_the_profile_of_a_compile_with_other_kernels_is_refused(h100):

@@ -6,16 +6,17 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from math import ceil
 from typing import NamedTuple
 
 from irlens_instrument.analysis.skeleton.attribution import BUFFER, Attribution, attributed, combined, place_by_name
+from irlens_instrument.analysis.skeleton.cpu_events import about_ends, count_sorts_once, overruns_by_op
 from irlens_instrument.analysis.skeleton.identity import PICK_ANOTHER, doubt_without_hlo, identified
 from irlens_instrument.analysis.skeleton.totals import Skeleton
 from irlens_instrument.dumps.device_code import DeviceCode
 from irlens_instrument.dumps.events import Launch, Tally
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.profiles import Profile, read_profile
+from irlens_instrument.dumps.profiles import Profile, ProfileFiles
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Node, base_opcode, in_branches, placements
@@ -35,6 +36,8 @@ class Timed(NamedTuple):
     line: int | None = None
     """That of its row in the skeleton, which for an asynchronous op is its wrapper's."""
     kind: str = "computation"
+    lower_bound: bool = False
+    """Whether some of its time may be missing, since the profile does not show whose that is or how long."""
 
 
 @dataclass(frozen=True)
@@ -57,18 +60,26 @@ class Timing:
         lines: dict[str | None, Timed] = {}
         for op in self.ops:
             so_far = lines.get(op.source, Timed("", "", 0, 0, op.source))
-            lines[op.source] = so_far._replace(calls=so_far.calls + op.calls, seconds=so_far.seconds + op.seconds)
+            lines[op.source] = so_far._replace(
+                calls=so_far.calls + op.calls,
+                seconds=so_far.seconds + op.seconds,
+                lower_bound=so_far.lower_bound or op.lower_bound or self.unattributed_seconds > 0,
+            )
         return _slowest_first(lines.values())
 
 
-def timing(path: Path, compile: Compile, skeleton: Skeleton, module: Module) -> Timing:
-    """Raises `InputError` if the profile at `path` has no run of this program."""
-    names = module.instruction_names()
-    if names is None:
+def timing(files: ProfileFiles, compile: Compile, skeleton: Skeleton, module: Module) -> Timing:
+    """Raises `InputError` if the profile has no run of this program."""
+    if module.instruction_names() is None:
         raise InputError(f"{module.origin}: a profile names HLO instructions, and this is not HLO.")
-    known = set(names)
     name = module.program_name() or compile.name
-    profile = read_profile(path, name)
+    profile = files.read(name)
+    with files.naming_other_sessions():
+        return _joined(profile, name, compile, skeleton, module)
+
+
+def _joined(profile: Profile, name: str, compile: Compile, skeleton: Skeleton, module: Module) -> Timing:
+    known = set(module.instruction_names() or ())
     launches, doubts = _own_launches(profile, name, known)
     launches, about_twins, is_verified = identified(profile, launches, module, name)
     doubts += [*about_twins, *_untimed(profile, launches.values())]
@@ -79,6 +90,10 @@ def timing(path: Path, compile: Compile, skeleton: Skeleton, module: Module) -> 
         code = None
     owner = cache(program.owner)
     parts = {launch: attributed(tally, code, owner) for launch, tally in launches.items()}
+    if not program.is_on_gpu:
+        sorts = program.sorts()
+        for launch, part in parts.items():
+            count_sorts_once(part, launches[launch], sorts, module)
     parts = _of_this_compile(parts, profile, name, doubts)
     parts = _whole_launches(parts, program, name, doubts)
     tallies = [launches[launch] for launch in parts]
@@ -88,18 +103,24 @@ def timing(path: Path, compile: Compile, skeleton: Skeleton, module: Module) -> 
     started = profile.starts if len(parts) == len(profile.launches) else 0
     place_by_name(found, program.executions, started)
     seconds = program.own_seconds(found)
+    overruns = {op: overrun for op, overrun in overruns_by_op(profile, tallies, module).items() if op in seconds}
+    for op, overrun in overruns.items():
+        seconds[op] += overrun.seconds
     expected = program.expected(seconds.keys())
     if all(tally.run_sizes for tally in tallies):
         starts = sum(tally.run_sizes.total() for tally in tallies)
     else:
-        starts = _commonest_ratio(found.calls, expected) or started
+        starts = _runs_begun(found.calls, expected) or started
     unverified = None if is_verified else doubt_without_hlo(found.kernels, code)
     doubts += _about_graphs(found, code)
     doubts += _disagreements(profile, tallies, found.calls, expected, starts, unverified)
     doubts += _absences(found, [op for op in expected if starts and program.has_events(op, code)])
+    doubts += about_ends(overruns, sum(seconds.values()))
 
-    ops = [program.timed(op, found.calls[op], own) for op, own in seconds.items()]
-    loops = program.loops(seconds, found.calls, starts)
+    partial = {op for op, overrun in overruns.items() if overrun.unended}
+    partial |= found.obscured if found.unplaced_seconds else set()
+    ops = [program.timed(op, found.calls[op], own)._replace(lower_bound=op in partial) for op, own in seconds.items()]
+    loops = program.loops(ops, found, starts)
     devices = len({launch.device for launch in parts})
     runs = starts // devices if starts and starts % devices == 0 else None
     return Timing(_slowest_first(ops), _slowest_first(loops), devices, runs, doubts, found.unplaced_seconds)
@@ -130,6 +151,12 @@ class _Program:
         line = None if name in self._nodes or not self.is_on_gpu else self._module.instruction_line(name)
         subject = None if line is None else self._module.subject(line)
         return (subject and subject.kernel) or name
+
+    def sorts(self) -> dict[str, int]:
+        """The number of operands of each."""
+        names = [name for name, node in self._nodes.items() if node.op == "sort"]
+        arrays = self._module.instruction_arrays() if names else {}
+        return {name: len(arrays.get(name, ())) for name in names}
 
     def own_seconds(self, found: Attribution) -> dict[str, float]:
         """On CPU an event spans those of the ops inside it, unless they are one kernel. On a GPU none does."""
@@ -167,30 +194,45 @@ class _Program:
         wrapper = self._wrapper(name)
         return Timed(name, subject.op, calls, seconds, subject.source, wrapper.line if wrapper else line, kind)
 
-    def loops(self, seconds: Mapping[str, float], calls: Counter[str], starts: int) -> list[Timed]:
-        totals: dict[str, float] = defaultdict(float)
-        for name, own in seconds.items():
-            for holder in (name, *self._module.instructions_around(name)):
-                totals[holder] += own
+    def loops(self, ops: Sequence[Timed], found: Attribution, starts: int) -> list[Timed]:
+        """Without those that the profile has nothing of."""
+        inside: dict[str, list[Timed]] = defaultdict(list)
+        for op in ops:
+            for holder in (op.name, *self._module.instructions_around(op.name)):
+                inside[holder].append(op)
+        timed = {op.name for op in ops}
+        has_unattributed = found.unplaced_seconds > 0
         loops = []
         for name, node in self._nodes.items():
-            kernel = self._kernel_around(name, seconds) if node.kind == "loop" else None
+            if node.kind != "loop":
+                continue
+            kernel = self._kernel_around(name, timed)
             # The outermost loop of a kernel has the kernel's time, and that of a loop inside it is unknown.
-            if node.kind == "loop" and (kernel is None or kernel == self._module.instructions_around(name)[0]):
-                count = self._loop_calls(node, calls, starts)
-                loops.append(Timed(name, node.op, count, totals[kernel or name], node.source, node.line, "loop"))
+            if kernel and kernel != self._module.instructions_around(name)[0]:
+                continue
+            own = inside[kernel or name]
+            if own or (has_unattributed and name not in self._uncertain):
+                calls = found.calls[kernel] if kernel else self._loop_calls(node, own, found, starts)
+                seconds = sum(op.seconds for op in own)
+                is_partial = has_unattributed or any(op.lower_bound for op in own)
+                loops.append(Timed(name, node.op, calls, seconds, node.source, node.line, "loop", is_partial))
         return loops
 
-    def _loop_calls(self, loop: Node, calls: Counter[str], starts: int) -> int:
-        """On a GPU a loop's own events are the tests of its condition, and it ran as often as the ops beside it."""
-        if not self.is_on_gpu:
-            return calls[loop.name] or self._executions[loop.name] * starts
-        if loop.name in self._uncertain:
+    def _loop_calls(self, loop: Node, inside: Sequence[Timed], found: Attribution, starts: int) -> int:
+        """On a GPU a loop's own events are the tests of its condition, so the ops inside or beside it must tell."""
+        if not self.is_on_gpu and found.calls[loop.name]:
+            return found.calls[loop.name]
+        executions = self._executions[loop.name]
+        if self.is_on_gpu and loop.name in self._uncertain:
             holders = (place.node for place in self._placements)
             siblings = next(node.children for node in holders if any(child is loop for child in node.children))
-            if beside := [calls[node.name] for node in siblings if node.kind in _OPS]:
+            if beside := [found.calls[node.name] for node in siblings if node.kind in _OPS]:
                 return max(beside)
-        return self._executions[loop.name] * starts
+        # In a profile that was cut, one loop may have run more often than another.
+        begun = [ceil(op.calls * executions / self.executions[op.name]) for op in inside if op.name in self.executions]
+        if begun and not found.unplaced:
+            return min(max(begun), executions * starts)
+        return executions * starts
 
     def _kernel_around(self, name: str, timed: Collection[str]) -> str | None:
         """On CPU, XLA may run a small loop as one kernel."""
@@ -288,9 +330,13 @@ def _whole_launches(
     return whole
 
 
-def _commonest_ratio(calls: Counter[str], expected: Mapping[str, int]) -> int:
-    ratios = Counter(calls[name] // count for name, count in expected.items() if calls[name] >= count)
-    return max(ratios, key=ratios.__getitem__, default=0)
+def _runs_begun(calls: Counter[str], expected: Mapping[str, int]) -> int:
+    """A run that was cut counts. If the ops differ by more than a cut explains, most of them decide."""
+    runs = [calls[name] / count for name, count in expected.items() if calls[name]]
+    if runs and ceil(max(runs)) - min(runs) <= 1:
+        return ceil(max(runs))
+    votes = Counter(int(count) for count in runs if count >= 1)
+    return max(votes, key=votes.__getitem__, default=0)
 
 
 def _about_graphs(found: Attribution, code: DeviceCode | None) -> Iterator[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -27,6 +26,7 @@ from irlens_instrument.report.terminal import Pen
 if TYPE_CHECKING:
     from irlens_instrument.analysis.skeleton.overlap import Overlap
     from irlens_instrument.analysis.skeleton.timing import Timing
+    from irlens_instrument.dumps.profiles import ProfileFiles
 
 OPS = ("all", "communication", "computation")
 _FOLDED = "the calls fan out too far to write in full, so each computation is shown once. The totals are whole."
@@ -119,7 +119,7 @@ def skeleton(compile: Compile, at: str, columns: Columns, is_narrowed: bool) -> 
 
 
 def with_runtime(
-    result: SkeletonResult, compile: Compile, at: str, overlap: bool, profile: Path | None
+    result: SkeletonResult, compile: Compile, at: str, overlap: bool, profile: ProfileFiles | None
 ) -> SkeletonResult:
     # Imported here, since the plain skeleton must start at once.
     from irlens_instrument.analysis.skeleton.overlap import overlaps

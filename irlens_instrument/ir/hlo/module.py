@@ -160,6 +160,14 @@ class Hlo(Module):
         at = self.graph.named(name)
         return [computation.at(position).name for computation, position in self.graph.around(at)] if at else ()
 
+    def instruction_readers(self, name: str) -> frozenset[str]:
+        at = self.graph.named(name)
+        readers = list(self.graph.users(at)) if at else []
+        for computation, position in readers:
+            if computation.at(position).opcode in ("tuple", "get-tuple-element", "bitcast"):
+                readers += [user for user in self.graph.users((computation, position)) if user not in readers]
+        return frozenset(computation.at(position).name for computation, position in readers)
+
     def instruction_line(self, name: str) -> int | None:
         at = self.graph.named(name)
         return at[0].first_lines[at[1]] if at else None

@@ -5,8 +5,7 @@ from __future__ import annotations
 from irlens_instrument.analysis import branches
 from irlens_instrument.analysis.skeleton.timing import Timing
 from irlens_instrument.dumps.model import FRONTEND, Compile
-from irlens_instrument.phrases import duration
-from irlens_instrument.report.runtime import share, summary
+from irlens_instrument.report.runtime import share, summary, time_of
 from irlens_instrument.report.viewer.contents import Contents
 from irlens_instrument.report.viewer.store import Json
 
@@ -24,7 +23,7 @@ def timing_entry(compile: Compile, timing: Timing, contents: Contents) -> Json:
         "pass": compile.passes[-1].id if compile.passes else FRONTEND,
         "summary": summary(timing),
         "warnings": [doubt[0].upper() + doubt[1:] for doubt in timing.doubts],
-        "rows": [(row.line, duration(row.seconds), share(row.seconds, timing.seconds), row.calls) for row in rows],
+        "rows": [(row.line, time_of(row), share(row.seconds, timing.seconds), row.calls) for row in rows],
         "ops": [(op.name, op.line, share(op.seconds, timing.seconds)) for op in timing.ops[:_MOST]],
         "sources": [(line.source, share(line.seconds, timing.seconds)) for line in lines],
     }

@@ -25,7 +25,7 @@ export const timesOf = ({ timing }, pass) =>
  */
 export function timeCell(times, line) {
   const [, time = "", share = "", calls = 0] = times.get(line) ?? [];
-  const text = `${time.padStart(10)} ${share.padStart(6)} ${(calls ? `${calls}×` : "").padStart(8)} `;
+  const text = `${time.padStart(12)} ${share.padStart(6)} ${(calls ? `${calls}×` : "").padStart(8)} `;
   return element("span.time", { title: calls ? counted(calls, "call") : "" }, text);
 }
 

@@ -1,0 +1,53 @@
+"""Which compile of a recording a profile ran."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from irlens_instrument.analysis import branches
+from irlens_instrument.analysis.skeleton.timing import Timing, timing
+from irlens_instrument.analysis.skeleton.totals import skeleton_of
+from irlens_instrument.dumps.choice import choose, matching
+from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.profiles import ProfileFiles
+from irlens_instrument.errors import InputError
+
+
+def final_timing(files: ProfileFiles, compile: Compile) -> Timing:
+    final = branches.final(compile)
+    return timing(files, compile, skeleton_of(final), module_of(final))
+
+
+def choose_profiled(
+    files: ProfileFiles, recording: Recording, module: str | None, rank: int | None
+) -> tuple[Listing, str | None]:
+    """As `choose`, but the compile with the most time in the profile, if any has some."""
+    matches = matching(recording, module, rank)
+    usual, remark = choose(recording, module, rank)
+    if len(matches) == 1:
+        return usual, remark
+    names = files.read(usual.program).modules
+    fitting: dict[Listing, Timing] = {}
+    for listing in matches:
+        if listing.program in names:
+            with suppress(InputError):
+                fitting[listing] = final_timing(files, listing.open())
+    if not fitting:
+        return usual, remark
+
+    def merit(listing: Listing) -> tuple[float, int, int, int]:
+        # Twins that the profile does not keep apart have the same time.
+        found = fitting[listing]
+        return round(found.seconds, 6), -len(found.doubts), -listing.process, listing.size
+
+    chosen = max(reversed(fitting), key=merit)
+    number = recording.listings.index(chosen) + 1
+    if len(fitting) == 1:
+        which = "the one that the profile ran"
+    else:
+        which = f"the one with the most time of the {len(fitting)} that fit the profile"
+    return chosen, (
+        f"{recording.path} holds {len(matches)} compiles{'' if module is None else ' that match'}; this is "
+        f"{which}, {number} ({chosen.name}). `irlens list` shows them all, and --module picks one."
+    )
