@@ -5,6 +5,7 @@ import inspect
 import io
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -89,6 +90,23 @@ def write_dump(directory, *snapshots, suffix=".py"):
     for number, (name, text) in enumerate([("frontend", snapshots[0]), *snapshots[1:]]):
         (directory / f"{number:02}_{name}{suffix}").write_text(textwrap.dedent(text), encoding="utf-8")
     return directory
+
+
+def at_level_final(source, name):
+    """As level `final` would have recorded it."""
+    compile = next(Path(shutil.copytree(source, name)).glob("passes_dump_*"))
+    fields = json.loads((compile / "manifest.json").read_text())
+    last = [step for step in fields["passes"] if step["parent"] is None][-1]
+    only = last | {
+        "id": "1",
+        "name": "all-passes",
+        "follows": None,
+        "input": fields["frontend"],
+        "pipeline": None,
+    }
+    fields |= {"level": "final", "lists_no_ops": False, "passes": [only]}
+    (compile / "manifest.json").write_text(json.dumps(fields))
+    return name
 
 
 def pass_named(dump, name):

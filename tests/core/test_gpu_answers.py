@@ -1,6 +1,5 @@
 """Questions about real recordings from an H100. `h100_mixed` has the autotuner's files, and the others are older."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -9,7 +8,7 @@ import pytest
 
 import irlens
 from irlens_instrument.dumps import textproto
-from support import DATA, cli, cli_json, refusal
+from support import DATA, at_level_final, cli, cli_json, refusal
 
 GIB = 1 << 30
 
@@ -21,23 +20,6 @@ def copy_of(source, name="d"):
 
 def said(*arguments):
     return " ".join(cli(*arguments, code=None).out.split())
-
-
-def at_level_final(source, name):
-    """As level `final` would have recorded it."""
-    compile = copy_of(source, name)
-    fields = json.loads((compile / "manifest.json").read_text())
-    last = [step for step in fields["passes"] if step["parent"] is None][-1]
-    only = last | {
-        "id": "1",
-        "name": "all-passes",
-        "follows": None,
-        "input": fields["frontend"],
-        "pipeline": None,
-    }
-    fields |= {"level": "final", "lists_no_ops": False, "passes": [only]}
-    (compile / "manifest.json").write_text(json.dumps(fields))
-    return name
 
 
 def test_a_dot_is_still_a_dot_as_a_cublas_call_or_a_triton_fusion(dump):

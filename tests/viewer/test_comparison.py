@@ -1,6 +1,6 @@
 """The page that `irlens compare -o` writes."""
 
-from support import cli, cli_json, write_dump
+from support import at_level_final, cli, cli_json, write_dump
 from tvm_script import function
 
 
@@ -78,3 +78,12 @@ def test_a_pass_that_failed_in_one_compile_is_not_shown_as_its_output(open_page,
     viewer = open_page(whole.with_name("both.html"), at="1", tab="diff")
     assert "Lower (failed in broken)" in viewer.text("#pass-title")
     assert "That side shows the pass's input" in viewer.text("#messages")
+
+
+def test_the_summary_has_what_an_autotuner_chose_differently_and_both_figures_of_memory(open_page, dump, tmp_path):
+    sides = [at_level_final(dump("h100_twice") / name, name) for name in ("first", "second")]
+    answer = cli("compare", *sides, "-o", "both.html", "--no-open", "--json", code=1).json["autotuning"]
+    viewer = open_page(tmp_path / "both.html", tall=True)
+    cells = {cell.removeprefix("≠ ") for cell in viewer.texts("#summary-tab td")}
+    assert answer["verdict"] in viewer.text("#summary-tab")
+    assert {"reserved", "peak", *answer["ops"][0]["configs"]} <= cells

@@ -109,9 +109,9 @@ def test_a_conflict_is_painted_named_and_a_finding(view, scheme):
 
 def test_a_compile_with_nothing_to_draw_says_why(view, tvm_dump, tmp_path):
     assert "has no shared buffer" in view(tvm_dump, tab="memory").text("#memory-messages")
-    viewer = view(DATA / "hlo" / "transformer_cpu_jax0.10.hlo", tab="memory", space="9", point="x")
+    viewer = view(DATA / "own_dumps" / "old_mhlo.mlir", tab="memory", space="9", point="x")
     viewer.press("x", "+", "ArrowRight", "n", "0")
-    assert "--xla_dump_to" in viewer.text("#memory-messages") and not viewer["#memory-plot"].is_visible()
+    assert "reads no memory from MLIR" in viewer.text("#memory-messages") and not viewer["#memory-plot"].is_visible()
 
 
 def test_only_the_rows_in_sight_exist_and_a_name_stays_text(view, tmp_path):
@@ -119,3 +119,7 @@ def test_only_the_rows_in_sight_exist_and_a_name_stays_text(view, tmp_path):
     text = "def f(src):\n" + "".join(tile.format(n, 32 * n) for n in range(3000))
     viewer = view(write_dump(tmp_path / "d", text, ("Nothing", text)), tab="memory", buffer="t2999")
     assert "t2999" in listed(viewer) and len(listed(viewer)) < 40 and "FP32[<b>8]" in viewer.text("#buffer table")
+
+
+def test_an_estimate_is_called_one(view, dump):
+    assert view(dump("h100_oom"), tab="memory").text("#memory-figures").startswith("Estimated peak: 572.")

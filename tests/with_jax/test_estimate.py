@@ -84,16 +84,14 @@ def test_a_donated_argument_holds_the_estimates_output():
 
 
 def test_slots_that_lie_idle_at_the_peak_are_told():
-    def phases(x):
-        first = jnp.sort(x @ x.T).sum(0)
-        return first, jnp.outer(first, jnp.tile(first, 2))[::2].sum(), jnp.sort(jnp.outer(x[:, 0], first[:400])).sum()
+    def outputs_after_the_peak(x):
+        total = jnp.sort(jnp.tanh(x @ x.T), 0).sum()
+        return [jnp.full((512, 1024), total * n) for n in range(1, 5)]
 
     def chain(x):
         return jnp.tanh(x @ x)
 
-    for function, arguments in ((phases, jnp.ones((512, 8))), (chain, jnp.ones((512, 512)))):
-        space = recorded(function, arguments, path=function.__name__).memory().to_json()["spaces"][0]
+    for function, shape, is_told in ((outputs_after_the_peak, (2048, 8), True), (chain, (512, 512), False)):
+        space = recorded(function, jnp.ones(shape), path=function.__name__).memory().to_json()["spaces"][0]
         assert space["idle"] == space["total"] - space["peak"]
-        assert ("lies idle at the peak" in cli("memory", function.__name__).out) == (
-            space["idle"] >= space["total"] / 5
-        )
+        assert ("lies idle at the peak" in cli("memory", function.__name__).out) == is_told

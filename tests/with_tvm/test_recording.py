@@ -77,6 +77,7 @@ def test_a_function_that_relax_keeps_to_itself_was_not_removed(compiles):
     bind = compiles[1].find("BindTarget")
     assert "def forward" not in bind.before and bind.added == bind.removed
     assert compiles[1].final.count("def forward(") == compiles[1].final.count("def softmax(") == 1
+    assert "forward: continues in another branch" in cli("diff", compiles[1].path, int(bind.id) - 1, bind.id).out
     events = cli_json("blame", compiles[1].path, "--op", "vm.alloc_tensor")["events"]
     assert [(e["pass"], e["event"]) for e in events] == [("LowerRuntimeBuiltin", "introduced")]
 
