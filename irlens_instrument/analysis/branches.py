@@ -48,7 +48,7 @@ def parted_between(compile: Compile, first: int, second: int) -> frozenset[str]:
         step = compile.passes[second - 1]
         parted |= left_behind(compile, step) | in_other_branches(compile, step)
         second = 0 if step.follows in (None, FRONTEND) else int(step.follows or 0)
-    return parted
+    return parted if second == first else frozenset()
 
 
 def innermost_changes(compile: Compile, step: Pass) -> Iterator[tuple[Pass, Snapshot, Snapshot]]:
