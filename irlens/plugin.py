@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from irlens_instrument.ir.mlir.language import MLIR
     from irlens_instrument.ir.module import Module
     from irlens_instrument.ir.protocol import Alignment, Function, Gap, Query, Segment, Site, Symbol
-    from irlens_instrument.ir.python.language import PYTHON
+    from irlens_instrument.ir.script.language import PYTHON
     from irlens_instrument.ir.structure import Nest, Node, Placement, placements
     from irlens_instrument.record.adapters import Adapter, Replayer, attach_optional
     from irlens_instrument.record.blocks import Block, block_for
@@ -120,7 +120,7 @@ _HOMES = {
     "ir.mlir.language": "MLIR",
     "ir.module": "Module",
     "ir.protocol": "Alignment Function Gap Query Segment Site Symbol",
-    "ir.python.language": "PYTHON",
+    "ir.script.language": "PYTHON",
     "ir.structure": "Nest Node Placement placements",
     "record.adapters": "Adapter Replayer attach_optional",
     "record.blocks": "Block block_for",

@@ -2,8 +2,8 @@
 
 import re
 
-from irlens_instrument.analysis import branches
-from irlens_instrument.analysis.why.trail import hops, trails
+from irlens_instrument.history import branches
+from irlens_instrument.history.trails import hops, trails
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.parsed import module_of
 

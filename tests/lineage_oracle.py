@@ -11,8 +11,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from irlens_instrument.analysis import branches
-from irlens_instrument.analysis.why.trail import FRONTEND, hops, trails
+from irlens_instrument.history import branches
+from irlens_instrument.history.trails import FRONTEND, hops, trails
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot

@@ -2,7 +2,7 @@
 
 import re
 
-from irlens_instrument.ir.python.module import Script
+from irlens_instrument.ir.script.module import Script
 from irlens_instrument.ir.structure import placements
 
 _NO_WORK = ("reads", "writes", "func_attr", "sblock_attr", "output", "axis", "Buffer", "int", "float", "bool")

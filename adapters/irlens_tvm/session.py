@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.passes import ALL_PASSES, FRONTEND, Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.tvm.conventions import FILTER
-from irlens_instrument.ir.python.language import PYTHON
+from irlens_instrument.compilers.tvm.conventions import FILTER
+from irlens_instrument.ir.script.language import PYTHON
 from irlens_instrument.record import stderr, trials
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.header import Header

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from irlens_instrument.dumps.passes import Pass
-from irlens_instrument.ir.python.module import Script
+from irlens_instrument.ir.script.module import Script
 from irlens_instrument.ir.structure import labelled_lines
 from irlens_instrument.record.problems import guarded
 from irlens_tvm import names

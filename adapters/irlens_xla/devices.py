@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from irlens_instrument.dumps.xla.autotuning import DESCRIPTION
+from irlens_instrument.compilers.xla.autotuning import DESCRIPTION
 from irlens_instrument.errors import InputError, describe
 from irlens_instrument.phrases import counted
 from irlens_xla.backend import GPU_PLATFORMS

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.passes import Pass, log_entry
-from irlens_instrument.dumps.xla import log as xla_log
-from irlens_instrument.dumps.xla.log import Message, Window
+from irlens_instrument.compilers.xla import log as xla_log
+from irlens_instrument.compilers.xla.log import Message, Window
 from irlens_instrument.record.stderr import AMBIGUOUS, DumpGuard, Heard, Listener
 
 if TYPE_CHECKING:
-    from irlens_instrument.dumps.xla.tree import Span
+    from irlens_instrument.compilers.xla.tree import Span
 
 _TICK = 0.01
 """Linux stamps files with a clock that ticks at least this often."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from irlens_instrument.dumps.xla.files import LONGEST_SAFE_NAME
+from irlens_instrument.compilers.xla.files import LONGEST_SAFE_NAME
 
 
 def xla_spelling(name: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from irlens_instrument.dumps.xla.timing import TimedPass, TimedPipeline
+from irlens_instrument.compilers.xla.timing import TimedPass, TimedPipeline
 from irlens_xla import internals
 from irlens_xla.names import xla_spelling
 

@@ -14,9 +14,9 @@ from irlens_instrument.dumps import layout, locations
 from irlens_instrument.dumps.passes import Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_fresh
-from irlens_instrument.dumps.xla import log as xla_log
-from irlens_instrument.dumps.xla.autotuning import CHOICES, TIMES
-from irlens_instrument.dumps.xla.recorded import read_recorded
+from irlens_instrument.compilers.xla import log as xla_log
+from irlens_instrument.compilers.xla.autotuning import CHOICES, TIMES
+from irlens_instrument.compilers.xla.recorded import read_recorded
 from irlens_instrument.phrases import counted
 from irlens_instrument.record.problems import describe, warn
 from irlens_instrument.record.stderr import DumpGuard
@@ -27,7 +27,7 @@ from irlens_xla.withholding import withhold_constants
 from irlens_xla.writer import XlaWriter
 
 if TYPE_CHECKING:
-    from irlens_instrument.dumps.xla.timing import TimedPipeline
+    from irlens_instrument.compilers.xla.timing import TimedPipeline
     from irlens_xla.profile import Profile
     from irlens_xla.user_dump import UserDump
 
@@ -89,7 +89,7 @@ class RawDump:
         if self._profile and recorded.is_timed:
             writer.header.lists_no_ops, writer.header.codegen_seconds = True, self._profile.seconds_after_passes
         elif self._profile and recorded.is_whole:
-            from irlens_instrument.dumps.xla.timing import skips_passes
+            from irlens_instrument.compilers.xla.timing import skips_passes
 
             fault = "may list disabled passes" if skips_passes(recorded.options) else "does not match its dump"
             writer.go_untimed("changed", f"XLA's profile {fault}")

@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from irlens_instrument.dumps.xla.options import PASS_LISTS
+from irlens_instrument.compilers.xla.options import PASS_LISTS
 
 EXTRA_OPTIONS = "xla_backend_extra_options"
 """A map, which only `XLA_FLAGS` can set. XLA hands the keys that do not start with `xla_` to LLVM."""

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from irlens_instrument.dumps.xla import files as xla_files
-from irlens_instrument.dumps.xla.files import MODULE_FILE, PIPELINE_START, Step
+from irlens_instrument.compilers.xla import files as xla_files
+from irlens_instrument.compilers.xla.files import MODULE_FILE, PIPELINE_START, Step
 from irlens_xla import internals
 from irlens_xla.user_flags import UserFlags
 

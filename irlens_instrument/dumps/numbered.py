@@ -15,11 +15,11 @@ from irlens_instrument.dumps.model import UNKNOWN, Compile, CompileStatus, Listi
 from irlens_instrument.dumps.snapshot import SnapshotFiles
 from irlens_instrument.dumps.steps import Step
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.dumps.tvm.forks import passes_of
+from irlens_instrument.compilers.tvm.forks import passes_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.foreign import PYTHON_SOURCE
 from irlens_instrument.ir.languages import LANGUAGES, TEXT, language_of
-from irlens_instrument.ir.python.language import PYTHON, is_program
+from irlens_instrument.ir.script.language import PYTHON, is_program
 
 _FILE = re.compile(rf"(.*?[._-])??(\d{{1,9}})(?:[._ -]++(?:(before|after)[._-])?(.+?))??(\.\w++){COMPRESSED}")
 _INPUTS = ("frontend", "input", "initial", "original", "source")

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from irlens_instrument.ir.language import Language
-from irlens_instrument.ir.python.language import PYTHON
+from irlens_instrument.ir.script.language import PYTHON
 
 
 def _like_python(name: str, title: str, signature: str | None) -> Language:

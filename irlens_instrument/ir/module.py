@@ -15,9 +15,9 @@ from irlens_instrument.ir.protocol import Action, Alignment, Function, Gap, Quer
 from irlens_instrument.ir.structure import Entries, Nest, Node, Placement, placements, synchronous
 
 if TYPE_CHECKING:
-    from irlens_instrument.ir.lineage import Descent, Subject
+    from irlens_instrument.ir.traits.lineage import Descent, Subject
     from irlens_instrument.ir.matching.statements import Body
-    from irlens_instrument.ir.mechanisms import Mechanisms
+    from irlens_instrument.ir.traits.mechanisms import Mechanisms
     from irlens_instrument.ir.memory.model import Space, Unplaced
 
 _NAME = re.compile(r"[%@][\w.$-]++|(?<![.\w])[^\W\d]\w*+(?!\.)")

@@ -41,7 +41,7 @@ def mlir_log(text: str, *, is_failure: bool = False, is_shared: bool = False) ->
     """The diagnostics of MLIR and the aborts of LLVM in a text, as a pass's log. Any IR in it is left out."""
     if not text:
         return ""
-    from irlens_instrument.dumps.mlir.diagnostics import output_of
+    from irlens_instrument.compilers.mlir.diagnostics import output_of
 
     output = output_of(text)
     doubted = tuple((kind, stderr.AMBIGUOUS + message) for kind, message in output.messages)

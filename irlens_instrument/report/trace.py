@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff.structure import structure_diff
 from irlens_instrument.analysis.passes.effects import Detail, Effect, PassRow, effect_of
 from irlens_instrument.analysis.work import Work, serially

@@ -12,7 +12,7 @@ from irlens_instrument.analysis.why.instruction import Step, Story
 from irlens_instrument.analysis.why.line import Outcome
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.ir.choices import Contest
-from irlens_instrument.ir.lineage import Resharding, Subject
+from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.ir.memory.model import Buffer
 from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.report.blame import event_row, forms

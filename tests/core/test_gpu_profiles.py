@@ -18,7 +18,7 @@ import irlens
 from cuda_graphs import Machine
 from h100_profiles import events_of, is_kernel, saved, unpacked
 from irlens_instrument.dumps import chrome_trace, profiles, protobuf
-from irlens_instrument.dumps.xla.thunks import read_thunks, walk
+from irlens_instrument.compilers.xla.thunks import read_thunks, walk
 from support import cli, cli_json
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.selection import near
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of

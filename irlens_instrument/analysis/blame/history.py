@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.lowering import Owned, gained_strays, with_owners
 from irlens_instrument.analysis.scope import Scope, are_comparable, joined, of_text
 from irlens_instrument.analysis.work import Work

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.events import Event, by_form, by_op, event_of, executions
 from irlens_instrument.analysis.blame.hints import Hint, hint_for
 from irlens_instrument.analysis.blame.history import Change, Culprit, History

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.check.budget import MEMORY, Spending
 from irlens_instrument.analysis.memory.faults import CONFLICT, OVER_LIMIT, Fault
 from irlens_instrument.analysis.memory.plans import no_plan

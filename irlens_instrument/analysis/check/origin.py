@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.history import Culprit, History
 from irlens_instrument.analysis.check.rule import Problem
-from irlens_instrument.analysis.why.trail import Trail, hops, is_partitioning, trails
+from irlens_instrument.history.trails import Trail, hops, is_partitioning, trails
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of

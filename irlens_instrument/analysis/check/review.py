@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.check import budget
 from irlens_instrument.analysis.check.budget import Account, Budget, Spending

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.usage import pools
 from irlens_instrument.analysis.scope import Scope, of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import find_pass, pass_number, snapshot_at, suggestion

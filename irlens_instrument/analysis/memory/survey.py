@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.faults import Fault, faults
 from irlens_instrument.analysis.memory.plans import Limits, Plans, unused_limits, with_limits
 from irlens_instrument.analysis.memory.usage import Usage, pools
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.selection import names_function, no_such_function, pass_number
-from irlens_instrument.analysis.why.sources import recovered
-from irlens_instrument.analysis.why.trail import hops
+from irlens_instrument.history.sources import recovered
+from irlens_instrument.history.trails import hops
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError

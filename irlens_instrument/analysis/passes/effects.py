@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff import structure
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, Status, diff, status_of
 from irlens_instrument.analysis.memory import on_chip

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.skeleton.timing import Timing, timing
 from irlens_instrument.analysis.skeleton.totals import skeleton_of
 from irlens_instrument.dumps.choice import choose, matching

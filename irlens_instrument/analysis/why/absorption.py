@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from irlens_instrument.analysis.blame.history import History
-from irlens_instrument.analysis.why.trail import Hop, descent, hops
+from irlens_instrument.history.trails import Hop, descent, hops
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of

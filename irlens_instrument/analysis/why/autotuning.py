@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
-from irlens_instrument.analysis import branches
-from irlens_instrument.analysis.why.trail import Trail, hops, trails
+from irlens_instrument.history import branches
+from irlens_instrument.history.trails import Trail, hops, trails
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.choices import Candidate, Contest
-from irlens_instrument.ir.lineage import Subject
+from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.phrases import counted, duration, listed
 
 

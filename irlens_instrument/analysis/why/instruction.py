@@ -11,14 +11,14 @@ from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.memory.plans import Plans
 from irlens_instrument.analysis.selection import find_instruction, find_pass, snapshot_at
 from irlens_instrument.analysis.why import autotuning, reasons
-from irlens_instrument.analysis.why.sources import recovered
-from irlens_instrument.analysis.why.trail import FRONTEND, Hop, Trail, descent, hops, trails
+from irlens_instrument.history.sources import recovered
+from irlens_instrument.history.trails import FRONTEND, Hop, Trail, descent, hops, trails
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.choices import Contest
-from irlens_instrument.ir.lineage import Resharding, Subject
+from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.ir.memory.model import Buffer
 
 

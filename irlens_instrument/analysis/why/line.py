@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.history import History
 from irlens_instrument.analysis.blame.search import Blame, blame_from
 from irlens_instrument.analysis.why import autotuning, kernel, reasons
 from irlens_instrument.analysis.why.absorption import absorptions
-from irlens_instrument.analysis.why.sources import recovered
-from irlens_instrument.analysis.why.trail import Trail, hops, trails
+from irlens_instrument.history.sources import recovered
+from irlens_instrument.history.trails import Trail, hops, trails
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread

@@ -8,11 +8,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.why.reasons import decided
-from irlens_instrument.analysis.why.trail import FRONTEND, Hop, hops
+from irlens_instrument.history.trails import FRONTEND, Hop, hops
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.mechanisms import Allocation, Pipeline
+from irlens_instrument.ir.traits.mechanisms import Allocation, Pipeline
 from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import counted, listed
 

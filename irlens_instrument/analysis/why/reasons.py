@@ -9,12 +9,12 @@ from itertools import groupby
 
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.selection import find_pass
-from irlens_instrument.analysis.why.trail import Touch, Trail, descent, is_partitioning
+from irlens_instrument.history.trails import Touch, Trail, descent, is_partitioning
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.passes import ALL_PASSES
-from irlens_instrument.ir.lineage import Resharding, Sharded
+from irlens_instrument.ir.traits.lineage import Resharding, Sharded
 from irlens_instrument.phrases import listed
 
 _NEEDS = "needs elements that other devices hold"

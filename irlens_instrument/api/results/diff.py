@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff import lines
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, FunctionStatus, Status
 from irlens_instrument.analysis.diff.structure import StructureDiff, structure_diff

@@ -26,7 +26,7 @@ from irlens_instrument.ir.structure import Nest, Node, Paths, base_opcode
 if TYPE_CHECKING:
     from irlens_instrument.ir.hlo.execution.scopes import Collective
     from irlens_instrument.ir.hlo.lineage.graph import Graph
-    from irlens_instrument.ir.lineage import Descent, Subject
+    from irlens_instrument.ir.traits.lineage import Descent, Subject
 
 
 class Hlo(Module):

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.matching.statements import Body, align_bodies
-from irlens_instrument.ir.mechanisms import Mechanisms
+from irlens_instrument.ir.traits.mechanisms import Mechanisms
 from irlens_instrument.ir.memory.model import Space
 from irlens_instrument.ir.mlir.diff import BodyBuilder, outside_segments
 from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from irlens_instrument.analysis.branches import left_behind
+from irlens_instrument.history.branches import left_behind
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
 from irlens_instrument.credentials import concealed

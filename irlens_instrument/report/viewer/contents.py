@@ -8,10 +8,10 @@ from functools import partial
 from math import isqrt
 from typing import Any, NamedTuple
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of
 from irlens_instrument.analysis.scope import Scope
-from irlens_instrument.analysis.why.trail import Hop, hops
+from irlens_instrument.history.trails import Hop, hops
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile, Pass
 from irlens_instrument.dumps.snapshot import Snapshot

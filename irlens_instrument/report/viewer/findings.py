@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.check.budget import Budget
 from irlens_instrument.analysis.check.review import Finding, review
 from irlens_instrument.analysis.check.rules import RULES

@@ -5,11 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import get_args
 
-from irlens_instrument.analysis.why.trail import Hop, descent, surest
+from irlens_instrument.history.trails import Hop, descent, surest
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.lineage import Event
+from irlens_instrument.ir.traits.lineage import Event
 from irlens_instrument.report.viewer.store import differences, packed
 
 EVENTS = get_args(Event)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from irlens_instrument.analysis import branches
+from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.plans import no_plan
 from irlens_instrument.analysis.memory.survey import Survey, survey
 from irlens_instrument.analysis.memory.usage import Usage

@@ -24,7 +24,7 @@ from irlens_instrument.ir.hlo.spmd.collectives import is_collective
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_ATTRIBUTES, Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
-from irlens_instrument.ir.lineage import Event, Link, Mesh, Resharding
+from irlens_instrument.ir.traits.lineage import Event, Link, Mesh, Resharding
 from irlens_instrument.ir.protocol import Segment
 from irlens_instrument.ir.structure import COLLECTIVES
 from irlens_instrument.phrases import counted, listed

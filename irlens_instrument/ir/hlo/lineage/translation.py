@@ -7,7 +7,7 @@ from functools import cached_property
 
 from irlens_instrument.ir.hlo.lineage.graph import At, Graph, instruction, line_of, members
 from irlens_instrument.ir.hlo.spmd.collectives import opcode_of
-from irlens_instrument.ir.lineage import Link, Mesh
+from irlens_instrument.ir.traits.lineage import Link, Mesh
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Segment
 from irlens_instrument.ir.structure import base_opcode, placements

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from irlens_instrument.ir.brackets import split_commas
 from irlens_instrument.ir.hlo.spmd.groups import device_order
 from irlens_instrument.ir.hlo.syntax.instruction import integers, without_comments
-from irlens_instrument.ir.lineage import Mesh
+from irlens_instrument.ir.traits.lineage import Mesh
 
 REPLICATED = "replicated"
 

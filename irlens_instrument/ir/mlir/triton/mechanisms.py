@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from irlens_instrument.ir.mechanisms import Allocation, Pipeline
+from irlens_instrument.ir.traits.mechanisms import Allocation, Pipeline
 from irlens_instrument.ir.mlir.source import Source
 from irlens_instrument.ir.mlir.syntax.operations import Operation
 from irlens_instrument.ir.mlir.syntax.types import last_type

@@ -1,0 +1,1 @@
+"""Generated code: languages that are shown and compared, and not parsed."""

@@ -1,1 +1,0 @@
-"""PTX, as generated code."""

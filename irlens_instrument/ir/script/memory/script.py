@@ -1,0 +1,50 @@
+"""The memory of a whole module, whichever dialects its functions are in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from irlens_instrument.ir.memory.model import Space, known_sum
+from irlens_instrument.ir.script.memory import relax, tir
+from irlens_instrument.ir.script.memory.history import Past
+from irlens_instrument.ir.script.memory.kernels import kernels_of
+from irlens_instrument.ir.script.memory.pypto import Tiles
+from irlens_instrument.ir.script.syntax import Definition
+
+
+class ScriptMemory:
+    def __init__(self, definitions: Sequence[Definition], text: str, origin: str, sources: Mapping[int, str]) -> None:
+        self._definitions, self._text, self._origin, self._sources = definitions, text, origin, sources
+
+    def spaces(self, earlier: Iterable[ScriptMemory]) -> Iterator[Space]:
+        """`earlier` is read only as far as it is needed."""
+        if self._shared.kernels:
+            yield from tir.spaces(self._shared, [each._shared for each in earlier])
+        for definition in self._definitions if ".alloc_tensor(" in self._text else ():
+            yield from relax.spaces(definition, self._sources)
+        # Tiles that all lie at 0 are a fault only if they have had addresses.
+        is_open = any(each.may_lack_addresses for each in self._tiles)
+        has_addresses = self._has_addresses or (is_open and any(each._has_addresses for each in earlier))
+        for tiles in self._tiles:
+            yield from tiles.spaces(self._sources, has_addresses=has_addresses)
+
+    def on_chip(self) -> Iterator[tuple[str, str, int | None]]:
+        for kernel in self._shared.kernels:
+            yield from ((kernel.function, scope, size) for scope, size in tir.reserved(kernel))
+        for tiles in self._tiles:
+            for space, allocations in tiles.reserved(has_addresses=self._has_addresses).items():
+                yield tiles.definition.name, space, known_sum(allocations.values())
+
+    @cached_property
+    def _shared(self) -> Past:
+        definitions = self._definitions if "shared" in self._text or "smem" in self._text else ()
+        return Past([kernel for each in definitions for kernel in kernels_of(each)], self._sources)
+
+    @cached_property
+    def _tiles(self) -> list[Tiles]:
+        return [Tiles(each) for each in self._definitions] if "MemRef(" in self._text else []
+
+    @cached_property
+    def _has_addresses(self) -> bool:
+        return self._origin.endswith("_AllocateMemoryAddr.py") or any(each.has_addresses for each in self._tiles)

@@ -1,0 +1,1 @@
+"""What only some languages have. `Module.get` gives each."""
