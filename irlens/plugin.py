@@ -16,10 +16,9 @@ if TYPE_CHECKING:
     from irlens_instrument.ir.hlo.language import HLO
     from irlens_instrument.ir.language import Language, TreeStyle
     from irlens_instrument.ir.languages import TEXT
-    from irlens_instrument.ir.matching.statements import Body, Canonical
     from irlens_instrument.ir.mlir.language import MLIR
     from irlens_instrument.ir.module import Module
-    from irlens_instrument.ir.protocol import Alignment, Function, Gap, Query, Segment, Site, Symbol
+    from irlens_instrument.ir.protocol import Alignment, Body, Canonical, Function, Gap, Query, Segment, Site, Symbol
     from irlens_instrument.ir.script.language import PYTHON
     from irlens_instrument.ir.structure import Nest, Node, Placement, placements
     from irlens_instrument.record.adapters import Adapter, Replayer, attach_optional
@@ -116,10 +115,9 @@ _HOMES = {
     "ir.hlo.language": "HLO",
     "ir.language": "Language TreeStyle",
     "ir.languages": "TEXT",
-    "ir.matching.statements": "Body Canonical",
     "ir.mlir.language": "MLIR",
     "ir.module": "Module",
-    "ir.protocol": "Alignment Function Gap Query Segment Site Symbol",
+    "ir.protocol": "Alignment Body Canonical Function Gap Query Segment Site Symbol",
     "ir.script.language": "PYTHON",
     "ir.structure": "Nest Node Placement placements",
     "record.adapters": "Adapter Replayer attach_optional",

@@ -11,11 +11,12 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from irlens_instrument.history import branches
-from irlens_instrument.history.trails import FRONTEND, hops, trails
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import FRONTEND, hops
+from irlens_instrument.history.trails import trails
 
 UNARY = [jnp.tanh, jnp.sin, jnp.exp, jnp.transpose, jax.jit(jnp.cos), lambda x: x - x.sum(0), lambda x: x * 3]
 BINARY = [jnp.add, jnp.multiply, jnp.subtract, jnp.maximum, jnp.dot, jax.jit(lambda x, y: jnp.where(x > 0, x, y))]
@@ -70,7 +71,7 @@ def verdicts(path):
 
     way = [hop._replace(before=hidden(hop.before), after=hidden(hop.after)) for hop in hops(compile)]
     module = module_of(branches.final(compile))
-    lines = list(map(module.instruction_line, module.instruction_names()))
+    lines = [op.line for name in module.ops.names() for op in module.ops.named(name)]
     counts, wrong = Counter(), []
     for trail in trails(compile, way, lines):
         counts["lost" if trail.origin is None else "own" if trail.origin == FRONTEND else "made"] += 1

@@ -8,10 +8,10 @@ from dataclasses import replace
 from types import FrameType
 from typing import Any, NamedTuple
 
+from irlens_instrument.compilers.tvm.conventions import FILTER
 from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.passes import ALL_PASSES, FRONTEND, Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.compilers.tvm.conventions import FILTER
 from irlens_instrument.ir.script.language import PYTHON
 from irlens_instrument.record import stderr, trials
 from irlens_instrument.record.blocks import Block

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, Protocol
 
+from irlens_instrument.compilers.tvm.conventions import TVM
 from irlens_instrument.dumps.compilers import short_name
 from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.compilers.tvm.conventions import TVM
 from irlens_tvm import names
 from irlens_tvm.internals import address
 

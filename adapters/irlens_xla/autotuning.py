@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from irlens_instrument.compilers.xla.autotuning import CHOICES, TIMES, holds_choices
 from irlens_instrument.dumps.passes import Level
 from irlens_instrument.dumps.text import read_fresh
-from irlens_instrument.compilers.xla.autotuning import CHOICES, TIMES, holds_choices
 from irlens_xla import internals
 from irlens_xla.user_flags import UserFlags
 

@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from irlens_instrument.dumps import layout
-from irlens_instrument.dumps.passes import Pass, log_entry
 from irlens_instrument.compilers.xla import log as xla_log
 from irlens_instrument.compilers.xla.log import Message, Window
+from irlens_instrument.dumps import layout
+from irlens_instrument.dumps.passes import Pass, log_entry
 from irlens_instrument.record.stderr import AMBIGUOUS, DumpGuard, Heard, Listener
 
 if TYPE_CHECKING:

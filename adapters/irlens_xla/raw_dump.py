@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import jaxlib
 
+from irlens_instrument.compilers.xla import log as xla_log
+from irlens_instrument.compilers.xla.autotuning import CHOICES, TIMES
+from irlens_instrument.compilers.xla.recorded import read_recorded
 from irlens_instrument.dumps import layout, locations
 from irlens_instrument.dumps.passes import Pass, log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_fresh
-from irlens_instrument.compilers.xla import log as xla_log
-from irlens_instrument.compilers.xla.autotuning import CHOICES, TIMES
-from irlens_instrument.compilers.xla.recorded import read_recorded
 from irlens_instrument.phrases import counted
 from irlens_instrument.record.problems import describe, warn
 from irlens_instrument.record.stderr import DumpGuard

@@ -10,11 +10,11 @@ from typing import Any
 
 import jaxlib
 
+from irlens_instrument.compilers.xla.autotuning import CHOICES, DESCRIPTION, LEVEL, holds_choices, is_for_gpu
 from irlens_instrument.dumps import protobuf
 from irlens_instrument.dumps.locations import PREFIX
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.compilers.xla.autotuning import CHOICES, DESCRIPTION, LEVEL, holds_choices, is_for_gpu
 from irlens_instrument.errors import InputError, describe
 from irlens_instrument.phrases import counted
 from irlens_xla import internals

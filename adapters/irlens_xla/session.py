@@ -10,12 +10,12 @@ from typing import Any
 
 import jaxlib
 
+from irlens_instrument.compilers.xla.autotuning import DESCRIPTION
+from irlens_instrument.compilers.xla.harmless import harmless_files
 from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.constants import without_constants_in_ir
 from irlens_instrument.dumps.passes import ALL_PASSES, CompileStatus, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.compilers.xla.autotuning import DESCRIPTION
-from irlens_instrument.compilers.xla.harmless import harmless_files
 from irlens_instrument.ir.hlo.language import HLO
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.record.blocks import Block

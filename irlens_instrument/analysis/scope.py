@@ -10,7 +10,7 @@ from irlens_instrument.analysis.selection import find_pass, pass_number
 from irlens_instrument.dumps.model import Compile, Listing, Pass, Recording
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.matching.textual import lines_of
+from irlens_instrument.ir.protocol import lines_of
 from irlens_instrument.phrases import counted
 
 _QUOTED = 60
@@ -114,20 +114,6 @@ def of_text(snapshot: Snapshot) -> Scope:
     if not module.is_whole and not missing:
         missing.append(f"{origin}: the module is truncated")
     return Scope(unread=tuple(unread), missing=tuple(missing))
-
-
-def are_comparable(before: Snapshot, after: Snapshot) -> bool:
-    """Whether what the two texts differ in was read: neither lacks anything, and any unread lines are in both."""
-    scopes = of_text(before), of_text(after)
-    if all(scope.complete for scope in scopes):
-        return True
-    return not any(scope.missing for scope in scopes) and _unread_lines(before) == _unread_lines(after)
-
-
-def _unread_lines(snapshot: Snapshot) -> list[str]:
-    module = module_of(snapshot)
-    lines = lines_of(module.text)
-    return [*(lines[number].strip() for gap in module.gaps for number in gap.lines), *snapshot.unread]
 
 
 def _unread(count: int, first: str) -> str:

@@ -8,12 +8,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff.lines import Status
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of, pass_status
 from irlens_instrument.analysis.selection import find_pass
 from irlens_instrument.api.questions import Questions
 from irlens_instrument.dumps import model
+from irlens_instrument.history import branches
 from irlens_instrument.phrases import printable
 
 if TYPE_CHECKING:

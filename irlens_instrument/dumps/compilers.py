@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from irlens_instrument.dumps.conventions import Conventions
-from irlens_instrument.dumps.passes import ALL_PASSES, UNNAMED_BRANCH, Pass, PassKind
 from irlens_instrument.compilers.tvm.conventions import TVM
 from irlens_instrument.compilers.xla.conventions import XLA
 from irlens_instrument.compilers.xla.steps import TRANSLATION
+from irlens_instrument.dumps.conventions import Conventions
+from irlens_instrument.dumps.passes import ALL_PASSES, UNNAMED_BRANCH, Pass, PassKind
 
 if TYPE_CHECKING:
     from irlens_instrument.dumps.model import Compile

@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from irlens_instrument.dumps.model import Compile, Pass, PassKind, Role
     from irlens_instrument.dumps.snapshot import Snapshot
     from irlens_instrument.ir.choices import Choice, Contest
-    from irlens_instrument.ir.traits.lineage import Mesh, Resharding
     from irlens_instrument.ir.memory.model import Kernel, Plan
+    from irlens_instrument.ir.traits.lineage import Mesh, Resharding
 
 _NOTHING = "(?!)"
 

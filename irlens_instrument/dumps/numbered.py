@@ -10,12 +10,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from irlens_instrument.compilers.tvm.forks import passes_of
 from irlens_instrument.dumps.locations import COMPRESSED, PREFIX, contents
 from irlens_instrument.dumps.model import UNKNOWN, Compile, CompileStatus, Listing, Reader
 from irlens_instrument.dumps.snapshot import SnapshotFiles
 from irlens_instrument.dumps.steps import Step
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.compilers.tvm.forks import passes_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.foreign import PYTHON_SOURCE
 from irlens_instrument.ir.languages import LANGUAGES, TEXT, language_of

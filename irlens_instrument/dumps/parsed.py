@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.protocol import Alignment, lines_of
 
 
 @lru_cache(maxsize=4)
@@ -26,3 +28,38 @@ def refuse_unread(snapshot: Snapshot) -> None:
 @lru_cache(maxsize=1024)
 def function_names(snapshot: Snapshot) -> frozenset[str]:
     return frozenset(function.name for function in module_of(snapshot).functions)
+
+
+@lru_cache(maxsize=2)
+def aligned(before: Snapshot, after: Snapshot) -> Sequence[Alignment]:
+    """The clean diff."""
+    # Imported here, since `irlens skeleton` must start at once.
+    from irlens_instrument.ir.matching.modules import align
+
+    return align(module_of(before), module_of(after))
+
+
+def elided(snapshot: Snapshot) -> int:
+    return snapshot.language.elided(snapshot.text())
+
+
+def warnings_of(module: Module) -> list[str]:
+    """What the user should know before trusting a result."""
+    if module.is_whole:
+        return []
+    return [f"{module.origin} is truncated. This is what could be read: the totals are incomplete."]
+
+
+def are_comparable(before: Snapshot, after: Snapshot) -> bool:
+    """Whether what the two texts differ in was read: neither lacks anything, and any unread lines are in both."""
+    unread = _unread_lines(before)
+    return unread is not None and unread == _unread_lines(after)
+
+
+def _unread_lines(snapshot: Snapshot) -> list[str] | None:
+    """None if text is missing."""
+    module = module_of(snapshot)
+    if not module.is_whole or not all(gap.lines for gap in module.gaps):
+        return None
+    lines = lines_of(module.text) if module.gaps else []
+    return [*(lines[number].strip() for gap in module.gaps for number in gap.lines), *snapshot.unread]

@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from irlens_instrument.compilers.mlir import mosaic, pass_log, pass_tree, triton_stages
+from irlens_instrument.compilers.tvm import dump_ir, lower_trace, print_log
+from irlens_instrument.compilers.xla import reader as xla
 from irlens_instrument.dumps import layout, manifest, numbered
 from irlens_instrument.dumps.compilers import completed
 from irlens_instrument.dumps.inputs import listings_in_file
 from irlens_instrument.dumps.locations import PREFIX, contents, files_below, is_stray
-from irlens_instrument.compilers.mlir import mosaic, pass_log, pass_tree, triton_stages
 from irlens_instrument.dumps.model import Compile, Listing, Reader, Recording
 from irlens_instrument.dumps.no_dump import no_dump
-from irlens_instrument.compilers.tvm import dump_ir, lower_trace, print_log
 from irlens_instrument.dumps.unrecorded import Unrecorded, losses, read_unrecorded
-from irlens_instrument.compilers.xla import reader as xla
 from irlens_instrument.errors import InputError
 from irlens_instrument.registry import Registry
 

@@ -9,7 +9,7 @@ from irlens_instrument.dumps.model import FRONTEND, UNNAMED_BRANCH, Compile, Pas
 from irlens_instrument.dumps.parsed import function_names, module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.languages import TEXT
-from irlens_instrument.ir.matching.textual import lines_of
+from irlens_instrument.ir.protocol import lines_of
 
 _WHOLE = ""
 """Stands for all of a text whose functions are not known."""
@@ -41,14 +41,19 @@ def left_behind(compile: Compile, step: Pass) -> frozenset[str]:
     return frozenset() if earlier.same_as(step.before) else function_names(earlier) - function_names(step.before)
 
 
+def leading_to(compile: Compile, index: int) -> set[int]:
+    """The numbers of a top-level pass and of those whose work it goes on with, down to 0 for the frontend."""
+    numbers = {index}
+    while index:
+        numbers.add(index := int(compile.passes[index - 1].follows or 0))
+    return numbers
+
+
 def parted_between(compile: Compile, first: int, second: int) -> frozenset[str]:
     """The functions that go to other branches on the way from one top-level pass's output to a later one's."""
-    parted: frozenset[str] = frozenset()
-    while second > first:
-        step = compile.passes[second - 1]
-        parted |= left_behind(compile, step) | in_other_branches(compile, step)
-        second = 0 if step.follows in (None, FRONTEND) else int(step.follows or 0)
-    return parted if second == first else frozenset()
+    way = leading_to(compile, second)
+    steps = [compile.passes[index - 1] for index in way if index > first and first in way]
+    return frozenset().union(*(left_behind(compile, step) | in_other_branches(compile, step) for step in steps))
 
 
 def innermost_changes(compile: Compile, step: Pass) -> Iterator[tuple[Pass, Snapshot, Snapshot]]:
@@ -116,7 +121,9 @@ def _ends(compile: Compile) -> Sequence[tuple[Snapshot, set[str]]]:
 @lru_cache(maxsize=1024)
 def _parts(snapshot: Snapshot) -> frozenset[str]:
     names = function_names(snapshot)
-    return names if names or module_of(snapshot).is_empty else frozenset({_WHOLE})
+    if names or ((ops := module_of(snapshot).ops).are_known and not any(ops)):
+        return names
+    return frozenset({_WHOLE})
 
 
 def _lines_with(snapshot: Snapshot, names: Collection[str]) -> list[int]:

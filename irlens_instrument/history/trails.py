@@ -1,36 +1,20 @@
-"""Following instructions back through the passes. `why`, `check` and the viewer all go by these links."""
+"""Following ops back through the passes."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
-from irlens_instrument.analysis.blame.history import Culprit
-from irlens_instrument.analysis.scope import are_comparable
-from irlens_instrument.dumps.model import ALL_PASSES, Compile, Pass
+from irlens_instrument.dumps.model import Compile, Pass
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.errors import InputError
-from irlens_instrument.ir.traits.lineage import Descent, Link
-from irlens_instrument.ir.protocol import Query
-from irlens_instrument.ir.structure import COLLECTIVES
-
-FRONTEND = Culprit(0, "frontend", "frontend")
-_UNREAD = Link((), "lost", "its input or output could not be read")
-
-
-class Hop(NamedTuple):
-    """One change of the IR, with the innermost pass that was running."""
-
-    culprit: Culprit
-    step: Pass
-    before: Snapshot
-    after: Snapshot
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import FRONTEND, Culprit, Hop, Way, way_to
+from irlens_instrument.history.links import links_across
+from irlens_instrument.ir.traits.lineage import Link
 
 
 class Touch(NamedTuple):
@@ -58,31 +42,13 @@ class Trail:
 
     def own_source(self) -> str | None:
         """For a part, the line that it had until it was combined."""
-        return next((module_of(hop.after).source_at(line) for hop, line, _ in self.touches), None)
+        return next((source_at(hop.after, line) for hop, line, _ in self.touches), None)
 
 
-def hops(compile: Compile) -> list[Hop]:
-    found = []
-    for top in compile.passes:
-        if not (earlier := branches.followed(compile, top)).same_as(top.before):
-            between = Culprit(top.index, top.id, f"between passes, before {top.name}", None, top.branch)
-            found.append(Hop(between, top, earlier, top.before))
-        for step, before, after in branches.innermost_changes(compile, top):
-            if before is not after:
-                culprit = Culprit(top.index, step.id, top.name, None if step is top else step.name, top.branch)
-                found.append(Hop(culprit, step, before, after))
-    return found
-
-
-@lru_cache(maxsize=2)
-def descent(compile: Compile, step: Pass, before: Snapshot, after: Snapshot) -> Descent | None:
-    """None if either text is damaged, or in a language whose instructions cannot be followed."""
-    keeps_names = not (is_lumped(compile, step) or re.search(compile.conventions.renumbering, step.name))
-    return module_of(after).descent(module_of(before), keeps_names=keeps_names)
-
-
-def is_lumped(compile: Compile, step: Pass) -> bool:
-    return step.name == ALL_PASSES or re.fullmatch(compile.conventions.lumped, step.name) is not None
+def source_at(snapshot: Snapshot, line: int) -> str | None:
+    """The user's `file:line` that the op on a line has itself."""
+    op = module_of(snapshot).ops.at(line)
+    return op.source if op else None
 
 
 def is_partitioning(compile: Compile, trail: Trail) -> bool:
@@ -115,20 +81,37 @@ def trails(compile: Compile, way: Sequence[Hop], lines: Sequence[int]) -> list[T
     return found
 
 
-def surest(compile: Compile, hop: Hop, links: Sequence[tuple[int, Link]]) -> Sequence[tuple[int, Link]]:
-    """After any number of passes that were not dumped, only the first collectives of their kind are surely new."""
-    if any(link.event == "introduced" for _, link in links) and not are_comparable(hop.before, hop.after):
-        return [(line, link if link.earlier else _UNREAD) for line, link in links]
-    if not is_lumped(compile, hop.step):
-        return links
-    queries = [Query(op=op) for op in COLLECTIVES if not module_of(hop.before).find(Query(op=op))]
-    new = {site.line for query in queries for site in module_of(hop.after).find(query)}
-    lost = Link((), "lost", "the dump lacks the passes here")
-    return [(line, link if link.earlier else Link((), "introduced") if line in new else lost) for line, link in links]
+def located(compile: Compile, snapshot: Snapshot, step: Pass | None = None) -> Callable[[int], tuple[Way, int]]:
+    """Gives the way to a line, and its number at the end of that. The final IR may join several branches' ends."""
+    way = way_to(compile, snapshot, step)
+    if way or snapshot.same_as(compile.frontend):
+        return lambda line: (way, line)
+    ways = cache(lambda end: way_to(compile, end))
+    places = dict(enumerate(branches.places_in_final(compile)))
+    return lambda line: (ways(place[0]), place[1]) if (place := places.get(line)) else ((), line)
 
 
-def links_across(compile: Compile, hop: Hop, lines: Sequence[int]) -> list[Link]:
-    with suppress(InputError):
-        if found := descent(compile, hop.step, hop.before, hop.after):
-            return [link for _, link in surest(compile, hop, [(line, found.of(line)) for line in lines])]
-    return [_UNREAD] * len(lines)
+def trails_in(compile: Compile, snapshot: Snapshot, lines: Sequence[int]) -> dict[int, Trail]:
+    """By line. Those that share a way are followed together, so that each hop is read once."""
+    by_way: dict[Way, dict[int, int]] = {}
+    for line, (way, own) in zip(lines, map(located(compile, snapshot), lines) if lines else (), strict=True):
+        by_way.setdefault(way, {})[line] = own
+    followed = (zip(own, trails(compile, way, list(own.values())), strict=True) for way, own in by_way.items())
+    return {line: trail for pairs in followed for line, trail in pairs}
+
+
+def recovered(compile: Compile, way: Sequence[Hop], lines: Iterable[int]) -> dict[int, str]:
+    """For those of the lines whose lineage reaches a source. `way` leads to the snapshot that has them."""
+    sources: dict[int, str] = {}
+    front = {line: line for line in lines}
+    for hop in reversed(way):
+        if not front or hop.step is compile.translation:
+            break
+        links = zip(front, links_across(compile, hop, list(front.values())), strict=True)
+        front = {}
+        for line, link in links:
+            if link.earlier and (source := source_at(hop.before, link.earlier[0])):
+                sources[line] = source
+            elif link.earlier:
+                front[line] = link.earlier[0]
+    return sources

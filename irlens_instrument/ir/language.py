@@ -61,6 +61,8 @@ class Language:
     """The compiler that a lone file is for."""
     normalize: Callable[[str], str] = field(default=str, repr=False)
     """Generated code without what differs between two builds of the same program."""
+    elided: Callable[[str], int] = field(default=lambda text: 0, repr=False)
+    """How many values the printer left out of a text with nothing, such as a digest, in their place."""
 
     def validate(self) -> None:
         """Raise a `ValueError` for a mistake that would otherwise show only on a file in another language."""

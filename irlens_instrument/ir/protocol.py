@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -31,12 +32,25 @@ class Gap(NamedTuple):
     """Why text is known to be missing."""
 
 
-class Uncounted(NamedTuple):
-    """An instruction that communicates, or may, in a way that a structure does not count."""
+class Canonical(NamedTuple):
+    lines: range
+    parent: int
+    """The enclosing statement's position, or -1."""
+    template: str
+    variables: tuple[int, ...]
+    """Each use of a variable, by a number that is the same for one variable throughout its function."""
+    defines: tuple[int, ...]
+    functions: tuple[str, ...]
+    """Each mention of a function of the module."""
+    text: str = ""
+    """As written. Among look-alikes, a statement is paired with the one that has its text."""
 
-    ops: frozenset[str]
-    """The collectives that it may run."""
-    reason: str
+
+class Body(NamedTuple):
+    function: Function
+    statements: Sequence[Canonical]
+    is_public: bool = False
+    """Whether it is called by its name from outside, so that it stays the same function whatever its body becomes."""
 
 
 class Segment(NamedTuple):
@@ -92,16 +106,6 @@ class Site(NamedTuple):
         return self.paths * self.nest.trips
 
 
-class Action(NamedTuple):
-    """A call or a store, with what it can be recognized by after a pass has dropped its source line."""
-
-    sites: Sequence[Site]
-    """One for each nest of loops that it runs in."""
-    buffers: frozenset[str]
-    blocks: tuple[str, ...]
-    """The source lines of the blocks around it, the innermost first."""
-
-
 class Symbol(NamedTuple):
     """A name, where it is defined, and the lines that use it. `column` is that of the name, after any `%`."""
 
@@ -115,9 +119,21 @@ class Symbol(NamedTuple):
             self.uses.append(line)
 
 
+def lines_of(text: str) -> list[str]:
+    """Unlike `str.splitlines`, this breaks at newlines only, so line numbers agree with an editor's."""
+    lines = text.split("\n")
+    return lines if lines[-1] else lines[:-1]
+
+
 def is_in_library(source: str) -> bool:
     """Whether a `file:line` lies in an installed package, and so is not the user's own."""
     return re.search(r"[/\\](?:site|dist)-packages[/\\]", source) is not None
+
+
+@lru_cache(maxsize=4096)
+def users_own(stack: tuple[str, ...]) -> str | None:
+    """The innermost frame that is not in an installed package, or else the innermost."""
+    return min(stack, key=is_in_library, default=None)
 
 
 def unread(lines: Iterable[int]) -> list[Gap]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from typing import Literal, NamedTuple, Protocol, Self, TypeVar
 
 Kind = Literal["function", "loop", "branch", "scope", "buffer", "statement", "communication", "computation"]
 
@@ -42,6 +42,7 @@ def is_elementwise(opcode: str) -> bool:
     return _ELEMENTWISE.fullmatch(opcode) is not None
 
 
+@lru_cache(maxsize=4096)
 def base_opcode(opcode: str) -> str:
     """One name for an op's synchronous and asynchronous forms, and for an MLIR dialect's spelling of it."""
     return synchronous(opcode.rpartition(".")[2].replace("_", "-"))
@@ -97,14 +98,18 @@ class Nest(NamedTuple):
     regions: int = 0
     """How many of the `depth` are not known to be loops: nothing says how often they run."""
 
-    def inside(self, trips: int | None, *, is_region: bool = False) -> Nest:
-        """This nest with one more loop."""
-        total = self.trips * (1 if trips is None else trips)
-        return Nest(self.depth + 1, total, self.exact and trips is not None, self.regions + is_region)
-
     def around(self, inner: Nest) -> Nest:
+        if inner is ONCE or self is ONCE:
+            return self if inner is ONCE else inner
         is_exact = self.exact and inner.exact
         return Nest(self.depth + inner.depth, self.trips * inner.trips, is_exact, self.regions + inner.regions)
+
+
+ONCE = Nest()
+
+
+def loop_of(trips: int | None, *, is_region: bool = False) -> Nest:
+    return Nest(1, 1 if trips is None else trips, trips is not None, int(is_region))
 
 
 def tests(trips: int | None) -> int | None:
@@ -116,15 +121,20 @@ Paths = dict[Nest, int]
 """How many call paths reach something inside each nest of loops."""
 Callers = tuple[tuple[Nest, int], ...]
 """The items of such `Paths`."""
-Entries = Counter[tuple[str, Nest]]
-"""How many call paths reach a function, from each function that nothing calls and inside each nest of loops."""
 
 
-def add_paths(inner: Paths, outer: Paths, *, is_loop: bool, trips: int | None, is_region: bool = False) -> None:
+class _Summed(Protocol):
+    def around(self, inner: Nest) -> Self: ...
+
+
+Path = TypeVar("Path", bound=_Summed)
+
+
+def add_paths(inner: dict[Path, int], outer: dict[Path, int], between: Nest) -> None:
     """Add the paths that go on from a caller to what it runs."""
-    for nest, paths in outer.items():
-        below = nest.inside(trips, is_region=is_region) if is_loop else nest
-        inner[below] = inner.get(below, 0) + paths
+    for path, count in outer.items():
+        below = path.around(between)
+        inner[below] = inner.get(below, 0) + count
 
 
 class Placement(NamedTuple):
@@ -140,12 +150,12 @@ class Placement(NamedTuple):
     @property
     def inner_nest(self) -> Nest:
         """For a loop, that of its body."""
-        return self.nest.inside(self.node.trips, is_region=self.node.op == REGION)
+        return self.nest.around(loop_of(self.node.trips, is_region=self.node.op == REGION))
 
 
 def placements(roots: Sequence[Node]) -> Iterator[Placement]:
     """Every node under `roots`, in time proportional to the program and not to its call paths."""
-    reached: dict[int, Paths] = {id(roots): {Nest(): 1}}
+    reached: dict[int, Paths] = {id(roots): {ONCE: 1}}
     for siblings in _callers_first(roots):
         nests = reached.pop(id(siblings))
         for node in siblings:
@@ -154,12 +164,10 @@ def placements(roots: Sequence[Node]) -> Iterator[Placement]:
                 yield Placement(node, nest, paths)
             if node.children and not node.is_condition:
                 is_loop = node.kind == "loop"
-                inner = reached.setdefault(id(node.children), {})
-                add_paths(inner, own, is_loop=is_loop, trips=node.trips, is_region=node.op == REGION)
+                inner = loop_of(node.trips, is_region=node.op == REGION) if is_loop else ONCE
+                add_paths(reached.setdefault(id(node.children), {}), own, inner)
                 if is_loop and (condition := node.children[0]).is_condition:
-                    add_paths(
-                        reached.setdefault(id(condition.children), {}), own, is_loop=True, trips=tests(node.trips)
-                    )
+                    add_paths(reached.setdefault(id(condition.children), {}), own, loop_of(tests(node.trips)))
 
 
 def in_branches(roots: Sequence[Node]) -> Iterator[Node]:

@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.check.budget import Spending
 from irlens_instrument.analysis.check.review import Finding, Review
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import not_partitioned, pass_path
+from irlens_instrument.history.hops import Culprit
 from irlens_instrument.phrases import counted, listed
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.terminal import Cell, Pen, size

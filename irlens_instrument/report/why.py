@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from irlens_instrument.analysis.blame.churn import folded
-from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.why.instruction import Step, Story
 from irlens_instrument.analysis.why.line import Outcome
 from irlens_instrument.analysis.wording import pass_path
+from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.choices import Contest
-from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.ir.memory.model import Buffer
+from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.report.blame import event_row, forms
 from irlens_instrument.report.check import executions, introduced

@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 
 from irlens_instrument.ir.hlo.execution import flow
-from irlens_instrument.ir.hlo.execution.flow import Path, Ref
+from irlens_instrument.ir.hlo.execution.flow import Ref
+from irlens_instrument.ir.hlo.execution.origins import Path
 from irlens_instrument.ir.hlo.execution.scopes import Scope
 from irlens_instrument.ir.hlo.spmd.partitions import dimensions
 from irlens_instrument.ir.hlo.syntax import shapes

@@ -18,6 +18,7 @@ from irlens.plugin import (
     record_compile,
     register,
 )
+from irlens_instrument.ir.matching.modules import align
 from support import EXAMPLES, cli, script
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*\\[note\\]")
@@ -75,7 +76,7 @@ def test_lines_that_a_languages_bodies_leave_out_are_still_compared():
             return []
 
     before, after = (Careless(text, "", {}) for text in ("a = div b c\n", "a = mul b c\n"))
-    assert not all(segment.same for alignment in before.align(after) for segment in alignment.segments)
+    assert not all(segment.same for alignment in align(before, after) for segment in alignment.segments)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import pytest
 
-from irlens_instrument.dumps.model import Pass
-from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.compilers.xla import log as xla_log
 from irlens_instrument.compilers.xla.log import Message, Window
+from irlens_instrument.dumps.model import Pass
+from irlens_instrument.dumps.snapshot import Snapshot
 
 IR = Snapshot("", "")
 FOLDING, SLOW, QUICK = (Pass(name, IR, IR) for name in ("constant_folding", "slow", "quick"))

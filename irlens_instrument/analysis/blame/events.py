@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 from irlens_instrument.analysis import wording
-from irlens_instrument.analysis.blame.history import Change, Culprit
+from irlens_instrument.analysis.blame.history import Change
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.matching.textual import lines_of
-from irlens_instrument.ir.protocol import Query, Site
-from irlens_instrument.ir.structure import Nest
+from irlens_instrument.history.hops import Culprit
+from irlens_instrument.ir.protocol import Query, Site, lines_of
+from irlens_instrument.ir.structure import Nest, placements
+from irlens_instrument.ir.traits.mechanisms import Mechanisms
 from irlens_instrument.phrases import listed
 
 Kind = Literal["introduced", "removed", "moved", "rearranged", "lowered", "edited", "lost"]
+_NEEDED = {"matmul": "dots", "load": "loads", "store": "stores"}
 Sides = tuple[Sequence[Site], Sequence[Site]]
 
 
@@ -52,8 +54,8 @@ def event_of(change: Change, query: Query, *, follows_lowering: bool) -> Event |
     if query.source and not follows_lowering and snapshots and (stripped := _stripped(before, after, snapshots)):
         kind, place = "lost", f"among ops with no source line ({listed(stripped, 3)})"
         left = [site for site in before if site.op in stripped]
-    elif query.source and snapshots and (duty := _handed_over((before, after), snapshots)):
-        kind, place = "lost", f"among {duty} that have another line"
+    elif query.source and not follows_lowering and snapshots and (role := _handed_over((before, after), snapshots)):
+        kind, place = "lost", f"among {role} that have another line"
     elif follows_lowering and ops[0] - ops[1] and ops[1] - ops[0]:
         kind, place = "lowered", f"to {listed(list(by_op(after)), 8)}"
     elif not left and not arrived:
@@ -179,10 +181,17 @@ def _is_move(sides: Sides, changed: Sides, snapshots: tuple[Snapshot, Snapshot],
     gone, come = set(_surplus(changed[0], sides[1], False)), set(_surplus(changed[1], sides[0], False))
     if gone.isdisjoint(come) and None not in gone | come:
         return False
-    loops = [module_of(snapshot).loop_nests() for snapshot in snapshots]
+    loops = list(map(_loop_nests, snapshots))
     inner, outer = (_by_nest(side) for side in (sides if is_out else sides[::-1]))
     crossed = (site.nest for site in changed[not is_out] if inner[site.nest] > outer[site.nest])
     return any(0 < loops[0][nest] == loops[1][nest] for nest in crossed)
+
+
+def _loop_nests(snapshot: Snapshot) -> Counter[Nest]:
+    """How many loops have each nest inside them."""
+    module = module_of(snapshot)
+    nodes = placements(module.structure() if module.ops.are_known else ())
+    return Counter(placed.inner_nest for placed in nodes if placed.node.kind == "loop")
 
 
 def _by_nest(sites: Sequence[Site]) -> Counter[Nest]:
@@ -203,11 +212,23 @@ def _stripped(before: Sequence[Site], after: Sequence[Site], snapshots: tuple[Sn
 
 
 def _handed_over(sides: Sides, snapshots: tuple[Snapshot, Snapshot]) -> str | None:
-    """A duty that a source line no longer has, although the module has no fewer of them."""
-    duties = [module_of(each).duties() for each in snapshots] if sides[0] else [{}, {}]
-    had, has = ({own.get(site.line) for site in side} for own, side in zip(duties, sides, strict=True))
-    old, new = (Counter(each.values()) for each in duties)
-    return next((each for each in sorted(filter(None, had - has)) if new[each] >= old[each]), None)
+    """The loads, stores or dots of a kernel's line, if it has none left and the module has no fewer.
+
+    Passes may respell those, but must keep them while they are needed.
+    """
+    modules = list(map(module_of, snapshots)) if sides[0] else []
+    if not modules or not all(module.get(Mechanisms) for module in modules):
+        return None
+    had, has = (
+        {op.role for site in side if (op := module.ops.at(site.line))}
+        for module, side in zip(modules, sides, strict=True)
+    )
+    for role, ops in _NEEDED.items():
+        if role in had - has:
+            old, new = (sum(op.role == role for op in module.ops) for module in modules)
+            if new >= old:
+                return ops
+    return None
 
 
 def _are_as_many(gone: Sequence[Site], snapshots: tuple[Snapshot, Snapshot]) -> bool:

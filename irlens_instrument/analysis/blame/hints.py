@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.selection import near
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.history import branches
 from irlens_instrument.ir.protocol import Query, Site
+from irlens_instrument.ir.traits.actions import actions_of
 from irlens_instrument.phrases import listed
 
 
@@ -29,24 +30,24 @@ def hint_for(compile: Compile, query: Query) -> Hint:
     if query.source is not None:
         return _about_source(ends, query.source)
     if query.op and compile.translation and module_of(compile.frontend).find(query):
-        names = [name for name in sorted(module_of(compile.start).opcodes()) if query.op.startswith(name)]
+        names = [name for name in sorted(module_of(compile.start).ops.opcodes()) if query.op.startswith(name)]
         advice = f" Try {listed(names)}." if names else ""
         return Hint(f"The frontend has it, and {compile.translation.name} respells it.{advice}", is_doubt=True)
     word = query.op or re.sub(r"[^\w-]+", " ", query.text.pattern if query.text else "").strip().rpartition(" ")[2]
-    names = near(word, set().union(*(module_of(each).opcodes() for each in ends)) - {query.op})
+    names = near(word, set().union(*(module_of(each).ops.opcodes() for each in ends)) - {query.op})
     return Hint(f"Near names: {', '.join(names)}." if names else "")
 
 
 def _about_source(snapshots: Sequence[Snapshot], wanted: str) -> Hint:
-    known = {site.source for each in snapshots for site in module_of(each).find(Query(text=re.compile("")))}
-    positions = sorted(filter(None, known), key=lambda source: (len(source), source))
+    known = {source for snapshot in snapshots for source in module_of(snapshot).ops.source_lines().values()}
+    positions = sorted(known, key=lambda source: (len(source), source))
     if not positions:
         return Hint("This IR records no source lines.", is_doubt=True)
     file, _, line = wanted.rpartition(":")
     lines = dict.fromkeys(number for at in positions if (number := _line_in(file, at)))
     if not lines:
         return Hint(f"The IR comes from {', '.join(sorted({at.rpartition(':')[0] for at in positions})[:5])}.")
-    statements = [action.sites[0] for action in module_of(snapshots[0]).actions() or ()]
+    statements = [action.sites[0] for action in actions_of(module_of(snapshots[0]))]
     if strangers := list(dict.fromkeys(map(_described, _strangers_at(statements, file, int(line[:18]))))):
         return Hint(f"It may have become {listed(strangers, 3)}.", is_doubt=True)
     return Hint(f"In that file the IR comes from lines {', '.join(map(str, lines))}.")

@@ -4,37 +4,25 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.lowering import Owned, gained_strays, with_owners
-from irlens_instrument.analysis.scope import Scope, are_comparable, joined, of_text
+from irlens_instrument.analysis.scope import Scope, joined, of_text
 from irlens_instrument.analysis.work import Work
-from irlens_instrument.dumps.model import Compile, Pass
-from irlens_instrument.dumps.parsed import function_names, module_of
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.parsed import are_comparable, function_names, module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.protocol import Action, Query, Site
-from irlens_instrument.ir.structure import Entries, Nest, Paths
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import FRONTEND, Culprit, Hop, walk
+from irlens_instrument.ir.core.calls import Entries, Entry
+from irlens_instrument.ir.protocol import Query, Site
+from irlens_instrument.ir.structure import ONCE, Paths
+from irlens_instrument.ir.traits.actions import Action, Actions, actions_of
 
 Sites = Sequence[Site] | None
 """None for a snapshot whose ops are not known."""
 
-_ONCE: Paths = {Nest(): 1}
-
-
-@dataclass(frozen=True)
-class Culprit:
-    """The pass that made a change."""
-
-    index: int
-    """0 for the frontend, and one past the last pass for code generation."""
-    pass_id: str
-    """Of the innermost pass, as `irlens diff` takes it, or `frontend` or `code`."""
-    pass_name: str
-    """Of the top-level pass."""
-    nested: str | None = None
-    branch: str = ""
+_ONCE: Paths = {ONCE: 1}
 
 
 class Change(NamedTuple):
@@ -75,10 +63,11 @@ class History:
         self._owned = {start: with_owners(actions, (), self._lines)}
         self.may_lack_statements = False
         """Whether a pass replaced statements of the line, and made some on their buffers that have no known line."""
-        self.changes = [Change(Culprit(0, "frontend", "frontend"), [], self._sites(start))]
-        for step in compile.passes:
-            if step is not skipped or step.after is None:
-                self.changes += self._changes_in(step)
+        self.changes = [Change(FRONTEND, [], self._sites(start))]
+        for hop in walk(compile):
+            if not (skipped and skipped.after and hop.culprit.index == 1):
+                change = self._change(hop, hop.parted(compile))
+                self.changes += [] if hop.is_between and hop.is_idle else [change]
         self._end = branches.final(compile)
         self._last_versions: dict[str, Snapshot] = {}
         self.final = self._final(self._end)
@@ -99,9 +88,9 @@ class History:
 
     def _find(self, snapshot: Snapshot) -> _Found:
         module = module_of(snapshot)
-        sites = module.find(self._query) if module.has_structure or self._query.text is not None else None
-        actions = module.actions() if self._query.source and module.sources else None
-        return _Found(sites, actions, of_text(snapshot), module.entries(), module.uncalled())
+        sites = module.find(self._query) if module.ops.are_known or self._query.text is not None else None
+        actions = actions_of(module) if self._query.source and module.sources and module.get(Actions) else None
+        return _Found(sites, actions, of_text(snapshot), module.ops.entries, module.ops.uncalled)
 
     def _sites(self, snapshot: Snapshot, without: Collection[str] = ()) -> Sites:
         """The matches in a snapshot, but for those in the functions `without`."""
@@ -135,19 +124,8 @@ class History:
             self._owned[final] = [each for name, each in kept if each.action.sites[0].function == name]
         return self._sites(final)
 
-    def _changes_in(self, top: Pass) -> Iterator[Change]:
-        earlier = branches.followed(self._compile, top)
-        if earlier is not top.before:
-            culprit = Culprit(top.index, top.id, f"between passes, before {top.name}", None, top.branch)
-            change = self._change(culprit, earlier, top.before, branches.left_behind(self._compile, top))
-            if not earlier.same_as(top.before):
-                yield change
-        in_other_branches = branches.in_other_branches(self._compile, top)
-        for step, before, after in branches.innermost_changes(self._compile, top):
-            culprit = Culprit(top.index, step.id, top.name, None if step is top else step.name, top.branch)
-            yield self._change(culprit, before, after, in_other_branches)
-
-    def _change(self, culprit: Culprit, before: Snapshot, after: Snapshot, without: Collection[str]) -> Change:
+    def _change(self, hop: Hop, without: Collection[str]) -> Change:
+        culprit, before, after = hop.culprit, hop.before, hop.after
         old = self._sites(before, without)
         if before is after and not without:
             return Change(culprit, old, old, (before, after))
@@ -177,7 +155,7 @@ class History:
     def _keep_callers(self, before: Mapping[str, Entries], after: Mapping[str, Entries]) -> None:
         """A function runs as often as ever when its callers leave the module."""
         for name in before.keys() & after.keys():
-            if (name, Nest()) in after[name] and not any(entry in after for entry, _ in before[name]):
+            if Entry(name, ONCE) in after[name] and not any(entry in after for entry, _ in before[name]):
                 paths = self._callers[name] = Counter()
                 for (_, nest), count in before[name].items():
                     paths[nest] += count

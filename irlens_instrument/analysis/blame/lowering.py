@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.ir.protocol import Action, is_in_library
+from irlens_instrument.ir.protocol import is_in_library
+from irlens_instrument.ir.traits.actions import Action
 
 _CALLEE = re.compile(r"(?<![\w:.])([A-Za-z_][\w:]*+)[<(]")
 _GEMM_MACROS = re.compile(r"gemm|mma|mfma")

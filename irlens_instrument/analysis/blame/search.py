@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.events import Event, by_form, by_op, event_of, executions
 from irlens_instrument.analysis.blame.hints import Hint, hint_for
-from irlens_instrument.analysis.blame.history import Change, Culprit, History
+from irlens_instrument.analysis.blame.history import Change, History
 from irlens_instrument.analysis.blame.lowering import calls_in_code
 from irlens_instrument.analysis.scope import Scope, of_ending, of_passes
 from irlens_instrument.analysis.selection import generated_code
@@ -18,9 +17,12 @@ from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.dumps.model import ALL_PASSES, Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import in_branches
+from irlens_instrument.ir.traits.actions import actions_of
 
 
 @dataclass(frozen=True)
@@ -108,5 +110,5 @@ def _in_a_branch(history: History) -> bool:
 def _code_calls(compile: Compile, sites: Sequence[Site]) -> list[str]:
     own = Counter(op for _, op in {(site.line, site.op) for site in sites})
     ops = {op: own[op] for op in by_op(sites)}
-    statements = Counter(action.sites[0].op for action in module_of(branches.final(compile)).actions() or ())
+    statements = Counter(action.sites[0].op for action in actions_of(module_of(branches.final(compile))))
     return list(dict.fromkeys(calls_in_code(ops, statements, generated_code(compile).text())))

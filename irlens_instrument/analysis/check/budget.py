@@ -11,6 +11,7 @@ from typing import NamedTuple
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Placement, base_opcode, in_branches, placements, synchronous
+from irlens_instrument.ir.traits.sharding import sharding_of
 from irlens_instrument.phrases import counted
 from irlens_instrument.sizes import parse_size
 
@@ -103,7 +104,7 @@ def account(compile: str, module: Module, budget: Budget, *, is_final: bool) -> 
     if not budget.is_on_communication:
         return Account()
     used: Counter[str] = Counter()
-    doubts = [_Doubt({"bytes", *found.ops}, found.reason) for found in module.uncounted()]
+    doubts = [_Doubt({"bytes", *found.ops}, found.reason) for found in sharding_of(module).uncounted()]
     for placement in placements(module.structure()):
         node = placement.node
         if node.kind == "communication" and placement.executions:

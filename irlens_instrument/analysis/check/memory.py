@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.check.budget import MEMORY, Spending
 from irlens_instrument.analysis.memory.faults import CONFLICT, OVER_LIMIT, Fault
 from irlens_instrument.analysis.memory.plans import no_plan
@@ -14,7 +13,9 @@ from irlens_instrument.analysis.memory.usage import Pool, pools
 from irlens_instrument.analysis.scope import Scope, of_ending
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.history import branches
 from irlens_instrument.ir.memory.model import HOST, Unplaced
+from irlens_instrument.ir.traits.memory import memory_of
 
 RULE_NAMES = (OVER_LIMIT, CONFLICT)
 
@@ -30,7 +31,7 @@ class MemoryReview(NamedTuple):
 
 def review_memory(compile: Compile, rules: Collection[str], most: int | None, *, is_asked: bool) -> MemoryReview:
     """Unless the user has asked about memory, it reads no buffer assignment, but only IR that places its buffers."""
-    if most is None and not is_asked and not (rules and module_of(branches.final(compile)).memory(())):
+    if most is None and not is_asked and not (rules and memory_of(module_of(branches.final(compile))).spaces(())):
         return MemoryReview()
     found = survey(compile)
     if found is None:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
-from irlens_instrument.analysis.blame.history import Culprit, History
+from irlens_instrument.analysis.blame.history import History
 from irlens_instrument.analysis.check.rule import Problem
-from irlens_instrument.history.trails import Trail, hops, is_partitioning, trails
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import Culprit
+from irlens_instrument.history.trails import Trail, is_partitioning, trails_in
 from irlens_instrument.ir.protocol import Query, Site
+from irlens_instrument.ir.traits.lineage import Lineage
 
 
 class Origin(NamedTuple):
@@ -26,31 +29,33 @@ class Origin(NamedTuple):
 
 
 def origins(compile: Compile, problems: Sequence[Problem], work: Work) -> list[Origin]:
-    """By the lineage, as `why` has it. In a language that has none, by the op and its source line."""
-    final = module_of(branches.final(compile))
-    lines = [each.line for each in problems if each.op and each.line is not None and final.instruction_name(each.line)]
-    followed = dict(zip(lines, trails(compile, hops(compile), lines), strict=True)) if lines else {}
-    histories: dict[str, History | None] = {}
+    """By the lineage, as `why` has it. For a problem that names no op's line, by the op and its source line."""
+    final = branches.final(compile)
+    lines = [each.line for each in problems if each.op and each.line is not None and module_of(final).ops.at(each.line)]
+    followed = trails_in(compile, final, lines)
+    histories = cache(lambda op: _history(compile, op, work))
+    has_lineage = bool(lines) and module_of(final).get(Lineage) is not None
     found = []
     for problem in problems:
-        if problem.op and problem.line is not None and problem.line in followed:
-            found.append(_from_trail(compile, followed[problem.line], problem.in_loop))
-        elif problem.op:
-            if problem.op not in histories:
-                histories[problem.op] = _history(compile, problem.op, work)
-            found.append(Origin(_from_history(histories[problem.op], problem)))
-        else:
-            found.append(Origin())
+        trail = followed.get(problem.line) if problem.op and problem.line is not None else None
+        origin = (
+            _from_trail(compile, trail, problem.in_loop, is_new_if_respelled=not has_lineage) if trail else Origin()
+        )
+        if problem.op and origin.culprit is None and not (trail and has_lineage):
+            origin = Origin(_from_history(histories(problem.op), problem))
+        found.append(origin)
     return found
 
 
-def _from_trail(compile: Compile, trail: Trail, in_loop: bool) -> Origin:
-    is_partitioner = all(is_partitioning(compile, each) for each in trail.walk())
-    if any(each.origin != trail.origin for each in trail.walk()):
+def _from_trail(compile: Compile, trail: Trail, in_loop: bool, *, is_new_if_respelled: bool) -> Origin:
+    """A language's own lineage rewrites an op only into another form of itself, such as a library call."""
+    is_partitioner = all(is_partitioning(compile, part) for part in trail.walk())
+    if any(part.origin != trail.origin for part in trail.walk()):
         # The finding may be about any of the collectives that were combined.
         return Origin(None, is_partitioner)
     for hop, line, link in trail.touches:
-        if link.event == "introduced" or (in_loop and link.event == "sunk"):
+        is_respelled = is_new_if_respelled and link.event in ("rewritten", "lowered")
+        if link.event == "introduced" or is_respelled or (in_loop and link.event == "sunk"):
             # What changed between two passes is in the output of neither.
             return Origin(hop.culprit, is_partitioner, line if hop.after is hop.step.after else None)
     return Origin(trail.origin, is_partitioner, trail.start_line)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from irlens_instrument.history import branches
-from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.check import budget
 from irlens_instrument.analysis.check.budget import Account, Budget, Spending
 from irlens_instrument.analysis.check.memory import RULE_NAMES, review_memory
@@ -20,8 +18,11 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.traits.sharding import sharding_of
 
 _OVER_BUDGET = "`irlens skeleton --op communication --bytes` shows where it goes, and `irlens compare` what is new."
 _OVER_MEMORY = "`irlens memory` shows what fills it, and `irlens memory OLD NEW` what has grown."
@@ -121,7 +122,7 @@ def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Bu
         return Review(compile, language, is_checked=False, scope=of_ending(compile))
     module = module_of(final)
     scope = of_ending(compile) | of_text(final)
-    if has_limits and module.may_gain_collectives():
+    if has_limits and sharding_of(module).may_gain_collectives():
         scope |= Scope(missing=(not_partitioned(compile.name),))
     # What is cut off could use any value, so no rule can prove anything about the rest.
     answers = [(rule.name, answer) for rule in applicable if module.is_whole for answer in _answers(rule, module)]
@@ -141,9 +142,9 @@ def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Bu
         [*_overruns(spending, _OVER_BUDGET), *findings],
         dismissals,
         spending,
-        module.collective_count(),
+        module.ops.collectives(),
         scope | Scope(missing=tuple(doubts)),
-        module.may_gain_collectives(),
+        sharding_of(module).may_gain_collectives(),
         doubts,
     )
 
@@ -166,7 +167,9 @@ def _may_communicate(compile: Compile, final: Snapshot, has_limits: bool) -> boo
     style, module = final.language.tree, module_of(final)
     if style is None or "communication" not in style.totals:
         return style is None
-    return has_limits or not compile.passes or module.may_gain_collectives() or module.collective_count() > 0
+    return (
+        has_limits or not compile.passes or sharding_of(module).may_gain_collectives() or module.ops.collectives() > 0
+    )
 
 
 def _finding(rule: str, compile: Compile, problem: Problem, origin: Origin) -> Finding:

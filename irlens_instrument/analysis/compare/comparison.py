@@ -17,7 +17,7 @@ from irlens_instrument.analysis.diff.structure import StructureDiff, changes, st
 from irlens_instrument.analysis.memory.footprint import Footprint, footprint
 from irlens_instrument.analysis.scope import Scope, joined
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import elided
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 
@@ -77,7 +77,7 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Compari
     codes = [side.code for side in sides if side.code is not None]
     is_apart = differs or (divergence is not None and any(side.is_cut for side in leaders))
     # An earlier difference may live on in a constant that is not printed.
-    may_hide = divergence is not None and module_of(first.snapshot).elided() > 0
+    may_hide = divergence is not None and elided(first.snapshot) > 0
     is_configured_alike = not any(differing_settings([first.compile, second.compile]))
     return Comparison(
         labels=[side.label for side in sides],

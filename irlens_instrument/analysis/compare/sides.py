@@ -12,7 +12,7 @@ from irlens_instrument.analysis.scope import Scope, of_ending, of_text
 from irlens_instrument.analysis.selection import pass_number, snapshot_at
 from irlens_instrument.analysis.wording import elided_values
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import elided, module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
@@ -48,16 +48,14 @@ class Side:
 
     @cached_property
     def has_counts(self) -> bool:
-        return self.scope.complete and module_of(self.snapshot).has_structure
+        return self.scope.complete and module_of(self.snapshot).ops.are_known
 
     def blind_spots(self) -> Iterator[str]:
         """What is in a whole dump, and yet cannot be compared."""
-        module, frontend = module_of(self.snapshot), module_of(self.compile.frontend)
         # What is elided after a translation was computed from the frontend, so the frontend's digests cover it.
         is_translated = self.compile.frontend.language is not self.snapshot.language
-        elided = frontend.elided() if is_translated else max(module.elided(), frontend.elided())
-        if elided:
-            yield f"{self.label}: {elided_values(elided)}"
+        if count := max(elided(self.compile.frontend), 0 if is_translated else elided(self.snapshot)):
+            yield f"{self.label}: {elided_values(count)}"
 
 
 def results_differ(first: Side, second: Side) -> bool:
@@ -91,4 +89,4 @@ def _statements(snapshot: Snapshot) -> Counter[Hashable]:
     """Those that were read. One that touches a gap may have lost a part to it."""
     module = module_of(snapshot)
     doubtful = {line for gap in module.gaps for line in range(gap.lines.start - 1, gap.lines.stop + 1)}
-    return Counter(key for lines, key in module.inventory() if doubtful.isdisjoint(lines))
+    return Counter(op.template for op in module.ops if doubtful.isdisjoint(op.own_lines))

@@ -9,10 +9,10 @@ from typing import Literal
 
 from irlens_instrument.analysis.diff.counterparts import Texts, find_counterparts
 from irlens_instrument.analysis.selection import names_function
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import aligned, module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.matching.textual import align_text, lines_of, span
-from irlens_instrument.ir.protocol import Alignment, Segment
+from irlens_instrument.ir.matching.textual import align_text, span
+from irlens_instrument.ir.protocol import Alignment, Segment, lines_of
 
 Status = Literal["no-op", "renamed", "changed", "failed", "unknown"]
 """`unknown` is for a pass that shows no change, and of which the dump lacks a side."""
@@ -118,8 +118,8 @@ def _functions(
 
 @lru_cache(maxsize=2)
 def _alignments(before: Snapshot, after: Snapshot, mode: LineMode) -> Sequence[Alignment]:
-    old, new = module_of(before), module_of(after)
-    return align_text(old, new) if mode == "text" or before.same_as(after) else old.align(new)
+    is_textual = mode == "text" or before.same_as(after)
+    return align_text(module_of(before), module_of(after)) if is_textual else aligned(before, after)
 
 
 def _describe(alignment: Alignment, old: list[str], new: list[str], in_other_branches: Collection[str]) -> FunctionDiff:

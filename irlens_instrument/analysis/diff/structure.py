@@ -20,6 +20,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.matching.sequences import line_segments
 from irlens_instrument.ir.protocol import Segment
 from irlens_instrument.ir.structure import Node, labelled_lines, placements
+from irlens_instrument.ir.traits.schedule import schedule_of
 from irlens_instrument.phrases import counted
 
 _NAME = re.compile(r"[^\W\d]\w*+")
@@ -83,7 +84,7 @@ def structure_diff(
 
 def _schedules(before: Snapshot, after: Snapshot, function: str | None) -> list[list[Line]] | None:
     """Each side's ops in their order, if `after` is scheduled and has the same ops in another."""
-    if before.language is not after.language or not module_of(after).is_scheduled():
+    if before.language is not after.language or not schedule_of(module_of(after)).is_fixed():
         return None
     old, new = (list(Outliner(folded=True).lines_in_order(_roots(side, function, ()))) for side in (before, after))
     return [old, new] if old != new and sorted(old) == sorted(new) else None
@@ -95,7 +96,7 @@ def _reordering(before: Snapshot, after: Snapshot, function: str | None) -> Iter
         segments = line_segments(old, range(len(old)), new, range(len(new)))
         moved = sum(len(segment.after) for segment in segments if not segment.same)
         yield f"a new order, with {counted(moved, 'op')} moved"
-    elif module_of(after).is_scheduled() and not module_of(before).is_scheduled():
+    elif schedule_of(module_of(after)).is_fixed() and not schedule_of(module_of(before)).is_fixed():
         yield "scheduled, in the order of the text"
 
 

@@ -8,6 +8,7 @@ from irlens_instrument.analysis.selection import names_function
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.memory.model import known_sum
+from irlens_instrument.ir.traits.memory import memory_of
 
 
 def changes(
@@ -25,7 +26,7 @@ def changes(
 
 def _reserved(snapshot: Snapshot, pattern: str | None, left_out: Collection[str]) -> dict[str, list[int | None]]:
     sizes: dict[str, list[int | None]] = {}
-    for function, space, size in module_of(snapshot).on_chip_bytes():
+    for function, space, size in memory_of(module_of(snapshot)).on_chip():
         if function not in left_out and (pattern is None or names_function(pattern, function)):
             sizes.setdefault(space, []).append(size)
     return sizes

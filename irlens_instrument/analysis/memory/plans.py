@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.usage import pools
 from irlens_instrument.analysis.scope import Scope, of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import find_pass, pass_number, snapshot_at, suggestion
@@ -16,8 +15,10 @@ from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import function_names, module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import DoubtfulArtifact, InputError
+from irlens_instrument.history import branches
 from irlens_instrument.ir.memory.model import HOST, Plan, Space, known_sum
 from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.traits.memory import memory_of
 from irlens_instrument.phrases import command
 from irlens_instrument.sizes import parse_size
 
@@ -46,13 +47,17 @@ class Plans:
         if spaces is None:
             return None
         ending = of_ending(compile) if wanted == "final" else of_place(compile, wanted)
-        scope, unplaced = ending | of_text(snapshot), [*self._module(snapshot).unplaced()]
+        scope, unplaced = ending | of_text(snapshot), [*memory_of(self._module(snapshot)).unplaced()]
         if wanted == "final" and (found := self._before_removal(snapshot)):
             module = self._module(found)
             removed = {function.name for function in module.functions} - function_names(snapshot)
-            own = (space for space in module.memory(()) or () if space.function in removed and not space.is_on_chip)
+            own = (
+                space
+                for space in memory_of(module).spaces(()) or ()
+                if space.function in removed and not space.is_on_chip
+            )
             spaces = [*spaces, *(replace(space, earlier_text=module.text) for space in own)]
-            unplaced += (need for need in module.unplaced() if need.function in removed)
+            unplaced += (need for need in memory_of(module).unplaced() if need.function in removed)
             scope |= of_text(found)
         return Plan([self._dated(space, index) for space in spaces], unplaced=unplaced), scope
 
@@ -65,13 +70,13 @@ class Plans:
 
     def spaces(self, snapshot: Snapshot, passes: int) -> Sequence[Space] | None:
         """`passes` says how many top-level passes have ended by then."""
-        return self._module(snapshot).memory(self._earlier(passes))
+        return memory_of(self._module(snapshot)).spaces(map(memory_of, self._earlier(passes)))
 
     def _before_removal(self, final: Snapshot) -> Snapshot | None:
         """The last IR with the functions that the compiler has taken out of the final one, if it has."""
         last = None
         for snapshot in dict.fromkeys([self.compile.frontend, *(step.after for step in self.compile.passes), final]):
-            if snapshot and not self._module(snapshot).has_transient_functions():
+            if snapshot and not memory_of(self._module(snapshot)).has_transient_functions():
                 return last
             last = snapshot or last
         return None
@@ -143,7 +148,7 @@ def _final_need(compile: Compile) -> int | None:
     final = branches.final(compile)
     if (total := conventions_of(compile.compiler).reserved(compile, final)) is not None:
         return total
-    spaces = module_of(final).memory(())
+    spaces = memory_of(module_of(final)).spaces(())
     return need(Plan(spaces)) if spaces and all(space.is_planned for space in spaces) else None
 
 

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.faults import Fault, faults
 from irlens_instrument.analysis.memory.plans import Limits, Plans, unused_limits, with_limits
 from irlens_instrument.analysis.memory.usage import Usage, pools
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.selection import names_function, no_such_function, pass_number
-from irlens_instrument.history.sources import recovered
-from irlens_instrument.history.trails import hops
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import hops
+from irlens_instrument.history.subjects import subject_at
+from irlens_instrument.history.trails import recovered
 from irlens_instrument.ir.memory.model import Kernel, Plan, Space
 from irlens_instrument.ir.structure import MOVING
 
@@ -80,7 +81,7 @@ def _with_lost_sources(compile: Compile, space: Space) -> Space:
         if (
             is_lacking
             and (is_computed or (buffer.bytes or 0) > large)
-            and (subject := module.subject(buffer.lines[0] - 1))
+            and (subject := subject_at(module, buffer.lines[0] - 1))
         ):
             lines[buffer.name] = subject.work_line
     sources = recovered(compile, hops(compile), lines.values())

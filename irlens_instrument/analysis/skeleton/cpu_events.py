@@ -13,6 +13,7 @@ from irlens_instrument.dumps.overruns import Overrun, overruns
 from irlens_instrument.dumps.profiles import Profile
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.traits.schedule import schedule_of
 from irlens_instrument.phrases import counted, duration, listed
 
 _NEGLIGIBLE = 0.01
@@ -22,7 +23,7 @@ _NEGLIGIBLE = 0.01
 def overruns_by_op(profile: Profile, tallies: Collection[Tally], module: Module) -> dict[str, Overrun]:
     """The time that each op took on other threads, after its events."""
     ops = {count: kernel.op for tally in tallies for kernel, count in tally.counts.items()}
-    readers = cache(module.instruction_readers)
+    readers = cache(schedule_of(module).readers)
     totals: dict[str, Overrun] = defaultdict(Overrun)
     for sums in profile.files:
         try:
@@ -71,15 +72,15 @@ def count_sorts_once(found: Attribution, tally: Tally, sorts: Mapping[str, int],
 
 def _executions_beside(sort: str, tally: Tally, sorts: Collection[str], module: Module) -> int:
     """How often the computation that holds a sort ran."""
-    line = module.instruction_line(sort) or 0
+    line = next((op.line for op in module.ops.named(sort)), 0)
     lines = next(range(home.start, home.stop) for home in module.functions if home.start <= line < home.stop)
     beside = {
         kernel.op: count
         for kernel, count in tally.counts.items()
-        if (module.instruction_line(kernel.op) or -1) in lines
+        if any(op.line in lines for op in module.ops.named(kernel.op))
     }
     if votes := Counter(count.events for op, count in beside.items() if op not in sorts):
         return max(votes, key=votes.__getitem__)
-    if module.instructions_around(sort):
+    if schedule_of(module).around(sort):
         return sum(count.openings for count in beside.values())
     return tally.run_sizes.total()

@@ -11,7 +11,9 @@ from irlens_instrument.dumps.events import Dimensions, Kernel, Launch, Tally
 from irlens_instrument.dumps.profiles import Profile
 from irlens_instrument.dumps.xplane import Array, Program, arrays_in
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.traits.schedule import schedule_of
 
 PICK_ANOTHER = "Pick the compile that ran with --module, and leave out --at."
 _UNVERIFIED = (
@@ -29,7 +31,7 @@ class Identified(NamedTuple):
 
 def identified(profile: Profile, launches: Mapping[Launch, Tally], module: Module, name: str) -> Identified:
     """Raises `InputError` if all are a twin's."""
-    own_arrays = module.instruction_arrays()
+    own_arrays = schedule_of(module).arrays()
     difference_of = cache(lambda program: _difference(program, own_arrays))
     kept: dict[Launch, Tally] = {}
     left_out = mixed_in = None
@@ -73,7 +75,7 @@ def _launch(dimensions: Dimensions) -> str:
     return f"{grid} blocks of {block} threads"
 
 
-def _difference(program: Program, own: Mapping[str, Sequence[Array]]) -> str | None:
+def _difference(program: Program, own: Mapping[str, Sequence[ArrayType]]) -> str | None:
     try:
         shapes = program.shapes()
         for name, arrays in own.items():
@@ -83,8 +85,8 @@ def _difference(program: Program, own: Mapping[str, Sequence[Array]]) -> str | N
             if len(theirs) != len(arrays):
                 return f"%{name} has another shape there"
             for mine, other in zip(arrays, theirs, strict=True):
-                if mine[1] != other[1] or other[0] not in (None, mine[0]):
-                    return f"%{name} is {_spelled(other)} there, and {_spelled(mine)} here"
+                if (mine.dimensions or ()) != other[1] or other[0] not in (None, mine.element):
+                    return f"%{name} is {_spelled(other)} there, and {mine} here"
     except (ValueError, RecursionError):
         return "its HLO in the *.xplane.pb cannot be read"
     return None

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from irlens_instrument.analysis.skeleton.totals import Skeleton
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import Node, placements
+from irlens_instrument.ir.traits.schedule import schedule_of
 
 _ARRAY = re.compile(r"\[(?!\])")
 
@@ -38,7 +39,7 @@ def overlaps(skeleton: Skeleton, module: Module) -> list[Overlap]:
         executions[each.node.line] += each.executions if each.node.kind == "communication" else 0
     found: dict[int | None, Overlap] = {}
     for node, later in _collectives(skeleton.roots, set()):
-        done = None if node.line is None else module.completion(node.line)
+        done = None if node.line is None else schedule_of(module).completion(node.line)
         inside = [each for each in later if (each.line or 0) < done] if done else []
         ops: Counter[str] = Counter()
         work = [each for each in placements(inside) if each.node.kind == "computation"]
@@ -46,7 +47,7 @@ def overlaps(skeleton: Skeleton, module: Module) -> list[Overlap]:
             ops[each.node.op] += each.executions
         only_scalars = bool(work) and not any(_ARRAY.search(each.node.payload or "") for each in work)
         between = ops.total() if done or node.blocking else None
-        exposed = None if between is None or not module.is_scheduled() else bool(node.blocking) or between == 0
+        exposed = None if between is None or not schedule_of(module).is_fixed() else bool(node.blocking) or between == 0
         row = node.name, node.op, bool(node.blocking), executions[node.line], node.bytes, between
         found.setdefault(node.line, Overlap(*row, dict(ops.most_common()), node.source, only_scalars, exposed))
     return list(found.values())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.skeleton.timing import Timing, timing
 from irlens_instrument.analysis.skeleton.totals import skeleton_of
 from irlens_instrument.dumps.choice import choose, matching
@@ -12,6 +11,7 @@ from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.profiles import ProfileFiles
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 
 
 def final_timing(files: ProfileFiles, compile: Compile) -> Timing:

@@ -18,8 +18,11 @@ from irlens_instrument.dumps.events import Launch, Tally
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.profiles import Profile, ProfileFiles
 from irlens_instrument.errors import InputError
+from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Node, base_opcode, in_branches, placements
+from irlens_instrument.ir.traits.lineage import Subject
+from irlens_instrument.ir.traits.schedule import Schedule, schedule_of
 from irlens_instrument.phrases import counted, listed
 
 _OPS = ("communication", "computation")
@@ -70,16 +73,16 @@ class Timing:
 
 def timing(files: ProfileFiles, compile: Compile, skeleton: Skeleton, module: Module) -> Timing:
     """Raises `InputError` if the profile has no run of this program."""
-    if module.instruction_names() is None:
+    if module.get(Schedule) is None:
         raise InputError(f"{module.origin}: a profile names HLO instructions, and this is not HLO.")
-    name = module.program_name() or compile.name
+    name = schedule_of(module).program_name() or compile.name
     profile = files.read(name)
     with files.naming_other_sessions():
         return _joined(profile, name, compile, skeleton, module)
 
 
 def _joined(profile: Profile, name: str, compile: Compile, skeleton: Skeleton, module: Module) -> Timing:
-    known = set(module.instruction_names() or ())
+    known = set(module.ops.names())
     launches, doubts = _own_launches(profile, name, known)
     launches, about_twins, is_verified = identified(profile, launches, module, name)
     doubts += [*about_twins, *_untimed(profile, launches.values())]
@@ -131,7 +134,7 @@ class _Program:
 
     def __init__(self, skeleton: Skeleton, module: Module, *, is_on_gpu: bool) -> None:
         self.is_on_gpu = is_on_gpu
-        self._module = module
+        self._module, self._schedule = module, schedule_of(module)
         self._placements = list(placements(skeleton.roots))
         self._nodes = {place.node.name: place.node for place in self._placements if place.node.kind != "function"}
         self._uncertain = {node.name for node in in_branches(skeleton.roots)}
@@ -148,19 +151,18 @@ class _Program:
 
     def owner(self, name: str) -> str:
         """A library call inside a fusion has events of its own."""
-        line = None if name in self._nodes or not self.is_on_gpu else self._module.instruction_line(name)
-        subject = None if line is None else self._module.subject(line)
+        subject = None if name in self._nodes or not self.is_on_gpu else self._subject(name)
         return (subject and subject.kernel) or name
 
     def sorts(self) -> dict[str, int]:
         """The number of operands of each."""
         names = [name for name, node in self._nodes.items() if node.op == "sort"]
-        arrays = self._module.instruction_arrays() if names else {}
+        arrays = self._schedule.arrays() if names else {}
         return {name: len(arrays.get(name, ())) for name in names}
 
     def own_seconds(self, found: Attribution) -> dict[str, float]:
         """On CPU an event spans those of the ops inside it, unless they are one kernel. On a GPU none does."""
-        spanning = {holder for name in found.seconds for holder in self._module.instructions_around(name)}
+        spanning = {holder for name in found.seconds for holder in self._schedule.around(name)}
         return {name: seconds for name, seconds in found.seconds.items() if self.is_on_gpu or name not in spanning}
 
     def expected(self, timed: Collection[str]) -> dict[str, int]:
@@ -185,20 +187,21 @@ class _Program:
         node = self._nodes.get(name)
         if node and not node.children:
             return Timed(name, node.op, calls, seconds, node.source, node.line, node.kind)
-        line = self._module.instruction_line(name)
-        subject = None if line is None else self._module.subject(line)
+        subject = self._subject(name)
         if subject is None:
             return Timed(name, "unknown", calls, seconds, None)
         opcode = base_opcode(subject.opcode).removesuffix("-done")
         kind = "communication" if subject.topology is not None or opcode in COLLECTIVES else "computation"
         wrapper = self._wrapper(name)
-        return Timed(name, subject.op, calls, seconds, subject.source, wrapper.line if wrapper else line, kind)
+        return Timed(
+            name, subject.op, calls, seconds, subject.source, wrapper.line if wrapper else subject.lines.start, kind
+        )
 
     def loops(self, ops: Sequence[Timed], found: Attribution, starts: int) -> list[Timed]:
         """Without those that the profile has nothing of."""
         inside: dict[str, list[Timed]] = defaultdict(list)
         for op in ops:
-            for holder in (op.name, *self._module.instructions_around(op.name)):
+            for holder in (op.name, *self._schedule.around(op.name)):
                 inside[holder].append(op)
         timed = {op.name for op in ops}
         has_unattributed = found.unplaced_seconds > 0
@@ -208,7 +211,7 @@ class _Program:
                 continue
             kernel = self._kernel_around(name, timed)
             # The outermost loop of a kernel has the kernel's time, and that of a loop inside it is unknown.
-            if kernel and kernel != self._module.instructions_around(name)[0]:
+            if kernel and kernel != self._schedule.around(name)[0]:
                 continue
             own = inside[kernel or name]
             if own or (has_unattributed and name not in self._uncertain):
@@ -236,12 +239,15 @@ class _Program:
 
     def _kernel_around(self, name: str, timed: Collection[str]) -> str | None:
         """On CPU, XLA may run a small loop as one kernel."""
-        around = () if self.is_on_gpu else self._module.instructions_around(name)
+        around = () if self.is_on_gpu else self._schedule.around(name)
         return next((holder for holder in around if holder in timed), None)
+
+    def _subject(self, name: str) -> Subject | None:
+        return next((subject_at(self._module, op.line) for op in self._module.ops.named(name)), None)
 
     def _wrapper(self, name: str) -> Node | None:
         """The skeleton's row for an op that it shows only as what starts it."""
-        around = () if name in self._nodes else self._module.instructions_around(name)
+        around = () if name in self._nodes else self._schedule.around(name)
         node = next((self._nodes[holder] for holder in around if holder in self._nodes), None)
         return node if node and not node.children else None
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from irlens_instrument.dumps.parsed import module_of, refuse_unread
+from irlens_instrument.dumps.parsed import module_of, refuse_unread, warnings_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.language import TreeStyle
 from irlens_instrument.ir.structure import Node, in_branches, placements
+from irlens_instrument.ir.traits.schedule import schedule_of
 
 MAX_REPEATED_LINES = 200_000
 """Past this many lines of repetition, a computation that is called again is not written out again."""
@@ -117,13 +118,13 @@ def skeleton_of(snapshot: Snapshot) -> Skeleton:
         dict(sorted(computation.items())),
         is_lower_bound,
         repeats > MAX_REPEATED_LINES and not style.is_ordered,
-        module.warnings,
+        warnings_of(module),
     )
 
 
 def with_written_bytes(skeleton: Skeleton, snapshot: Snapshot) -> Skeleton:
     """Gives `bytes` to the ops that compute, where the language knows them."""
-    sizes = module_of(snapshot).written_bytes()
+    sizes = schedule_of(module_of(snapshot)).written_bytes()
     rebuilt: dict[int, tuple[Node, ...]] = {}
 
     def sized(node: Node) -> Node:

@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
-from irlens_instrument.history import branches
-from irlens_instrument.history.trails import Trail, hops, trails
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import hops
+from irlens_instrument.history.subjects import subject_at
+from irlens_instrument.history.trails import Trail, trails
 from irlens_instrument.ir.choices import Candidate, Contest
 from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.phrases import counted, duration, listed
@@ -33,7 +35,7 @@ def of_lines(compile: Compile, lines: Sequence[int]) -> Iterator[str]:
     """A sentence for each of these ops of the final IR, or for all those that were tuned together."""
     way = list(dropwhile(lambda hop: not re.fullmatch(compile.conventions.autotuner, hop.step.name), hops(compile)))
     final = branches.final(compile)
-    subjects = [module_of(final).subject(line) for line in lines]
+    subjects = [subject_at(module_of(final), line) for line in lines]
     names: dict[str, list[str]] = {}
     for subject, trail in zip(subjects, trails(compile, way, lines), strict=True) if way else ():
         if subject and (contest := contest_of(compile, final, subject, trail)):
@@ -67,5 +69,5 @@ def _against(rival: Candidate, seconds: float) -> str:
 
 
 def _kernel_on(snapshot: Snapshot, line: int) -> str | None:
-    subject = module_of(snapshot).subject(line)
+    subject = subject_at(module_of(snapshot), line)
     return (subject.kernel or subject.name) if subject else None

@@ -7,19 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.memory.plans import Plans
 from irlens_instrument.analysis.selection import find_instruction, find_pass, snapshot_at
 from irlens_instrument.analysis.why import autotuning, reasons
-from irlens_instrument.history.sources import recovered
-from irlens_instrument.history.trails import FRONTEND, Hop, Trail, descent, hops, trails
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history.hops import FRONTEND, Culprit, Hop
+from irlens_instrument.history.links import descent
+from irlens_instrument.history.trails import Trail, located, recovered, trails
 from irlens_instrument.ir.choices import Contest
-from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.ir.memory.model import Buffer
+from irlens_instrument.ir.traits.lineage import Lineage, Resharding, Subject
 
 
 class Step(NamedTuple):
@@ -53,9 +53,10 @@ class Story:
 def story(compile: Compile, name: str, at: str) -> Story:
     snapshot = snapshot_at(compile, at)
     subject = find_instruction(compile, snapshot, name)
-    line = subject.work_line
-    own = list(module_of(snapshot).reasons(subject.lines.start))
-    way = _way_to(compile, snapshot, at)
+    lineage = module_of(snapshot).get(Lineage)
+    own = lineage.reasons(subject.lines.start) if lineage else ()
+    step = None if at == "final" or snapshot is compile.frontend else find_pass(compile, at)
+    way, line = located(compile, snapshot, step)(subject.work_line)
     core_line = subject.stands_for[1] if subject.stands_for else line
     lines = list(dict.fromkeys([line, core_line, subject.lines.start] if subject.stands_for else [line]))
     followed = dict(zip(lines, trails(compile, way, lines), strict=True))
@@ -88,22 +89,6 @@ def _disguised_by(core: Trail, whole: Trail) -> Culprit | None:
     return next(rewrites, whole.origin)
 
 
-def _way_to(compile: Compile, snapshot: Snapshot, at: str) -> list[Hop]:
-    """A later pass may bring the same text back."""
-    way = hops(compile)
-    if at != "final" and snapshot is not compile.frontend:
-        step = find_pass(compile, at)
-        last = _order(step.id)
-        way = [hop for hop in way if _order(hop.culprit.pass_id)[: len(last)] <= last]
-    while way and not way[-1].after.same_as(snapshot):
-        way.pop()
-    return way
-
-
-def _order(pass_id: str) -> list[int]:
-    return [int(number) for number in pass_id.split(".")]
-
-
 def _steps(trail: Trail) -> Iterator[Step]:
     for hop, line, link in reversed(trail.touches):
         is_still_made = hop.culprit == trail.origin and link.event != "introduced"
@@ -116,7 +101,7 @@ def _in_frontend(compile: Compile, trail: Trail, way: Sequence[Hop]) -> Iterator
         detail = ""
         with suppress(InputError):
             first = way[0] if way and way[0].step is compile.translation else None
-            links = first and descent(compile, first.step, first.before, first.after)
+            links = first and descent(compile, first)
             if links and (earlier := links.of(line).earlier):
                 detail = f"on line {earlier[0] + 1} of the {compile.frontend.language.title}"
         yield Step(FRONTEND, "introduced", detail, _name_on(compile.start, line))
@@ -124,7 +109,7 @@ def _in_frontend(compile: Compile, trail: Trail, way: Sequence[Hop]) -> Iterator
 
 def _name_on(snapshot: Snapshot, line: int) -> str | None:
     with suppress(InputError):
-        return module_of(snapshot).instruction_name(line)
+        return op.name if (op := module_of(snapshot).ops.at(line)) else None
     return None
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
-from irlens_instrument.analysis.blame.history import Change, Culprit, History
+from irlens_instrument.analysis.blame.history import Change, History
 from irlens_instrument.analysis.why.pipelines import pipelining
 from irlens_instrument.analysis.why.reasons import decided
 from irlens_instrument.analysis.work import serially
@@ -16,7 +16,10 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.protocol import Query, Site
+from irlens_instrument.ir.traits.actions import actions_of
+from irlens_instrument.ir.traits.mechanisms import Mechanisms
 from irlens_instrument.phrases import listed
 
 _NAMED_BUFFER = re.compile(r"""\b(?:between|and|for|fragment|buffer)(?= [`"']?(\w++))""")
@@ -24,7 +27,7 @@ _NAMED_BUFFER = re.compile(r"""\b(?:between|and|for|fragment|buffer)(?= [`"']?(\
 
 def decisions(compile: Compile, query: Query, history: History, inside: Sequence[str] | None) -> Iterator[str]:
     """Nothing for a language that has no such decisions. `inside` is what `lines_in_loop` gives."""
-    if module_of(compile.start).mechanisms() is None:
+    if module_of(compile.start).get(Mechanisms) is None:
         return
     if inside is not None:
         yield pipelining(compile, query) or "This line opens a loop, which asks for no pipeline."
@@ -42,10 +45,9 @@ def decisions(compile: Compile, query: Query, history: History, inside: Sequence
 def lines_in_loop(compile: Compile, query: Query) -> list[str] | None:
     """None unless the line only opens a loop. Passes hand such a line on to whatever they put in the loop's place."""
     module = module_of(compile.start)
-    mechanisms = module.mechanisms()
     own = [line for line, source in module.sources.items() if query.names_source(source)]
-    bodies = [body for line in own if mechanisms and (body := mechanisms.body(line))]
-    actions = [action.sites[0] for action in module.actions() or () if action.sites] if bodies else []
+    bodies = [op.lines[1:] for op in map(module.ops.at, own) if op and op.role == "loop" and module.get(Mechanisms)]
+    actions = [action.sites[0] for action in actions_of(module) if action.sites] if bodies else []
     if not bodies or any(each.line in own for each in actions):
         return None
     inside = (each.source for each in actions if any(each.line in body for body in bodies))
@@ -64,7 +66,7 @@ def _mechanisms(compile: Compile, end: Snapshot, sites: Sequence[Site], changes:
             since = {each: since.get(each, culprit) for each in kept}
     final = _described(end, sites)
     since = {each: culprit for each, culprit in since.items() if each in final or _cannot_show(end, each)}
-    mechanisms = module_of(end).mechanisms()
+    mechanisms = module_of(end).get(Mechanisms)
     for culprit in dict.fromkeys(since.values()):
         own = (each for each in since if since[each] == culprit)
         what = "; ".join(map(mechanisms.at_the_end, own) if mechanisms else own)
@@ -72,18 +74,18 @@ def _mechanisms(compile: Compile, end: Snapshot, sites: Sequence[Site], changes:
 
 
 def _cannot_show(snapshot: Snapshot, mechanism: str) -> bool:
-    mechanisms = module_of(snapshot).mechanisms()
+    mechanisms = module_of(snapshot).get(Mechanisms)
     return mechanisms is not None and mechanisms.cannot_show(mechanism)
 
 
 def _described(snapshot: Snapshot, sites: Sequence[Site]) -> dict[str, None]:
-    mechanisms = module_of(snapshot).mechanisms() if sites else None
+    mechanisms = module_of(snapshot).get(Mechanisms) if sites else None
     return {each: None for site in sites if mechanisms for each in mechanisms.of(site.line)}
 
 
 def _barriers(compile: Compile, end: Snapshot, final: Sequence[Site]) -> Iterator[str]:
     """Of the statement that runs most often."""
-    mechanisms = module_of(end).mechanisms()
+    mechanisms = module_of(end).get(Mechanisms)
     sites = sorted(final, key=lambda site: -site.executions)
     nearest = (mechanisms.barriers(site.line) for site in sites if mechanisms and mechanisms.of(site.line))
     if (found := next(filter(None, nearest), None)) is None:
@@ -116,7 +118,7 @@ def _failure(compile: Compile) -> Iterator[str]:
     message = failed.error.partition("\n")[0].rstrip(": ")
     yield f"The compile failed in pass {failed.id}, {failed.name}: {message}"
     with suppress(InputError):
-        actions = module_of(failed.before).actions() or ()
+        actions = actions_of(module_of(failed.before))
         for name in dict.fromkeys(_NAMED_BUFFER.findall(message)):
             sites = (action.sites[0] for action in actions if name in action.buffers and action.sites)
             uses = dict.fromkeys(f"{site.op} ({os.path.basename(site.source or 'no line')})" for site in sites)

@@ -7,18 +7,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.history import History
 from irlens_instrument.analysis.blame.search import Blame, blame_from
 from irlens_instrument.analysis.why import autotuning, kernel, reasons
 from irlens_instrument.analysis.why.absorption import absorptions
-from irlens_instrument.history.sources import recovered
-from irlens_instrument.history.trails import Trail, hops, trails
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import hops
+from irlens_instrument.history.trails import Trail, recovered, trails
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import COLLECTIVES, MOVING
+from irlens_instrument.ir.traits.lineage import Lineage
 
 _CONSTRAINT = (
     "It only asks for a sharding, which XLA hands on to the ops around it. "
@@ -62,7 +63,8 @@ def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
             [*(each.site for each in own), *(history.final or ()), *_stripped(compile, query, history, found)]
         )
     )
-    subjects = {line: module.subject(line) for line in dict.fromkeys(site.line for site in sites)}
+    lineage = module.get(Lineage)
+    subjects = {line: lineage.subject(line) if lineage else None for line in dict.fromkeys(site.line for site in sites)}
     became: Counter[str] = Counter()
     for site in sites:
         subject = subjects[site.line]
@@ -88,7 +90,7 @@ def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
 def _stripped(compile: Compile, query: Query, history: History, found: Blame) -> list[Site]:
     """The ops of the final IR that have lost their metadata, and whose lineage reaches the line."""
     module = module_of(branches.final(compile))
-    if module.instruction_names() is None:
+    if module.get(Lineage) is None:
         return []
     # Passes make hundreds of copies and conversions with no line, and following them all takes seconds.
     ignored = COLLECTIVES if any(event.kind == "lost" for event in found.events) else MOVING
@@ -101,8 +103,8 @@ def _stripped(compile: Compile, query: Query, history: History, found: Blame) ->
 def _collective_parts(compile: Compile) -> Iterator[_Part]:
     """A combined collective has only the line of its first part."""
     module = module_of(branches.final(compile))
-    sites = [site for op in sorted(COLLECTIVES) for site in module.find(Query(op=op))]
-    names = {site.line: subject.name for site in sites if (subject := module.subject(site.line))}
+    sites = [site for op in sorted(COLLECTIVES) for site in module.find(Query(op=op))] if module.get(Lineage) else []
+    names = {site.line: op.name for site in sites if (op := module.ops.at(site.line))}
     followed = dict(zip(names, trails(compile, hops(compile), list(names)), strict=True)) if names else {}
     for site in sites:
         if site.line in names:
@@ -121,5 +123,6 @@ def _nearby(compile: Compile, query: Query, others: Sequence[_Part]) -> Iterator
 
 def _only_constrains(compile: Compile, query: Query) -> bool:
     module = module_of(compile.start)
-    subjects = [module.subject(site.line) for site in module.find(query)]
+    lineage = module.get(Lineage)
+    subjects = [lineage.subject(site.line) for site in module.find(query)] if lineage else []
     return bool(subjects) and all(each and each.is_constraint for each in subjects)

@@ -6,14 +6,13 @@ import math
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.why.reasons import decided
-from irlens_instrument.history.trails import FRONTEND, Hop, hops
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.traits.mechanisms import Allocation, Pipeline
+from irlens_instrument.history.hops import FRONTEND, Culprit, Hop, hops
 from irlens_instrument.ir.protocol import Query
+from irlens_instrument.ir.traits.mechanisms import Allocation, Mechanisms, Pipeline
 from irlens_instrument.phrases import counted, listed
 
 
@@ -45,7 +44,7 @@ def _unknown(loop: Pipeline) -> str:
 
 def _outcome(compile: Compile, query: Query, loop: Pipeline, planner: Culprit, hop: Hop) -> str:
     wish, decision = _wish(loop), decided(compile, hop.culprit)
-    first, old, new = (module_of(each).mechanisms() for each in (compile.start, hop.before, hop.after))
+    first, old, new = (module_of(each).get(Mechanisms) for each in (compile.start, hop.before, hop.after))
     if not (first and old and new):
         return _unknown(loop)
     if len(set(loop.plan)) == 1:
@@ -96,7 +95,7 @@ def _pipeline_in(snapshot: Snapshot, query: Query) -> Pipeline | None:
 def _pipelines(snapshot: Snapshot, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Pipeline]]:
     """Those on the wanted source lines, each with its line."""
     module = module_of(snapshot)
-    mechanisms = module.mechanisms()
+    mechanisms = module.get(Mechanisms)
     for line, source in module.sources.items():
         if mechanisms and is_wanted(source) and (loop := mechanisms.pipeline(line)):
             yield source, loop

@@ -7,13 +7,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.selection import find_pass
-from irlens_instrument.history.trails import Touch, Trail, descent, is_partitioning
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.passes import ALL_PASSES
+from irlens_instrument.history.hops import Culprit
+from irlens_instrument.history.links import descent
+from irlens_instrument.history.subjects import subject_at
+from irlens_instrument.history.trails import Touch, Trail, is_partitioning
 from irlens_instrument.ir.traits.lineage import Resharding, Sharded
 from irlens_instrument.phrases import listed
 
@@ -30,7 +32,7 @@ def reshardings(compile: Compile, followed: Iterable[Trail]) -> list[tuple[Touch
     meshes = compile.conventions.meshes(compile) if firsts else ()
     found = []
     for hop, touches in groupby(firsts, key=lambda touch: touch.hop):
-        links = descent(compile, hop.step, hop.before, hop.after)
+        links = descent(compile, hop)
         found += [(each, one) for each in touches if links and (one := links.resharding(each.line, meshes))]
     return found
 
@@ -71,7 +73,7 @@ def of_fusion(compile: Compile, trail: Trail, *, is_fused: bool) -> Iterator[str
     """A fusion pass logs an instruction under the name that it had then."""
     for hop, line, _ in trail.touches if compile.artifacts_with("fusion-log") else ():
         is_logged = re.fullmatch(compile.conventions.logged_fusion, hop.step.name)
-        if is_logged and (subject := module_of(hop.after).subject(line)):
+        if is_logged and (subject := subject_at(module_of(hop.after), line)):
             if verdict := compile.conventions.fusion_verdict(compile, subject.kernel or subject.name):
                 yield f"{'Its fusion' if is_fused else 'It'} was not fused into its users. {verdict}"
             return

@@ -268,7 +268,7 @@ def _sources(step: Pass) -> tuple[str, ...]:
     counts: Counter[str] = Counter()
     with suppress(InputError):
         if step.after is not None:
-            before, after = module_of(step.before).source_lines(), module_of(step.after).source_lines()
+            before, after = module_of(step.before).ops.source_lines(), module_of(step.after).ops.source_lines()
             functions = lines.diff(step.before, step.after, "clean").functions
             for segment in (each for function in functions for each in function.segments if not each.same):
                 counts.update(filter(None, [*map(before.get, segment.before), *map(after.get, segment.after)]))

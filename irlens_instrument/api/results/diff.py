@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff import lines
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, FunctionStatus, Status
 from irlens_instrument.analysis.diff.structure import StructureDiff, structure_diff
@@ -16,9 +15,10 @@ from irlens_instrument.analysis.wording import elided_values
 from irlens_instrument.api.results.result import Result, require_choice
 from irlens_instrument.dumps.locations import looks_like_path
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import elided, module_of, warnings_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.report import diff as report
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.terminal import Pen
@@ -124,9 +124,9 @@ def diff(sides: Sides, mode: str, function: str | None, context: int, *, covers_
         max(context, 0),
         found,
         tree,
-        module_of(after).elided(),
+        elided(after),
         scope=endings | texts | (unseen if is_unknown else Scope()),
-        notes=tuple(dict.fromkeys([*module_of(before).warnings, *module_of(after).warnings])),
+        notes=tuple(dict.fromkeys([*warnings_of(module_of(before)), *warnings_of(module_of(after))])),
     )
 
 
@@ -164,7 +164,7 @@ def _elided_difference(first: Compile, second: Compile) -> Scope:
     """A difference between the frontends may live on in a constant that the final IR does not print."""
     one, other, final = first.frontend, second.frontend, branches.final(second)
     is_translated = one.language is other.language is not final.language
-    if is_translated and module_of(final).elided() and lines.status_of(one, other) == "changed":
+    if is_translated and elided(final) and lines.status_of(one, other) == "changed":
         return Scope(missing=("the frontends differ, and the final IR leaves out constants that come from them",))
     return Scope()
 

@@ -13,7 +13,7 @@ from irlens_instrument.analysis.wording import elided_values
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.api.results.result import Result, require_choice
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.parsed import module_of, refuse_unread
+from irlens_instrument.dumps.parsed import elided, refuse_unread
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import passes as report
 from irlens_instrument.report.terminal import Pen
@@ -73,5 +73,5 @@ def _unseen(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
     """Bare snapshots have nothing in the place of what the printer hides."""
     with suppress(InputError):
         is_claimed = not compile.marks_end and any(row.effect.status != "changed" for row in rows)
-        if is_claimed and (count := module_of(compile.frontend).elided()):
+        if is_claimed and (count := elided(compile.frontend)):
             yield f"{compile.path} has {elided_values(count)}. A pass that changes only those looks like a no-op."

@@ -12,6 +12,7 @@ from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
+from irlens_instrument.history.subjects import excerpt
 from irlens_instrument.report.scope import sentences
 from irlens_instrument.report.terminal import Pen
 
@@ -40,8 +41,7 @@ def show(compile: Compile, at: str, before: bool, function: str | None) -> ShowR
     snapshot = snapshot_at(compile, at, before=before)
     text = snapshot.text() if function is None else function_text(snapshot, function)
     if name:
-        find_instruction(compile, snapshot, name)
-        text = module_of(snapshot).excerpt(name.removeprefix("%"))
+        text = excerpt(module_of(snapshot), find_instruction(compile, snapshot, name))
     scope = of_ending(compile) | of_place(compile, at, before=before)
     with suppress(InputError):
         scope |= of_text(snapshot)
@@ -56,5 +56,5 @@ def _names_instruction(compile: Compile, word: str) -> bool:
     if any(word.partition("#")[0] in (step.name, step.qualified_name) for step in compile.walk()):
         return False
     with suppress(InputError):
-        return module_of(snapshot_at(compile, "final")).instruction_line(word) is not None
+        return bool(module_of(snapshot_at(compile, "final")).ops.named(word.partition("@")[0]))
     return False

@@ -17,6 +17,8 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.structure import Node
+from irlens_instrument.ir.traits.schedule import Schedule
+from irlens_instrument.ir.traits.sharding import sharding_of
 from irlens_instrument.report import compact
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report import skeleton as report
@@ -99,7 +101,7 @@ def skeleton(compile: Compile, at: str, columns: Columns, is_narrowed: bool) -> 
     notes = [f"warning: {warning}" for warning in found.warnings]
     if at == "final" and (note := unfinished_note(compile)):
         notes.insert(0, note)
-    if (columns.op == "communication" or columns.compact) and module_of(snapshot).may_gain_collectives():
+    if (columns.op == "communication" or columns.compact) and sharding_of(module_of(snapshot)).may_gain_collectives():
         notes.append(f"warning: {not_partitioned(compile.name)}.")
     if found.is_folded:
         notes.append(_FOLDED)
@@ -126,11 +128,11 @@ def with_runtime(
     from irlens_instrument.analysis.skeleton.timing import timing
 
     module = module_of(snapshot_at(compile, at))
-    if overlap and module.instruction_names() is None:
+    if overlap and module.get(Schedule) is None:
         raise InputError(f"{module.origin}: --overlap needs the HLO of a compiled program, and this is not HLO.")
     timed = timing(profile, compile, result._skeleton, module) if profile else None
     doubts = [f"warning: {doubt}" for doubt in timed.doubts] if timed else []
-    if overlap and module.may_gain_collectives():
+    if overlap and sharding_of(module).may_gain_collectives():
         doubts.append(f"warning: {not_partitioned(compile.name)}.")
     found = tuple(overlaps(result._skeleton, module)) if overlap else None
     return replace(result, overlap=found, profile=timed, notes=(*result.notes, *doubts))

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
-from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.blame.search import has_match
 from irlens_instrument.analysis.scope import of_ending, of_passes, of_place, of_text
 from irlens_instrument.analysis.selection import pass_number, snapshot_at
@@ -19,6 +18,7 @@ from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
+from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import listed
 from irlens_instrument.report import scope as scope_report
@@ -119,5 +119,5 @@ def _has(listing: Listing, name: str, query: Query | None) -> bool:
         if query:
             return has_match(listing.open(), query)
         final = module_of(snapshot_at(listing.open(), "final"))
-        return final.instruction_line(name.strip().removeprefix("%")) is not None
+        return bool(final.ops.named(name.strip().removeprefix("%")))
     return False

@@ -10,12 +10,12 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from irlens_instrument.compilers.xla.autotuning import BEFORE_TUNING, CHOICES, LEVEL, TIMES, holds_choices, is_for_gpu
 from irlens_instrument.dumps import protobuf, textproto
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.compilers.xla.autotuning import BEFORE_TUNING, CHOICES, LEVEL, TIMES, holds_choices, is_for_gpu
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.choices import Candidate, Choice, Config, Contest
 from irlens_instrument.ir.hlo import configs
@@ -44,7 +44,7 @@ def choices(compile: Compile, snapshot: Snapshot) -> list[Choice]:
     module = module_of(snapshot)
     if not (isinstance(module, Hlo) and is_for_gpu(compile)):
         return []
-    programs = dict.fromkeys(program for program, _ in module.programs())
+    programs = module.programs()
     return [choice for program in programs for choice in configs.choices(program)]
 
 
@@ -56,7 +56,7 @@ def before_tuning(compile: Compile) -> Snapshot | None:
 def contest(compile: Compile, before: Place | None, after: Place) -> Contest | None:
     """`before` is the instruction as the autotuner got it, if the dump shows that. None if it had no choice to make."""
     module = module_of(after[0])
-    at = module.graph.named(after[1]) if isinstance(module, Hlo) and is_for_gpu(compile) else None
+    at = module.ops.graph.named(after[1]) if isinstance(module, Hlo) and is_for_gpu(compile) else None
     chosen = configs.config_of(instruction(at)) if at else None
     if chosen is None:
         return None
@@ -84,11 +84,11 @@ def _untimed_because(compile: Compile, *, is_seen: bool) -> str:
 def _timed_as(place: Place, entries: Sequence[_Entry]) -> Iterator[Sequence[Candidate]]:
     """The candidates of the instruction, or of one that is equal to it."""
     module = module_of(place[0])
-    if not isinstance(module, Hlo) or (own := module.graph.named(place[1])) is None:
+    if not isinstance(module, Hlo) or (own := module.ops.graph.named(place[1])) is None:
         return
     key = configs.tuning_key(own[0], instruction(own))
     for entry in entries:
-        at = module.graph.named(entry.name)
+        at = module.ops.graph.named(entry.name)
         if at is None or instruction(at).shape != instruction(own).shape:
             continue
         # The user's own file may also hold other compiles, with the same names.

@@ -9,11 +9,12 @@ from typing import Any
 
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.hlo.module import Hlo
 from irlens_instrument.ir.hlo.provenance import argument_name
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
 from irlens_instrument.ir.hlo.syntax.module import HloModule
-from irlens_instrument.ir.hlo.syntax.shapes import ArrayShape, arrays, byte_size
+from irlens_instrument.ir.hlo.syntax.shapes import arrays, byte_size
 from irlens_instrument.ir.memory.model import Donation
 from irlens_instrument.phrases import listed
 
@@ -67,7 +68,7 @@ def _dropped(donated: Sequence[str], kept: set[str]) -> Iterator[Donation]:
         yield from (Donation(name, False, None, _UNUSED) for name in donated if name not in kept)
 
 
-def _reason(parameter: Instruction, outputs: Sequence[ArrayShape], taken: Mapping[str, int]) -> str | None:
+def _reason(parameter: Instruction, outputs: Sequence[ArrayType], taken: Mapping[str, int]) -> str | None:
     own = arrays(parameter.shape)
     if len(own) != 1:
         return None
@@ -80,7 +81,7 @@ def _reason(parameter: Instruction, outputs: Sequence[ArrayShape], taken: Mappin
     return f"it is {shape}, and no output is" + (f" (there is {listed(names, 3)})" if names else "")
 
 
-def _spelled(shape: ArrayShape) -> str:
+def _spelled(shape: ArrayType) -> str:
     return f"{shape.element}[{','.join(map(str, shape.dimensions or ()))}]"
 
 

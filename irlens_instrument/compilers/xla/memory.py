@@ -66,7 +66,7 @@ def _believed(compile: Compile, final: Snapshot) -> Assignment | None:
     # An assignment that is foreign makes the other files look so too.
     ordered = {assignment.origin: texts[assignment.origin], **texts}
     mismatch = next(mismatches(ordered, assignment, parsed.module), None)
-    if mismatch and parsed.is_scheduled():
+    if mismatch and parsed.is_fixed():
         origin, reason = mismatch
         raise DoubtfulArtifact(
             f"{origin}: this is about another compile than {final.origin}: {reason}. Copy or record the dump again."

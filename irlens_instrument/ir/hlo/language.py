@@ -49,6 +49,7 @@ HLO = Language(
     metadata=_METADATA,
     opening=r"HloModule [\w.%-]++(?=,|[ \t]*+$)|ENTRY %?[\w.-]++ [({]",
     takes_budgets=True,
+    elided=lambda text: text.count("constant({...})"),
     split=_split,
     compiler_of=lambda text: "xla",
 )

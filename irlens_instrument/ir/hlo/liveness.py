@@ -16,9 +16,9 @@ from typing import NamedTuple
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo.diff.dataflow import Dataflow
 from irlens_instrument.ir.hlo.execution.calls import callee_names
-from irlens_instrument.ir.hlo.execution.flow import Path, leaves
-from irlens_instrument.ir.hlo.execution.scopes import parameter_number
-from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
+from irlens_instrument.ir.hlo.execution.flow import leaves
+from irlens_instrument.ir.hlo.execution.origins import Path, parameter_number, split_operand
+from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.hlo.syntax.shapes import byte_size, element_at, without_layouts
 from irlens_instrument.ir.memory.model import BufferKind
@@ -142,7 +142,7 @@ class _Walk:
         is_eager = self._is_for_cpu and not self._module.is_scheduled
         for instruction in _breadth_first(computation) if is_eager else computation.instructions:
             self.schedule.append(instruction.name)
-            operands = [_element(values.get(name.partition("#")[0], {}), name) for name in instruction.operands]
+            operands = [_below(values.get(name, {}), path) for name, path in map(split_operand, instruction.operands)]
             if instruction.opcode == "parameter":
                 values[instruction.name] = arguments.get(parameter_number(instruction), {})
             else:
@@ -328,10 +328,7 @@ def _inputs(given: Iterable[_Leaf]) -> list[Array]:
     return list(arrays)
 
 
-def _element(value: _Value, operand: str) -> _Value:
-    """An operand may be written as `state#5`."""
-    return _below(value, tuple(integers(operand.partition("#")[2]))) if "#" in operand else value
-
-
 def _below(value: _Value, prefix: Path) -> _Value:
+    if not prefix:
+        return value
     return {path[len(prefix) :]: leaf for path, leaf in value.items() if path[: len(prefix)] == prefix}

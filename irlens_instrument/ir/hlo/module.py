@@ -1,40 +1,48 @@
-"""HLO as a `Module`."""
+"""HLO as a `Module`. Most of what it uses is imported on use, since `irlens skeleton` must start at once."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.hlo.disguises import true_opcode
-from irlens_instrument.ir.hlo.execution import search
+from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.hlo.execution.calls import CallGraph
 from irlens_instrument.ir.hlo.execution.skeleton import skeleton
 from irlens_instrument.ir.hlo.specialization import specialization
-from irlens_instrument.ir.hlo.symbols import symbols
 from irlens_instrument.ir.hlo.syntax.gaps import gaps
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.hlo.syntax.shapes import arrays
-from irlens_instrument.ir.matching.textual import align_text, lines_of
 from irlens_instrument.ir.module import Module
-from irlens_instrument.ir.protocol import Alignment, Function, Gap, Query, Site, Symbol, Uncounted
-from irlens_instrument.ir.structure import Nest, Node, Paths, base_opcode
+from irlens_instrument.ir.protocol import Alignment, Function, Gap
+from irlens_instrument.ir.structure import Node, Paths
+from irlens_instrument.ir.traits.diff import CleanDiff
+from irlens_instrument.ir.traits.schedule import Schedule
+from irlens_instrument.ir.traits.sharding import Sharding, Uncounted
 
 if TYPE_CHECKING:
-    from irlens_instrument.ir.hlo.execution.scopes import Collective
-    from irlens_instrument.ir.hlo.lineage.graph import Graph
-    from irlens_instrument.ir.traits.lineage import Descent, Subject
+    from irlens_instrument.ir.hlo.ops import HloOps
 
 
-class Hlo(Module):
+class Hlo(Module, CleanDiff, Schedule, Sharding):
     def __init__(self, text: str, origin: str, sources: Mapping[int, str]) -> None:
         super().__init__(text, origin, sources)
         self.module = HloModule(text, origin)
-        self._calls = CallGraph(self.module)
-        self._calls_outside_kernels = CallGraph(self.module, enters_kernels=False)
+        self._outside_kernels = CallGraph(self.module, enters_kernels=False)
+
+    @cached_property
+    def ops(self) -> HloOps:
+        from irlens_instrument.ir.hlo.ops import HloOps
+
+        return HloOps(self._outside_kernels)
+
+    @cached_property
+    def traits(self) -> Sequence[object]:
+        from irlens_instrument.ir.hlo.lineage.trait import HloLineage
+
+        return [HloLineage(self.ops)]
 
     @cached_property
     def functions(self) -> Sequence[Function]:
@@ -49,47 +57,33 @@ class Hlo(Module):
         programs = set()
         # Whatever needs the calls reports what is wrong with them.
         with suppress(InputError):
-            programs = {run.computation for run, _ in self._calls_outside_kernels.nests()}
+            programs = set(self.programs())
         return gaps(self.module, programs)
 
-    def structure(self) -> Sequence[Node]:
-        return self._skeleton
-
     @cached_property
-    def _skeleton(self) -> Sequence[Node]:
+    def _tree(self) -> Sequence[Node]:
         if not self.module.computations:
             raise InputError(f"{self.module.origin}: the HLO has no computation. Was the file truncated?")
-        return skeleton(self._calls_outside_kernels)
+        return skeleton(self._outside_kernels)
 
-    def align(self, after: Module) -> Sequence[Alignment]:
-        # Imported here, since `irlens skeleton` must start at once.
+    def specialization(self) -> Mapping[str, str]:
+        return specialization(self.module)
+
+    def runs(self) -> list[tuple[Computation, Paths]]:
+        """The computations that are not fused, with the loops around them."""
+        return [(run.computation, nests) for run, nests in self._outside_kernels.nests()]
+
+    def programs(self) -> list[Computation]:
+        return list(dict.fromkeys(computation for computation, _ in self.runs()))
+
+    def align(self, after: Hlo) -> Sequence[Alignment] | None:
         from irlens_instrument.ir.hlo.diff import clean
 
-        if isinstance(after, Hlo) and self._is_understood and after._is_understood:
-            try:
-                return clean.align(self.module, after.module)
-            except InputError:
-                pass
         # What cannot be parsed cannot be proven to be a mere renaming.
-        return align_text(self, after)
-
-    @property
-    def _is_understood(self) -> bool:
-        return self.is_whole and not any(gap.lines for gap in self.gaps)
-
-    def inventory(self) -> Sequence[tuple[range, Hashable]]:
-        from irlens_instrument.ir.hlo.diff.dataflow import canonical_form
-
-        return [
-            (computation.lines_of(position), canonical_form(instruction).key)
-            for computation in self.module.computations.values()
-            for position, instruction in enumerate(computation.instructions)
-        ]
-
-    def loop_nests(self) -> Counter[Nest]:
-        runs = self._calls_outside_kernels.nests()
-        calls = ((call, nest) for run, nests in runs for call in run.calls.values() for nest in nests)
-        return Counter(nest.inside(call.trips) for call, nest in calls if call.instruction.opcode == "while")
+        if all(side.is_whole and not any(gap.lines for gap in side.gaps) for side in (self, after)):
+            with suppress(InputError):
+                return clean.align(self.module, after.module)
+        return None
 
     def may_gain_collectives(self) -> bool:
         entry = self.module.entry
@@ -98,133 +92,39 @@ class Hlo(Module):
         # A constraint inside a loop or a call is enough to shard a program whose arguments are replicated.
         return any(sign in self.text for sign in ("{devices=", "sharding={mesh", "xla.sdy.sharding"))
 
-    def find(self, query: Query) -> Sequence[Site]:
-        return search.find(self._calls if search.may_match_in_kernel(query) else self._calls_outside_kernels, query)
-
-    def opcodes(self) -> set[str]:
-        computations = self.module.computations.values()
-        instructions = [instruction for computation in computations for instruction in computation.instructions]
-        opcodes = {instruction.opcode for instruction in instructions} | set(map(true_opcode, instructions))
-        return {base_opcode(opcode) for opcode in opcodes if not opcode.endswith("-done")}
-
-    def source_lines(self) -> Mapping[int, str]:
-        return {
-            line: source
-            for computation in self.module.computations.values()
-            for line, instruction in zip(computation.first_lines, computation.instructions, strict=True)
-            if (source := self.module.frames.source(instruction))
-        }
-
-    def symbols(self) -> Sequence[Symbol]:
-        return list(symbols(self.module, lines_of(self.text)))
-
-    @cached_property
-    def collectives(self) -> Sequence[Collective]:
-        from irlens_instrument.ir.hlo.execution.scopes import collectives
-
-        return collectives(self._calls)
-
-    def collective_count(self) -> int:
-        return len(self.collectives)
-
     def uncounted(self) -> Sequence[Uncounted]:
         from irlens_instrument.ir.hlo.spmd.uncounted import uncounted
 
-        return list(uncounted(self.module, dict.fromkeys(program for program, _ in self.programs())))
-
-    def written_bytes(self) -> Mapping[int, int]:
-        from irlens_instrument.ir.hlo.execution.writes import written_bytes
-
-        return written_bytes({run.computation for run, _ in self._calls_outside_kernels.nests()})
-
-    def elided(self) -> int:
-        return self.text.count("constant({...})")
-
-    @cached_property
-    def graph(self) -> Graph:
-        from irlens_instrument.ir.hlo.lineage.graph import Graph
-
-        return Graph(self.module)
-
-    def instruction_names(self) -> Sequence[str]:
-        return self.graph.names()
-
-    def instruction_arrays(self) -> Mapping[str, Sequence[tuple[str, tuple[int, ...]]]]:
-        return {
-            instruction.name: [(array.element, array.dimensions or ()) for array in arrays(instruction.shape)]
-            for program, _ in self.programs()
-            for instruction in program.instructions
-        }
-
-    def instructions_around(self, name: str) -> Sequence[str]:
-        at = self.graph.named(name)
-        return [computation.at(position).name for computation, position in self.graph.around(at)] if at else ()
-
-    def instruction_readers(self, name: str) -> frozenset[str]:
-        at = self.graph.named(name)
-        readers = list(self.graph.users(at)) if at else []
-        for computation, position in readers:
-            if computation.at(position).opcode in ("tuple", "get-tuple-element", "bitcast"):
-                readers += [user for user in self.graph.users((computation, position)) if user not in readers]
-        return frozenset(computation.at(position).name for computation, position in readers)
-
-    def instruction_line(self, name: str) -> int | None:
-        at = self.graph.named(name)
-        return at[0].first_lines[at[1]] if at else None
-
-    def instruction_name(self, line: int) -> str | None:
-        at = self.graph.at_line(line)
-        return at[0].at(at[1]).name if at else None
-
-    def source_at(self, line: int) -> str | None:
-        at = self.graph.at_line(line)
-        return self.module.frames.source(at[0].at(at[1])) if at else None
-
-    def subject(self, line: int) -> Subject | None:
-        from irlens_instrument.ir.hlo.lineage.subject import subject
-
-        at = self.graph.at_line(line)
-        return subject(at, self.graph, self._calls) if at else None
+        return list(uncounted(self.module, self.programs()))
 
     def program_name(self) -> str | None:
         return self.module.name
 
-    def programs(self) -> list[tuple[Computation, Paths]]:
-        """The computations that are not fused, with the loops around them."""
-        return [(run.computation, nests) for run, nests in self._calls_outside_kernels.nests()]
-
-    def specialization(self) -> Mapping[str, str]:
-        return specialization(self.module)
-
-    def is_scheduled(self) -> bool:
+    def is_fixed(self) -> bool:
         return self.module.is_scheduled
 
     def completion(self, line: int) -> int | None:
-        start = self.graph.at_line(line) if self.module.is_scheduled else None
-        done = start and self.graph.done(start)
+        start = self.ops.graph.at_line(line) if self.module.is_scheduled else None
+        done = start and self.ops.graph.done(start)
         return done[0].first_lines[done[1]] if done else None
 
-    def excerpt(self, name: str) -> str:
-        at, lines = self.graph.named(name), lines_of(self.text)
-        programs = self.graph.programs(at) if at else []
-        for program in programs:
-            calls = (self.graph.programs((program, position)) for position in range(len(program.texts)))
-            programs += (each for called in calls for each in dict.fromkeys(called) if each not in programs)
-        spans = [at[0].lines_of(at[1]), *(each.lines for each in programs)] if at else []
-        return "\n".join("\n".join(lines[span.start : span.stop]) + "\n" for span in spans).lstrip()
+    def arrays(self) -> Mapping[str, Sequence[ArrayType]]:
+        return {one.name: arrays(one.shape) for program in self.programs() for one in program.instructions}
 
-    def reasons(self, line: int) -> Sequence[str]:
-        from irlens_instrument.ir.hlo.lineage import copies
+    def around(self, name: str) -> Sequence[str]:
+        at = self.ops.graph.named(name)
+        return [computation.at(position).name for computation, position in self.ops.graph.around(at)] if at else ()
 
-        at = self.graph.at_line(line)
-        return list(copies.reasons(at, self.graph)) if at else []
+    def readers(self, name: str) -> frozenset[str]:
+        graph = self.ops.graph
+        at = graph.named(name)
+        readers = list(graph.users(at)) if at else []
+        for computation, position in readers:
+            if computation.at(position).opcode in ("tuple", "get-tuple-element", "bitcast"):
+                readers += [user for user in graph.users((computation, position)) if user not in readers]
+        return frozenset(computation.at(position).name for computation, position in readers)
 
-    def descent(self, earlier: Module, *, keeps_names: bool) -> Descent | None:
-        from irlens_instrument.ir.hlo.lineage.descent import HloDescent
-        from irlens_instrument.ir.hlo.lineage.translation import Translation
+    def written_bytes(self) -> Mapping[int, int]:
+        from irlens_instrument.ir.hlo.execution.writes import written_bytes
 
-        if not isinstance(earlier, Hlo):
-            return Translation(earlier, self.graph) if earlier.has_structure else None
-        # What a damaged text lacks was not introduced.
-        is_read = self.is_whole and earlier.is_whole
-        return HloDescent(earlier.graph, self.graph, keeps_names=keeps_names) if is_read else None
+        return written_bytes(self.programs())

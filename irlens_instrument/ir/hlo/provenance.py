@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from irlens_instrument.ir.hlo.disguises import PRODUCTS, is_workspace, library_call, true_opcode
+from irlens_instrument.ir.hlo.execution import trips
+from irlens_instrument.ir.hlo.execution.origins import origin
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers, unquote
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.hlo.syntax.shapes import array
@@ -19,7 +20,6 @@ _RESHAPING = frozenset({"bitcast", "reshape", "get-tuple-element", "opt-barrier"
 _COPYING = _RESHAPING | {"copy", "copy-start", "copy-done", "transpose"}
 _MOVING = _COPYING | {"convert", "slice", "dynamic-slice"}
 _SCALING = _COPYING | {"convert", "multiply", "divide", "add", "subtract", "negate"}
-_TRIPS = re.compile(r"known_trip_count\W++n\W++(\d{1,18})")
 _STACKED = ", stacked by a loop"
 _BACKWARD = "transpose(jvp("
 
@@ -139,9 +139,9 @@ class Provenances:
         return None
 
     def _as_copy_of(self, at: _At) -> tuple[str, None]:
-        origin = self._behind(at, _COPYING)
-        name = self._argument(origin)
-        return f"copy of {f'argument {name}' if name else self._work(origin)}", None
+        original = self._behind(at, _COPYING)
+        name = self._argument(original)
+        return f"copy of {f'argument {name}' if name else self._work(original)}", None
 
     def _argument(self, at: _At) -> str | None:
         is_argument = at.computation is self._module.entry and at.instruction.opcode == "parameter"
@@ -161,8 +161,8 @@ class Provenances:
         if not (loop and whole and whole.dimensions and row) or row.dimensions != (1, *whole.dimensions[1:]):
             return False
         # XLA may have peeled or unrolled a scan, and then only its name shows that it fills every row.
-        trips = _TRIPS.findall(loop.instruction.attributes.get("backend_config", ""))
-        return trips == [str(whole.dimensions[0])] or "jvp(" in update.instruction.metadata.get("op_name", "")
+        fills_each_row = trips.annotated(loop.instruction) == whole.dimensions[0]
+        return fills_each_row or "jvp(" in update.instruction.metadata.get("op_name", "")
 
     def _maker(self, start: _At) -> _At:
         """The instruction that computes it, inside any fusion. For what a loop carries, the one in its body."""
@@ -183,30 +183,23 @@ class Provenances:
         return at
 
     def _step_back(self, at: _At, transparent: frozenset[str]) -> _At | None:
-        instruction, element = at.instruction, at.element
-        opcode = instruction.opcode
-        if opcode == "get-tuple-element":
-            return self._operand(at._replace(element=(*instruction.numbers("index"), *element)), 0)
-        if opcode == "tuple":
-            return self._operand(at._replace(element=element[1:]), element[0]) if element else None
-        if opcode == "while":
+        instruction = at.instruction
+        if instruction.opcode == "while":
             return self._carried(at)
-        if opcode == "parameter":
-            caller = at.fusion or self._calls.get(at.computation)
-            if caller and (number := integers(instruction.arguments)):
-                return self._operand(caller._replace(element=element), number[0])
-            loop = self._loops.get(at.computation)
-            return self._carried(loop._replace(element=element)) if loop else None
-        if opcode.endswith("-done") and opcode not in transparent:
-            return self._operand(at._replace(element=(1, *element)), 0)
-        if "calls" in instruction.attributes or opcode == "call":
+        found = origin(instruction, at.element)
+        if instruction.opcode in transparent and instruction.opcode != "get-tuple-element":
+            return self._operand(at, 0)
+        if found is None or instruction.opcode == "conditional":
+            return None
+        if found.place == "operand":
+            return self._operand(at._replace(element=found.path), found.number)
+        if found.place == "result":
             callee = next(iter(self._module.callees(instruction, ("calls", "to_apply"))), None)
-            # An asynchronous op gives its operands, and then its result.
-            if opcode.endswith("-start") and element[:1] != (1,):
-                return None
-            inner = element[1:] if opcode.endswith("-start") else element
-            return _At(callee, callee.root, inner, at) if callee and callee.root else None
-        return self._operand(at, 0) if opcode in transparent else None
+            return _At(callee, callee.root, found.path, at) if callee and callee.root else None
+        if caller := at.fusion or self._calls.get(at.computation):
+            return self._operand(caller._replace(element=found.path), found.number)
+        loop = self._loops.get(at.computation)
+        return self._carried(loop._replace(element=found.path)) if loop else None
 
     def _carried(self, loop: _At) -> _At | None:
         """What the body makes of an element of the loop's tuple or, if it hands that on, its first value."""
@@ -235,7 +228,7 @@ class Provenances:
     def _nearby_source(self, maker: _At) -> str | None:
         """A copy that a pass inserted has the line of what it copies."""
         origins = (self._with_source(self._behind(maker, transparent)) for transparent in (_COPYING, _MOVING))
-        return next((self._source(origin) for origin in origins if origin), None)
+        return next((self._source(at) for at in origins if at), None)
 
     def _find(self, name: str, element: tuple[int, ...] = ()) -> _At | None:
         computation = self._homes.get(name)

@@ -10,37 +10,15 @@ import re
 from collections import Counter
 from collections.abc import Container, Hashable, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from irlens_instrument.ir.matching.sequences import common, segments
 from irlens_instrument.ir.matching.textual import unpaired
-from irlens_instrument.ir.protocol import Alignment, Function, Segment
+from irlens_instrument.ir.protocol import Alignment, Body, Canonical, Segment
 
 Pairs = list[tuple[int, int]]
 
 _ALIKE = 0.6
 _MOST_CANDIDATES = 16
-
-
-class Canonical(NamedTuple):
-    lines: range
-    parent: int
-    """The enclosing statement's position, or -1."""
-    template: str
-    variables: tuple[int, ...]
-    """Each use of a variable, by a number that is the same for one variable throughout its function."""
-    defines: tuple[int, ...]
-    functions: tuple[str, ...]
-    """Each mention of a function of the module."""
-    text: str = ""
-    """As written. Among look-alikes, a statement is paired with the one that has its text."""
-
-
-class Body(NamedTuple):
-    function: Function
-    statements: Sequence[Canonical]
-    is_public: bool = False
-    """Whether it is called by its name from outside, so that it stays the same function whatever its body becomes."""
 
 
 def align_bodies(before: Sequence[Body], after: Sequence[Body]) -> list[Alignment]:

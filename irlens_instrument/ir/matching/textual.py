@@ -3,19 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from irlens_instrument.ir.matching.sequences import line_segments
-from irlens_instrument.ir.protocol import Alignment, Function, Segment
-
-if TYPE_CHECKING:
-    from irlens_instrument.ir.module import Module
-
-
-def lines_of(text: str) -> list[str]:
-    """Unlike `str.splitlines`, this breaks at newlines only, so line numbers agree with an editor's."""
-    lines = text.split("\n")
-    return lines if lines[-1] else lines[:-1]
+from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.protocol import Alignment, Function, Segment, lines_of
 
 
 def outside(functions: Sequence[Function], length: int) -> list[int]:

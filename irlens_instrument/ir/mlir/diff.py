@@ -7,14 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.ir.matching.sequences import common, segments
-from irlens_instrument.ir.matching.statements import Body, Canonical
 from irlens_instrument.ir.mlir.elision import DIGEST
 from irlens_instrument.ir.mlir.functions import REFERENCE, Definition
 from irlens_instrument.ir.mlir.source import Source
-from irlens_instrument.ir.mlir.syntax.clauses import Clause
-from irlens_instrument.ir.mlir.syntax.operations import SYMBOL, Operation
-from irlens_instrument.ir.mlir.syntax.values import Value
-from irlens_instrument.ir.protocol import Function, Segment
+from irlens_instrument.ir.mlir.syntax.tree import SYMBOL, Clause, Operation, Value
+from irlens_instrument.ir.protocol import Body, Canonical, Function, Segment
 
 _RESULT_NAME = re.compile(r'jax\.result_info = "[^"]*+"')
 _OWN_NAME = re.compile(r'\bsym_name = "[^"]*+"')

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.ir.mlir.dialects import role_of
-from irlens_instrument.ir.mlir.syntax.clauses import NAME, STRING
-from irlens_instrument.ir.mlir.syntax.operations import SYMBOL, Operation
+from irlens_instrument.ir.mlir.syntax.tree import NAME, STRING, SYMBOL, Operation
 
 REFERENCE = re.compile(rf"{STRING}|(?:{SYMBOL.pattern}::)?{SYMBOL.pattern}(?!::)")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from irlens_instrument.ir.mlir.dialects import hlo, is_known, role_of
 from irlens_instrument.ir.mlir.functions import callee_reference
 from irlens_instrument.ir.mlir.source import Source
-from irlens_instrument.ir.mlir.syntax.operations import Block, Operation
+from irlens_instrument.ir.mlir.syntax.tree import Block, Operation
 
 
 def undefined_names(source: Source) -> Iterator[tuple[int, str]]:

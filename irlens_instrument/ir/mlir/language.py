@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from irlens_instrument.ir.language import Language, TreeStyle
+from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
 from irlens_instrument.ir.tokens import NUMBER, STRING
 from irlens_instrument.lazy import imported_on_use
 
@@ -70,6 +71,7 @@ MLIR = Language(
     },
     opening=r'#loc\d*+ = loc\(|[#!]\w++ = (?:affine_|[#!]\w++\.)|module (?:@[\w"]|attributes \{|\{$)|"builtin\.module"'
     r"|// -----// IR Dump ",
+    elided=lambda text: max(0, text.count(ELIDED) - text.count("\n" + DIGEST)),
     split=_split,
     compiler_of=_compiler_of,
 )

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from irlens_instrument.ir.hlo.spmd import collectives
 from irlens_instrument.ir.mlir.dialects import hlo, mosaic, role_of
-from irlens_instrument.ir.mlir.syntax.operations import Operation
+from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.structure import COLLECTIVES, synchronous
 
 _TARGET = re.compile(r'custom_call @"?([\w.$-]++)|call_target_name = "([^"]*+)"')
@@ -24,17 +24,9 @@ def collective_of(operation: Operation) -> str | None:
     return "send" if name.endswith("enqueue_dma") and re.search(mosaic.REMOTE_COPY, operation.text) else None
 
 
-def opcode(operation: Operation) -> str:
-    return synchronous(collective_of(operation) or operation.name)
-
-
-def is_op(operation: Operation, wanted: str) -> bool:
-    """`load` is that of any dialect, and `tt.load` only Triton's."""
-    return _names(wanted, operation.name) or collective_of(operation) in (wanted, f"{wanted}-start")
-
-
 @lru_cache(maxsize=4096)
-def _names(wanted: str, name: str) -> bool:
+def is_op(name: str, wanted: str) -> bool:
+    """`load` is that of any dialect, and `tt.load` only Triton's."""
     return f".{_plain(name)}".endswith(f".{_plain(wanted)}")
 
 

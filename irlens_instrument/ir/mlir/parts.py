@@ -11,8 +11,9 @@ from typing import NamedTuple
 from irlens_instrument.ir.mlir.dialects import role_of
 from irlens_instrument.ir.mlir.functions import callee_reference
 from irlens_instrument.ir.mlir.source import Source
-from irlens_instrument.ir.mlir.syntax.clauses import NAME, clauses_of
-from irlens_instrument.ir.mlir.syntax.operations import SYMBOL, Operation, parse_operations
+from irlens_instrument.ir.mlir.syntax.clauses import clauses_of
+from irlens_instrument.ir.mlir.syntax.operations import parse_operations
+from irlens_instrument.ir.mlir.syntax.tree import NAME, SYMBOL, Operation
 
 MODULE = "builtin.module"
 

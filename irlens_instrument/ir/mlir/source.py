@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from irlens_instrument.ir.matching.textual import lines_of
 from irlens_instrument.ir.mlir.functions import Functions
 from irlens_instrument.ir.mlir.syntax.aliases import Aliases
 from irlens_instrument.ir.mlir.syntax.clauses import clauses_of
 from irlens_instrument.ir.mlir.syntax.locations import Locations
-from irlens_instrument.ir.mlir.syntax.operations import Operation, parse_operations
+from irlens_instrument.ir.mlir.syntax.operations import parse_operations
+from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.values import resolve_values
+from irlens_instrument.ir.protocol import lines_of
 
 
 class Source:

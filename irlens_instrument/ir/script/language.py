@@ -22,6 +22,12 @@ _USED = (
     r"|pl\.(?:[A-Z]\w*+\[|MemRef\(|range\(|(?:tile|block|tensor)\.))"
 )
 _FOREIGN_IMPORT = r"(?m)^[ \t]*+(?:import|from(?= \S++ import)) (?!tvm|tilelang|pypto|__future__|typing)"
+METADATA = r'metadata\["[^"\n]*+"\]\[\d++\]'
+
+
+def spelled_out(text: str) -> dict[str, str]:
+    """The values that the printer hides as `metadata[...]`, where a comment has them."""
+    return dict(re.findall(rf"(?m)^# ({METADATA}) = (.*)", text))
 
 
 def declares_dialect(text: str) -> bool:
@@ -80,5 +86,6 @@ PYTHON = Language(
     comment="#",
     opening=r"# from tvm\.script|@[A-Za-z]++\.(?:ir_module|prim_func|function|program)\b",
     has_footnotes=True,
+    elided=lambda text: len(set(re.findall(METADATA, text)) - spelled_out(text).keys()),
     split=_split,
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import split_commas
@@ -49,6 +50,7 @@ def _breaks(statements: Sequence[Statement]) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def _parsed(text: str) -> list[Loop]:
     targets, _, iterable = plain_integers(text).removeprefix("for").removesuffix(":").partition(" in ")
     variables = split_commas(targets) or ["_"]

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import closing, split_commas
-from irlens_instrument.ir.traits.mechanisms import Allocation, Pipeline
+from irlens_instrument.ir.core.types import element_bits
 from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, Declaration, declaration
 from irlens_instrument.ir.script.loops import loops_of, plain_integers
 from irlens_instrument.ir.script.syntax import CallSyntax, Definition, Statement, parse_assignment, parse_call
 from irlens_instrument.ir.script.work import buffers_in, does_work, op_of
+from irlens_instrument.ir.traits.mechanisms import Allocation, Mechanisms, Pipeline
 
 _ACCESS = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)\[")
 _ADDRESS = re.compile(r"(?:T\.(ld|st)g(\d{1,3})\()?T\.(?:address_of|access_ptr)\($")
@@ -29,7 +31,6 @@ _OPERAND_TYPE = re.compile(r'"((?:b?fp?|tf|u?int|[su]|b?float)\d++\w*+|e\dm\d)"'
 _POINTER = re.compile(r'^\w++: T\.handle\("(\w++)", "([\w.]++)"\)')
 _STAGES = re.compile(r'"(?:tl_pipelined_)?num_stages": (\d{1,9})')
 _PLAN = re.compile(r'"(?:software|tl)_pipeline_stage": \[([\d, ]*+)\]')
-_BITS = re.compile(r"[a-z]++(\d{1,3})")
 
 
 class _Place(NamedTuple):
@@ -40,13 +41,25 @@ class _Place(NamedTuple):
     """Those that it indexes."""
 
 
-class ScriptMechanisms:
+class ScriptMechanisms(Mechanisms):
     def __init__(self, definitions: Sequence[Definition], text: str) -> None:
-        self._text = text
-        self._allocated: dict[str, list[tuple[int, Sequence[str]]]] = {}
-        self._places = {
-            place.statement.lines.start: place for each in definitions for place in self._walk(each.statement, (), {})
-        }
+        self._definitions, self._text = definitions, text
+
+    @cached_property
+    def _places(self) -> dict[int, _Place]:
+        places = (place for function in self._definitions for place in self._walk(function.statement, (), {}))
+        return {place.statement.lines.start: place for place in places}
+
+    @cached_property
+    def _allocated(self) -> dict[str, list[tuple[int, Sequence[str]]]]:
+        """The line and the shape of each allocation of a name."""
+        allocated: dict[str, list[tuple[int, Sequence[str]]]] = {}
+        for line, place in self._places.items():
+            name, _, value = parse_assignment(place.statement.text) or ("", "", "")
+            if (call := parse_call(value)) and ALLOCATES.fullmatch(call.callee):
+                shape = split_commas(plain_integers(declaration(call).shape).strip("()[]"))
+                allocated.setdefault(name, []).append((line, shape))
+        return allocated
 
     def of(self, line: int) -> list[str]:
         place = self._places.get(line)
@@ -64,12 +77,6 @@ class ScriptMechanisms:
         if _MMA.search(op) and not _NO_MMA.search(op):
             return [_mma(op, text)]
         return [op] if re.search(r"(?:ld|st)matrix|[Aa]tomic", op) else []
-
-    def cannot_show(self, mechanism: str) -> bool:
-        return False
-
-    def at_the_end(self, mechanism: str) -> str:
-        return mechanism
 
     def barriers(self, line: int) -> tuple[list[str], list[str]] | None:
         place = self._places.get(line)
@@ -94,10 +101,6 @@ class ScriptMechanisms:
         trips = next((each.trips for each in loops_of(place.statement)), None)
         return Pipeline(int(stages[1]) if stages else max(planned, default=0) + 1, planned, buffers, trips)
 
-    def body(self, line: int) -> range | None:
-        place = self._places.get(line)
-        return range(line + 1, place.statement.end) if place and place.statement.keyword == "for" else None
-
     def shapes(self) -> Mapping[Allocation, Sequence[str]]:
         return {(name, n): shape for name, all in self._allocated.items() for n, (_, shape) in enumerate(all)}
 
@@ -109,18 +112,18 @@ class ScriptMechanisms:
         around = (*around, block)
         if block.keyword == "def":
             for name, annotation in re.findall(r"(\w++): (T\.Buffer\(.*?\))(?=, \w++:|\)(?: ->.*)?:$)", block.text):
-                self._declare(name, parse_call(annotation), block, known)
+                self._declare(name, parse_call(annotation), known)
         for statement in block.children:
             if pointer := _POINTER.match(statement.text):
                 known[statement.text.partition(":")[0]] = Declaration("", pointer[1], pointer[2], {})
             elif assignment := parse_assignment(statement.text):
-                self._declare(assignment[0], parse_call(assignment[2]), statement, known)
+                self._declare(assignment[0], parse_call(assignment[2]), known)
             indexed = {name: known[name] for name in _ACCESS.findall(statement.text) if name in known}
             yield _Place(statement, around, indexed)
             if statement.children:
                 yield from self._walk(statement, around, known)
 
-    def _declare(self, name: str, call: CallSyntax | None, statement: Statement, known: dict[str, Declaration]) -> None:
+    def _declare(self, name: str, call: CallSyntax | None, known: dict[str, Declaration]) -> None:
         if call and (view := _VIEW.fullmatch(call.callee)) and view[1] in known:
             dtype = next((each.strip('"') for each in call.arguments if each.startswith('"')), known[view[1]].dtype)
             known[name] = known[view[1]]._replace(dtype=dtype)
@@ -128,9 +131,6 @@ class ScriptMechanisms:
             found = declaration(call)
             owner = known.get(found.settings.get("data", "").removesuffix(".data"))
             known[name] = found._replace(scope=found.scope or (owner.scope if owner else "global"))
-            if call.callee not in DECLARES:
-                shape = split_commas(plain_integers(found.shape).strip("()[]"))
-                self._allocated.setdefault(name, []).append((statement.lines.start, shape))
 
 
 def _mma(op: str, text: str) -> str:
@@ -151,11 +151,11 @@ def _accesses(place: _Place) -> Iterator[str]:
     for match in _ACCESS.finditer(text):
         buffer = place.buffers.get(match[1])
         if buffer and (space := buffer.scope.partition(".")[0]) in ("global", "shared"):
-            address, bits = _ADDRESS.search(text, max(match.start() - 40, 0), match.start()), _BITS.match(buffer.dtype)
+            address, bits = _ADDRESS.search(text, max(match.start() - 40, 0), match.start()), element_bits(buffer.dtype)
             if address is None:
                 lanes = _lanes(text[match.end() : closing(text, match.end() - 1)], place)
-            elif address[2] and bits and int(bits[1]):
-                lanes = int(address[2]) // int(bits[1])
+            elif address[2] and bits:
+                lanes = int(address[2]) // bits
             else:
                 continue
             is_store = address[1] == "st" if address else match.start() == 0
@@ -214,10 +214,10 @@ def _async_width(place: _Place) -> str:
 
 
 def _width(lanes: int | None, dtype: str) -> str:
-    bits = _BITS.match(dtype)
+    bits = element_bits(dtype)
     if lanes is None or bits is None or re.search(r"x\d", dtype):
         return ""
-    size = lanes * int(bits[1]) / 8
+    size = lanes * bits / 8
     return f", {size:g} byte{'' if size == 1 else 's'} wide ({lanes} x {dtype})"
 
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.brackets import STRING, closing, depth_change, split_commas
-from irlens_instrument.ir.matching.textual import lines_of
-from irlens_instrument.ir.protocol import MAX_NESTING
+from irlens_instrument.ir.protocol import MAX_NESTING, lines_of
 
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|#.*")
 _CALL = re.compile(r"([A-Za-z_][\w.]*+)\(")
@@ -19,6 +18,7 @@ _ASSIGN_TOKEN = re.compile(rf"{STRING}|[=!<>]=|[=(){{}}\[\]:]")
 _BLOCKS = frozenset(
     ["async", "case", "class", "def", "elif", "else", "except", "finally", "for", "if", "match", "try", "while", "with"]
 )
+_FIRST_WORD = re.compile(r"[a-z]++(?=[\s:(]|$)")
 _DEFINITION = re.compile(r"(def|class)\s++(\w++)")
 
 
@@ -31,7 +31,7 @@ class Statement:
 
     @property
     def keyword(self) -> str:
-        word = re.match(r"[a-z]++(?=[\s:(]|$)", self.text)
+        word = _FIRST_WORD.match(self.text)
         return word[0] if word else ""
 
     @property

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from irlens_instrument.ir.brackets import split_commas
 from irlens_instrument.ir.script import tiles
 from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, declaration
+from irlens_instrument.ir.script.language import METADATA
 from irlens_instrument.ir.script.loops import Loop, loops_of, plain_integers
 from irlens_instrument.ir.script.syntax import (
     CallSyntax,
@@ -20,8 +21,6 @@ from irlens_instrument.ir.script.syntax import (
 )
 from irlens_instrument.ir.script.work import BOOKKEEPING
 from irlens_instrument.ir.structure import Callers, Kind, Node
-
-METADATA = r'metadata\["[^"\n]*+"\]\[\d++\]'
 
 _LAYOUT = re.compile(rf"(\w++): ({METADATA})")
 

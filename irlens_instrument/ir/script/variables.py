@@ -9,8 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import STRING
-from irlens_instrument.ir.matching.statements import Body, Canonical
-from irlens_instrument.ir.protocol import Function
+from irlens_instrument.ir.protocol import Body, Canonical, Function
 from irlens_instrument.ir.script.syntax import Definition, Statement, parameters, parse_assignment
 
 _NAME = re.compile(r"[^\W\d]\w*+")
@@ -33,7 +32,8 @@ class _Scanned(NamedTuple):
     assigns: tuple[str, ...]
 
 
-def canonical(definition: Definition, functions: Collection[str]) -> Body:
+def canonical(definition: Definition, functions: Collection[str]) -> tuple[Body, list[str]]:
+    """With the name of each variable, by its number."""
     statements = [*definition.decorators, *definition.statement.walk()]
     # Relax names a symbolic size by a string in the signature, so such a variable's name has a meaning.
     quoted = {name for text in re.findall(STRING, definition.statement.text) for name in _NAME.findall(text)}
@@ -45,7 +45,7 @@ def canonical(definition: Definition, functions: Collection[str]) -> Body:
         resolver = _Resolver(defined - quoted, functions, resolver.strays)
         resolver.function(definition)
     function = Function(definition.name, definition.lines.start, definition.lines.stop)
-    return Body(function, resolver.statements, not definition.is_private)
+    return Body(function, resolver.statements, not definition.is_private), resolver.names
 
 
 class _Resolver:
@@ -55,6 +55,7 @@ class _Resolver:
         self.function_wide = function_wide
         self.statements: list[Canonical] = []
         self.strays: set[str] = set()
+        self.names: list[str] = []
         self._numbers: dict[object, int] = {}
 
     def function(self, definition: Definition) -> None:
@@ -93,7 +94,10 @@ class _Resolver:
         identity = name if name in self.function_wide else scope.get(name)
         if identity is None:
             self.strays.add(name)
-        return self._numbers.setdefault(identity, len(self._numbers))
+        if identity not in self._numbers:
+            self._numbers[identity] = len(self.names)
+            self.names.append(name)
+        return self._numbers[identity]
 
 
 @lru_cache(maxsize=1 << 15)

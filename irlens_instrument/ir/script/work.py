@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from irlens_instrument.ir.script.syntax import Statement, parse_assignment, parse_call
 
@@ -17,11 +18,15 @@ _BUFFER = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)(?=\[|\.data\b)")
 
 def op_of(statement: Statement) -> str:
     """The call that a statement is, `store`, or its keyword."""
-    if statement.opens_block or statement.text.startswith("#"):
-        return statement.keyword
-    target, _, value = parse_assignment(statement.text) or ("", "", statement.text)
+    keyword = statement.keyword
+    return keyword if statement.opens_block or statement.text.startswith("#") else _op_of(statement.text, keyword)
+
+
+@lru_cache(maxsize=1 << 15)
+def _op_of(text: str, keyword: str) -> str:
+    target, _, value = parse_assignment(text) or ("", "", text)
     call = parse_call(value[len("T.evaluate(") : -1] if value.startswith("T.evaluate(") else value)
-    return "store" if "[" in target else call.name if call else "let" if target else statement.keyword or "let"
+    return "store" if "[" in target else call.name if call else "let" if target else keyword or "let"
 
 
 def does_work(statement: Statement) -> bool:

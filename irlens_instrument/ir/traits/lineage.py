@@ -1,10 +1,12 @@
-"""The types in which a `Module` says which of its instructions came from which earlier ones. Lines count from 0."""
+"""Which ops came from which earlier ones. Lines count from 0."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
+from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Segment
 from irlens_instrument.ir.structure import Paths
 
@@ -16,11 +18,13 @@ Event = Literal[
     "made asynchronous",
     "made synchronous",
     "rewritten",
+    "lowered",
     "hoisted",
     "sunk",
     "fused",
     "unfused",
     "inlined",
+    "outlined",
     "cloned",
     "edited",
     "renamed",
@@ -39,22 +43,31 @@ class Link(NamedTuple):
     detail: str = ""
 
 
-class Descent(Protocol):
-    """How the instructions of a text come from those of the text before it."""
+class Descent(ABC):
+    """How the ops of a text come from those of the text before it."""
 
+    @abstractmethod
     def of(self, line: int) -> Link: ...
 
-    def untouched(self) -> Iterable[Segment]:
-        """The functions that stayed as they were."""
-
+    @abstractmethod
     def links(self) -> Iterable[tuple[int, Link]]:
-        """Every instruction outside those, with its line."""
+        """Every op that is not `untouched`, with its line."""
+
+    def untouched(self) -> Iterable[Segment]:
+        """The lines that stayed as they were."""
+        return ()
+
+    def doubtful(self) -> Iterable[int]:
+        """The earlier lines that no link leads to, and that may live on all the same."""
+        return ()
 
     def stand_in(self, earlier_line: int) -> int | None:
-        """For an instruction that is gone or now unused: the one that its users read in its place, if they live on."""
+        """For an op that is gone or now unused: the one that its users read in its place, if they live on."""
+        return None
 
     def resharding(self, line: int, meshes: Sequence[Mesh]) -> Resharding | None:
         """For a collective that this pass introduced. None if the earlier text has no shardings around it."""
+        return None
 
 
 class Sharded(NamedTuple):
@@ -124,3 +137,19 @@ class Subject(NamedTuple):
     """Whether it only asks for a sharding."""
     stands_for: tuple[str, int] | None = None
     """For a library call, or a fusion with an emitter of its own: the op that it is there for, and the line of that."""
+
+
+class Lineage:
+    """For a language that knows more of its ops' history than their roles, operands and sources show."""
+
+    def descent(self, earlier: Module, *, keeps_names: bool) -> Descent | None:
+        """`keeps_names` is false after a pass that may have given one instruction's name to another."""
+        return None
+
+    def subject(self, line: int) -> Subject | None:
+        """The instruction that begins on a line."""
+        return None
+
+    def reasons(self, line: int) -> Sequence[str]:
+        """What the text itself shows about why an instruction is there."""
+        return ()

@@ -8,17 +8,17 @@ from functools import partial
 from math import isqrt
 from typing import Any, NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of
 from irlens_instrument.analysis.scope import Scope
-from irlens_instrument.history.trails import Hop, hops
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.history import branches
+from irlens_instrument.history.hops import Hop, hops
 from irlens_instrument.ir.language import Language
 from irlens_instrument.report.viewer.diffs import DiffData, diff_data
 from irlens_instrument.report.viewer.findings import findings_entry
-from irlens_instrument.report.viewer.lineage import has_lineage, lineage_data
+from irlens_instrument.report.viewer.lineage import lineage_data, way_entries
 from irlens_instrument.report.viewer.memory import MemoryData, memory_data
 from irlens_instrument.report.viewer.snapshots import SnapshotData, snapshot_data
 from irlens_instrument.report.viewer.store import Json, Store
@@ -75,8 +75,8 @@ class Contents:
     def _jobs(self, passes: Mapping[Compile, Sequence[Pass]]) -> Iterator[_Job]:
         seen: set[Snapshot | _Pair] = set()
         for compile, steps in passes.items():
-            way = hops(compile) if has_lineage(compile) else []
-            self.lineage[compile] = [{"pass": hop.step.id} for hop in way]
+            way = hops(compile)
+            self.lineage[compile] = way_entries(compile, way)
             waiting = list(zip(way, self.lineage[compile], strict=True))
             for step in steps:
                 pair = step.before, step.after

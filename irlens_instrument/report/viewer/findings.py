@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.check.budget import Budget
 from irlens_instrument.analysis.check.review import Finding, review
 from irlens_instrument.analysis.check.rules import RULES
 from irlens_instrument.dumps.model import FRONTEND, Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
+from irlens_instrument.ir.traits.memory import memory_of
 from irlens_instrument.report.check import NO_RULE, blind_spots, finding_as_json, verdict
 from irlens_instrument.report.scope import sentences
 from irlens_instrument.report.viewer.store import Json
@@ -18,7 +19,7 @@ def findings_entry(compile: Compile) -> Json:
     """`checked` says what was looked at, so that no findings is not taken for more than it means."""
     final = branches.final(compile)
     entry: Json = {"findings": [], "finalPass": None}
-    if all(rule.language is not final.language for rule in RULES) and not module_of(final).memory(()):
+    if all(rule.language is not final.language for rule in RULES) and not memory_of(module_of(final)).spaces(()):
         return entry | {"checked": [f"Nothing was checked: {NO_RULE}"]}
     try:
         result = review(compile, list(RULES), Budget())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from irlens_instrument.analysis.scope import Scope, of_text
 from irlens_instrument.analysis.skeleton.totals import skeleton_of, with_fusions_lumped
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.parsed import module_of, warnings_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
@@ -47,13 +47,13 @@ def snapshot_data(snapshot: Snapshot) -> SnapshotData:
     with suppress(InputError):
         totals, skeleton = _skeleton(snapshot)
     scope = of_text(snapshot)
-    overview = {"warnings": [*module.warnings, *sentences(scope)], **totals}
+    overview = {"warnings": [*warnings_of(module), *sentences(scope)], **totals}
     return SnapshotData(overview, packed(functions), packed(_symbols(module)), skeleton, scope)
 
 
 def _symbols(module: Module) -> Json:
     try:
-        symbols, sources = module.symbols(), module.source_lines()
+        symbols, sources = module.symbols(), module.ops.source_lines()
     except InputError:
         symbols, sources = [], {}
     places = {place: number for number, place in enumerate(dict.fromkeys(sources.values()))}

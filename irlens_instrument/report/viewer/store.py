@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from irlens_instrument.ir.matching.textual import lines_of
+from irlens_instrument.ir.protocol import lines_of
 
 Json = dict[str, Any]
 

@@ -63,7 +63,7 @@ def collective_rule(
     """A rule that tries `prove` on each collective among `ops`. That raises `Unproven` with the failed condition."""
 
     def examine(module: Hlo) -> Iterator[Problem | Dismissal]:
-        for collective in module.collectives:
+        for collective in module.ops.communication:
             if collective.op in ops and (not in_loops or any(scope.nest.depth for scope in collective.scopes)):
                 try:
                     yield _problem(collective, prove(collective, _facts(module.module)), in_loops)

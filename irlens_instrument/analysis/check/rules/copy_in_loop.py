@@ -24,7 +24,7 @@ _ADVICE = (
 
 def examine(module: Hlo) -> Iterator[Problem]:
     # Until the module is scheduled, XLA may still remove a copy.
-    for computation, nests in module.programs() if module.module.is_scheduled else ():
+    for computation, nests in module.runs() if module.module.is_scheduled else ():
         repeated = {nest: paths for nest, paths in nests.items() if nest.depth and (nest.trips > 1 or not nest.exact)}
         for position, _ in computation.holding("copy") if repeated else ():
             if problem := _problem((computation, position), module, repeated):
@@ -32,7 +32,7 @@ def examine(module: Hlo) -> Iterator[Problem]:
 
 
 def _problem(at: At, module: Hlo, nests: Paths) -> Problem | None:
-    graph, one = module.graph, instruction(at)
+    graph, one = module.ops.graph, instruction(at)
     size = byte_size(at[0].shape_of(one.operands[0])) or 0 if one.operands else 0
     if size < SMALLEST or copies.copied(at, graph) is None or not copies.keeps_layout(at):
         return None

@@ -14,7 +14,8 @@ from irlens_instrument.analysis.check.rules.collectives import (
 )
 from irlens_instrument.analysis.check.rules.linearity import keeps_values, scales
 from irlens_instrument.ir.hlo.execution import flow
-from irlens_instrument.ir.hlo.execution.flow import Path, Ref, Use
+from irlens_instrument.ir.hlo.execution.flow import Ref, Use
+from irlens_instrument.ir.hlo.execution.origins import Path
 from irlens_instrument.ir.hlo.execution.scopes import Collective, Scope
 from irlens_instrument.ir.hlo.spmd.partitions import Unproven
 

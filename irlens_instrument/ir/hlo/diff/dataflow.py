@@ -15,7 +15,7 @@ _PROVENANCE = frozenset({"metadata", "origin"})
 
 
 class CanonicalForm(NamedTuple):
-    key: Hashable
+    key: str
     """The instruction's text without its names and its metadata."""
     inputs: tuple[str, ...]
     """The operands, and then the control predecessors."""

@@ -9,10 +9,10 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from irlens_instrument.ir.core.types import element_bits
 from irlens_instrument.ir.counting import DIRECTIONS
 from irlens_instrument.ir.hlo.execution.values import Array, Unknown, limits, wrap
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
-from irlens_instrument.ir.hlo.syntax.shapes import element_bits
 
 Index = tuple[int, ...]
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.core.calls import call_paths
 from irlens_instrument.ir.hlo.execution import trips
 from irlens_instrument.ir.hlo.execution.evaluate import Evaluator, Frame
 from irlens_instrument.ir.hlo.execution.kernels import Kernel, read_kernels
@@ -15,7 +16,7 @@ from irlens_instrument.ir.hlo.execution.values import Value
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.protocol import MAX_NESTING
-from irlens_instrument.ir.structure import Nest, Paths, add_paths, tests
+from irlens_instrument.ir.structure import ONCE, Nest, Paths, loop_of, tests
 
 _MAX_SPECIALIZED = 2_000
 _NO_CALLS: dict[int, Call] = {}
@@ -44,8 +45,14 @@ class Run:
     needs_arguments: bool = False
     """Whether it runs a loop whose trip count its arguments could reveal."""
 
+    def callees(self) -> Iterator[tuple[Run, Nest]]:
+        for instruction, callees, count in self.calls.values():
+            for number, callee in enumerate(callees):
+                yield callee, loop_of(count if number else tests(count)) if instruction.opcode == "while" else ONCE
 
-def callee_names(instruction: Instruction) -> list[str]:
+
+@lru_cache(maxsize=1 << 17)
+def callee_names(instruction: Instruction) -> Sequence[str]:
     """The computations that an instruction runs as a program. A reduction's `to_apply` is not one."""
     match instruction.opcode:
         case "while":
@@ -85,15 +92,8 @@ class CallGraph:
 
     def nests(self) -> Iterator[tuple[Run, Paths]]:
         """Each run that can be reached, callers first."""
-        reached: dict[Run, Paths] = {root: {Nest(): 1} for root in self.roots}
-        for run in reversed(self._runs.values()):
-            if nests := reached.pop(run, None):
-                yield run, nests
-                for instruction, callees, count in run.calls.values():
-                    is_loop = instruction.opcode == "while"
-                    for number, callee in enumerate(callees):
-                        runs = tests(count) if is_loop and number == 0 else count
-                        add_paths(reached.setdefault(callee, {}), nests, is_loop=is_loop, trips=runs)
+        roots = {root: {ONCE: 1} for root in self.roots}
+        return call_paths(reversed(self._runs.values()), roots, Run.callees)
 
     def _run(self, computation: Computation, arguments: tuple[Value, ...]) -> Run:
         key = computation, arguments

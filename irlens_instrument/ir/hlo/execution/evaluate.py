@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 
+from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.hlo.execution import arithmetic
 from irlens_instrument.ir.hlo.execution.values import (
     MAX_ELEMENTS,
@@ -19,7 +20,6 @@ from irlens_instrument.ir.hlo.execution.values import (
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
 from irlens_instrument.ir.hlo.syntax.module import Computation
-from irlens_instrument.ir.hlo.syntax.shapes import ArrayShape
 from irlens_instrument.ir.protocol import MAX_NESTING
 
 _MAX_WORK = 500_000
@@ -127,7 +127,7 @@ class Frame:
         return self._apply_to_arrays(instruction, shape, shape.dimensions, operands)
 
     def _apply_to_arrays(
-        self, instruction: Instruction, shape: ArrayShape, dimensions: tuple[int, ...], operands: list[Value]
+        self, instruction: Instruction, shape: ArrayType, dimensions: tuple[int, ...], operands: list[Value]
     ) -> Value:
         self.evaluator.work += (shape.size or 0) // 64
         match instruction.opcode, operands:
@@ -156,7 +156,7 @@ class Frame:
             total = self.evaluator.call(reducers[0], (total, Array(array.element, (), (each,))))
         return total
 
-    def _apply_to_symbol(self, instruction: Instruction, shape: ArrayShape, operands: list[Value]) -> Value:
+    def _apply_to_symbol(self, instruction: Instruction, shape: ArrayType, operands: list[Value]) -> Value:
         direction = instruction.attributes.get("direction", "")
         match instruction.opcode, operands:
             case "reshape" | "bitcast" | "broadcast" | "convert", [Symbol() | Comparison() as same]:
@@ -174,22 +174,22 @@ class Frame:
     def _has_one_replica(self) -> bool:
         return self.computation.module.count("replica_count") == 1
 
-    def _operand_shape(self, instruction: Instruction) -> ArrayShape | None:
+    def _operand_shape(self, instruction: Instruction) -> ArrayType | None:
         return shapes.array(self.computation.shape_of(instruction.operands[0]))
 
-    def _widens(self, instruction: Instruction, shape: ArrayShape) -> bool:
+    def _widens(self, instruction: Instruction, shape: ArrayType) -> bool:
         """Whether every value of the operand's type survives."""
         source = self._operand_shape(instruction)
         old, new = source and limits(source.element), limits(shape.element)
         return bool(old and new and new.start <= old.start and old.stop <= new.stop)
 
-    def _is_reshape(self, bitcast: Instruction, shape: ArrayShape) -> bool:
+    def _is_reshape(self, bitcast: Instruction, shape: ArrayType) -> bool:
         source = self._operand_shape(bitcast)
         return bool(
             source
             and (source.element, source.size) == (shape.element, shape.size)
-            and source.is_row_major
-            and shape.is_row_major
+            and shapes.is_row_major(source)
+            and shapes.is_row_major(shape)
         )
 
 

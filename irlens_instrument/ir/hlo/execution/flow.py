@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from irlens_instrument.ir.hlo.execution.scopes import Scope, parameter_number
+from irlens_instrument.ir.hlo.execution.origins import Path, origin, parameter_number, split_operand
+from irlens_instrument.ir.hlo.execution.scopes import Scope
 from irlens_instrument.ir.hlo.syntax import shapes
-from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
+from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
 from irlens_instrument.ir.protocol import MAX_NESTING
 
-Path = tuple[int, ...]
-"""The indices that lead into nested tuples."""
-
 _WRITTEN_IN_PLACE = -1
+_WRAPPING = ("async-", "fusion-", "call-")
+"""The other asynchronous pairs do work of their own."""
 
 
 class Ref(NamedTuple):
@@ -57,7 +57,7 @@ class Flow(NamedTuple):
 
 def operand(scope: Scope, name: str, path: Path = ()) -> Ref:
     """An operand as it is written, perhaps as `tuple#5`."""
-    whole, steps = _split(name)
+    whole, steps = split_operand(name)
     return Ref(scope, whole, steps + path)
 
 
@@ -133,24 +133,21 @@ def _steps(ref: Ref) -> Iterator[Ref | Use]:
 
 
 def _step_back(ref: Ref) -> Ref | None:
-    scope, instruction, path = ref.scope, ref.instruction, ref.path
-    if instruction is None:
+    scope, instruction = ref.scope, ref.instruction
+    if instruction is None or (found := origin(instruction, ref.path)) is None:
         return None
-    opcode, operands = instruction.opcode, instruction.operands
-    if opcode == "tuple" and path and 0 <= path[0] < len(operands):
-        return operand(scope, operands[path[0]], path[1:])
-    if opcode == "get-tuple-element" and operands:
-        return operand(scope, operands[0], (*instruction.numbers("index"), *path))
-    if opcode == "parameter" and scope.is_inline and scope.parent and scope.caller:
-        given = dict(enumerate(scope.caller.operands)).get(parameter_number(instruction))
-        return operand(scope.parent, given, path) if given else None
-    if opcode in ("async-done", "fusion-done", "call-done") and operands:
-        return operand(scope, operands[0], (1, *path))
-    if (callee := scope.inside(instruction)) and (root := callee.computation.root):
-        if not opcode.endswith("-start"):
-            return Ref(callee, root.name, path)
-        return Ref(callee, root.name, path[1:]) if path[:1] == (1,) else None
-    return None
+    if found.place == "result":
+        callee = scope.inside(instruction)
+        return Ref(callee, root.name, found.path) if callee and (root := callee.computation.root) else None
+    if found.place == "argument":
+        if not (scope.is_inline and scope.parent and scope.caller):
+            return None
+        given, scope = scope.caller.operands, scope.parent
+    elif instruction.opcode.endswith(("-done", "-update")) and not instruction.opcode.startswith(_WRAPPING):
+        return None
+    else:
+        given = instruction.operands
+    return operand(scope, given[found.number], found.path) if 0 <= found.number < len(given) else None
 
 
 def _is_root(ref: Ref) -> bool:
@@ -165,13 +162,6 @@ def _is_pair(start: Instruction, done: Instruction) -> bool:
 def _holds_operands(start: Instruction) -> bool:
     """Whether the shape is `(operands, result, ...)`, as it is for all but the plain `all-reduce-start`."""
     return start.opcode != "all-reduce-start" or start.shape.startswith("((")
-
-
-def _split(name: str) -> tuple[str, Path]:
-    if "#" not in name or name.endswith(")"):
-        return name, ()
-    whole, _, steps = name.partition("#")
-    return whole, tuple(integers(steps))
 
 
 def mentions(name: str) -> list[str]:
@@ -191,7 +181,7 @@ class _Wiring:
                     for word in mentions(name):
                         self._users.setdefault((word, ()), []).append((instruction, _WRITTEN_IN_PLACE))
                 else:
-                    whole, steps = _split(name)
+                    whole, steps = split_operand(name)
                     if instruction.opcode == "get-tuple-element":
                         steps += tuple(instruction.numbers("index"))
                     self._users.setdefault((whole, steps), []).append((instruction, slot))

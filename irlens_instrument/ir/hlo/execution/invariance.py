@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from irlens_instrument.ir.hlo.execution import flow
 from irlens_instrument.ir.hlo.execution.effects import is_pure
-from irlens_instrument.ir.hlo.execution.flow import Path, Ref
+from irlens_instrument.ir.hlo.execution.flow import Ref
+from irlens_instrument.ir.hlo.execution.origins import Path
 from irlens_instrument.ir.hlo.execution.scopes import Scope
 
 

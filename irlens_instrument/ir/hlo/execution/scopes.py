@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.hlo.execution.calls import Call, CallGraph, Run
 from irlens_instrument.ir.hlo.spmd.collectives import is_collective
-from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
+from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
-from irlens_instrument.ir.structure import COLLECTIVES, Nest, synchronous, tests
+from irlens_instrument.ir.structure import COLLECTIVES, Nest, loop_of, synchronous, tests
 
 MAX_PATHS = 1024
 """A computation on more call paths than this is not entered. Paths can double with every level of calls."""
@@ -28,7 +28,7 @@ class Scope:
         self.nest: Nest = self.parent.nest if self.parent else Nest()
         if self.call and self.call.instruction.opcode == "while":
             is_body = run is self.call.callees[-1]
-            self.nest = self.nest.inside(self.call.trips if is_body else tests(self.call.trips))
+            self.nest = self.nest.around(loop_of(self.call.trips if is_body else tests(self.call.trips)))
         self.siblings: tuple[Scope, ...] = (self,)
         """All that the caller runs: a loop's condition and body, or a conditional's branches."""
         self._paths = paths
@@ -126,7 +126,3 @@ def collectives(graph: CallGraph) -> list[Collective]:
                 pending += scope.callees(position)
     in_order = (each for computation in sorted(own, key=lambda each: each.line) for each in own[computation])
     return [each for each in in_order if len(each.scopes) == paths[each.computation]]
-
-
-def parameter_number(parameter: Instruction) -> int:
-    return next(iter(integers(parameter.arguments)), -1)

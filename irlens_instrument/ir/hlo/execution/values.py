@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
-from irlens_instrument.ir.hlo.syntax.shapes import element_bits
+from irlens_instrument.ir.core.types import element_bits
 
 MAX_ELEMENTS = 1 << 16
 """Larger arrays are data, not counters or tables of offsets, and are not evaluated."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.ir.hlo.execution.scopes import parameter_number
+from irlens_instrument.ir.hlo.execution.origins import parameter_number
 from irlens_instrument.ir.hlo.lineage.graph import PLUMBING, At, Graph, family, instruction, members, operands
 from irlens_instrument.ir.hlo.lineage.subject import located, own_source
 from irlens_instrument.ir.hlo.syntax import shapes

@@ -24,9 +24,9 @@ from irlens_instrument.ir.hlo.spmd.collectives import is_collective
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_ATTRIBUTES, Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
-from irlens_instrument.ir.traits.lineage import Event, Link, Mesh, Resharding
 from irlens_instrument.ir.protocol import Segment
 from irlens_instrument.ir.structure import COLLECTIVES
+from irlens_instrument.ir.traits.lineage import Descent, Event, Link, Mesh, Resharding
 from irlens_instrument.phrases import counted, listed
 
 _Change = tuple[Event, str]
@@ -36,7 +36,7 @@ _LONGEST_VALUE = 40
 _MOST_USERS = 32
 
 
-class HloDescent:
+class HloDescent(Descent):
     def __init__(self, before: Graph, after: Graph, *, keeps_names: bool) -> None:
         self._before, self._after = before, after
         self._names = Names(before, after, are_kept=keeps_names)
@@ -60,6 +60,10 @@ class HloDescent:
                 same = self._unchanged_lines(new)
                 for at, text, line in zip(members(new), new.texts, new.first_lines, strict=True):
                     yield line, Link((same[text],)) if text in same else self._link(at)
+
+    def doubtful(self) -> Iterator[int]:
+        kept = set(map(self._names.untouched, self._after.module.computations.values()))
+        return (old.line for old in self._before.module.computations.values() if old not in kept)
 
     def stand_in(self, earlier_line: int) -> int | None:
         pending = list(filter(None, [self._before.at_line(earlier_line)]))

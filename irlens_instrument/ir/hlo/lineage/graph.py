@@ -11,7 +11,7 @@ from functools import cached_property
 
 from irlens_instrument.ir.hlo.disguises import true_opcode
 from irlens_instrument.ir.hlo.execution.calls import callee_names
-from irlens_instrument.ir.hlo.execution.scopes import parameter_number
+from irlens_instrument.ir.hlo.execution.origins import origin, parameter_number, split_operand
 from irlens_instrument.ir.hlo.spmd.collectives import opcode_of
 from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_WORDS, Instruction, integers
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
@@ -181,19 +181,19 @@ class Graph:
     def _step_back(self, at: At, path: tuple[int, ...]) -> list[_Value | None] | None:
         """None if the instruction computes the value itself."""
         one = instruction(at)
-        opcode = one.opcode
-        if opcode == "get-tuple-element":
-            return [self._operand(at, 0, (*one.numbers("index"), *path))]
-        if opcode == "tuple":
-            return [self._operand(at, path[0], path[1:])] if path else None
-        if opcode == "parameter":
-            return [value for caller in self.callers(at[0]) for value in self._passed(caller, at, path)] or None
-        if opcode.endswith(("-done", "-update")) or (opcode == "opt-barrier" and path):
+        if one.opcode == "opt-barrier" and path:
             return [self._operand(at, 0, path)]
-        if programs := self.programs(at):
-            roots = filter(None, map(root_of, programs[-1:] if opcode == "while" else programs))
-            return [(root, path) for root in roots]
-        return None
+        # As a whole, an asynchronous start stands for its result.
+        found = origin(one, path or (1,) * one.opcode.endswith("-start"))
+        if found is None:
+            return None
+        if found.place == "operand":
+            return [self._operand(at, found.number, found.path)]
+        if found.place == "argument":
+            return [value for caller in self.callers(at[0]) for value in self._passed(caller, at, path)] or None
+        programs = self.programs(at)
+        roots = filter(None, map(root_of, programs[-1:] if one.opcode == "while" else programs))
+        return [(root, found.path) for root in roots] if programs else None
 
     def _passed(self, caller: At, parameter: At, path: tuple[int, ...]) -> list[_Value | None]:
         programs, opcode = self.programs(caller), instruction(caller).opcode
@@ -209,9 +209,9 @@ class Graph:
     @staticmethod
     def _operand(at: At, slot: int, path: tuple[int, ...]) -> _Value | None:
         names = instruction(at).operands
-        name, _, steps = (names[slot] if 0 <= slot < len(names) else "").partition("#")
+        name, steps = split_operand(names[slot] if 0 <= slot < len(names) else "")
         position = at[0].positions.get(name)
-        return None if position is None else ((at[0], position), (*integers(steps), *path) if steps else path)
+        return None if position is None else ((at[0], position), steps + path)
 
     @cached_property
     def _computations(self) -> list[Computation]:

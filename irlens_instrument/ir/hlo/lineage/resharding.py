@@ -21,8 +21,8 @@ from irlens_instrument.ir.hlo.lineage.subject import described, is_constraint, n
 from irlens_instrument.ir.hlo.spmd import shardings
 from irlens_instrument.ir.hlo.spmd.batches import batch_axes
 from irlens_instrument.ir.hlo.syntax import shapes
-from irlens_instrument.ir.traits.lineage import Mesh, Resharding, Sharded
 from irlens_instrument.ir.structure import is_elementwise
+from irlens_instrument.ir.traits.lineage import Mesh, Resharding, Sharded
 
 _Origins = Callable[[At], Sequence[At]]
 

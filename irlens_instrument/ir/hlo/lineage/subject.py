@@ -24,8 +24,8 @@ from irlens_instrument.ir.hlo.lineage.graph import (
 from irlens_instrument.ir.hlo.provenance import argument_name
 from irlens_instrument.ir.hlo.spmd import collectives
 from irlens_instrument.ir.hlo.syntax import shapes
-from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.ir.structure import Nest
+from irlens_instrument.ir.traits.lineage import Subject
 
 _CONSTRAINTS = ("sharding_constraint", "reshard")
 """The primitives by which a JAX program asks for a sharding."""

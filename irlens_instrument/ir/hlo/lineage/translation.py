@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 from irlens_instrument.ir.hlo.lineage.graph import At, Graph, instruction, line_of, members
 from irlens_instrument.ir.hlo.spmd.collectives import opcode_of
-from irlens_instrument.ir.traits.lineage import Link, Mesh
 from irlens_instrument.ir.module import Module
-from irlens_instrument.ir.protocol import Segment
 from irlens_instrument.ir.structure import base_opcode, placements
+from irlens_instrument.ir.traits.lineage import Descent, Link
 
 _RESPELLED = {"dot-general": "dot", "broadcast-in-dim": "broadcast", "top-k": "topk", "log1p": "log-plus-one"}
 
 _Mark = tuple[str, str | None]
 
 
-class Translation:
+class Translation(Descent):
     """All of the output is the program's own. It has a line there if one op of its kind comes from its source line."""
 
     def __init__(self, frontend: Module, after: Graph) -> None:
@@ -28,18 +27,12 @@ class Translation:
         found = self._lines.get(self._mark(at), ()) if at else ()
         return Link(tuple(found) if len(found) == 1 else (), "translated")
 
-    def untouched(self) -> Sequence[Segment]:
-        return ()
-
     def links(self) -> Iterator[tuple[int, Link]]:
         lines = (line_of(at) for each in self._after.module.computations.values() for at in members(each))
         return ((line, self.of(line)) for line in lines)
 
-    def stand_in(self, earlier_line: int) -> None:
-        return None
-
-    def resharding(self, line: int, meshes: Sequence[Mesh]) -> None:
-        return None
+    def doubtful(self) -> Iterator[int]:
+        return (op.line for op in self._frontend.ops)
 
     def _mark(self, at: At) -> _Mark:
         return base_opcode(opcode_of(instruction(at))), self._after.module.frames.source(instruction(at))

@@ -9,8 +9,8 @@ from irlens_instrument.ir.hlo.execution.calls import callee_names
 from irlens_instrument.ir.hlo.spmd import collectives
 from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_WORDS, Instruction, unquote
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
-from irlens_instrument.ir.protocol import Uncounted
 from irlens_instrument.ir.structure import COLLECTIVES, synchronous
+from irlens_instrument.ir.traits.sharding import Uncounted
 
 # A target has no fixed spelling: `mpi_allreduce_ffi`, `te_all_gather_gemm`, `NcclAllToAll`.
 _IN_TARGET = {

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, unquote
-from irlens_instrument.ir.protocol import is_in_library
+from irlens_instrument.ir.protocol import users_own
 
 TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)\b((?:\s++\d++ [^\n]*+)*+)")
 
@@ -18,33 +18,25 @@ _FIELD = re.compile(r"\b(\w++)=(\d{1,18})")
 class Frames:
     def __init__(self, tables: dict[str, str]) -> None:
         self._tables = tables
-        self._sources: dict[str, str | None] = {}
+        self._stacks: dict[str | None, tuple[str, ...]] = {}
 
     def source(self, instruction: Instruction) -> str | None:
         return self.source_in(instruction.metadata)
 
     def source_in(self, metadata: Mapping[str, str]) -> str | None:
-        """The innermost frame that is not in an installed package, or else the innermost."""
-        frame = metadata.get("stack_frame_id")
-        if frame is None or "source_file" in metadata:
-            return next(self.stack(metadata), None)
-        if frame not in self._sources:
-            stack = list(self.stack(metadata))
-            own = (position for position in stack if not is_in_library(position))
-            self._sources[frame] = next(own, stack[0] if stack else None)
-        return self._sources[frame]
+        return users_own(self.stack(metadata))
 
-    def stack(self, metadata: Mapping[str, str]) -> Iterator[str]:
+    def stack(self, metadata: Mapping[str, str]) -> tuple[str, ...]:
         """`file:line` of the instruction, and then of each caller."""
         if "source_file" in metadata:
-            yield f"{metadata['source_file']}:{metadata.get('source_line', '?')}"
-            return
-        frame = metadata.get("stack_frame_id")
-        seen = set()
-        while frame not in seen and frame in self._frames:
-            seen.add(frame)
-            position, frame = self._frames[frame]
-            yield position
+            return (f"{metadata['source_file']}:{metadata.get('source_line', '?')}",)
+        first = frame = metadata.get("stack_frame_id")
+        if first not in self._stacks:
+            positions: dict[str | None, str] = {}
+            while frame is not None and frame not in positions and frame in self._frames:
+                positions[frame], frame = self._frames[frame]
+            self._stacks[first] = tuple(positions.values())
+        return self._stacks[first]
 
     @cached_property
     def _frames(self) -> dict[str | None, tuple[str, str]]:

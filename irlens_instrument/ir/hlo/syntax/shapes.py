@@ -2,63 +2,36 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import split_commas
+from irlens_instrument.ir.core.types import ArrayType
 
 _ARRAY = re.compile(r"(?<!\w)(\w++)\[([^\[\]]*+)\](\{[^{}]*+\})?")
-_BITS = re.compile(r"[a-z]+(\d{1,3})")
 _LAYOUT = re.compile(r"\{[^{}]*+\}|/\*.*?\*/")
 _PACKED = re.compile(r"E\(([1-9]\d{0,2})\)")
 
 
-class ArrayShape(NamedTuple):
-    element: str
-    dimensions: tuple[int, ...] | None
-    """None if a dimension is unbounded. A bounded one, `<=8`, counts at its bound."""
-    layout: str
-
-    @property
-    def size(self) -> int | None:
-        return None if self.dimensions is None else math.prod(self.dimensions)
-
-    @property
-    def is_row_major(self) -> bool:
-        """Whether the elements lie in memory in their logical order."""
-        order = re.findall(r"\d{1,9}", self.layout.partition(":")[0])
-        sizes = dict(enumerate(self.dimensions or ()))
-        long = [int(axis) for axis in order if sizes.get(int(axis)) != 1]
-        return long == sorted(long, reverse=True) and (len(long) <= 1 or "T(" not in self.layout)
-
-    @property
-    def bytes(self) -> int | None:
-        """An element takes whole bytes, unless the layout packs it, as in `s4[8]{0:E(4)}`."""
-        bits = element_bits(self.element)
-        if self.size is None or bits is None:
-            return None
-        packed = _PACKED.search(self.layout)
-        return (self.size * int(packed[1]) + 7) // 8 if packed else self.size * ((bits + 7) // 8)
-
-
-def element_bits(element: str) -> int | None:
-    if element in ("pred", "token"):
-        return 8 if element == "pred" else 0
-    bits = _BITS.match(element)
-    return int(bits[1]) if bits else None
+def is_row_major(array: ArrayType) -> bool:
+    """Whether the elements lie in memory in their logical order."""
+    order = re.findall(r"\d{1,9}", array.layout.partition(":")[0])
+    sizes = dict(enumerate(array.dimensions or ()))
+    long = [int(axis) for axis in order if sizes.get(int(axis)) != 1]
+    return long == sorted(long, reverse=True) and (len(long) <= 1 or "T(" not in array.layout)
 
 
 @lru_cache(maxsize=4096)
-def arrays(shape: str) -> tuple[ArrayShape, ...]:
+def arrays(shape: str) -> tuple[ArrayType, ...]:
     """The arrays in a shape, with tuples flattened."""
-    return tuple(ArrayShape(element, _dimensions(sizes), layout) for element, sizes, layout in _find(shape))
+    return tuple(
+        ArrayType(element, _dimensions(sizes), layout, _packing(layout)) for element, sizes, layout in _find(shape)
+    )
 
 
-def array(shape: str) -> ArrayShape | None:
+def array(shape: str) -> ArrayType | None:
     """None for a tuple."""
     found = () if shape.startswith("(") else arrays(shape)
     return found[0] if found else None
@@ -99,7 +72,14 @@ def _find(shape: str) -> list[tuple[str, str, str]]:
     return _ARRAY.findall("".join(shape.split()))
 
 
+def _packing(layout: str) -> int | None:
+    """As in `s4[8]{0:E(4)}`."""
+    packed = _PACKED.search(layout)
+    return int(packed[1]) if packed else None
+
+
 def _dimensions(sizes: str) -> tuple[int, ...] | None:
+    """None if one is unbounded. A bounded one, `<=8`, counts at its bound."""
     bounds = [size.removeprefix("<=") for size in sizes.split(",") if size]
     readable = all(bound.isdecimal() and len(bound) <= 20 for bound in bounds)
     return tuple(map(int, bounds)) if readable else None

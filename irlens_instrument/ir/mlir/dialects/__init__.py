@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from irlens_instrument.ir.core.roles import Role
 from irlens_instrument.ir.mlir.dialects import hlo, mosaic, triton, upstream
-from irlens_instrument.ir.mlir.dialects.table import Role
 
 _DIALECTS = (*upstream.DIALECTS, *hlo.DIALECTS, *triton.DIALECTS, *mosaic.DIALECTS)
-_ROLES = {name: role for dialect in _DIALECTS for name, role in dialect.roles()}
-_PREFIXES = {prefix for dialect in _DIALECTS for prefix in dialect.prefixes}
+_ROLES = {name: role for dialect in _DIALECTS for name, role in dialect.items()}
+_PREFIXES = {name.partition(".")[0] for name in _ROLES}
 _SERIALIZED = re.compile(r"^stable_mosaic\.|_v\d$")
 
 

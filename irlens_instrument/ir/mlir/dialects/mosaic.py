@@ -3,9 +3,9 @@
 `tpu.all_reduce` works on the lanes of one vector, and so is no collective.
 """
 
-from irlens_instrument.ir.mlir.dialects.table import Dialect
+from irlens_instrument.ir.core.roles import Roles
 
-DIALECTS = (Dialect(("tpu",), {"once": "region trace", "allocation": "sem_alloc"}),)
+DIALECTS = (Roles({"once": "region trace", "allocation": "sem_alloc"}, ("tpu.",)),)
 
 REMOTE_COPY = r"tpu\.enqueue_dma\b.*(?: device_id\(|operandSegmentSizes = array<i32: (?:\d, ){4}1)"
 """A DMA to another device, which counts as a `send`."""

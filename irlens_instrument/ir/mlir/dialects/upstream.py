@@ -1,27 +1,26 @@
 """The dialects that come with MLIR."""
 
-from irlens_instrument.ir.mlir.dialects.table import Dialect
+from irlens_instrument.ir.core.roles import Roles
 
 DIALECTS = (
-    Dialect(("builtin",), {"free": "unrealized_conversion_cast"}),
-    Dialect(("func",), {"function": "func", "call": "call", "free": "constant"}),
-    Dialect(("arith", "index"), {"free": "constant"}),
-    Dialect(("ub",), {"free": "poison"}),
-    Dialect(
-        ("scf",),
+    Roles({"free": "unrealized_conversion_cast"}, ("builtin.",)),
+    Roles({"function": "func", "call": "call", "free": "constant"}, ("func.",)),
+    Roles({"free": "constant"}, ("arith.", "index.")),
+    Roles({"free": "poison"}, ("ub.",)),
+    Roles(
         {
-            "for": "for parallel forall",
+            "loop": "for parallel forall",
             "while": "while",
             "branch": "if index_switch",
             "once": "execute_region forall.in_parallel",
             "combiner": "reduce",
             "terminator": "condition",
         },
+        ("scf.",),
     ),
-    Dialect(("affine",), {"for": "for parallel", "branch": "if"}),
-    Dialect(("cf",), {"terminator": "br cond_br switch"}),
-    Dialect(
-        ("llvm",),
+    Roles({"loop": "for parallel", "branch": "if", "load": "load", "store": "store"}, ("affine.",)),
+    Roles({"terminator": "br cond_br switch"}, ("cf.",)),
+    Roles(
         {
             "function": "func",
             "call": "call",
@@ -30,8 +29,18 @@ DIALECTS = (
             "terminator": "br cond_br switch indirectbr invoke resume unreachable",
             "free": "mlir.constant mlir.undef mlir.poison mlir.zero mlir.addressof",
         },
+        ("llvm.",),
     ),
-    Dialect(("memref",), {"allocation": "alloc alloca", "once": "alloca_scope", "combiner": "generic_atomic_rmw"}),
-    Dialect(("bufferization",), {"allocation": "alloc_tensor"}),
-    Dialect(("gpu",), {"call": "launch_func", "once": "launch", "allocation": "alloc", "combiner": "all_reduce"}),
+    Roles(
+        {
+            "allocation": "alloc alloca",
+            "load": "load",
+            "store": "store",
+            "once": "alloca_scope",
+            "combiner": "generic_atomic_rmw",
+        },
+        ("memref.",),
+    ),
+    Roles({"allocation": "alloc_tensor"}, ("bufferization.",)),
+    Roles({"call": "launch_func", "once": "launch", "allocation": "alloc", "combiner": "all_reduce"}, ("gpu.",)),
 )

@@ -10,8 +10,7 @@ from irlens_instrument.ir.brackets import split_commas
 from irlens_instrument.ir.counting import count_trips
 from irlens_instrument.ir.mlir.execution.integers import Offset, identity, offset_of
 from irlens_instrument.ir.mlir.syntax.aliases import Aliases
-from irlens_instrument.ir.mlir.syntax.operations import Operation
-from irlens_instrument.ir.mlir.syntax.values import Value
+from irlens_instrument.ir.mlir.syntax.tree import Operation, Value
 
 _NUMBER = re.compile(r"-?\d{1,19}")
 _DYNAMIC = str(-(2**63))

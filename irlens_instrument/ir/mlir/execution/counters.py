@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.counting import count_wrapping_trips
 from irlens_instrument.ir.mlir.execution.integers import comparison, integer, offset_of, verb
-from irlens_instrument.ir.mlir.syntax.operations import Operation
-from irlens_instrument.ir.mlir.syntax.values import Value
+from irlens_instrument.ir.mlir.syntax.tree import Operation, Value
 
 _SWAPPED = {"EQ": "EQ", "NE": "NE", "LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE"}
 _NEGATED = {"EQ": "NE", "NE": "EQ", "LT": "GE", "LE": "GT", "GT": "LE", "GE": "LT"}

@@ -8,9 +8,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from irlens_instrument.ir.mlir.dialects import is_known
-from irlens_instrument.ir.mlir.syntax.operations import Operation
+from irlens_instrument.ir.mlir.syntax.tree import Operation, Value
 from irlens_instrument.ir.mlir.syntax.types import last_type
-from irlens_instrument.ir.mlir.syntax.values import Value
 
 _LITERAL = re.compile(r"(?:constant[ (]|value = )(?:dense<)?(-?\d{1,20})>?(?: : (?:tensor<)?(?:[us]?i\d|index)|$)")
 _TYPE = re.compile(r"\(?(?:tensor<)?(?:([us]?)i([1-9]\d?)|index)\b")

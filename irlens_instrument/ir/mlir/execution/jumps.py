@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from irlens_instrument.ir.core.op import Group, Step
 from irlens_instrument.ir.mlir.execution.counters import Carried, times_true
-from irlens_instrument.ir.mlir.execution.groups import Group, Step
-from irlens_instrument.ir.mlir.syntax.operations import Block, Region
-from irlens_instrument.ir.mlir.syntax.values import Value
+from irlens_instrument.ir.mlir.syntax.tree import Block, Region, Value
 
 _DEEPEST = 30
 
 
 def structured(region: Region, contents: Callable[[Block], Sequence[Step]]) -> Sequence[Step]:
+    if len(region) == 1:
+        return contents(region[0])
     graph = _Graph(region)
     if graph.loops is None:
         rest = [step for block in region[1:] for step in contents(block)]

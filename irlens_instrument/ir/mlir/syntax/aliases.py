@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from irlens_instrument.ir.mlir.syntax.clauses import STRING
+from irlens_instrument.ir.mlir.syntax.tree import STRING
 
 # With a dot or an angle bracket it is a dialect's own attribute or type.
 _USE = re.compile(rf"{STRING}|([#!][A-Za-z_][\w$-]*+)(?![.<])")

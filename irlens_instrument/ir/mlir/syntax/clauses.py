@@ -8,13 +8,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from irlens_instrument.ir.mlir.syntax.values import Value
+from irlens_instrument.ir.mlir.syntax.tree import NAME, STRING, Clause
 
-STRING = r'"(?:[^"\\]++|\\.)*+"?'
-NAME = r"[\w.$-]++"
 RESULTS = rf"%{NAME}(?::\d++)?(?:\s*+,\s*+%{NAME}(?::\d++)?)*+\s*+=\s*+"
 OPERATION = re.compile(
     # A region may leave out its own dialect's prefix.
@@ -30,22 +26,6 @@ _ATTRIBUTE = re.compile(r'(?:[A-Za-z_][\w.$]*+|"[^"]*+")\s*+(?:=|,$)')
 _IN_LINE = re.compile(r'\{ ++(?=%[\w.$:-]++ = |\^|"\w++\.[\w.]++"\(|[\w.]++ [%@]|(?:\w++\.)?(?:return|yield)\b)')
 _LABEL = re.compile(r"\^[\w.$-]++(?:\(.*?\))?:(?= ++\S)")
 _UNFINISHED = (",", "(", "[", "{", "=", "->")
-
-
-@dataclass(slots=True, eq=False)
-class Clause:
-    lines: range
-    text: str
-    """Without comments and locations."""
-    location: str
-    opens_region: bool
-    is_broken: bool
-    """Whether it leaves a bracket open."""
-    template: str = ""
-    """The text with `%` in the place of each value and block."""
-    mentions: Sequence[Value] = ()
-    """What those stand for."""
-    defines: Sequence[Value] = ()
 
 
 @dataclass

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from irlens_instrument.ir.protocol import is_in_library
+from irlens_instrument.ir.protocol import users_own
 
 # The metadata of a fused location, as in `fused<"CSE">[...]`, is no place.
-_PART = re.compile(r'fused<(?:"[^"]*+"|[^"\[])*+|"((?:[^"\\]++|\\.)*+)"(?::(\d++))?|(#[\w$-]++)')
+_PART = re.compile(r'fused<(?:"[^"]*+"|[^"\[])*+|"((?:[^"\\]++|\\.)*+)"(?::(\d++)(:\d++)?)?|(#[\w$-]++)')
 _ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 
 
@@ -18,11 +18,12 @@ class Place(NamedTuple):
     """The outermost name: JAX's name stack, or the variable in a Triton kernel."""
     sources: tuple[str, ...]
     """Each `file:line` of its call stack and of what was fused into it, the innermost first."""
+    positions: tuple[str, ...]
+    """The same with their columns."""
 
     @property
     def source(self) -> str | None:
-        """The innermost that is the user's, if any is."""
-        return min(self.sources, key=is_in_library, default=None)
+        return users_own(self.sources)
 
 
 class Locations:
@@ -41,18 +42,19 @@ class Locations:
         return self._places[location]
 
     def _resolve(self, location: str) -> Place:
-        name, sources, seen = None, [], set()
+        name, sources, positions, seen = None, [], [], set()
         pending = _PART.findall(location)[::-1]
         while pending:
-            string, line, alias = pending.pop()
+            string, line, column, alias = pending.pop()
             if line.strip("0"):
                 sources.append(f"{_unescaped(string)}:{line}")
+                positions.append(sources[-1] + column)
             elif string and not line and not sources:
                 name = name or _unescaped(string)
             elif alias not in seen and self._definitions.get(alias, "").startswith("loc("):
                 seen.add(alias)
                 pending += _PART.findall(self._definitions[alias])[::-1]
-        return Place(name, tuple(dict.fromkeys(sources)))
+        return Place(name, tuple(dict.fromkeys(sources)), tuple(positions))
 
 
 def _unescaped(string: str) -> str:

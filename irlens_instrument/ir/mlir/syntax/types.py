@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from irlens_instrument.ir.mlir.syntax.clauses import STRING
+from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.mlir.syntax.tree import STRING
 
 _TOKEN = re.compile(rf"{STRING}| -> | : | to |->|[<>(){{}}\[\]]")
 _ATTRIBUTE = re.compile(r"#\w++\.(\w++)(?:<(\w++)>|(?=<))?")
-_TENSOR = re.compile(r"(?:tensor|memref)<((?:[\d?]++x)*+)(\w++(?:<\w++>)?)")
+_TENSOR = re.compile(r"(?:tensor|memref|memdesc)<((?:[\d?]++x)*+)(\w++(?:<\w++>)?)")
 _ELEMENTS = {"i1": "pred", "complex<f32>": "c64", "complex<f64>": "c128"}
 _LONGEST = 72
 
 
+@lru_cache(maxsize=4096)
 def last_type(text: str) -> str:
     """For most ops this is the type of the result. For a load or a store, it may be that of the memory."""
     depth, start, stop = 0, None, len(text)
@@ -50,10 +52,13 @@ def _end_of_parameters(text: str, start: int) -> int:
     return start
 
 
-def as_hlo_arrays(types: str) -> list[str]:
-    """`tensor<4x8xi32>` is `s32[4,8]`."""
+@lru_cache(maxsize=4096)
+def arrays_in(types: str) -> tuple[ArrayType, ...]:
+    """Their elements are spelled as in HLO: `tensor<4x8xi32>` is `s32[4,8]`."""
     arrays = []
     for sizes, element in _TENSOR.findall(types):
         name = _ELEMENTS.get(element) or re.sub(r"^i", "s", element).replace("ui", "u").lower()
-        arrays.append(f"{name}[{','.join(sizes.split('x')[:-1])}]")
-    return arrays
+        dimensions = sizes.split("x")[:-1]
+        is_known = all(size.isdecimal() and len(size) <= 20 for size in dimensions)
+        arrays.append(ArrayType(name, tuple(map(int, dimensions)) if is_known else None))
+    return tuple(arrays)

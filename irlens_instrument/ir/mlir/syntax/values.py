@@ -4,24 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 
-from irlens_instrument.ir.mlir.syntax.clauses import NAME, STRING, Clause
-from irlens_instrument.ir.mlir.syntax.operations import Block, Operation, Region
+from irlens_instrument.ir.mlir.syntax.tree import NAME, STRING, Block, Clause, Operation, Region, Value
 
 _MENTION = re.compile(rf"([%^]{NAME})")
 _STRING_OR_MENTION = re.compile(rf"({STRING})|([%^]{NAME})")
 _BINDING = re.compile(rf"[(,] ?(%{NAME}):|(%{NAME}) = ")
-
-
-@dataclass(slots=True, eq=False)
-class Value:
-    name: str
-    """With its `%` or `^`."""
-    clause: Clause
-    """Where it is defined."""
-    operation: Operation | None = None
-    """The op whose result it is."""
 
 
 def resolve_values(roots: Sequence[Operation]) -> list[tuple[int, str]]:
@@ -103,8 +92,9 @@ class _Resolver:
         return Value(name, clause)
 
 
-def _names(text: str) -> tuple[str, list[str]]:
-    """The text with `%` for each name, and the names."""
+@lru_cache(maxsize=1 << 15)
+def _names(text: str) -> tuple[str, Sequence[str]]:
+    """The text with `%` for each name, and the names. Successive snapshots share most lines, hence the cache."""
     if '"' not in text:
         parts = _MENTION.split(text)
         return "%".join(parts[::2]), parts[1::2]

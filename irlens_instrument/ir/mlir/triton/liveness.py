@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from irlens_instrument.ir.mlir.dialects import role_of
-from irlens_instrument.ir.mlir.syntax.operations import Operation
-from irlens_instrument.ir.mlir.syntax.values import Value
+from irlens_instrument.ir.mlir.syntax.tree import Operation, Value
 
 
 class Liveness:
@@ -21,7 +20,7 @@ class Liveness:
                 self._users[value].append(operation)
             for value, alias in _handed_on(operation):
                 self._aliases[value].append(alias)
-            if role_of(operation.name) in ("for", "while"):
+            if role_of(operation.name) in ("loop", "while"):
                 self._loops.append(operation.lines)
             labels = (each.clause.lines.start for each in operation.clauses[0].mentions if each.name[0] == "^")
             self._loops += (range(label, operation.line + 1) for label in labels if label <= operation.line)

@@ -6,13 +6,14 @@ A decision has the same words in Triton's dialects, where a pass makes it, and i
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from functools import cached_property
 
-from irlens_instrument.ir.traits.mechanisms import Allocation, Pipeline
 from irlens_instrument.ir.mlir.source import Source
-from irlens_instrument.ir.mlir.syntax.operations import Operation
+from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.types import last_type
 from irlens_instrument.ir.mlir.triton.types import Shaped, shaped
+from irlens_instrument.ir.traits.mechanisms import Mechanisms
 
 _CONVERSION = "a layout conversion"
 _CP_ASYNC = "an asynchronous copy to shared memory (cp.async)"
@@ -28,26 +29,24 @@ _ESCAPE = re.compile(r"\\[0-9A-F]{2}")
 _ACCESS = re.compile(r"\b(ld|st)((?:\.[\w:]++)*?\.global(?:\.[\w:]++)*?)(?:\.v(\d))?\.[bfsu](\d{1,3}) ")
 _MMA = re.compile(r"\b(wgmma)\.mma_async[a-z.]*?\.(m\d++n\d++k\d++)|\b(mma\.sync)[a-z.]*?\.(m\d++n\d++k\d++)")
 _AMD_MMA = re.compile(r"(?:rocdl|amdgcn)\.(mfma|wmma)[\w.]*?\.(\d++)x(\d++)x(\d++)")
-_DUTY = re.compile(
-    r"(?P<loads>(?:tt\.|descriptor_|buffer_)(?:load|load_to_local)|global_to_local|(?:descriptor|tma)_gather)$"
-    r"|(?P<stores>(?:tt\.|descriptor_|buffer_)store|local_to_global|(?:descriptor|tma)_scatter)$"
-    r"|(?P<dots>[._]dot|_mma)(?:_scaled)?$"
-)
 _VECTOR = re.compile(r"(?:vector<(\d{1,9})x)?(?:[su]?i|b?f)(\d{1,3})")
 
 
-def duties(source: Source) -> dict[int, str]:
-    found = ((each.line, _DUTY.search(each.name)) for each in source.operations if not each.name.startswith("llvm."))
-    return {line: match.lastgroup for line, match in found if match and match.lastgroup}
+class TritonMechanisms(Mechanisms):
+    def __init__(self, source: Source) -> None:
+        self._source, self._aliases = source, source.aliases
 
+    @cached_property
+    def _operations(self) -> dict[int, Operation]:
+        return {operation.line: operation for operation in self._source.operations}
 
-class TritonMechanisms:
-    def __init__(self, source: Source, text: str) -> None:
-        self._aliases = source.aliases
-        self._operations = {each.line: each for each in source.operations}
-        self._is_llvm = _LLVM.search(text) is not None
-        self._is_half_lowered = self._is_llvm and _HALF_LOWERED.search(text) is not None
-        self._is_amd = '"hip:' in text
+    @cached_property
+    def _is_llvm(self) -> bool:
+        return _LLVM.search(self._source.text) is not None
+
+    @cached_property
+    def _is_half_lowered(self) -> bool:
+        return self._is_llvm and _HALF_LOWERED.search(self._source.text) is not None
 
     def of(self, line: int) -> list[str]:
         if (operation := self._operations.get(line)) is None:
@@ -63,21 +62,6 @@ class TritonMechanisms:
         """A layout only allows a width. Masks and alignment count when it is converted to LLVM."""
         return mechanism if self._is_llvm else re.sub(r" of (?=\d++ bytes)", " of at most ", mechanism)
 
-    def barriers(self, line: int) -> None:
-        return None
-
-    def pipeline(self, line: int) -> Pipeline | None:
-        return None
-
-    def body(self, line: int) -> range | None:
-        return None
-
-    def shapes(self) -> Mapping[Allocation, Sequence[str]]:
-        return {}
-
-    def specialized_kernels(self) -> int:
-        return 0
-
     def _op(self, qualified: str, text: str) -> Iterator[str]:
         name = qualified.partition(".")[2]
         first, result = shaped(text), shaped(last_type(text))
@@ -86,7 +70,7 @@ class TritonMechanisms:
         elif name.startswith("async_tdm_copy"):
             yield _TDM
         elif name in ("async_copy_global_to_local", "buffer_load_to_local"):
-            yield _TO_LDS if self._is_amd else _CP_ASYNC
+            yield _TO_LDS if '"hip:' in self._source.text else _CP_ASYNC
             yield from _access("ld", first and first.contiguous_bytes)
         elif qualified in ("tt.load", "tt.store") or name in ("buffer_load", "buffer_store"):
             yield from _access("ld" if name.endswith("load") else "st", first and first.contiguous_bytes)

@@ -13,10 +13,11 @@ from dataclasses import replace
 from irlens_instrument.ir.memory.model import Buffer, Space, known_sum
 from irlens_instrument.ir.memory.targets import shared_limit
 from irlens_instrument.ir.mlir.source import Source
-from irlens_instrument.ir.mlir.syntax.operations import Operation
+from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.types import last_type
 from irlens_instrument.ir.mlir.triton.liveness import Liveness
 from irlens_instrument.ir.mlir.triton.types import shaped
+from irlens_instrument.ir.traits.memory import Memory
 
 SPACE = "shared"
 TOTAL = re.compile(r'\b(?:ttg|triton_gpu)\.shared"? = (\d{1,12})')
@@ -25,33 +26,39 @@ _OFFSET = "allocation.offset"
 _TARGET = re.compile(r'\.target"? = "(?:cuda:(\d{2,3})|hip:(gfx\w++))"')
 
 
-def has_offsets(text: str) -> bool:
+class TritonMemory(Memory):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def spaces(self, earlier: Iterable[Memory]) -> list[Space] | None:
+        """None before the kernel has a target."""
+        header, kernel = _header(self._source), _kernel(self._source)
+        if kernel is None or not re.search(r'\.num-warps"', header):
+            return None
+        total = TOTAL.search(header)
+        is_lowered = kernel.name == "llvm.func"
+        sources = (memory._source for memory in earlier if isinstance(memory, TritonMemory))
+        holder = next(filter(_has_offsets, sources), None) if is_lowered else self._source
+        buffers = list(_buffers(holder, is_planned=bool(total))) if holder else []
+        allocations = {SPACE: int(total[1])} if total else {buffer.allocation: buffer.bytes for buffer in buffers}
+        target = _TARGET.search(header)
+        limit = shared_limit(target[2] or f"sm_{target[1]}", is_dynamic=True) if target else None
+        space = Space(
+            kernel.symbol, SPACE, allocations, buffers, None, SPACE, limit, True, bool(total), is_searched=False
+        )
+        return [replace(space, earlier_text=holder.text) if is_lowered and holder and buffers else space]
+
+    def on_chip(self) -> Iterator[tuple[str, str, int | None]]:
+        """Until it is allocated, the sum of its buffers, without the scratch that ops will need."""
+        if kernel := _kernel(self._source):
+            total = TOTAL.search(_header(self._source))
+            sizes = (_size(operation, self._source) for operation in kernel.walk() if _is_allocation(operation))
+            yield kernel.symbol or "", SPACE, int(total[1]) if total else known_sum(sizes)
+
+
+def _has_offsets(source: Source) -> bool:
     """A few offsets outlive the conversion to LLVM, such as that of a call, but no buffer does."""
-    return "tt.func" in text and _OFFSET in text
-
-
-def shared_memory(source: Source, earlier: Iterable[Source]) -> list[Space] | None:
-    """`earlier` are the snapshots with offsets, the last first. None before the kernel has a target."""
-    header, kernel = _header(source), _kernel(source)
-    if kernel is None or not re.search(r'\.num-warps"', header):
-        return None
-    total = TOTAL.search(header)
-    is_lowered = kernel.name == "llvm.func"
-    holder = next(iter(earlier), None) if is_lowered else source
-    buffers = list(_buffers(holder, is_planned=bool(total))) if holder else []
-    allocations = {SPACE: int(total[1])} if total else {each.allocation: each.bytes for each in buffers}
-    target = _TARGET.search(header)
-    limit = shared_limit(target[2] or f"sm_{target[1]}", is_dynamic=True) if target else None
-    space = Space(kernel.symbol, SPACE, allocations, buffers, None, SPACE, limit, True, bool(total), is_searched=False)
-    return [replace(space, earlier_text=holder.text) if is_lowered and holder and buffers else space]
-
-
-def reserved(source: Source) -> Iterator[tuple[str, str, int | None]]:
-    """Until it is allocated, the sum of its buffers, without the scratch that ops will need."""
-    if kernel := _kernel(source):
-        total = TOTAL.search(_header(source))
-        sizes = (_size(each, source) for each in kernel.walk() if _is_allocation(each))
-        yield kernel.symbol or "", SPACE, int(total[1]) if total else known_sum(sizes)
+    return "tt.func" in source.text and _OFFSET in source.text
 
 
 def _header(source: Source) -> str:

@@ -7,8 +7,9 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
+from irlens_instrument.ir.core.types import ArrayType
+
 _SHAPED = re.compile(r"(?:tensor|memdesc)<((?:\d{1,9}x)*+)(!tt\.ptr<)?(\w++)[^,#]*+(?:, (#.*))?")
-_BITS = re.compile(r"(?:[su]?i|[bt]?f)(\d{1,2})")
 _PADDING = re.compile(r"(\d{1,9}):\+(\d{1,9})")
 
 
@@ -22,8 +23,7 @@ class Shaped(NamedTuple):
     @property
     def bits(self) -> int | None:
         """Of one element in memory, where a boolean takes a byte."""
-        match = _BITS.match(self.element)
-        return max(int(match[1]), 8) if match else None
+        return ArrayType(self.element, self.sizes).bits
 
     @property
     def kind(self) -> str:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import re
 from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import split_commas
+from irlens_instrument.ir.core.types import ArrayType, element_bits
 from irlens_instrument.ir.script.loops import plain_integers
 
-_DTYPE = re.compile(r"(?:bool|(?:custom\[)?[a-z]++(\d{1,3}+))\S*?(?:x(\d{1,4}))?")
 _INTEGER = re.compile(r"(?:(?:\w++\.)++(?:const|prim_value)\()?(-?\d{1,18})(?:(?:, ?[\w.]++)?\))?")
 
 
@@ -23,20 +22,18 @@ class Array(NamedTuple):
         return Array(tuple(split_commas(plain_integers(shape)[1:-1])), dtype)
 
     @property
+    def type(self) -> ArrayType:
+        """TVM packs what is narrower than a byte."""
+        sizes = [size for size in map(integer, self.dimensions) if size is not None]
+        return ArrayType(self.dtype, tuple(sizes) if len(sizes) == len(self.dimensions) else None, "", self.bits)
+
+    @property
     def bits(self) -> int | None:
-        """Of one element."""
-        match = _DTYPE.fullmatch(self.dtype)
-        if match is None:
-            return None
-        return int(8 if "unpacked" in self.dtype else match[1] or 8) * int(match[2] or 1)
+        return element_bits(self.dtype)
 
     @property
     def bytes(self) -> int | None:
-        """None if a dimension is symbolic."""
-        sizes = [size for size in map(integer, self.dimensions) if size is not None]
-        if self.bits is None or len(sizes) < len(self.dimensions):
-            return None
-        return (math.prod(sizes) * self.bits + 7) // 8
+        return self.type.bytes
 
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(self.dimensions)}]"

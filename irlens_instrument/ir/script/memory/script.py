@@ -5,19 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from irlens_instrument.ir.memory.model import Space, known_sum
+from irlens_instrument.ir.memory.model import Space, Unplaced, known_sum
 from irlens_instrument.ir.script.memory import relax, tir
 from irlens_instrument.ir.script.memory.history import Past
 from irlens_instrument.ir.script.memory.kernels import kernels_of
 from irlens_instrument.ir.script.memory.pypto import Tiles
+from irlens_instrument.ir.script.memory.unplaced import unplaced
 from irlens_instrument.ir.script.syntax import Definition
+from irlens_instrument.ir.traits.memory import Memory
 
 
-class ScriptMemory:
+class ScriptMemory(Memory):
     def __init__(self, definitions: Sequence[Definition], text: str, origin: str, sources: Mapping[int, str]) -> None:
         self._definitions, self._text, self._origin, self._sources = definitions, text, origin, sources
 
-    def spaces(self, earlier: Iterable[ScriptMemory]) -> Iterator[Space]:
+    def spaces(self, earlier: Iterable[Memory]) -> list[Space]:
+        return list(self._spaces(memory for memory in earlier if isinstance(memory, ScriptMemory)))
+
+    def unplaced(self) -> Sequence[Unplaced]:
+        has_tiles = "MemRef(" in self._text
+        return [found for definition in self._definitions for found in unplaced(definition, has_tiles=has_tiles)]
+
+    def has_transient_functions(self) -> bool:
+        """Relax's become the bytecode of its virtual machine."""
+        return "@R.function" in self._text
+
+    def _spaces(self, earlier: Iterable[ScriptMemory]) -> Iterator[Space]:
         """`earlier` is read only as far as it is needed."""
         if self._shared.kernels:
             yield from tir.spaces(self._shared, [each._shared for each in earlier])

@@ -1,7 +1,7 @@
-// One instruction's way through the passes, by the links that `irlens why` goes by. See lineage.py.
+// One op's way through the passes, by the links that `irlens why` goes by. See lineage.py.
 
 import { passesById } from "./passes.js";
-import { lastAtMost, lruCache, readJson, runningSums } from "./report.js";
+import { lastAtMost, linesWithIds, lruCache, readJson, readLineIds, report, runningSums } from "./report.js";
 
 /** @import { Side } from "../diff/folding.js" */
 /** @import { Compile, LineageHop, Pass } from "./report.js" */
@@ -14,8 +14,11 @@ import { lastAtMost, lruCache, readJson, runningSums } from "./report.js";
  * @property {number[]} events
  * @property {string[]} names Of the events.
  * @property {[after: number, before: number][]} combined The further parts of an instruction.
+ * @property {[start: number, stop: number][]} parted The earlier lines that go on in another branch.
+ * @property {number[]} doubtful The earlier lines that may live on, though no link shows it.
  *
- * @typedef {{pass: Pass, what: string, snapshot: number, line: number}} Step
+ * @typedef {{pass: string, what: string, snapshot: number, line: number}} Step
+ * @typedef {{pass: Pass, what: string, side: Side, line: number, text: string}} Touch
  */
 
 /** @type {(blob: number) => Promise<Runs>} */
@@ -25,45 +28,94 @@ const readRuns = lruCache(4, async (blob) => {
 });
 
 /**
- * Null if the line is no instruction, or its snapshot is on no known way.
+ * The passes that touched a line. There are none if it is no op, or its snapshot is on no known way.
  * @param {Compile} compile
  * @param {Pass} pass
  * @param {Side} side
  * @param {number} line
- * @returns {Promise<Step[] | null>}
+ * @returns {Promise<Touch[]>}
  */
-export async function stepsOf(compile, pass, side, line) {
+export async function trailOf(compile, pass, side, line) {
   const way = compile.lineage ?? [];
-  const ends = [way[0]?.before, ...way.map((hop) => hop.after)];
+  const [frontend] = compile.passes;
+  const ends = [frontend.after, ...way.map((hop) => hop.after)];
   const top = Number.parseInt(pass.id, 10);
   // A pass may bring back an earlier text, so the nearest place with it is taken.
   const distance = (/** @type {number} */ n) => Math.abs(Number.parseInt(way[n - 1]?.pass ?? "0", 10) - top);
-  const [place] = [...ends.keys()].filter((n) => ends[n] === pass[side]).sort((m, n) => distance(m) - distance(n));
-  if (place === undefined) return null;
+  // A pass may have a copy of its input, with the same text.
+  const hasIt = (/** @type {number} */ n) => report.snapshots[ends[n]].text === report.snapshots[pass[side]].text;
+  const [place] = [...ends.keys()].filter(hasIt).sort((m, n) => distance(m) - distance(n));
+  const past = place === undefined ? null : await pastOf(way, place - 1, line, frontend);
+  if (!past) return [];
   const passes = passesById(compile);
-  /** @type {Step[]} */
+  const steps = [...past, ...(await futureOf(way, place - 1, line))];
+  return Promise.all(steps.map((step) => touchOf(passes.get(step.pass) ?? frontend, step)));
+}
+
+/**
+ * @param {LineageHop[]} way
+ * @param {number} last The hop that gave the line, or -1.
+ * @param {number} line
+ * @param {Pass} frontend
+ * @returns {Promise<Step[] | null>}
+ */
+async function pastOf(way, last, line, frontend) {
   const steps = [];
-  /** @type {(hop: LineageHop, what: string, snapshot: number, line: number) => Step} */
-  const step = (hop, what, snapshot, line) => ({ pass: passes.get(hop.pass) ?? pass, what, snapshot, line });
-  let at = line;
-  for (const hop of way.slice(0, place).reverse()) {
-    const link = await backward(hop, at);
+  for (let hop = way[last]; hop && line >= 0; hop = way[hop.follows]) {
+    const link = await backward(hop, line);
     if (!link) return null;
     const what = link.what === "translated" && link.line < 0 ? "translated from the input" : link.what;
-    if (what) steps.unshift(step(hop, what, hop.after, at));
-    at = link.line;
-    if (at < 0) break;
+    if (what) steps.unshift({ pass: hop.pass, what, snapshot: hop.after, line });
+    line = link.line;
   }
-  if (at >= 0) steps.unshift({ pass: compile.passes[0], what: "in the input", snapshot: ends[0], line: at });
-  at = line;
-  for (const hop of way.slice(place)) {
-    const link = await forward(hop, at);
-    if (!link && hop === way[0]) return null;
-    if (link?.what) steps.push(step(hop, link.what, hop.after, link.line));
-    if (!link) return [...steps, step(hop, hop.links === null ? "lost" : "removed", hop.before, at)];
-    at = link.line;
+  return line < 0 ? steps : [{ pass: frontend.id, what: "in the input", snapshot: frontend.after, line }, ...steps];
+}
+
+/**
+ * At a fork, a line goes on in the first branch that keeps it.
+ * @param {LineageHop[]} way
+ * @param {number} last
+ * @param {number} line
+ * @returns {Promise<Step[]>}
+ */
+async function futureOf(way, last, line) {
+  /** @type {Step[]} */
+  let end = [];
+  for (const [number, hop] of way.entries()) {
+    if (hop.follows !== last) continue;
+    const link = await forward(hop, line);
+    if (link) {
+      const step = { pass: hop.pass, what: link.what, snapshot: hop.after, line: link.line };
+      return [...(link.what ? [step] : []), ...(await futureOf(way, number, link.line))];
+    }
+    const what = await fateOf(hop, line);
+    if (what) end = [{ pass: hop.pass, what, snapshot: hop.before, line }];
   }
-  return steps;
+  return end;
+}
+
+/**
+ * For a line that no link leads to. Empty if its function is not this hop's to keep.
+ * @param {LineageHop} hop
+ * @param {number} line
+ */
+async function fateOf(hop, line) {
+  if (hop.links === null) return "lost";
+  const { parted, doubtful } = await readRuns(hop.links);
+  if (parted.some(([start, stop]) => start <= line && line < stop)) return "";
+  return doubtful.includes(line) ? "lost" : "removed";
+}
+
+/**
+ * A change between two nested passes is in no pass's input or output, and links to the top of its pass.
+ * @param {Pass} pass
+ * @param {Step} step
+ * @returns {Promise<Touch>}
+ */
+async function touchOf(pass, { what, snapshot, line }) {
+  const side = snapshot === pass.before && snapshot !== pass.after ? "before" : "after";
+  const [text] = await linesWithIds([(await readLineIds(report.snapshots[snapshot].text))[line]]);
+  return { pass, what, side, line: pass[side] === snapshot ? line : 0, text };
 }
 
 /**

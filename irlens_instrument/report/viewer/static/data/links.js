@@ -51,7 +51,7 @@ export function connect(links, i, j, edited) {
  * @param {Pass[]} steps
  * @param {number} [end]
  */
-export function hopsThrough(start, steps, end) {
+function hopsThrough(start, steps, end) {
   /** @type {Hop[]} */
   const hops = [];
   let at = start;
@@ -97,7 +97,7 @@ export async function linksAlong(leg) {
  * @param {Hop} hop
  * @param {number | null} [blob] A diff to use in place of the clean one.
  */
-export async function linksOf({ pass, before, after }, blob) {
+async function linksOf({ pass, before, after }, blob) {
   const [first, second] = [report.snapshots[before], report.snapshots[after]];
   if (!pass?.diffs) return plainLinks(await readLineIds(first.text), await readLineIds(second.text));
   const stored = await readJson(blob ?? pass.diffs.clean);

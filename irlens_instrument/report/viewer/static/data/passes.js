@@ -65,25 +65,6 @@ export function route(compile, from, to) {
   return steps.includes(from) ? steps.slice(steps.indexOf(from) + 1) : null;
 }
 
-/** The last pass of each branch. @param {Compile} compile */
-export function branchEnds({ passes }) {
-  const followed = new Set(passes.map((pass) => pass.follows));
-  return passes.filter((pass) => !followed.has(pass.id));
-}
-
-/**
- * Nested passes in place of the one around them, wherever they account for all that it did.
- * @param {Pass[]} steps
- * @returns {Pass[]}
- */
-export function innermost(steps) {
-  return steps.flatMap((step) => {
-    const { nested } = step;
-    const unbroken = nested.every((inner, n) => inner.before === (n ? nested[n - 1].after : step.before));
-    return step.diffs && unbroken && nested.at(-1)?.after === step.after ? innermost(nested) : [step];
-  });
-}
-
 /**
  * @param {Pass[]} steps
  * @param {Pass} inner

@@ -32,10 +32,10 @@
  * @property {MemoryOverview} memory
  * @property {Artifact[]} artifacts
  * @property {Comparison | null} comparison
- * @property {LineageHop[]} [lineage] Empty where instructions are followed through the diffs.
+ * @property {LineageHop[]} [lineage]
  * @property {Timing} [timing]
  *
- * @typedef {{pass: string, before: number, after: number, links: number | null}} LineageHop
+ * @typedef {{pass: string, follows: number, before: number, after: number, links: number | null}} LineageHop
  *
  * @typedef {object} Timing As `timing_entry` in timing.py.
  * @property {number} snapshot

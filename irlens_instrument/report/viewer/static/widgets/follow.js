@@ -4,7 +4,7 @@ import { passesById } from "../data/passes.js";
 import { lruCache, readLines, report } from "../data/report.js";
 import { state, update } from "../data/state.js";
 import { readDefinitions, sourceOf } from "../data/symbols.js";
-import { trailOf } from "../data/trail.js";
+import { trailOf } from "../data/lineage.js";
 import { byId, element, fill } from "./dom.js";
 import { baseName, sourceLink } from "./host.js";
 import { coloured, withoutMetadata } from "./syntax.js";

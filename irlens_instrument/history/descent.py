@@ -1,0 +1,142 @@
+"""What one pass did to each op, in words, for a language with no lineage of its own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from irlens_instrument.history.matching import Matching, kind_of
+from irlens_instrument.ir.core.op import Op
+from irlens_instrument.ir.core.ops import Ops
+from irlens_instrument.ir.protocol import Alignment
+from irlens_instrument.ir.traits.lineage import Descent, Event, Link
+
+_NUMBERING = re.compile(r"[_.]?\d++")
+_ANY = ""
+"""In place of a kind or a position."""
+
+
+class OpDescent(Descent):
+    def __init__(self, before: Ops, after: Ops, alignments: Sequence[Alignment]) -> None:
+        self._before, self._after = before, after
+        self._segments = [segment for alignment in alignments for segment in alignment.segments]
+        self._functions = {new.name: old.name for old, new, _ in alignments if old and new}
+        same = (segment for segment in self._segments if segment.same)
+        self._same = {new: old for _, olds, news in same for old, new in zip(olds, news, strict=False)}
+
+    def of(self, line: int) -> Link:
+        """A line that is no op has only the clean diff to go by."""
+        op = self._after.at(line)
+        if op is None:
+            return Link((self._same[line],)) if line in self._same else Link((), "lost")
+        if old := self._matching.earlier.get(op):
+            return self._link(old, op)
+        if len(olds := self._lowered.get(_position(op), [])) == 1 and _may_become(olds[0], op):
+            return Link((olds[0].line,), "lowered", f"from {olds[0].opcode}")
+        return Link((), "introduced" if self._suspects.keys().isdisjoint(_traces(op)) else "lost")
+
+    def links(self) -> Iterator[tuple[int, Link]]:
+        lines = {line for segment in self._segments for line in segment.after}
+        return ((line, self.of(line)) for line in sorted(lines))
+
+    def doubtful(self) -> Iterator[int]:
+        lost = (op for op in self._matching.unmatched if self.of(op.line).event == "lost")
+        for trace in {trace for op in lost for trace in _traces(op)}:
+            yield from (old.line for old in self._suspects.get(trace, ()))
+        # What has become of an extinct op may be among the new ones, with no trace of it.
+        if self._matching.unmatched:
+            yield from (op.line for op in self._matching.extinct if op.role not in ("move", "free"))
+        kept = set(self._same.values())
+        lines = (line for segment in self._segments for line in segment.before)
+        yield from (line for line in lines if line not in kept and self._before.at(line) is None)
+
+    @cached_property
+    def _matching(self) -> Matching:
+        ops = ((self._after.at(new), self._before.at(old)) for new, old in self._same.items())
+        functions = ((self._after.function(new), self._before.function(old)) for new, old in self._functions.items())
+        pairs = {new: old for new, old in (*ops, *functions) if new and old}
+        return Matching(self._before, self._after, pairs.items())
+
+    @cached_property
+    def _lowered(self) -> dict[str, list[Op]]:
+        """The extinct ops by their position."""
+        lowered: dict[str, list[Op]] = {}
+        for op in self._matching.extinct:
+            if op.positions:
+                lowered.setdefault(_position(op), []).append(op)
+        return lowered
+
+    @cached_property
+    def _suspects(self) -> dict[tuple[str, str | None], list[Op]]:
+        """The ops that are gone, by what a new op would have if it were one of them."""
+        suspects: dict[tuple[str, str | None], list[Op]] = {}
+        kinds = [(kind_of(op), op) for op in self._matching.gone] + [(_ANY, op) for op in self._matching.extinct]
+        for kind, op in kinds:
+            for position in (None, _position(op)):
+                suspects.setdefault((kind, position), []).append(op)
+        return suspects
+
+    def _link(self, old: Op, new: Op) -> Link:
+        earlier = (old.line,)
+        if old.family != new.family:
+            return Link(earlier, "rewritten", f"{old.opcode} -> {new.opcode}")
+        if new not in self._matching.alike or new.role == "function":
+            if moved := self._moved(old, new):
+                return Link(earlier, *moved)
+            if old.template != new.template or (old.text != new.text and old.name == new.name):
+                was, now = (", ".join(map(str, op.types)) for op in (old, new))
+                return Link(earlier, "edited", f"{was} -> {now}" if was and now and was != now else "")
+        is_renamed = old.name != new.name and _NUMBERING.sub("", old.name) != _NUMBERING.sub("", new.name)
+        return Link(earlier, "renamed" if is_renamed else "")
+
+    def _moved(self, old: Op, new: Op) -> tuple[Event, str] | None:
+        """A loop that is split, fused or unrolled takes its ops along, so only one that stays can be crossed."""
+        earlier, is_copied = self._matching.earlier, old in self._copied
+        was, now = self._homes[0].get(old.line), self._homes[1].get(new.line)
+        if was and now and earlier.get(now) is not was:
+            return ("inlined", f"from {was.name}") if now in earlier else ("outlined", f"into {now.name}")
+        was, now = self._loops[0].get(old.line), self._loops[1].get(new.line)
+        if was and (kept := self._later.get(was)) and new.line not in kept.lines:
+            return ("cloned", "out of a loop") if is_copied else ("hoisted", "out of a loop")
+        if now and now in earlier and old.line not in earlier[now].lines:
+            return ("cloned", "into a loop") if is_copied else ("sunk", "into a loop")
+        # Of several copies, the one that is still in the loop goes on.
+        is_in_place = was and now and earlier.get(now) is was
+        return ("cloned", "") if new in self._matching.clones and not is_in_place else None
+
+    @cached_property
+    def _homes(self) -> list[dict[int, Op]]:
+        return [_innermost(ops.functions) for ops in (self._before, self._after)]
+
+    @cached_property
+    def _loops(self) -> list[dict[int, Op]]:
+        return [_innermost(op for op in ops if op.role in ("loop", "while")) for ops in (self._before, self._after)]
+
+    @cached_property
+    def _copied(self) -> set[Op]:
+        return {self._matching.earlier[clone] for clone in self._matching.clones}
+
+    @cached_property
+    def _later(self) -> dict[Op, Op]:
+        return {old: new for new, old in self._matching.earlier.items() if old not in self._copied}
+
+
+def _innermost(holders: Iterable[Op]) -> dict[int, Op]:
+    """By the lines that are inside them."""
+    return {line: holder for holder in holders for line in holder.lines[1:]}
+
+
+def _position(op: Op) -> str:
+    return op.positions[0] if op.positions else _ANY
+
+
+def _may_become(old: Op, new: Op) -> bool:
+    """What only moves a value is put around an op, and is not made of it."""
+    return new.role != "move" or old.role == "move"
+
+
+def _traces(op: Op) -> list[tuple[str, str | None]]:
+    """The keys of the suspects that it may be. One with no position may be any of its kind."""
+    kinds = (kind_of(op),) if op.role == "move" else (kind_of(op), _ANY)
+    return [(kind, position) for kind in kinds for position in ((_position(op), _ANY) if op.positions else (None,))]

@@ -1,0 +1,55 @@
+"""Which op defines each operand, and which ops use each result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from irlens_instrument.ir.core.op import Op, Value
+from irlens_instrument.ir.core.ops import Ops
+from irlens_instrument.ir.protocol import MAX_NESTING
+
+
+class Definition(NamedTuple):
+    op: Op
+    number: int
+    """Among its results, and after those its arguments."""
+
+
+class Flow:
+    def __init__(self, ops: Ops) -> None:
+        self._scopes: dict[Op, dict[Value, tuple[Op, int]]] = {}
+        self._parents: dict[Op, Op] = {}
+        self._members: dict[int, Sequence[Op]] = {}
+        self._users: dict[Op, list[tuple[Op, int]]] = {}
+        for scope in ops.scopes():
+            defined = {value: (op, n) for op in reversed(scope) for n, value in enumerate((*op.results, *op.arguments))}
+            self._parents |= {inner: op for op in scope for region in op.regions for inner in region}
+            self._scopes |= dict.fromkeys(scope, defined)
+            self._members[id(defined)] = scope
+
+    def inputs(self, op: Op) -> list[Definition | None]:
+        """What computes each operand, however it was moved since. None for one that no op defines."""
+        defined = self._scopes[op]
+        inputs = []
+        for operand in op.operands:
+            found = defined.get(operand)
+            for _ in range(MAX_NESTING):
+                if found is None or found[0].role != "move" or len(set(found[0].operands)) != 1:
+                    break
+                found = defined.get(found[0].operands[0])
+            inputs.append(Definition(*found) if found else None)
+        return inputs
+
+    def parent(self, op: Op) -> Op | None:
+        """The op in whose region it is."""
+        return self._parents.get(op)
+
+    def users(self, op: Op) -> Sequence[tuple[Op, int]]:
+        """Each with the slot in which it reads a result."""
+        defined = self._scopes[op]
+        for user in self._members.pop(id(defined), ()):
+            for slot, operand in enumerate(user.operands):
+                if (found := defined.get(operand)) and found[1] < len(found[0].results):
+                    self._users.setdefault(found[0], []).append((user, slot))
+        return self._users.get(op, ())

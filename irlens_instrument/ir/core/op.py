@@ -1,0 +1,191 @@
+"""An op, and how often what is inside it runs. Line numbers count from 0."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from irlens_instrument.ir.core.roles import Role
+from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.protocol import Query
+from irlens_instrument.ir.structure import ONCE, Kind, Nest, Node, loop_of, synchronous, tests
+
+Value = Hashable
+"""What an op defines or reads. It is its own within a function, and `str` spells it as the text does."""
+
+WORD = re.compile(r"[%@^]?[\w.$]++(?:-[\w.$]++)*+")
+_KINDS: dict[Role, Kind] = {"allocation": "buffer", "collective": "communication"}
+
+
+@dataclass(eq=False)
+class Op:
+    """`docs/plugins.md` describes each field. A built-in language has a subclass that works them out on demand."""
+
+    opcode: str
+    lines: range
+    """With those of its regions."""
+    text: str
+    """Without what is in its regions."""
+    role: Role = "work"
+    _: KW_ONLY
+    results: Sequence[Value] = ()
+    arguments: Sequence[Value] = ()
+    """What it defines for its regions, as a function does its parameters."""
+    operands: Sequence[Value] = ()
+    types: Sequence[ArrayType] = ()
+    """Of its results."""
+    regions: Sequence[Sequence[Op]] = ()
+    trips: int | None = None
+    callees: Sequence[str] = ()
+    """The functions that it runs, once for each time that they are listed."""
+    mentions: Sequence[str] = ()
+    """Those that it only names, and which so run an unknown number of times."""
+    sources: Sequence[str] = ()
+    """Each `file:line` of its call stack, the innermost first."""
+    is_public: bool = True
+    """For a function: whether it can be called from outside."""
+
+    @cached_property
+    def line(self) -> int:
+        return self.lines.start
+
+    @cached_property
+    def own_lines(self) -> Sequence[int]:
+        """Those of its `text`."""
+        first = next((op.line for region in self.regions for op in region), self.lines.stop)
+        return range(self.line, max(first, self.line + 1))
+
+    @cached_property
+    def name(self) -> str:
+        return str(self.results[0]).lstrip("%@") if self.results else ""
+
+    @cached_property
+    def family(self) -> str:
+        """One name for the op in all its forms."""
+        return self.opcode
+
+    @cached_property
+    def form(self) -> str:
+        """What runs it, if the compiler's own code does not: `cuBLAS call`."""
+        return ""
+
+    @cached_property
+    def source(self) -> str | None:
+        return self.sources[0] if self.sources else None
+
+    @cached_property
+    def positions(self) -> Sequence[str]:
+        """Its `sources`, with their columns where the language has them."""
+        return self.sources
+
+    @cached_property
+    def template(self) -> str:
+        """What it does: its text without the names of values and functions."""
+        names = {*map(str, (*self.results, *self.arguments, *self.operands)), *self.callees, *self.mentions}
+        return WORD.sub(lambda word: "%" if word[0] in names or word[0].lstrip("@") in names else word[0], self.text)
+
+    def walk(self) -> Iterator[Op]:
+        """In the order of the text."""
+        pending = [self]
+        while pending:
+            yield (op := pending.pop())
+            for region in reversed(op.regions):
+                pending += reversed(region)
+
+    def lines_with(self, value: Value) -> Sequence[int]:
+        """Those of its own on which the value may stand."""
+        return self.own_lines
+
+    def occurrences(self, opcode: str) -> Sequence[tuple[Nest, int]]:
+        """How often it is that op, and inside which loops of its own. A statement may spell several."""
+        return ((ONCE, 1),) if synchronous(self.opcode) == synchronous(opcode) else ()
+
+    def has_text(self, pattern: re.Pattern[str]) -> bool:
+        return pattern.search(self.text) is not None
+
+    def source_in(self, query: Query) -> str | None:
+        """None unless it does work for the line that the query names."""
+        return next(filter(query.names_source, self.sources), None)
+
+    def steps(self) -> list[Sequence[Step]]:
+        """Of each region."""
+        return [steps_of(region) for region in self.regions]
+
+    def inside(self) -> Sequence[Step]:
+        """What its regions run."""
+        regions, line = self.steps(), self.line
+        steps = [step for region in regions for step in region]
+        if self.role in ("function", "once"):
+            return steps
+        if self.role == "loop":
+            return [Group("loop", self.name, line, steps, self.trips)]
+        if self.role == "while" and len(regions) == 2:
+            return [Group("loop", self.name, line, regions[1], self.trips, regions[0])]
+        if self.role == "branch":
+            last = len(regions) - 1
+            return [
+                Group("if" if number == 0 else "else" if number == last else "elif", f"branch{number}", line, region)
+                for number, region in enumerate(regions)
+            ]
+        return [Group("combiner" if self.role in ("combiner", "collective") else "unknown", self.opcode, line, steps)]
+
+    def node(self) -> Node:
+        """Its line in a skeleton."""
+        kind = _KINDS.get(self.role, "computation")
+        payload = ", ".join(map(str, self.types)) or None
+        sizes = [array.bytes for array in self.types]
+        size = sum(filter(None, sizes)) if kind == "communication" and sizes and None not in sizes else None
+        label = self.text if kind == "buffer" else None
+        return Node(kind, self.opcode, self.name, label, self.line, payload, source=self.source, bytes=size)
+
+
+class Group(NamedTuple):
+    """Ops that run equally often. Not each has an op of its own: jumps can make a loop."""
+
+    kind: Literal["loop", "if", "elif", "else", "asynchronous", "warps", "combiner", "dead", "unknown", "calls"]
+    name: str
+    line: int
+    steps: Sequence[Step]
+    trips: int | None = None
+    """For `calls`, how many are seen."""
+    condition: Sequence[Step] = ()
+    """What runs once more than a loop has trips."""
+    is_exact: bool = True
+    """False if there may be more `calls`."""
+
+    @property
+    def nest(self) -> Nest:
+        match self.kind:
+            case "loop" | "unknown":
+                return loop_of(self.trips, is_region=self.kind == "unknown")
+            case "calls":
+                return Nest(trips=self.trips or 1, exact=self.is_exact)
+        return Nest(trips=int(self.kind != "dead"), exact=self.kind != "combiner")
+
+
+Step = Op | Group
+
+
+def steps_of(ops: Iterable[Op]) -> list[Step]:
+    """Each op is followed by what is in its regions."""
+    steps: list[Step] = []
+    for op in ops:
+        steps.append(op)
+        if op.regions:
+            steps += op.inside()
+    return steps
+
+
+def placed(steps: Iterable[Step], nest: Nest = ONCE) -> list[tuple[Op, Nest]]:
+    """Each op, with the loops around it."""
+    found = []
+    for step in steps:
+        if isinstance(step, Op):
+            found.append((step, nest))
+        else:
+            found += placed(step.condition, nest.around(loop_of(tests(step.trips)))) if step.condition else ()
+            found += placed(step.steps, nest.around(step.nest))
+    return found

@@ -1,0 +1,198 @@
+"""HLO's instructions as ops. One is made only when it is asked for, around a parse that snapshots share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
+
+from irlens_instrument.ir.core.calls import Entry
+from irlens_instrument.ir.core.op import Op
+from irlens_instrument.ir.core.ops import Ops, Reached
+from irlens_instrument.ir.core.roles import Role, Roles
+from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.hlo.diff.dataflow import canonical_form
+from irlens_instrument.ir.hlo.disguises import LIBRARY_OPS, PRODUCTS, emitter, library_call, true_opcode
+from irlens_instrument.ir.hlo.execution.calls import CallGraph, Run, callee_names
+from irlens_instrument.ir.hlo.execution.scopes import Collective, collectives
+from irlens_instrument.ir.hlo.execution.skeleton import printed_op
+from irlens_instrument.ir.hlo.lineage.graph import Graph
+from irlens_instrument.ir.hlo.spmd.collectives import opcode_of
+from irlens_instrument.ir.hlo.syntax.index import PLAIN_OPCODES
+from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_ATTRIBUTES, Instruction
+from irlens_instrument.ir.hlo.syntax.module import Computation
+from irlens_instrument.ir.hlo.syntax.shapes import arrays
+from irlens_instrument.ir.protocol import Query, users_own
+from irlens_instrument.ir.structure import COLLECTIVES, MOVING, ONCE, Nest, base_opcode
+from irlens_instrument.lazy import on_demand
+
+ROLES = Roles(
+    {
+        "move": " ".join(MOVING),
+        "collective": " ".join(COLLECTIVES),
+        "matmul": " ".join(PRODUCTS),
+        "while": "while",
+        "branch": "conditional",
+        "call": "call fusion async",
+        "combiner": "map reduce reduce-window scatter select-and-scatter sort",
+        "free": "parameter constant tuple get-tuple-element bitcast",
+    }
+)
+_WITHOUT_CALLEES = frozenset(opcode for opcode in PLAIN_OPCODES.split("|") if ROLES[opcode] != "combiner")
+
+
+@lru_cache(maxsize=1 << 17)
+def _facts(instruction: Instruction) -> tuple[Role, str, Sequence[str], Sequence[str], Sequence[str], Sequence[str]]:
+    """What an op has wherever it stands."""
+    call = library_call(instruction)
+    family = call.op if call else base_opcode(opcode_of(instruction))
+    operands = instruction.operands
+    if "#" in instruction.arguments:
+        operands = tuple(operand.partition("#")[0] for operand in operands)
+    if instruction.opcode in _WITHOUT_CALLEES:
+        return ROLES[family], family, (instruction.name,), operands, (), ()
+    callees = callee_names(instruction)
+    named = (name for key in instruction.attributes if key in CALLEE_ATTRIBUTES for name in instruction.callees(key))
+    return (
+        ROLES[family],
+        family,
+        (instruction.name,),
+        operands,
+        callees,
+        [name for name in named if name not in callees],
+    )
+
+
+class HloOp(Op):
+    def __init__(self, ops: HloOps, computation: Computation, position: int, instruction: Instruction) -> None:
+        self._ops, self._computation, self._instruction = ops, computation, instruction
+        self.text = computation.texts[position]
+        self.lines = self.own_lines = computation.lines_of(position)
+        self.line, self.opcode, self.name = self.lines.start, instruction.opcode, instruction.name
+        self.role, self.family, self.results, self.operands, self.callees, self.mentions = _facts(instruction)
+
+    @cached_property
+    def form(self) -> str:
+        if call := library_call(self._instruction):
+            return f"{call.library} call"
+        name = self._ops.emitters.get(self._computation) if self.family in PRODUCTS else None
+        return f"{name} fusion" if name else ""
+
+    @on_demand
+    def types(self) -> Sequence[ArrayType]:
+        return arrays(self._instruction.shape)
+
+    @on_demand
+    def sources(self) -> Sequence[str]:
+        return self._computation.module.frames.stack(self._instruction.metadata)
+
+    @cached_property
+    def source(self) -> str | None:
+        return users_own(tuple(self.sources))
+
+    @cached_property
+    def template(self) -> str:
+        return canonical_form(self._instruction).key
+
+    def occurrences(self, opcode: str) -> Sequence[tuple[Nest, int]]:
+        name, colon, _ = opcode.partition(":")
+        is_it = base_opcode(name) in (base_opcode(self.opcode), self.family)
+        return ((ONCE, 1),) if is_it and (not colon or printed_op(self._instruction) == opcode) else ()
+
+    def source_in(self, query: Query) -> str | None:
+        """What only passes values on, or wraps other work, does none for a line."""
+        is_work = self.role not in ("free", "call") and not self.opcode.endswith("-done")
+        return self.source if is_work and super().source_in(query) else None
+
+
+class _Computation(Op):
+    def __init__(self, ops: HloOps, computation: Computation) -> None:
+        self._ops, self._computation = ops, computation
+        self.opcode, self.role, self.text = "computation", "function", ""
+        self.name, self.results = computation.name, (computation.name,)
+        self.lines, self.line, self.own_lines = computation.lines, computation.line, [computation.line]
+
+    @on_demand
+    def regions(self) -> Sequence[Sequence[Op]]:
+        computation = self._computation
+        return [[HloOp(self._ops, computation, *place) for place in enumerate(computation.instructions)]]
+
+
+class HloOps(Ops):
+    """Trip counts follow from arguments, so what runs is known to a `CallGraph` and not to the ops."""
+
+    def __init__(self, outside_kernels: CallGraph) -> None:
+        self.module = module = outside_kernels.module
+        self.origin, self.loose, self.entries, self.uncalled = module.origin, [], {}, frozenset()
+        self._outside_kernels = outside_kernels
+        self.call_graph = CallGraph(module)
+        self.graph = Graph(module)
+
+    @on_demand
+    def functions(self) -> list[Op]:
+        return [_Computation(self, computation) for computation in self.module.computations.values()]
+
+    @cached_property
+    def emitters(self) -> dict[Computation, str]:
+        """For each fused computation that XLA does not emit itself."""
+        calls = (call for run, _ in self.call_graph.nests() for call in run.calls.values())
+        fusions = (call for call in calls if call.instruction.opcode == "fusion")
+        return {call.callees[0].computation: name for call in fusions if (name := emitter(call.instruction))}
+
+    @cached_property
+    def communication(self) -> Sequence[Collective]:
+        return collectives(self.call_graph)
+
+    def collectives(self) -> int:
+        return len(self.communication)
+
+    def at(self, line: int) -> Op | None:
+        at = self.graph.at_line(line)
+        return HloOp(self, *at, at[0].at(at[1])) if at else None
+
+    def named(self, name: str) -> Sequence[Op]:
+        at = self.graph.named(name)
+        return [HloOp(self, *at, at[0].at(at[1]))] if at else []
+
+    def names(self) -> Sequence[str]:
+        return self.graph.names()
+
+    def opcodes(self) -> set[str]:
+        instructions = [one for computation in self.module.computations.values() for one in computation.instructions]
+        opcodes = {one.opcode for one in instructions} | set(map(true_opcode, instructions))
+        return {base_opcode(opcode) for opcode in opcodes if not opcode.endswith("-done")}
+
+    def source_lines(self) -> dict[int, str]:
+        """The viewer asks this of every snapshot, so no op is made for it."""
+        source = self.module.frames.source
+        homes = self.module.computations.values()
+        placed = (place for home in homes for place in zip(home.first_lines, home.instructions, strict=True))
+        return {line: found for line, instruction in placed if (found := source(instruction))}
+
+    def reached(self, query: Query) -> Iterator[Reached]:
+        """Most of an optimized module is plain fused computations, which hold no collective, loop or call."""
+        wanted = None if query.op is None else base_opcode(query.op.partition(":")[0])
+        enters_kernels = wanted is None or re.fullmatch(PLAIN_OPCODES, wanted)
+        is_named = cache(lambda stack: any(map(query.names_source, stack)))
+
+        def candidates(computation: Computation) -> Iterable[tuple[int, Instruction]]:
+            if wanted is not None:
+                disguise = ["custom-call"] if wanted in LIBRARY_OPS else []
+                return computation.holding(wanted, wanted.replace("-", "_"), *disguise)
+            if query.text is not None:
+                return (
+                    (at, computation.at(at)) for at, text in enumerate(computation.texts) if query.text.search(text)
+                )
+            stack = self.module.frames.stack
+            return (place for place in enumerate(computation.instructions) if is_named(stack(place[1].metadata)))
+
+        for run, nests in (self.call_graph if enters_kernels else self._outside_kernels).nests():
+            for computation in (run.computation, *(_reducers(run) if query.text else ())):
+                if ops := [(HloOp(self, computation, *place), ONCE) for place in candidates(computation)]:
+                    yield Reached(computation.name, {Entry("", nest): count for nest, count in nests.items()}, ops)
+
+
+def _reducers(run: Run) -> Iterator[Computation]:
+    for _, instruction in run.computation.holding("to_apply", "select=", "called_computations"):
+        if not callee_names(instruction):
+            yield from run.computation.module.callees(instruction)
