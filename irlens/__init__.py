@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from irlens_instrument.analysis.check.review import Finding
     from irlens_instrument.analysis.scope import Scope
     from irlens_instrument.api.compiles import Compile, Pass
-    from irlens_instrument.api.recordings import Recording, compare, load, trace
+    from irlens_instrument.api.questions import compare
+    from irlens_instrument.api.recordings import Recording, load, trace
     from irlens_instrument.api.reruns import bisect, replay
     from irlens_instrument.api.results.bisect import BisectResult
     from irlens_instrument.api.results.blame import BlameResult
@@ -87,7 +88,7 @@ _HOMES = {
     "SkeletonResult": "api.results.skeleton",
     "WhyResult": "api.results.why",
     "bisect": "api.reruns",
-    "compare": "api.recordings",
+    "compare": "api.questions",
     "load": "api.recordings",
     "replay": "api.reruns",
     "trace": "api.recordings",

@@ -8,12 +8,13 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff.lines import Status
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of, pass_status
 from irlens_instrument.analysis.selection import find_pass
 from irlens_instrument.api.questions import Questions
+from irlens_instrument.api.request import OwnedPass
 from irlens_instrument.dumps import model
+from irlens_instrument.history import branches
 from irlens_instrument.phrases import printable
 
 if TYPE_CHECKING:
@@ -21,12 +22,11 @@ if TYPE_CHECKING:
     from irlens_instrument.api.results.skeleton import SkeletonResult
 
 
-class Pass:
+class Pass(OwnedPass):
     """One run of one pass. Its texts are read, and its status worked out, on demand."""
 
     def __init__(self, compile: model.Compile, step: model.Pass, branch: str) -> None:
         self._compile, self._step = compile, step
-        self._owner_key = compile.path, compile.name
         self.id = step.id
         """`"57"`, or `"57.3"` for a nested pass."""
         self.index = step.index
@@ -91,9 +91,9 @@ class Pass:
         return printable(f"<Pass {self.id} {self.name}>")
 
     def _repr_html_(self) -> str:
-        from irlens_instrument.api.results.diff import around_pass, diff
+        from irlens_instrument.api.results.diff import around_pass, diff_of
 
-        return diff(around_pass(self._compile, self.id), "clean", None, 3, covers_input=True)._repr_html_()
+        return diff_of(around_pass(self._compile, self.id))._repr_html_()
 
 
 class Compile(Questions):

@@ -9,7 +9,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
@@ -18,8 +17,7 @@ from irlens_instrument.dumps import locations
 from irlens_instrument.errors import InputError, MissingPass
 
 if TYPE_CHECKING:
-    from irlens_instrument.api.compiles import Pass
-    from irlens_instrument.api.request import Request
+    from irlens_instrument.api.request import PassName, Request
     from irlens_instrument.api.results.blame import BlameResult
     from irlens_instrument.api.results.check import CheckResult
     from irlens_instrument.api.results.compare import CompareResult
@@ -32,9 +30,6 @@ if TYPE_CHECKING:
     from irlens_instrument.api.results.skeleton import SkeletonResult
     from irlens_instrument.api.results.why import WhyResult
     from irlens_instrument.dumps import model
-
-    PassName = str | int | Pass
-    """`57`, `"57.3"`, `"fusion"`, `"Simplify#2"`, `"frontend"`, `"final"`, `"code"`, or a `Pass`."""
 
 R = TypeVar("R", bound="Result")
 
@@ -52,15 +47,8 @@ class Questions:
     ) -> CompileTable:
         """Which compiles are here, and why was a function compiled again? As `irlens list`."""
         from irlens_instrument.api.results.listing import compile_table
-        from irlens_instrument.dumps.choice import matching
 
-        def answer(ask: Request) -> CompileTable:
-            recording = ask.recording(self)
-            shown = list(matching(recording, ask.module, rank))
-            ask.cover(recording, shown)
-            return compile_table(recording, shown, registers, self._work)
-
-        return self._ask(module, rank, answer)
+        return self._ask(module, rank, lambda ask: compile_table(ask, registers))
 
     def pass_table(
         self,
@@ -78,12 +66,7 @@ class Questions:
         from irlens_instrument.api.results.passes import pass_table
 
         detail = Detail(function, text_counts=self._wants_json, nested_statuses=self._wants_json, nested_counts=nested)
-        return self._ask(
-            module,
-            rank,
-            lambda ask: pass_table(ask.compile(self), changed, no_op, sort, detail, self._work),
-            needs_passes=True,
-        )
+        return self._ask(module, rank, lambda ask: pass_table(ask, changed, no_op, sort, detail), needs_passes=True)
 
     def show(
         self,
@@ -97,7 +80,7 @@ class Questions:
         """What was the IR after a pass, or before it? As `irlens show`."""
         from irlens_instrument.api.results.show import show
 
-        return self._ask(module, rank, lambda ask: show(*ask.place(self, at), before, function))
+        return self._ask(module, rank, lambda ask: show(*ask.place(at), before, function))
 
     def diff(
         self,
@@ -115,21 +98,9 @@ class Questions:
         With one pass, from its input to its output. With two, from the output of one to that of the other.
         With a path, a recording or a compile, from the final IR here to the final IR there.
         """
-        from irlens_instrument.api.results import diff
+        from irlens_instrument.api.results.diff import diff
 
-        def answer(ask: Request) -> DiffResult:
-            compile = ask.compile(self, first)
-            if second is not None:
-                sides = diff.between_passes(compile, ask.word(first, compile), ask.word(second, compile))
-            elif isinstance(first, Questions):
-                sides = diff.between_compiles(compile, ask.compile(first))
-            elif isinstance(first, os.PathLike) or (isinstance(first, str) and diff.names_other_input(compile, first)):
-                sides = diff.between_compiles(compile, ask.compile(Input(Path(first))))
-            else:
-                sides = diff.around_pass(compile, ask.word(first, compile))
-            return diff.diff(sides, mode, function, context, covers_input=ask.is_narrowed)
-
-        return self._ask(module, rank, answer)
+        return self._ask(module, rank, lambda ask: diff(ask, first, second, mode, function, context))
 
     def skeleton(
         self,
@@ -147,18 +118,11 @@ class Questions:
         rank: int | None = None,
     ) -> SkeletonResult:
         """What runs, in which loops, and how often? As `irlens skeleton`."""
-        from irlens_instrument.api.results.skeleton import skeleton, with_runtime
+        from irlens_instrument.api.results.skeleton import skeleton
         from irlens_instrument.report.skeleton import Columns
 
         columns = Columns(op, name, topology, bytes, fusion_stats, compact)
-
-        def answer(ask: Request) -> SkeletonResult:
-            files = None if profile is None else ask.profile(Path(profile))
-            place = ask.place(self, at)
-            result = skeleton(*place, columns, ask.is_narrowed)
-            return with_runtime(result, *place, overlap, files) if overlap or files else result
-
-        return self._ask(module, rank, answer)
+        return self._ask(module, rank, lambda ask: skeleton(ask, at, columns, overlap, profile))
 
     def blame(
         self,
@@ -174,9 +138,7 @@ class Questions:
         from irlens_instrument.api.results.blame import blame, query_for
 
         query = query_for(op, text, source)
-        return self._ask(
-            module, rank, lambda ask: blame(ask.compile(self), ask.others, query, all, self._work), needs_passes=True
-        )
+        return self._ask(module, rank, lambda ask: blame(ask, query, all), needs_passes=True)
 
     def why(
         self, subject: str, *, at: PassName = "final", module: str | int | None = None, rank: int | None = None
@@ -184,9 +146,7 @@ class Questions:
         """Where did this instruction come from, or what did this `FILE:LINE` become? As `irlens why`."""
         from irlens_instrument.api.results.why import why
 
-        return self._ask(
-            module, rank, lambda ask: why(*ask.place(self, at), ask.others, subject, self._work), needs_passes=True
-        )
+        return self._ask(module, rank, lambda ask: why(ask, subject, at), needs_passes=True)
 
     def memory(
         self,
@@ -202,22 +162,11 @@ class Questions:
         rank: int | None = None,
     ) -> MemoryResult:
         """What fills the memory, what reuses what, and what differs in `other`? As `irlens memory`."""
-        from irlens_instrument.analysis.memory.plans import needs_of, parse_limits
-        from irlens_instrument.api.results.memory import Options, memory
+        from irlens_instrument.analysis.memory.plans import parse_limits
+        from irlens_instrument.api.results.memory import Layout, memory
 
-        options = Options(function, top, by, parse_limits(limit), registers)
-        if not isinstance(other, Questions | str | os.PathLike | None):
-            raise InputError(f"{other!r} is no path, recording or compile.")
-        sources = [self] if other is None else [self, other if isinstance(other, Questions) else Input(Path(other))]
-
-        def answer(ask: Request) -> MemoryResult:
-            needs = cache(needs_of)
-            # What a dump says of its passes has no bearing on a buffer assignment.
-            compiles = [ask.compile(each, at, needs=needs, with_notes=False) for each in sources]
-            places = [(compile, ask.word(at, compile)) for compile in compiles]
-            return memory(places, options, {} if ask.is_narrowed else ask.others, needs)
-
-        return self._ask(module, rank, answer)
+        limits, layout = parse_limits(limit), Layout(top, by)
+        return self._ask(module, rank, lambda ask: memory(ask, other, at, function, limits, layout, registers))
 
     def check(
         self,
@@ -233,23 +182,24 @@ class Questions:
     ) -> CheckResult:
         """What is wasteful, and does each compile keep to the budget? As `irlens check`."""
         from irlens_instrument.analysis.check.budget import Budget
-        from irlens_instrument.api.results.check import check, rules_named
+        from irlens_instrument.api.results.check import check
 
         limits = Budget.parse(max_bytes, () if max_count is None else max_count, max_memory, max_compiles)
-        rules = rules_named([rule] if isinstance(rule, str) else rule or (), limits)
-        return self._ask(
-            module, rank, lambda ask: check(ask.recording(self), ask.module, rank, rules, limits, verbose, self._work)
-        )
+        names = [rule] if isinstance(rule, str) else rule or ()
+        return self._ask(module, rank, lambda ask: check(ask, names, limits, verbose))
 
     def _recording(self) -> model.Recording:
         raise NotImplementedError
 
+    def _request(self, module: str | int | None, rank: int | None) -> Request:
+        from irlens_instrument.api.request import Request
+
+        return Request(self, module, rank, self._work)
+
     def _ask(
         self, module: str | int | None, rank: int | None, answer: Callable[[Request], R], *, needs_passes: bool = False
     ) -> R:
-        from irlens_instrument.api.request import Request
-
-        request = Request(None if module is None else str(module), rank)
+        request = self._request(module, rank)
         try:
             result = answer(request)
         except InputError as error:
@@ -260,7 +210,7 @@ class Questions:
                 if note not in str(error):
                     error.add_note(note)
             raise
-        notes = tuple(dict.fromkeys([*request.notes, *result.notes, *(request.replays if needs_passes else ())]))
+        notes = [*request.notes, *result.notes, *(request.replays if needs_passes else ())]
         result = replace(result, scope=request.scope | result.scope, notes=notes)
         self._announce(result.notes)
         return result
@@ -284,15 +234,21 @@ class Input(Questions):
         return open_recording(self.path)
 
 
-def compare(inputs: Sequence[Questions], at: PassName, module: str | int | None, rank: int | None) -> CompareResult:
-    """Two or more inputs, or the ranks of one."""
-    from irlens_instrument.api.results import compare
+def opened(source: Questions | str | os.PathLike[str] | None) -> Questions:
+    return source if isinstance(source, Questions) else Input(None if source is None else Path(source))
 
-    def answer(ask: Request) -> CompareResult:
-        recordings = [ask.recording(each) for each in inputs]
-        word = str(getattr(at, "id", at))
-        if len(inputs) == 1:
-            return compare.compare_job(recordings[0], ask.module, rank, word)
-        return compare.compare_inputs(recordings, ask.module, rank, word)
 
-    return inputs[0]._ask(module, rank, answer)
+def compare(
+    *inputs: str | os.PathLike[str] | Questions,
+    at: PassName = "final",
+    module: str | int | None = None,
+    rank: int | None = None,
+) -> CompareResult:
+    """How do these differ, and from which pass on? As `irlens compare`.
+
+    It takes two or more paths, recordings or compiles, or one recording of a job, whose ranks it compares.
+    """
+    from irlens_instrument.api.results.compare import compare
+
+    first = opened(inputs[0] if inputs else None)
+    return first._ask(module, rank, lambda ask: compare(ask, inputs[1:], str(getattr(at, "id", at))))

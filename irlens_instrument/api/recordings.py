@@ -1,4 +1,4 @@
-"""`trace`, `load` and `compare`. The analyses are imported on use, so that recording does not pay for them."""
+"""`trace` and `load`. The analyses are imported on use, so that recording does not pay for them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from irlens_instrument.api import questions
-from irlens_instrument.api.questions import Input, Questions
+from irlens_instrument.api.questions import Questions
 from irlens_instrument.dumps import locations
 from irlens_instrument.dumps.passes import Level
 from irlens_instrument.errors import InputError
@@ -21,8 +20,6 @@ from irlens_instrument.record.trace import recording
 
 if TYPE_CHECKING:
     from irlens_instrument.api.compiles import Compile
-    from irlens_instrument.api.questions import PassName
-    from irlens_instrument.api.results.compare import CompareResult
     from irlens_instrument.dumps import model
 
 
@@ -81,20 +78,6 @@ def load(path: str | os.PathLike[str] | None = None) -> Recording:
     opened = Recording(locations.newest(Path()) if path is None else Path(path), ())
     opened._compiles = opened._read()
     return opened
-
-
-def compare(
-    *inputs: str | os.PathLike[str] | Questions,
-    at: PassName = "final",
-    module: str | int | None = None,
-    rank: int | None = None,
-) -> CompareResult:
-    """How do these differ, and from which pass on? As `irlens compare`.
-
-    It takes two or more paths, recordings or compiles, or one recording of a job, whose ranks it compares.
-    """
-    opened = [each if isinstance(each, Questions) else Input(Path(each)) for each in inputs]
-    return questions.compare(opened or [Input(None)], at, module, rank)
 
 
 @contextmanager

@@ -2,28 +2,54 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import TYPE_CHECKING, Protocol, SupportsIndex, runtime_checkable
 
 from irlens_instrument.analysis.scope import Scope, of_choice
+from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps import model
 from irlens_instrument.dumps.choice import Needs, choose, how_to_replay, matching, narrowed
+from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.errors import InputError
 
 if TYPE_CHECKING:
-    from irlens_instrument.api.questions import PassName, Questions
     from irlens_instrument.dumps.profiles import ProfileFiles
 
 Chooser = Callable[[model.Recording, str | None, int | None], tuple[model.Listing, str | None]]
 """As `choose`."""
 
 
+@runtime_checkable
+class Source(Protocol):
+    """A recording or a compile."""
+
+    def _recording(self) -> model.Recording: ...
+
+
+class OwnedPass:
+    """What a request knows of a `Pass`."""
+
+    id: str
+    _compile: model.Compile
+
+    def _belongs_to(self, compile: model.Compile | model.Listing) -> bool:
+        return (compile.path, compile.name) == (self._compile.path, self._compile.name)
+
+
+Other = Source | str | os.PathLike[str]
+"""An input besides the one that is asked."""
+PassName = str | int | OwnedPass
+"""`57`, `"57.3"`, `"fusion"`, `"Simplify#2"`, `"frontend"`, `"final"`, `"code"`, or a `Pass`."""
+
+
 class Request:
-    def __init__(self, module: str | None, rank: int | None) -> None:
-        self.module, self.rank = module, rank
+    def __init__(self, source: Source, module: str | int | None, rank: int | None, work: Work) -> None:
+        self.source, self.rank, self.work = source, rank, work
+        self.module = None if module is None else str(module)
         self._chooser: Chooser | None = None
         self.is_narrowed = False
         """Whether the user picked each compile that was opened."""
@@ -36,11 +62,16 @@ class Request:
         self.replays: list[str] = []
         """For each compile that was opened and lacks its passes, how to get them."""
 
-    def recording(self, source: Questions) -> model.Recording:
-        recording = narrowed(source._recording(), self.module, self.rank)
+    def recording(self, other: Other | None = None) -> model.Recording:
+        source = self.source if other is None else other
+        whole = source._recording() if isinstance(source, Source) else open_recording(Path(source))
+        recording = narrowed(whole, self.module, self.rank)
         self.losses += recording.missing
         self.notes += recording.notes
         return recording
+
+    def matching(self, recording: model.Recording) -> Sequence[model.Listing]:
+        return matching(recording, self.module, self.rank)
 
     def profile(self, path: Path) -> ProfileFiles:
         """From now on, of several compiles the one that it ran is picked."""
@@ -53,15 +84,14 @@ class Request:
 
     def cover(self, recording: model.Recording, chosen: Sequence[model.Listing]) -> None:
         self.scope |= of_choice(recording, chosen, is_narrowed=self.module is not None)
-        self.others = {number: each for number, each in enumerate(recording.listings, 1) if each not in chosen}
+        self.others = {number: other for number, other in enumerate(recording.listings, 1) if other not in chosen}
 
     def compile(
-        self, source: Questions, at: object = None, *, needs: Needs | None = None, with_notes: bool = True
+        self, at: object = None, other: Other | None = None, *, needs: Needs | None = None, with_notes: bool = True
     ) -> model.Compile:
         """A `Pass` picks its own compile."""
-        recording = self.recording(source)
-        owner = getattr(at, "_owner_key", None)
-        own = [each for each in matching(recording, self.module, self.rank) if (each.path, each.name) == owner]
+        recording = self.recording(other)
+        own = [listing for listing in self.matching(recording) if isinstance(at, OwnedPass) and at._belongs_to(listing)]
         chooser = self._chooser or partial(choose, needs=needs)
         listing, remark = (own[0], None) if len(own) == 1 else chooser(recording, self.module, self.rank)
         self.is_narrowed = remark is None and (self.is_narrowed or not self.scope.compiles)
@@ -73,8 +103,8 @@ class Request:
         self.notes += filter(None, (remark, *(compile.notes if with_notes else ())))
         return compile
 
-    def place(self, source: Questions, at: PassName) -> tuple[model.Compile, str]:
-        compile = self.compile(source, at)
+    def place(self, at: PassName) -> tuple[model.Compile, str]:
+        compile = self.compile(at)
         return compile, self.word(at, compile)
 
     @staticmethod
@@ -82,12 +112,10 @@ class Request:
         """A pass as the command line names it."""
         if isinstance(at, str | SupportsIndex):
             return str(at)
-        from irlens_instrument.api.compiles import Pass
-
-        if not isinstance(at, Pass):
+        if not isinstance(at, OwnedPass):
             raise InputError(f"{at!r} is no pass. Give its number, its name or a `Pass`.")
         owner = at._compile
-        if at._owner_key != (compile.path, compile.name):
+        if not at._belongs_to(compile):
             raise InputError(
                 f"{at!r} belongs to {owner.name} in {owner.path}, not to {compile.name} in {compile.path}."
             )

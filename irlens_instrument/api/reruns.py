@@ -6,14 +6,10 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
-from irlens_instrument.api.questions import Input, Questions
+from irlens_instrument.api.questions import Questions, opened
 from irlens_instrument.api.recordings import Recording, load
-from irlens_instrument.api.results.result import require_choice
-from irlens_instrument.dumps.choice import matching
 from irlens_instrument.dumps.model import Level
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import printable
@@ -27,7 +23,6 @@ from irlens_instrument.rerun.termination import as_interrupt
 
 if TYPE_CHECKING:
     from irlens_instrument.api.results.bisect import BisectResult
-    from irlens_instrument.api.results.replay import ReplayResult
 
 Location = str | os.PathLike[str]
 
@@ -46,41 +41,21 @@ def replay(
     `source` is a path, a recording or a compile. It warns if a final IR is not the recorded one, unless `flags`
     asked for another. `irlens.compare` then tells what they changed.
     """
-    opened = source if isinstance(source, Questions) else Input(None if source is None else Path(source))
+    from irlens_instrument.api.results.replay import replay
+
+    ask = opened(source)._request(module, rank)
     with as_interrupt(then_die=True):
-        result = replay_recording(opened, flags or {}, level, output, module, rank, lambda text: None)
+        result = replay(ask, flags or {}, level, output, lambda text: None)
     for note in result.notes:
         warn("note", note, about=f"{result.path}: {note}")
-    for each in result.compiles:
-        if not (flags or each.is_faithful):
-            warn("replay-differs", f"{each.new.path}: {each.verdict()}", about=str(each.new.path))
+    for replayed in result.compiles:
+        if not (flags or replayed.is_faithful):
+            warn("replay-differs", f"{replayed.new.path}: {replayed.verdict()}", about=str(replayed.new.path))
     # The directory may hold other compiles too.
     own = {replayed.new.path for replayed in result.compiles}
     recording = load(result.path)
     recording._compiles = [compile for compile in recording.compiles if compile.path in own]
     return recording
-
-
-def replay_recording(
-    source: Questions,
-    flags: Mapping[str, bool | int | float | str],
-    level: Level,
-    output: Location | None,
-    module: str | int | None,
-    rank: int | None,
-    progress: Callable[[str], None],
-) -> ReplayResult:
-    from irlens_instrument.api.results import replay
-
-    require_choice("level", level, get_args(Level))
-    for name, value in flags.items():
-        if not (isinstance(name, str) and isinstance(value, bool | int | float | str)):
-            raise InputError(f"the flag {name!r} must be a string, a number or a boolean, not {value!r}.")
-    recording = source._recording()
-    chosen = matching(recording, None if module is None else str(module), rank)
-    with output_directory(output) as path:
-        result = replay.replay(recording, chosen, flags, level, path, progress)
-    return replace(result, notes=(*recording.notes, *result.notes))
 
 
 def bisect(

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from irlens_instrument.api.questions import Input
 from irlens_instrument.api.results.result import Result
-from irlens_instrument.cli.output import json_indent, note, pen, write, write_lines
+from irlens_instrument.cli.output import note, write
 from irlens_instrument.cli.progress import with_progress
+from irlens_instrument.report.terminal import Pen
 
 
 class CommandInput(Input):
@@ -28,9 +32,19 @@ class CommandInput(Input):
 def print_result(result: Result, arguments: Namespace) -> None:
     try:
         if arguments.json:
-            write(result.json_text(json_indent()) + "\n")
+            write(result.json_text(2 if sys.stdout.isatty() else None) + "\n")
         else:
-            write_lines(result.text_lines(pen()))
+            lines = iter(result.text_lines(_pen()))
+            while batch := list(islice(lines, 100)):
+                write("\n".join(batch) + "\n")
+            sys.stdout.flush()
     finally:
         for text in result.notes:
             note(text)
+
+
+def _pen() -> Pen:
+    if not sys.stdout.isatty():
+        return Pen()
+    colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return Pen(colour, os.get_terminal_size(sys.stdout.fileno()).columns)

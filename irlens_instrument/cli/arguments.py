@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
 PATH_HELP = "a recording, a compile, an --xla_dump_to directory or a file (default: the newest passes_dump* here)"
-PASS_HELP = "57, 57.3 (nested), a name, Simplify#2 (its second run), frontend, final or code"
 
 
 def add_path(parser: ArgumentParser) -> None:
@@ -22,12 +20,3 @@ def add_choice(parser: ArgumentParser) -> None:
 
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-
-
-def add_function(parser: ArgumentParser) -> None:
-    parser.add_argument("--function", metavar="NAME", help="only this function or HLO computation (a glob)")
-
-
-def choice(arguments: Namespace) -> dict[str, Any]:
-    """`--module` and `--rank`, as keywords."""
-    return {"module": arguments.module, "rank": arguments.rank}

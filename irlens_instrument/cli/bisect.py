@@ -16,7 +16,7 @@ from irlens_instrument.rerun.bisect.runs import Command
 from irlens_instrument.rerun.termination import as_interrupt
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def run(parser: argparse.ArgumentParser, words: list[str]) -> int:
     parser.usage = "irlens bisect [options] -- COMMAND [ARGS ...]"
     parser.epilog = "The command exits with 0 if it is good, with 125 if it cannot be tested, and otherwise is bad."
     parser.add_argument("--only", metavar="GLOB", help="switch passes off only in the compiles with such a name")
@@ -32,24 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     shared.add_json(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-
-
-def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
     arguments = parser.parse_args(words)
-    if arguments.command[:1] == ["--"]:
-        del arguments.command[0]
-    if not arguments.command:
+    program = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not program:
         parser.error("name the command that fails, as in: irlens bisect -- python test.py")
-    return arguments
-
-
-def run(arguments: argparse.Namespace) -> int:
-    words = arguments.command
-    if not shutil.which(words[0]):
-        if not (words[0].endswith(".py") and os.path.isfile(words[0])):
-            raise InputError(f"{words[0]}: no such command. Name one that fails, such as `python test.py`.")
-        words = [sys.executable, *words]
-    command = Command(words, arguments.only, arguments.timeout)
+    if not shutil.which(program[0]):
+        if not (program[0].endswith(".py") and os.path.isfile(program[0])):
+            raise InputError(f"{program[0]}: no such command. Name one that fails, such as `python test.py`.")
+        program = [sys.executable, *program]
+    command = Command(program, arguments.only, arguments.timeout)
     with as_interrupt():
         result = bisect_command(command, arguments.output, find_all=arguments.all, progress=note)
     print_result(result, arguments)

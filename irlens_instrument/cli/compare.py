@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from pathlib import Path
 
 from irlens_instrument.api.questions import compare
@@ -12,7 +12,7 @@ from irlens_instrument.cli.answers import CommandInput, print_result
 from irlens_instrument.cli.progress import with_progress
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def run(parser: ArgumentParser, words: list[str]) -> int:
     parser.add_argument(
         "paths", nargs="*", type=Path, metavar="PATH", help="two or more compiles or files, or one recording of a job"
     )
@@ -20,13 +20,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_choice(parser)
     shared.add_json(parser)
     reports.add_output(parser, "also write the comparison as one HTML file, and open that in a browser")
-
-
-def run(arguments: Namespace) -> int:
+    arguments = parser.parse_intermixed_args(words)
     if arguments.output:
         reports.checked(arguments.output, arguments.paths)
     inputs = [CommandInput(path, arguments) for path in arguments.paths or [None]]
-    result = compare(inputs, arguments.at, arguments.module, arguments.rank)
+    result = compare(*inputs, at=arguments.at, module=arguments.module, rank=arguments.rank)
     print_result(result, arguments)
     if arguments.output:
         reports.write(arguments.output, result.page(with_progress), show=not arguments.no_open)

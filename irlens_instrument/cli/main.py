@@ -17,23 +17,24 @@ from irlens_instrument.cli.ticker import ticking
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import printable
 
-# Each is a module here with `add_arguments` and `run`. Only the one that is used gets imported.
+# Each has a function here that takes a parser and the words to parse, and gives the exit status or None.
+# Only the module of the one that is used gets imported.
 COMMANDS = {
-    "run": "record a Python program, as `python` would run it",
-    "list": "list the compiles in a recording",
-    "passes": "show which passes changed the IR",
-    "show": "print the IR before or after a pass",
-    "diff": "show what a pass changed, or how two files differ",
-    "skeleton": "show what runs, in which loops, and how often",
-    "blame": "find the passes that introduced, moved or removed something",
-    "why": "tell where one instruction came from and why, or what a source line became",
-    "compare": "show where two compiles, or the ranks of a job, part ways",
-    "memory": "show what fills the memory, from which line, and what reuses what",
-    "check": "find wasted communication and memory faults, and hold both to a budget",
-    "replay": "compile a recording's input again, with every pass or with another flag",
-    "bisect": "find the pass without which a failing command succeeds",
-    "rewrite": "turn each all-gather of which a device keeps one shard into a collective-permute",
-    "view": "write all of it as one HTML file, and open that in a browser",
+    "run": ("run.run", "record a Python program, as `python` would run it"),
+    "list": ("questions.list_compiles", "list the compiles in a recording"),
+    "passes": ("questions.passes", "show which passes changed the IR"),
+    "show": ("questions.show", "print the IR before or after a pass"),
+    "diff": ("questions.diff", "show what a pass changed, or how two files differ"),
+    "skeleton": ("questions.skeleton", "show what runs, in which loops, and how often"),
+    "blame": ("questions.blame", "find the passes that introduced, moved or removed something"),
+    "why": ("questions.why", "tell where one instruction came from and why, or what a source line became"),
+    "compare": ("compare.run", "show where two compiles, or the ranks of a job, part ways"),
+    "memory": ("questions.memory", "show what fills the memory, from which line, and what reuses what"),
+    "check": ("questions.check", "find wasted communication and memory faults, and hold both to a budget"),
+    "replay": ("replay.run", "compile a recording's input again, with every pass or with another flag"),
+    "bisect": ("bisect.run", "find the pass without which a failing command succeeds"),
+    "rewrite": ("rewrite.run", "turn each all-gather of which a device keeps one shard into a collective-permute"),
+    "view": ("view.run", "write all of it as one HTML file, and open that in a browser"),
 }
 
 
@@ -75,19 +76,18 @@ def _dispatch(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help", "--version"):
         _overview().parse_args(arguments or ["--help"])
     name = arguments.pop(0) if arguments[0] in COMMANDS else _shorthand(arguments[0])
-    command = import_module(f"{__package__}.{name}")
-    parser = _Parser(prog=f"irlens {name}", description=COMMANDS[name].capitalize() + ".")
-    command.add_arguments(parser)
-    parse = getattr(command, "parse", None) or argparse.ArgumentParser.parse_intermixed_args
+    home, summary = COMMANDS[name]
+    module, function = home.split(".")
+    command = getattr(import_module(f"{__package__}.{module}"), function)
+    parser = _Parser(prog=f"irlens {name}", description=summary.capitalize() + ".")
     # Analyses make millions of small objects and few cycles.
     gc.set_threshold(200_000, 3, 3)
     try:
         # A timer would outlive the command, and kill the program that `run` turns into.
         with nullcontext() if name == "run" else ticking():
-            status: int = command.run(parse(parser, arguments))
+            return command(parser, arguments) or 0
     finally:
         gc.enable()
-    return status
 
 
 def _shorthand(first: str) -> str:
@@ -105,6 +105,6 @@ def _overview() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"irlens {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    for name, (_, summary) in COMMANDS.items():
         commands.add_parser(name, help=summary)
     return parser

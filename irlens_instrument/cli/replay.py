@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from typing import get_args
 
-from irlens_instrument.api.reruns import replay_recording
+from irlens_instrument.api.results.replay import replay
 from irlens_instrument.cli import arguments as shared
 from irlens_instrument.cli.answers import CommandInput, print_result
 from irlens_instrument.cli.output import note
@@ -15,7 +15,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.rerun.termination import as_interrupt
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def run(parser: ArgumentParser, words: list[str]) -> None:
     shared.add_path(parser)
     parser.add_argument(
         "--flag",
@@ -27,17 +27,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--level", choices=get_args(Level), default="all", help="how much to record (default: all)")
     parser.add_argument("-o", "--output", metavar="DIR", help="the new recording (default: passes_dump_<time>)")
     shared.add_json(parser)
-
-
-def run(arguments: Namespace) -> int:
+    arguments = parser.parse_intermixed_args(words)
     flags = dict(map(_flag, arguments.flag))
-    source, (module, rank) = CommandInput(arguments.path, arguments), shared.choice(arguments).values()
+    ask = CommandInput(arguments.path, arguments)._request(arguments.module, arguments.rank)
     if os.environ.get("XLA_FLAGS", "").strip():
         note("a replay has the recorded flags, and not those of your XLA_FLAGS. --flag adds one.")
     with as_interrupt():
-        result = replay_recording(source, flags, arguments.level, arguments.output, module, rank, note)
+        result = replay(ask, flags, arguments.level, arguments.output, note)
     print_result(result, arguments)
-    return 0
 
 
 def _flag(text: str) -> tuple[str, str]:

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,13 +25,11 @@ from irlens_instrument.transforms.rewrite import require_hlo, rewrite
 _ELIDED = re.compile(r"constant\([^\n=]*?\.\.\.")
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def run(parser: ArgumentParser, words: list[str]) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="an HLO file, or - for standard input")
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="where to write (default: standard output)")
     parser.add_argument("-v", "--verbose", action="store_true", help="say why each other all-gather is left alone")
-
-
-def run(arguments: Namespace) -> int:
+    arguments = parser.parse_intermixed_args(words)
     source, origin = arguments.file, origin_of(arguments.file)
     target = None if str(arguments.output) == "-" else arguments.output
     data = _read(source, target)
@@ -54,7 +52,6 @@ def run(arguments: Namespace) -> int:
             f"warning: {origin} holds elided constants ({{...}}), so this text cannot be compiled faithfully. "
             + FULL_CONSTANTS
         )
-    return 0
 
 
 def _modules(text: str, origin: str) -> str:

@@ -14,30 +14,22 @@ from irlens_instrument.rerun.launch import exec_python, recording_environment
 _VALUED = ("-o", "--output", "--only", "--level")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def run(parser: argparse.ArgumentParser, words: list[str]) -> int:
     parser.usage = "irlens run [options] SCRIPT | -m MODULE [ARGS ...]"
     parser.add_argument("-o", "--output", metavar="DIR", help="the recording (default: passes_dump_<time>)")
     parser.add_argument("--only", metavar="GLOB", help="record only the compiles with such a name")
     parser.add_argument("--level", choices=get_args(Level), help="how much to record (default: all)")
     parser.add_argument("--constants", action="store_true", help="print large constants in full")
-
-
-def parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """All from the script or `-m` on is the program's, whatever it looks like."""
+    # All from the script or `-m` on is the program's, whatever it looks like.
     start = 0
     while start < len(words) and words[start].startswith("-") and not words[start].startswith(("-m", "-c")):
         start += 2 if words[start] in _VALUED else 1
         if words[start - 1 : start] == ["--"]:
             break
     arguments = parser.parse_args([word for word in words[:start] if word != "--"])
-    arguments.program = words[start:]
-    if arguments.program in ([], ["-m"]):
+    program = words[start:]
+    if program in ([], ["-m"]):
         parser.error("name a script, or a module with -m")
-    return arguments
-
-
-def run(arguments: argparse.Namespace) -> int:
-    program = arguments.program
     if not program[0].startswith("-") and not os.path.exists(program[0]):
         raise InputError(f"{program[0]}: no such file. Name a Python script, or a module with -m.")
     output = Path(arguments.output) if arguments.output else None

@@ -21,13 +21,11 @@ from irlens_instrument.report import trace
 from irlens_instrument.report.viewer.page import compiles_page
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def run(parser: ArgumentParser, words: list[str]) -> None:
     shared.add_path(parser)
     reports.add_output(parser, "where to write it (default: NAME.html here); FILE.txt is the text report")
     parser.add_argument("--profile", type=Path, metavar="DIR", help="add a jax.profiler trace to the Skeleton tab")
-
-
-def run(arguments: Namespace) -> int:
+    arguments = parser.parse_intermixed_args(words)
     recording = open_recording(arguments.path)
     for text in (*recording.notes, *recording.missing):
         note(text)
@@ -46,7 +44,6 @@ def run(arguments: Namespace) -> int:
             first, timed = _largest(recording, compiles), None
         page = compiles_page(list(compiles.values()), list(compiles).index(first), with_progress, timed)
         reports.write(output, page, show=not arguments.no_open)
-    return 0
 
 
 def _largest(recording: Recording, compiles: dict[Listing, Compile]) -> Listing:

@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from irlens_instrument.analysis.blame.churn import Run, folded
+from irlens_instrument.analysis.blame.events import Event
 from irlens_instrument.analysis.blame.search import Blame
-from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.phrases import counted, listed
 from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen
 
 _STYLES = {"introduced": "green", "removed": "red", "lost": "red"}
@@ -19,15 +20,16 @@ _LONGEST_PATH = 30
 
 
 def as_text(
-    blame: Blame, subject: str, others: Mapping[int, str], scope: Scope, pen: Pen, *, shows_all: bool
+    blame: Blame, subject: str, others: Mapping[int, str], pen: Pen, *, shows_all: bool, is_read_whole: bool
 ) -> Iterator[str]:
     """`others` are the numbers and names of the other compiles that have a match."""
+    limits = [*_unsearched(blame, is_read_whole, pen), *scope_report.as_text(blame.scope, pen)]
     if not blame.events:
-        yield pen(f"{_no_match(blame, subject, scope)} {'' if others else blame.hint}".rstrip())
+        yield pen(f"{_no_match(blame, subject)} {'' if others else blame.hint}".rstrip())
         if others:
             choices = listed([f"{number} ({name})" for number, name in others.items()])
             yield pen(f"It is in another compile, which --module picks: {choices}.", "bold")
-        yield from (*_unsearched(blame, pen), *scope_report.as_text(scope, pen))
+        yield from limits
         return
     runs = [[event] for event in blame.events] if shows_all else folded(blame.events)
     yield from pen.table([">#", "pass", "event", "executions", "source"], map(event_row, runs))
@@ -47,49 +49,31 @@ def as_text(
         yield "The input lacks the passes, so this does not show which of them, if any, is to blame."
     if blame.every_branch:
         yield "Every branch of a conditional is counted as if it always ran."
-    yield from (*_unsearched(blame, pen), *scope_report.as_text(scope, pen))
+    yield from limits
     yield pen(f"{subject}: {_outcome(blame)}")
 
 
 def as_json(blame: Blame, others: Mapping[int, str]) -> dict[str, object]:
-    events = [
-        {
-            "index": event.index,
-            "id": event.pass_id,
-            "pass": event.pass_name,
-            "nested": event.nested,
-            "branch": event.branch,
-            "event": event.kind,
-            "count_before": event.count_before,
-            "count_after": event.count_after,
-            "exact": event.exact,
-            "place": event.place,
-            "sources": list(event.sources),
-            "by_source": event.by_source,
-            "without_source": event.without_source,
-        }
-        for event in blame.events
-    ]
     return {
-        "events": events,
-        "found": blame.found,
-        "final_count": blame.final_count,
-        "exact": blame.is_exact,
-        "every_branch": blame.every_branch,
-        "became": blame.became,
-        "forms": blame.forms,
-        "code_calls": blame.code_calls,
-        "code_lines": blame.code_lines,
-        "unsearched": [each.pass_id for each in blame.unsearched],
+        "events": list(map(_event, blame.events)),
+        **fields_of(blame, "found", "final_count", "is_exact", "every_branch"),
+        **fields_of(blame, "became", "forms", "code_calls", "code_lines"),
+        "unsearched": [culprit.pass_id for culprit in blame.unsearched],
         "other_compiles": [{"number": number, "name": name} for number, name in others.items()],
     }
 
 
-def _no_match(blame: Blame, subject: str, scope: Scope) -> str:
+def _event(event: Event) -> dict[str, object]:
+    where = fields_of(event, "index", "pass_id", "pass_name", "nested", "branch")
+    what = fields_of(event, "count_before", "count_after", "exact", "place", "sources", "by_source", "without_source")
+    return where | {"event": event.kind} | what
+
+
+def _no_match(blame: Blame, subject: str) -> str:
     if blame.found is None:
         return f"Unknown: {subject} is not in the IR that could be searched."
     where = "any pass" if blame.has_every_pass else "the IR that was dumped, which lacks the passes"
-    return f"No match for {subject} in {where}{f' of {scope.compiles[0]}' if scope.skipped else ''}."
+    return f"No match for {subject} in {where}{f' of {blame.scope.compiles[0]}' if blame.scope.skipped else ''}."
 
 
 def _outcome(blame: Blame) -> str:
@@ -118,9 +102,9 @@ def forms(blame: Blame) -> str:
     return " and ".join(counted(count, form) for form, count in blame.forms.items())
 
 
-def _unsearched(blame: Blame, pen: Pen) -> Iterator[str]:
-    passes = listed([pass_path(each.pass_name, each.nested) for each in blame.unsearched], 5)
-    if passes and blame.scope.complete:
+def _unsearched(blame: Blame, is_read_whole: bool, pen: Pen) -> Iterator[str]:
+    passes = listed([pass_path(culprit.pass_name, culprit.nested) for culprit in blame.unsearched], 5)
+    if passes and is_read_whole:
         yield pen(f"Not searched, since irlens does not know the ops of that IR: {passes}. --text searches any IR.")
     elif passes:
         yield pen(f"Not searched, since that IR was not read whole: {passes}.")

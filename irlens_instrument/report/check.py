@@ -13,6 +13,7 @@ from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import not_partitioned, pass_path
 from irlens_instrument.phrases import counted, listed
 from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen, size
 
 Reviews = Mapping[int, Review]
@@ -30,9 +31,7 @@ def as_text(reviews: Reviews, scope: Scope, pen: Pen, *, verbose: bool) -> Itera
         for finding in review.findings:
             subject = f" %{finding.instruction}" if finding.instruction else ""
             yield pen(finding.rule, "bold yellow") + pen(subject, "bold") + pen(f": {finding.message}")
-            details = {label: text for label, text in _details(reviews, number, finding).items() if text}
-            width = max(10, *map(len, details))
-            yield from (f"  {pen(label.ljust(width), 'dim')}  {pen(text)}" for label, text in details.items())
+            yield from pen.facts(_details(reviews, number, finding))
             yield ""
     yield from _closing_lines(reviews, scope, pen, verbose)
 
@@ -52,41 +51,21 @@ def as_table(reviews: Reviews, scope: Scope, pen: Pen, *, verbose: bool) -> Iter
     yield from _closing_lines(reviews, scope, pen, verbose)
 
 
-def as_json(reviews: Reviews, *, verbose: bool) -> dict[str, object]:
-    result: dict[str, object] = {
-        "findings": [finding_as_json(finding) for review in reviews.values() for finding in review.findings],
-        "collectives": sum(review.collectives for review in reviews.values()),
-        "budgets": [vars(each) for review in reviews.values() for each in review.spending],
-    }
-    if verbose:
-        result["dismissed"] = [
-            {
-                "rule": rule,
-                "compile": review.compile.name,
-                "instruction": each.instruction,
-                "line": each.line + 1,
-                "reason": each.reason,
-            }
-            for review in reviews.values()
-            for rule, each in review.dismissals
-        ]
-    return result
+def dismissals_as_json(reviews: Reviews) -> list[dict[str, object]]:
+    return [
+        {"rule": rule, "compile": review.compile.name, "instruction": dismissal.instruction}
+        | {"line": dismissal.line + 1, "reason": dismissal.reason}
+        for review in reviews.values()
+        for rule, dismissal in review.dismissals
+    ]
 
 
 def finding_as_json(finding: Finding) -> dict[str, object]:
     origin = finding.introduced_by
     return {
-        "rule": finding.rule,
-        "compile": finding.compile,
-        "instruction": finding.instruction,
-        "message": finding.message,
-        "source": finding.source,
-        "advice": finding.advice,
-        "line": finding.line,
-        "executions": finding.executions,
-        "exact": finding.exact,
-        "bytes": finding.bytes,
-        "introduced_by": origin and {"id": origin.pass_id, "pass": origin.pass_name, "nested": origin.nested},
+        **fields_of(finding, "rule", "compile", "instruction", "message", "source", "advice"),
+        **fields_of(finding, "line", "executions", "exact", "bytes"),
+        "introduced_by": origin and fields_of(origin, "pass_id", "pass_name", "nested"),
         **({} if finding.pairs is None else {"pairs": finding.pairs}),
     }
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from irlens_instrument.analysis.skeleton.totals import Row, Skeleton
-from irlens_instrument.phrases import counted
-from irlens_instrument.report.skeleton import Columns, computation_counts, label_and_source, topology, written_bytes
+from irlens_instrument.phrases import counted, shortened
+from irlens_instrument.report.skeleton import Columns, label_and_source, topology
 from irlens_instrument.report.terminal import size
 
 _LONGEST_LABEL = 100
@@ -45,17 +45,17 @@ def _line(row: Row, columns: Columns) -> str:
     node = row.node
     if node.kind not in ("communication", "computation") or node.label is not None:
         label, source = label_and_source(row, columns)
-        label = _cut(label.removesuffix("  # "), _LONGEST_LABEL)
+        label = shortened(label.removesuffix("  # "), _LONGEST_LABEL)
         return f"{label}  # {os.path.basename(source)}" if source else label
     fields = [
-        _cut(node.op, _LONGEST_FIELD) + (" (blocking)" if node.blocking and node.op.endswith("-start") else ""),
+        shortened(node.op, _LONGEST_FIELD) + (" (blocking)" if node.blocking and node.op.endswith("-start") else ""),
         f"%{node.name}" if columns.name else "",
-        _cut(_LAYOUT.sub("", node.payload or ""), _LONGEST_FIELD),
-        _cut(topology(node), _LONGEST_FIELD + len(node.axes or "")) if columns.topology else "",
+        shortened(_LAYOUT.sub("", node.payload or ""), _LONGEST_FIELD),
+        shortened(topology(node), _LONGEST_FIELD + len(node.axes or "")) if columns.topology else "",
         size(node.bytes) + (f" x {row.executions}" if row.executions != 1 else "")
         if node.kind == "communication" or node.bytes is not None
         else "",
-        _cut((node.op_name or "").rpartition("/")[2], _LONGEST_FIELD),
+        shortened((node.op_name or "").rpartition("/")[2], _LONGEST_FIELD),
         os.path.basename(node.source or ""),
     ]
     return " | ".join(filter(None, fields)).replace("\n", "\\n")
@@ -68,16 +68,11 @@ def _totals(skeleton: Skeleton, columns: Columns) -> Iterator[str]:
         for op, count in skeleton.communication.items():
             yield f"#   {op:<32} {count:>8} {size(skeleton.communication_bytes[op]):>12}"
     if "computation" in skeleton.totals and columns.shows("computation"):
-        counts = computation_counts(skeleton, columns)
+        counts, written = skeleton.computation, skeleton.written_bytes
         yield from ("", f"# Computation: {counted(sum(counts.values()), 'execution')}")
-        written = written_bytes(skeleton, columns)
         for op, count in counts.items():
             yield f"#   {op:<32} {count:>8}" + (f" {size(written[op]):>12}" if op in written else "")
-    if skeleton.totals and skeleton.is_lower_bound:
+    if skeleton.totals and skeleton.lower_bound:
         yield "# A loop with an unknown trip count is counted once, so these totals are a lower bound."
     if skeleton.totals and skeleton.has_branches:
         yield "# Every branch of a conditional is counted, though only one runs."
-
-
-def _cut(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 3] + "..."

@@ -12,9 +12,10 @@ from irlens_instrument.analysis.compare.overview import Overview
 from irlens_instrument.analysis.compare.pass_alignment import Divergence
 from irlens_instrument.analysis.diff.lines import Diff
 from irlens_instrument.analysis.wording import pass_path
-from irlens_instrument.phrases import counted, listed
+from irlens_instrument.phrases import counted, listed, shortened
 from irlens_instrument.report import diff
 from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen, size
 
 _ALWAYS_SHOWN = ("dot", "fusion", "custom-call", "copy")
@@ -66,7 +67,7 @@ def _verdict(overview: Overview) -> Iterator[str]:
     pairs, inputs = overview.pairs, "ranks" if overview.is_job else "inputs"
     differing = [pair.name for pair in pairs if pair.same is False]
     if overview.same:
-        yield f"The {len(overview.shown.labels)} {inputs} agree on {counted(len(pairs), 'compile')}."
+        yield f"The {len(overview.shown.inputs)} {inputs} agree on {counted(len(pairs), 'compile')}."
     elif differing:
         which = scope_report.names(differing)
         yield f"The {inputs} differ in {len(differing)} of {counted(len(pairs), 'compile')}: {which}."
@@ -84,7 +85,7 @@ def _verdict(overview: Overview) -> Iterator[str]:
 
 def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
     """One column for each group of inputs that agree."""
-    labels = comparison.labels
+    labels = comparison.inputs
     groups = sorted(comparison.groups, key=min)
     names = {group[0]: chr(ord("A") + n) if n < 26 else f"#{n + 1}" for n, group in enumerate(groups)}
     if len(groups) > 1:
@@ -120,24 +121,18 @@ def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
 def as_json(comparison: Comparison) -> dict[str, object]:
     collectives = [
         {
-            "op": row.op,
-            "counts": row.counts,
-            "bytes": row.bytes,
+            **fields_of(row, "op", "counts", "bytes"),
             "apart_since": _since(row.differs_since, comparison),
             "breakdown": [
-                {**part.traffic._asdict(), "counts": part.counts, "bytes": part.bytes, "sources": part.sources}
-                for part in row.breakdown
+                part.traffic._asdict() | fields_of(part, "counts", "bytes", "sources") for part in row.breakdown
             ],
         }
         for row in comparison.collectives
     ]
     return {
-        "name": comparison.name,
-        "inputs": comparison.labels,
-        "same": comparison.same,
-        "groups": [[comparison.labels[n] for n in sorted(group)] for group in comparison.groups],
-        "ir_differs": comparison.ir_differs,
-        "code_differs": comparison.code_differs,
+        **fields_of(comparison, "name", "inputs", "same"),
+        "groups": [[comparison.inputs[n] for n in sorted(group)] for group in comparison.groups],
+        **fields_of(comparison, "ir_differs", "code_differs"),
         "first_divergence": _divergence(comparison.first_divergence),
         "indices": _indices(comparison.first_divergence, comparison),
         "frontend": comparison.frontends and _frontends_as_json(comparison.frontends),
@@ -146,21 +141,16 @@ def as_json(comparison: Comparison) -> dict[str, object]:
             {"op": row.op, "counts": row.counts, "apart_since": _since(row.differs_since, comparison)}
             for row in comparison.computation
         ],
-        "lower_bound": comparison.is_lower_bound,
-        "reserved_memory": [memory.reserved for memory in comparison.memory],
-        "peak_memory": [memory.peak for memory in comparison.memory],
-        "host_memory": [memory.host for memory in comparison.memory],
-        "autotuning": comparison.retuning and _retuning_as_json(comparison.retuning),
+        **fields_of(comparison, "is_lower_bound", "reserved_memory", "peak_memory", "host_memory"),
+        "autotuning": comparison.autotuning and _retuning_as_json(comparison.autotuning),
         "structure": list(comparison.structure.changes) if comparison.structure else [],
-        "config": [{"key": key, "values": values} for key, values in comparison.config],
+        "config": [{"key": key, "values": values} for key, values in comparison.config.items()],
         "unseen": comparison.unseen,
     }
 
 
 def _divergence(divergence: Divergence | None) -> dict[str, object] | None:
-    if divergence is None:
-        return None
-    return {"index": divergence.index, "pass": divergence.pass_name, "nested": divergence.nested}
+    return fields_of(divergence, "index", "pass_name", "nested") if divergence else None
 
 
 def _since(divergence: Divergence | None, comparison: Comparison) -> dict[str, object] | None:
@@ -171,7 +161,7 @@ def _since(divergence: Divergence | None, comparison: Comparison) -> dict[str, o
 def _indices(divergence: Divergence | None, comparison: Comparison) -> list[int | None] | None:
     """The pass's number in each input."""
     numbers = dict(zip(comparison.pair, divergence.indices, strict=True)) if divergence else {}
-    return [numbers.get(n) for n in range(len(comparison.labels))] if numbers else None
+    return [numbers.get(n) for n in range(len(comparison.inputs))] if numbers else None
 
 
 def _frontends_as_json(frontends: FrontendDiff) -> dict[str, object]:
@@ -230,13 +220,10 @@ def _collective(row: CollectiveRow, comparison: Comparison, names: dict[int, str
         remark = f"differs since {_where(row.differs_since, comparison, names)}"
     yield [(row.op, style), *((_cell(row.counts[n], row.bytes[n]), style) for n in names), (remark, style)]
     for part in () if regrouped else parts:
-        what = ", ".join(filter(None, [part.traffic.element, _short(part.traffic.groups), f"in {part.traffic.loop}"]))
+        groups, element, loop = part.traffic
+        what = ", ".join(filter(None, [element, shortened(groups or "", 40), f"in {loop}"]))
         counts = ("-" if part.counts[n] == 0 else _cell(part.counts[n], part.bytes[n]) for n in names)
         yield [f"  {what}", *counts, listed([os.path.basename(source) for source in part.sources], 2)]
-
-
-def _short(groups: str | None) -> str | None:
-    return groups if groups is None or len(groups) <= 40 else groups[:37] + "..."
 
 
 def _computation(comparison: Comparison, names: dict[int, str], pen: Pen) -> list[str]:
@@ -253,11 +240,12 @@ def _result(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator
     yield "IR: " + {True: "differs", False: "the same", None: "unknown"}[comparison.ir_differs]
     if comparison.code_differs is not None:
         yield f"Generated code: {'differs' if comparison.code_differs else 'the same'}"
-    for title, figures in zip(_MEMORY, zip(*comparison.memory, strict=True), strict=True):
+    memory = comparison.reserved_memory, comparison.peak_memory, comparison.host_memory
+    for title, figures in zip(_MEMORY, memory, strict=True):
         if any(figures):
             yield f"{title}: " + ", ".join(f"{name} {size(figures[n])}" for n, name in names.items())
-    first, second = (comparison.memory[n] for n in comparison.pair)
-    if None not in (first.reserved, second.reserved) and first != second:
+    first, second = ([figures[n] for figures in memory] for n in comparison.pair)
+    if all(comparison.reserved_memory[n] is not None for n in comparison.pair) and first != second:
         yield pen("`irlens memory A B` says which buffers and source lines explain the difference.", "dim")
 
 
@@ -269,7 +257,7 @@ def _retuning_verdict(retuning: Retuning) -> str:
 
 
 def _retuning(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator[str]:
-    if retuning := comparison.retuning:
+    if retuning := comparison.autotuning:
         yield pen(_retuning_verdict(retuning), "bold")
         rows = [
             [
@@ -300,7 +288,7 @@ def _structure(comparison: Comparison, pen: Pen) -> Iterator[str]:
 
 
 def _why(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator[str]:
-    for key, values in comparison.config:
+    for key, values in comparison.config.items():
         yield pen(f"{key}: ", "bold") + pen(", ".join(f"{name} {values[n] or '(unset)'}" for n, name in names.items()))
     if comparison.first_divergence:
         yield pen(f"The IR first differs at {_where(comparison.first_divergence, comparison, names)}.")

@@ -11,13 +11,14 @@ from irlens_instrument.analysis.diff.counterparts import Run
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, FunctionDiff
 from irlens_instrument.analysis.diff.structure import StructureDiff
 from irlens_instrument.ir.protocol import Segment
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Pen
 
 _COLOURS = {"-": "red", "+": "green", " ": ""}
 
 
 class Line(NamedTuple):
-    """Line numbers count from 0."""
+    """Line numbers count from 1, as they are shown."""
 
     mark: Literal["-", "+", " "]
     before: int | None
@@ -41,10 +42,10 @@ def hunks(diff: Diff | StructureDiff, segments: Sequence[Segment], context: int)
         head = context if position > 0 else 0
         tail = context if position < len(runs) - 1 else 0
         if len(pairs) > head + tail:
-            hunk += (Line(" ", i, j, diff.after[j], []) for i, j in pairs[:head])
+            hunk += _unchanged(diff, pairs[:head])
             yield from [hunk] if hunk else ()
             hunk, pairs = [], pairs[len(pairs) - tail :]
-        hunk += (Line(" ", i, j, diff.after[j], []) for i, j in pairs)
+        hunk += _unchanged(diff, pairs)
     yield from [hunk] if hunk else ()
 
 
@@ -70,41 +71,22 @@ def structure_as_text(diff: StructureDiff, pen: Pen, context: int) -> Iterator[s
         yield "The structure is the same."
 
 
-def as_json(diff: Diff, context: int) -> dict[str, object]:
-    functions = [
-        {
-            "name": function.name,
-            "old_name": function.old_name,
-            "status": function.status,
-            "added": function.added,
-            "removed": function.removed,
-            "hunks": _hunks_as_json(hunks(diff, function.segments, context)),
-        }
-        for function in diff.functions
-        if function.name != MODULE or function.added or function.removed
-    ]
-    return {
-        "mode": diff.mode,
-        "status": diff.status,
-        "added": diff.added,
-        "removed": diff.removed,
-        "functions": functions,
-    }
+def function_as_json(diff: Diff, function: FunctionDiff, context: int) -> dict[str, object]:
+    counts = fields_of(function, "name", "old_name", "status", "added", "removed")
+    return counts | {"hunks": hunks_as_json(diff, function.segments, context)}
 
 
-def structure_as_json(diff: StructureDiff, context: int) -> dict[str, object]:
-    return {
-        "mode": "structure",
-        "added": diff.added,
-        "removed": diff.removed,
-        "changes": list(diff.changes),
-        "hunks": _hunks_as_json(hunks(diff, diff.segments, context)),
-    }
+def hunks_as_json(diff: Diff | StructureDiff, segments: Sequence[Segment], context: int) -> list[list[object]]:
+    return [[line._asdict() for line in hunk] for hunk in hunks(diff, segments, context)]
+
+
+def _unchanged(diff: Diff | StructureDiff, pairs: Sequence[tuple[int | None, int]]) -> list[Line]:
+    return [Line(" ", None if i is None else i + 1, j + 1, diff.after[j], []) for i, j in pairs]
 
 
 def _changed(diff: Diff | StructureDiff, run: Run) -> list[Line]:
-    removed = [Line("-", i, None, diff.before[i], []) for i in run.removed]
-    added = [Line("+", None, j, diff.after[j], []) for j in run.added]
+    removed = [Line("-", i + 1, None, diff.before[i], []) for i in run.removed]
+    added = [Line("+", None, j + 1, diff.after[j], []) for j in run.added]
     for m, n in run.edits(diff.counterparts):
         old, new = differing(removed[m].text, added[n].text)
         removed[m], added[n] = removed[m]._replace(spans=old), added[n]._replace(spans=new)
@@ -118,8 +100,8 @@ def _heading(function: FunctionDiff) -> str:
 
 def _hunks_as_text(found: Iterator[list[Line]], pen: Pen) -> Iterator[str]:
     for hunk in found:
-        old = next((f" -{line.before + 1}" for line in hunk if line.before is not None), "")
-        new = next((f" +{line.after + 1}" for line in hunk if line.after is not None), "")
+        old = next((f" -{line.before}" for line in hunk if line.before is not None), "")
+        new = next((f" +{line.after}" for line in hunk if line.after is not None), "")
         yield pen(f"@@{old}{new} @@", "cyan")
         for line in hunk:
             yield from _line_as_text(line, pen)
@@ -137,19 +119,3 @@ def _line_as_text(line: Line, pen: Pen) -> Iterator[str]:
     yield "".join([*pieces, pen(line.text[start:], colour)])
     if line.spans and not pen.colour:
         yield pointer
-
-
-def _hunks_as_json(found: Iterator[list[Line]]) -> list[list[dict[str, object]]]:
-    return [
-        [
-            {
-                "mark": line.mark,
-                "before": None if line.before is None else line.before + 1,
-                "after": None if line.after is None else line.after + 1,
-                "text": line.text,
-                "spans": line.spans,
-            }
-            for line in hunk
-        ]
-        for hunk in found
-    ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from irlens_instrument.analysis.memory.configs import Resources
 from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps.model import Listing, Measurement
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen, size
 
 _STYLES = {"failed": "bold red", "incomplete": "red", "cached": "cyan", "chosen": "bold green"}
@@ -86,7 +87,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "tuning": _tuning(listing.invocation.tuning),
             "measurements": [_measurement(measurement) for measurement in listing.invocation.measurements],
             "recompiled_because": list(causes),
-            **({key: getattr(taken, key) for key in _RESOURCES} if taken else {}),
+            **(fields_of(taken, *_RESOURCES) if taken else {}),
         }
         for number, listing, causes, taken in rows
     ]
@@ -94,9 +95,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
 
 
 def _tuning(measurement: Measurement | None) -> dict[str, object] | None:
-    if measurement is None:
-        return None
-    return {"seconds": measurement.seconds, "chosen": measurement.chosen, "error": measurement.error}
+    return fields_of(measurement, "seconds", "chosen", "error") if measurement else None
 
 
 def _measurement(measurement: Measurement) -> dict[str, object]:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from irlens_instrument.phrases import counted
-from irlens_instrument.report.terminal import Cell, Pen, printable, styled_cells
+from irlens_instrument.phrases import counted, printable
+from irlens_instrument.report.terminal import Cell, Pen, styled_cells
 
 MOST_LINES = 1000
 """A notebook saves every output, and grows slow with a large one."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.passes.times import Times, time_spent
@@ -13,32 +14,34 @@ from irlens_instrument.analysis.scope import Scope, of_ending
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.phrases import counted
 from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import STATUS_STYLES, Cell, Pen
-
-Keep = Callable[[PassRow], bool]
 
 _LOG_LINES = 6
 
 
-def as_text(
-    compile: Compile,
-    rows: Sequence[PassRow],
-    keep: Keep,
-    scope: Scope,
-    pen: Pen,
-    *,
-    nested: bool,
-    by_time: bool = False,
-) -> Iterator[str]:
+class Layout(NamedTuple):
+    changed: bool
+    no_op: bool
+    nested: bool
+    by_time: bool
+
+    def shows(self, row: PassRow) -> bool:
+        if row.effect.status == "unknown":
+            return not self.changed and not self.no_op
+        return not self.changed if row.effect.status == "no-op" else not self.no_op
+
+
+def as_text(compile: Compile, rows: Sequence[PassRow], layout: Layout, scope: Scope, pen: Pen) -> Iterator[str]:
     rank = f", rank {compile.process}" if compile.process else ""
     compiler = f"{compile.compiler}, " if compile.has_known_compiler else ""
     yield pen(compile.name, "bold") + pen(f" ({compiler}{compile.status}{rank})  {compile.path}")
-    timed = by_time or compile.level == "timed"
-    shown = list(_flattened(rows, keep, nested))
+    timed = layout.by_time or compile.level == "timed"
+    shown = list(_flattened(rows, layout))
     if shown:
         yield ""
         headings = [">#", "pass", "status", ">added", ">removed", ">warnings", ">ms", "pipeline", "summary"]
-        table = _table_rows(compile, shown, timed=timed, in_stages=not by_time)
+        table = _table_rows(compile, shown, timed=timed, in_stages=not layout.by_time)
         yield from pen.table(headings, [*table, *_code_rows(compile, timed=timed)])
     for step in dict.fromkeys(inner for row in shown for inner in row.step.walk()):
         for warning in dict.fromkeys(step.warnings):
@@ -90,53 +93,29 @@ def ending_lines(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:
         yield "Only the first and the last IR were dumped."
 
 
-def as_json(compile: Compile, rows: Sequence[PassRow], keep: Keep) -> dict[str, object]:
-    times = time_spent(compile)
+def as_json(compile: Compile, rows: Sequence[PassRow], layout: Layout) -> dict[str, object]:
     return {
-        "name": compile.name,
-        "path": str(compile.path),
-        "compiler": compile.compiler,
-        "status": compile.status,
-        "error": compile.error,
-        "level": compile.level,
-        "lists_no_ops": compile.lists_no_ops,
+        **fields_of(compile, "name", "path", "compiler", "status", "error", "level", "lists_no_ops"),
         "seconds": compile.invocation.seconds,
-        "time": times and asdict(times),
+        "time": time_spent(compile),
         "warnings": compile.warnings,
-        "passes": [
-            {"index": row.step.index, "stage": row.step.stage, "branch": row.step.branch, **_row(row)}
-            for row in rows
-            if keep(row)
-        ],
+        "passes": [fields_of(row.step, "index", "stage", "branch") | _row(row) for row in rows if layout.shows(row)],
     }
 
 
 def _row(row: PassRow) -> dict[str, object]:
-    step, effect = row.step, row.effect
     return {
-        "id": step.id,
-        "name": step.name,
-        "qualified_name": step.qualified_name,
-        "kind": step.kind,
-        "pipeline": step.pipeline,
-        "status": effect.status,
-        "added": effect.added,
-        "removed": effect.removed,
-        "text_added": effect.text_added,
-        "text_removed": effect.text_removed,
-        "summary": effect.summary,
-        "seconds": step.seconds,
-        "warnings": step.warnings,
-        "error": step.error,
+        **fields_of(row.step, "id", "name", "qualified_name", "kind", "pipeline"),
+        **fields_of(row.effect, "status", "added", "removed", "text_added", "text_removed", "summary"),
+        **fields_of(row.step, "seconds", "warnings", "error"),
         "nested": [_row(inner) for inner in row.nested],
     }
 
 
-def _flattened(rows: Sequence[PassRow], keep: Keep, nested: bool) -> Iterator[PassRow]:
-    for row in rows:
-        if keep(row):
-            yield row
-            yield from _flattened(row.nested, keep, nested) if nested else ()
+def _flattened(rows: Sequence[PassRow], layout: Layout) -> Iterator[PassRow]:
+    for row in filter(layout.shows, rows):
+        yield row
+        yield from _flattened(row.nested, layout) if layout.nested else ()
 
 
 def _table_rows(compile: Compile, rows: Sequence[PassRow], *, timed: bool, in_stages: bool) -> Iterator[list[Cell]]:

@@ -9,6 +9,7 @@ from irlens_instrument.analysis.skeleton.overlap import Overlap, exposed_bytes
 from irlens_instrument.analysis.skeleton.timing import Timed, Timing
 from irlens_instrument.analysis.skeleton.totals import with_fusions_lumped
 from irlens_instrument.phrases import counted, duration, listed
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.skeleton import Columns
 from irlens_instrument.report.terminal import Cell, Pen, size
 
@@ -57,21 +58,14 @@ def timing_as_text(timing: Timing, columns: Columns, pen: Pen) -> Iterator[str]:
 
 def timing_as_json(timing: Timing, columns: Columns) -> dict[str, object]:
     def rows(found: Sequence[Timed], *keys: str) -> list[dict[str, object]]:
-        return [
-            {key: getattr(row, key) for key in (*keys, "calls", "seconds", "source", "lower_bound")} for row in found
-        ]
+        return [fields_of(row, *keys, "calls", "seconds", "source", "lower_bound") for row in found]
 
     return {
         "profile": rows([op for op in timing.ops if columns.shows(op.kind)], "name", "op"),
         "profile_loops": rows(timing.loops, "name"),
         "profile_sources": rows(timing.by_source()),
-        "profile_totals": {
-            "seconds": timing.seconds,
-            "unattributed_seconds": timing.unattributed_seconds,
-            "devices": timing.devices,
-            "runs": timing.runs,
-        },
-        "profile_warnings": list(timing.doubts),
+        "profile_totals": fields_of(timing, "seconds", "unattributed_seconds", "devices", "runs"),
+        "profile_warnings": timing.doubts,
     }
 
 

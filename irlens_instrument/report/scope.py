@@ -1,4 +1,4 @@
-"""An answer's scope, as text and as JSON."""
+"""An answer's scope, as text."""
 
 from __future__ import annotations
 
@@ -28,10 +28,6 @@ def sentences(scope: Scope) -> Iterator[str]:
 
 def as_text(scope: Scope, pen: Pen, prefix: str = "") -> list[str]:
     return [pen(prefix + sentence, "yellow") for sentence in sentences(scope)]
-
-
-def as_json(scope: Scope) -> dict[str, object]:
-    return {**vars(scope), "complete": scope.complete}
 
 
 def names(compiles: Sequence[str], most: int = 5) -> str:

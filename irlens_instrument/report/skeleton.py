@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from irlens_instrument.analysis.skeleton.totals import Row, Skeleton, with_fusions_lumped
+from irlens_instrument.analysis.skeleton.totals import Row, Skeleton
 from irlens_instrument.ir.structure import Node
 from irlens_instrument.report.terminal import Cell, Pen
 
@@ -70,11 +70,11 @@ def _closing_lines(skeleton: Skeleton, columns: Columns) -> Iterator[str]:
             yield f"# Total communication bytes: {_known(skeleton.total_bytes)}"
             yield from (f"#   {op:<40} {_known(size)}" for op, size in skeleton.communication_bytes.items())
     if "computation" in skeleton.totals and columns.shows("computation"):
-        yield from _totals("computation", computation_counts(skeleton, columns))
-        if written := written_bytes(skeleton, columns):
+        yield from _totals("computation", skeleton.computation)
+        if written := skeleton.written_bytes:
             yield f"# Total bytes written by copies and fusions: {sum(written.values())}"
             yield from (f"#   {op:<40} {size}" for op, size in written.items())
-    if skeleton.totals and skeleton.is_lower_bound:
+    if skeleton.totals and skeleton.lower_bound:
         yield from ("", "# A loop with an unknown trip count is counted once, so these totals are a lower bound.")
 
 
@@ -113,24 +113,23 @@ def as_json(skeleton: Skeleton, columns: Columns) -> dict[str, object]:
             entry: dict[str, Any] = _node(node, row.executions) | ({"repeated": True} if row.repeated else {})
             open_lists[row.depth].append(entry)
             open_lists[row.depth + 1 :] = [entry.get("children", [])]
-    computation = computation_counts(skeleton, columns)
     return {
         "loops": loops,
         "communication": {
             "total": sum(skeleton.communication.values()),
             "bytes": skeleton.total_bytes,
-            "by_op": dict(skeleton.communication),
-            "bytes_by_op": dict(skeleton.communication_bytes),
+            "by_op": skeleton.communication,
+            "bytes_by_op": skeleton.communication_bytes,
             "blocking": skeleton.blocking,
         },
         "computation": {
-            "total": sum(computation.values()),
-            "by_op": dict(computation),
-            **({"bytes_by_op": dict(written_bytes(skeleton, columns))} if columns.bytes else {}),
+            "total": sum(skeleton.computation.values()),
+            "by_op": skeleton.computation,
+            **({"bytes_by_op": skeleton.written_bytes} if columns.bytes else {}),
         },
-        "lower_bound": skeleton.is_lower_bound,
+        "lower_bound": skeleton.lower_bound,
         "every_branch": skeleton.has_branches,
-        "warnings": list(skeleton.warnings),
+        "warnings": skeleton.warnings,
         "tree": tree,
     }
 
@@ -150,14 +149,6 @@ def topology(node: Node) -> str:
 
 def _known(count: int | None) -> str:
     return "<unknown>" if count is None else str(count)
-
-
-def computation_counts(skeleton: Skeleton, columns: Columns) -> Mapping[str, int]:
-    return skeleton.computation if columns.fusion_stats else with_fusions_lumped(skeleton.computation)
-
-
-def written_bytes(skeleton: Skeleton, columns: Columns) -> Mapping[str, int]:
-    return skeleton.written_bytes if columns.fusion_stats else with_fusions_lumped(skeleton.written_bytes)
 
 
 def _totals(kind: str, counts: Mapping[str, int]) -> Iterator[str]:

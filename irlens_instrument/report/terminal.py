@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
-from irlens_instrument.phrases import printable as printable
+from irlens_instrument.phrases import printable
 
 if TYPE_CHECKING:
     from rich.style import Style
@@ -30,6 +30,12 @@ class Pen:
     def __call__(self, text: str, style: str = "") -> str:
         text = printable(text)
         return _style(style).render(text) if self.colour and style and text else text
+
+    def facts(self, facts: Mapping[str, str | None]) -> Iterator[str]:
+        """An indented line for each label that has a text."""
+        shown = {label: text for label, text in facts.items() if text}
+        width = max([10, *map(len, shown)])
+        return (f"  {self(label.ljust(width), 'dim')}  {self(text)}" for label, text in shown.items())
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str]:
         """A heading that starts with `>` aligns its column to the right. Empty columns are left out."""

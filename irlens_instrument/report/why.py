@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from irlens_instrument.analysis.blame.churn import folded
@@ -12,11 +12,12 @@ from irlens_instrument.analysis.why.instruction import Step, Story
 from irlens_instrument.analysis.why.line import Outcome
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.ir.choices import Contest
-from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.ir.memory.model import Buffer
+from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.report.blame import event_row, forms
 from irlens_instrument.report.check import executions, introduced
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen, size
 
 _STYLES = {"introduced": "green", "lost": "red", "renamed": "dim"}
@@ -39,7 +40,7 @@ def story_as_text(story: Story, pen: Pen) -> Iterator[str]:
         "introduced": _origin(story),
         "buffer": _buffers(story.buffers),
     }
-    yield from _facts(facts, pen)
+    yield from pen.facts(facts)
     yield from _reasons(story.reasons, pen)
     if rows := list(_rows(story.history)):
         yield ""
@@ -55,7 +56,7 @@ def outcome_as_text(outcome: Outcome, subject: str, pen: Pen) -> Iterator[str]:
         "in": listed([f"%{name}" for name in outcome.instructions], 5),
         "code calls": listed(blame.code_calls),
     }
-    yield from _facts(facts, pen)
+    yield from pen.facts(facts)
     yield from _reasons(outcome.reasons, pen)
     if outcome.opens_loop:
         return
@@ -87,27 +88,21 @@ def story_as_json(story: Story) -> dict[str, object]:
     subject = story.subject
     return {
         "subject": subject.name,
-        "opcode": subject.opcode,
-        "source": subject.source,
-        "sources": list(story.sources),
+        **fields_of(subject, "opcode", "source"),
+        "sources": story.sources,
         "introduced": story.introduced and _culprit(story.introduced),
         "stands_for": story.made_from and story.made_from[0],
-        "history": [
-            _culprit(each.culprit) | {"event": each.event, "detail": each.detail, "name": each.name}
-            for each in story.history
-        ],
+        "history": [_culprit(step.culprit) | fields_of(step, "event", "detail", "name") for step in story.history],
         "became": None,
-        "reasons": list(story.reasons),
-        "shape": subject.shape,
-        "op_name": subject.op_name,
-        "function": subject.function,
+        "reasons": story.reasons,
+        **fields_of(subject, "shape", "op_name", "function"),
         "line": subject.lines.start + 1,
         "fused_into": subject.kernel,
         "executions": _executions(subject),
         "exact": all(nest.exact for nest in subject.nests),
         "shardings": list(map(_resharding, story.reshardings)),
         "autotuning": story.contest and _contest(story.contest),
-        "buffers": [{"name": each.name, "bytes": each.bytes, "kind": each.kind} for each in story.buffers],
+        "buffers": [fields_of(buffer, "name", "bytes", "kind") for buffer in story.buffers],
     }
 
 
@@ -118,19 +113,14 @@ def outcome_as_json(outcome: Outcome, subject: str) -> dict[str, object]:
         "opcode": None,
         "source": outcome.source,
         "introduced": _culprit(events[0]) if events else None,
-        "history": [_culprit(each) | {"event": each.kind, "detail": each.place} for each in events],
-        "became": outcome.became,
-        "reasons": list(outcome.reasons),
-        "instructions": list(outcome.instructions),
-        "absorbed": outcome.is_absorbed,
-        "code_calls": list(outcome.blame.code_calls),
-        "exact": outcome.blame.is_exact,
-        "every_branch": outcome.blame.every_branch,
+        "history": [_culprit(event) | {"event": event.kind, "detail": event.place} for event in events],
+        **fields_of(outcome, "became", "reasons", "instructions", "is_absorbed"),
+        **fields_of(outcome.blame, "code_calls", "is_exact", "every_branch"),
     }
 
 
 def _culprit(culprit: Culprit) -> dict[str, object]:
-    return {"index": culprit.index, "id": culprit.pass_id, "pass": culprit.pass_name, "nested": culprit.nested}
+    return fields_of(culprit, "index", "pass_id", "pass_name", "nested")
 
 
 def _contest(contest: Contest) -> dict[str, object]:
@@ -182,10 +172,6 @@ def _buffers(buffers: Sequence[Buffer]) -> str:
         return f"{size(total)} in {counted(len(buffers), 'buffer')}"
     live = f", live in steps {first.live[0]} to {first.live[1]}" if first.live else ""
     return f"{size(total)}, {first.kind}, at offset {first.offset} of allocation {first.allocation}{live}"
-
-
-def _facts(facts: Mapping[str, str], pen: Pen) -> Iterator[str]:
-    return (f"  {pen(label.ljust(10), 'dim')}  {pen(text)}" for label, text in facts.items() if text)
 
 
 def _reasons(reasons: Sequence[str], pen: Pen) -> Iterator[str]:

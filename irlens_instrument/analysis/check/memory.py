@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.check.budget import MEMORY, Spending
 from irlens_instrument.analysis.memory.faults import CONFLICT, OVER_LIMIT, Fault
 from irlens_instrument.analysis.memory.plans import no_plan
@@ -14,6 +13,7 @@ from irlens_instrument.analysis.memory.usage import Pool, pools
 from irlens_instrument.analysis.scope import Scope, of_ending
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.history import branches
 from irlens_instrument.ir.memory.model import HOST, Unplaced
 
 RULE_NAMES = (OVER_LIMIT, CONFLICT)
@@ -37,7 +37,7 @@ def review_memory(compile: Compile, rules: Collection[str], most: int | None, *,
         if not (ending := of_ending(compile)).complete:
             return MemoryReview(scope=ending)
         raise no_plan(compile)
-    faults = [each for each in found.faults if each.rule in rules]
+    faults = [each for each in found.findings if each.rule in rules]
     if most is None:
         # An unfinished compile of a kernel has nothing to pass or fail, unless a fault was seen.
         is_checked = bool(faults) or (found.scope.complete and all(each.is_planned for each in found.plan.spaces))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -31,7 +31,9 @@ class FrontendDiff:
 
 @dataclass(frozen=True)
 class Comparison:
-    labels: Sequence[str]
+    """A sequence of counts or of values has one element for each input."""
+
+    inputs: Sequence[str]
     compiles: Sequence[Compile]
     same: bool | None
     """None when no difference was found, but part of the IR could not be seen."""
@@ -48,11 +50,17 @@ class Comparison:
     collectives: Sequence[CollectiveRow]
     computation: Sequence[ComputationRow]
     is_lower_bound: bool
-    memory: Sequence[Footprint]
-    retuning: Retuning | None
-    config: Sequence[tuple[str, Sequence[str | None]]]
+    reserved_memory: Sequence[int | None]
+    peak_memory: Sequence[int | None]
+    """The most that is live at once. Neither it nor `reserved_memory` counts the host's."""
+    host_memory: Sequence[int | None]
+    autotuning: Retuning | None
+    """The ops for which the compiler's autotuner chose differently."""
+    config: Mapping[str, Sequence[str | None]]
+    """The options and versions that differ."""
     structure: StructureDiff | None
     unseen: Sequence[str]
+    """What could not be compared."""
     scope: Scope
 
     @property
@@ -79,8 +87,10 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Compari
     # An earlier difference may live on in a constant that is not printed.
     may_hide = divergence is not None and module_of(first.snapshot).elided() > 0
     is_configured_alike = not any(differing_settings([first.compile, second.compile]))
+    footprints = [footprint(side.compile) if at == "final" else Footprint() for side in sides]
+    reserved, peak, host = zip(*footprints, strict=True)
     return Comparison(
-        labels=[side.label for side in sides],
+        inputs=[side.label for side in sides],
         compiles=compiles,
         same=None if found is None else not found,
         groups=sorted(groups, key=lambda group: (-len(group), min(group))),
@@ -93,9 +103,11 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Compari
         collectives=counts.collectives,
         computation=counts.computation,
         is_lower_bound=counts.is_lower_bound,
-        memory=[footprint(side.compile) if at == "final" else Footprint() for side in sides],
-        retuning=retuning([first, second], divergence, is_configured_alike=is_configured_alike) if differs else None,
-        config=list(differing_settings(compiles)),
+        reserved_memory=reserved,
+        peak_memory=peak,
+        host_memory=host,
+        autotuning=retuning([first, second], divergence, is_configured_alike=is_configured_alike) if differs else None,
+        config=dict(differing_settings(compiles)),
         structure=_structure(first, second) if differs else None,
         unseen=[*blind_spots, *scope.missing, *scope.unread, *_one_sided(sides)],
         scope=scope,

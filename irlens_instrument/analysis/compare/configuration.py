@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from irlens_instrument.dumps.model import Compile
 
 
-def differing_settings(compiles: Sequence[Compile]) -> Iterator[tuple[str, list[str | None]]]:
+def differing_settings(compiles: Sequence[Compile]) -> Iterator[tuple[str, Sequence[str | None]]]:
     """Each key with its value in each compile. What a dump does not record is no difference."""
     for read in (_options, _platform, _raw_target):
         tables = [read(compile) for compile in compiles]
@@ -18,7 +18,7 @@ def differing_settings(compiles: Sequence[Compile]) -> Iterator[tuple[str, list[
             pairs = zip(tables, compiles, strict=True)
             values = {own.get(key) for own, each in pairs if own is not None and (key in own or not each.is_cut_short)}
             if len(values) > 1:
-                yield key, [table.get(key) if table else None for table in tables]
+                yield key, tuple(table.get(key) if table else None for table in tables)
 
 
 def _options(compile: Compile) -> Mapping[str, str] | None:

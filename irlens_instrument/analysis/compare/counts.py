@@ -36,7 +36,7 @@ class ComputationRow:
 class Counts:
     def __init__(self, sides: Sequence[Side], pair: tuple[int, int]) -> None:
         skeletons = [skeleton_of(side.snapshot) if side.has_counts else None for side in sides]
-        self.is_lower_bound = any(skeleton.is_lower_bound for skeleton in skeletons if skeleton)
+        self.is_lower_bound = any(skeleton.lower_bound for skeleton in skeletons if skeleton)
         self._sides, self._pair = sides, pair
         self._executions: dict[Snapshot, Mapping[str, int]] = {}
         traffic = [tally(skeleton.roots) if skeleton else None for skeleton in skeletons]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -30,7 +30,7 @@ class FunctionDiff:
     status: FunctionStatus
     added: int
     removed: int
-    segments: Sequence[Segment]
+    segments: Sequence[Segment] = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)

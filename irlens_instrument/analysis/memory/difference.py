@@ -39,7 +39,7 @@ class Difference:
         return next(filter(None, self.sides))
 
 
-def differences(first: Sequence[Usage], second: Sequence[Usage]) -> Iterator[Difference]:
+def space_differences(first: Sequence[Usage], second: Sequence[Usage]) -> Iterator[Difference]:
     functions = [list(dict.fromkeys(each.space.function for each in side)) for side in (first, second)]
     # Two kernels that are each alone, or each the only one without a partner, are one kernel under two names.
     lone = [[name for name in own if name not in other] for own, other in (functions, functions[::-1])]

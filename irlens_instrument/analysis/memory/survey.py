@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.faults import Fault, faults
-from irlens_instrument.analysis.memory.plans import Limits, Plans, unused_limits, with_limits
+from irlens_instrument.analysis.memory.plans import Limits, Plans, need, unused_limits, with_limits
 from irlens_instrument.analysis.memory.usage import Usage, pools
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.selection import names_function, no_such_function, pass_number
-from irlens_instrument.history.sources import recovered
-from irlens_instrument.history.trails import hops
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.memory.model import Kernel, Plan, Space
+from irlens_instrument.history import branches
+from irlens_instrument.history.sources import recovered
+from irlens_instrument.history.trails import hops
+from irlens_instrument.ir.memory.model import Donation, Kernel, Plan, Space, Totals
 from irlens_instrument.ir.structure import MOVING
 
 _GLUE = MOVING | {"tuple", "parameter", "constant"}
@@ -30,10 +30,30 @@ class Survey:
     plan: Plan
     usages: Sequence[Usage]
     """The fullest function first."""
-    faults: Sequence[Fault]
+    findings: Sequence[Fault]
     scope: Scope
+    is_read_whole: bool
+    """This compile, whatever the rest of the input lacks."""
     kernels: Sequence[Kernel] = ()
     notes: Sequence[str] = ()
+
+    @property
+    def total(self) -> int | None:
+        """The bytes reserved on one device, which `check` holds to `max_memory` unless they are `estimated`."""
+        return need(self.plan)
+
+    @property
+    def estimated(self) -> bool:
+        """Whether the compiler has assigned no buffers, so that the figures are worked out from the IR."""
+        return self.plan.estimate is not None
+
+    @property
+    def totals(self) -> Totals | None:
+        return self.plan.totals
+
+    @property
+    def donated(self) -> Sequence[Donation]:
+        return tuple(self.plan.donations)
 
 
 def survey(
@@ -58,7 +78,8 @@ def survey(
         spaces = [_with_lost_sources(compile, space) for space in spaces]
     plan = replace(plan, spaces=_fullest_first(spaces))
     passes = len(compile.passes) if at == "final" else pass_number(compile, at)
-    return Survey(compile, plan, list(map(Usage, plan.spaces)), faults(plans, plan.spaces, passes), scope, (), notes)
+    usages = list(map(Usage, plan.spaces))
+    return Survey(compile, plan, usages, faults(plans, plan.spaces, passes), scope, scope.complete, notes=notes)
 
 
 def with_kernels(found: Survey, function: str | None, *, may_compile: bool) -> Survey:

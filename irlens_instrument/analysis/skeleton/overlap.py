@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.analysis.skeleton.totals import Skeleton
+from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import Node, placements
 
@@ -54,12 +55,7 @@ def overlaps(skeleton: Skeleton, module: Module) -> list[Overlap]:
 
 def exposed_bytes(found: Sequence[Overlap], exposed: bool | None = True) -> int | None:
     """Over all executions. None if some size is unknown."""
-    chosen = [each for each in found if each.exposed is exposed]
-    return (
-        None
-        if any(each.bytes is None for each in chosen)
-        else sum((each.bytes or 0) * each.executions for each in chosen)
-    )
+    return known_sum(row.bytes and row.bytes * row.executions for row in found if row.exposed is exposed)
 
 
 def _collectives(siblings: Sequence[Node], seen: set[int]) -> Iterator[tuple[Node, Sequence[Node]]]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.language import TreeStyle
+from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.ir.structure import Node, in_branches, placements
 
 MAX_REPEATED_LINES = 200_000
@@ -24,14 +25,14 @@ class Skeleton:
     """The kinds of op that this language's skeleton counts."""
     roots: Sequence[Node]
     communication: Mapping[str, int]
-    """Executions of each op, as it is printed."""
+    """The executions of each collective, as it is printed: `all-reduce` and `all-reduce-start` count apart."""
     communication_bytes: Mapping[str, int | None]
     """None where the size of some execution is unknown."""
     blocking: int
     """The executions of collectives during which nothing else runs."""
     computation: Mapping[str, int]
-    is_lower_bound: bool
-    """Whether some loop's trip count is unknown."""
+    lower_bound: bool
+    """Whether some loop's trip count is unknown, so that the counts are lower bounds."""
     is_folded: bool
     warnings: Sequence[str]
     written_bytes: Mapping[str, int] = field(default_factory=dict)
@@ -39,8 +40,7 @@ class Skeleton:
 
     @property
     def total_bytes(self) -> int | None:
-        sizes = list(self.communication_bytes.values())
-        return None if None in sizes else sum(size or 0 for size in sizes)
+        return known_sum(self.communication_bytes.values())
 
     @property
     def has_branches(self) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 from irlens_instrument.analysis.diff import lines
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import pass_path
-from irlens_instrument.api.results.diff import DiffResult, around_pass, diff
+from irlens_instrument.api.results.diff import DiffResult, around_pass, diff_of
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.model import Compile, Pass
 from irlens_instrument.dumps.parsed import module_of
@@ -21,6 +21,7 @@ from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.record.trials import Setting
 from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Pen
 from irlens_instrument.rerun.bisect.bisection import Bisection, Blamed, Cure, Outcome
 from irlens_instrument.rerun.bisect.runs import Run
@@ -33,29 +34,29 @@ _UNPROVEN = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Culprit:
     """A pass without which the command succeeds, or a setting with which it does."""
 
-    index: int | None
+    index: int | None = None
     """Like `id` and `diff`, it is None for a setting."""
-    id: str | None
+    id: str | None = None
     pass_name: str
     """Of the top-level pass, or a setting's title."""
-    nested: str | None
+    nested: str | None = None
     compile: str
     path: Path
     """The compile's directory, in the recording of the failing run."""
     option: str | None
     """The option that was set, if the pass was not skipped."""
-    other_runs: tuple[str, ...]
+    other_runs: tuple[str, ...] = ()
     """The ids of other runs of the pass that changed the IR, and may be to blame as well."""
-    together_with: tuple[str, ...]
+    together_with: tuple[str, ...] = ()
     """What else must be off for the cure."""
     sources: tuple[str, ...]
     """The user's lines behind what it changed."""
     workaround: str
-    diff: DiffResult | None
+    diff: DiffResult | None = None
     cured: Path
     """The recording of the run that succeeded."""
     only_rounds: bool = False
@@ -160,18 +161,9 @@ class BisectResult(Result):
 
     def _json(self) -> dict[str, object]:
         return {
-            "outcome": self.outcome,
-            "culprits": [_culprit_json(each) for each in self.culprits],
-            "runs": self.runs,
-            "history": [
-                {key: getattr(run, key) for key in ("off", "verdict", "reason", "seconds")} | {"log": str(run.log)}
-                for run in self.history
-            ],
-            "path": str(self.path),
-            "tried": self.tried,
-            "untestable": self.untestable,
-            "never_skipped": self.never_skipped,
-            "settings_tried": self.settings_tried,
+            **fields_of(self, "outcome", "culprits", "runs"),
+            "history": [fields_of(run, "off", "verdict", "reason", "seconds", "log") for run in self.history],
+            **fields_of(self, "path", "tried", "untestable", "never_skipped", "settings_tried"),
         }
 
 
@@ -182,18 +174,14 @@ def bisect_result(found: Bisection, *, is_exhaustive: bool) -> BisectResult:
         for cure in found.cures
         for part in cure.parts
     )
-    return BisectResult(
-        found.outcome,
-        culprits,
-        tuple(found.runs),
-        found.path,
-        tuple(found.tried),
-        tuple(found.untestable),
-        tuple(found.never_skipped),
-        tuple(found.settings_tried),
-        is_exhaustive,
-        found.contradiction,
-        scope=Scope(tuple(compile.name for compile in compiles), missing=tuple(gaps), eager=tuple(eager)),
+    scope = Scope(tuple(compile.name for compile in compiles), missing=tuple(gaps), eager=tuple(eager))
+    return BisectResult.of(
+        found,
+        culprits=culprits,
+        history=found.runs,
+        scope=scope,
+        _is_exhaustive=is_exhaustive,
+        _contradiction=found.contradiction,
     )
 
 
@@ -201,7 +189,7 @@ def _culprit(part: Blamed, cure: Cure) -> Culprit:
     first, *others = part.sites
     compile, step = first.compile, first.step
     top = compile.passes[step.index - 1]
-    change = diff(around_pass(compile, step.id), "clean", None, 3, covers_input=True)
+    change = diff_of(around_pass(compile, step.id))
     return Culprit(
         index=step.index,
         id=step.id,
@@ -240,18 +228,12 @@ def _setting(name: str, setting: Setting, cure: Cure, compiles: Sequence[Compile
     sources = {compile: _sources_of(setting.ops, compile) for compile in compiles}
     compile = max(compiles, key=lambda compile: len(sources[compile]))
     return Culprit(
-        index=None,
-        id=None,
         pass_name=setting.title,
-        nested=None,
         compile=compile.name,
         path=compile.path,
         option=name,
-        other_runs=(),
-        together_with=(),
         sources=tuple(dict.fromkeys(source for own in sources.values() for source in own)),
         workaround=" And ".join(cure.workarounds),
-        diff=None,
         cured=cure.recording,
         explanation=setting.meaning,
     )
@@ -277,9 +259,3 @@ def _sources(step: Pass) -> tuple[str, ...]:
 
 def _title(culprit: Culprit) -> str:
     return f"what {culprit.option} switches off" if culprit.option else culprit.name
-
-
-def _culprit_json(culprit: Culprit) -> dict[str, object]:
-    fields = {"pass" if key == "pass_name" else key: value for key, value in vars(culprit).items()}
-    change = culprit.diff.to_json() if culprit.diff else None
-    return fields | {"path": str(culprit.path), "cured": str(culprit.cured), "diff": change}

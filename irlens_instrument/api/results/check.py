@@ -13,27 +13,38 @@ from irlens_instrument.analysis.check.review import Finding, Review, cannot_chec
 from irlens_instrument.analysis.check.rule import Rule
 from irlens_instrument.analysis.check.rules import RULES
 from irlens_instrument.analysis.scope import Scope, joined, of_choice
-from irlens_instrument.analysis.work import Work
+from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result
-from irlens_instrument.dumps.choice import matching
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.tuning import doubts, without_discarded
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import counted
 from irlens_instrument.report import check as report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Pen
 
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Result):
-    findings: tuple[Finding, ...]
-    budgets: tuple[Spending, ...]
-    """What each compile uses of each limit."""
-    collectives: int
-    """How many instructions communicate."""
+    """What the reviews of all the compiles come to."""
+
     _reviews: report.Reviews
     _verbose: bool
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return tuple(finding for review in self._reviews.values() for finding in review.findings)
+
+    @property
+    def budgets(self) -> Sequence[Spending]:
+        """What each compile uses of each limit."""
+        return tuple(spent for review in self._reviews.values() for spent in review.spending)
+
+    @property
+    def collectives(self) -> int:
+        """How many instructions communicate."""
+        return sum(review.collectives for review in self._reviews.values())
 
     @property
     def passed(self) -> bool | None:
@@ -54,13 +65,19 @@ class CheckResult(Result):
         return report.as_table(self._reviews, self.scope, pen, verbose=self._verbose)
 
     def _json(self) -> dict[str, object]:
-        return report.as_json(self._reviews, verbose=self._verbose) | {"passed": self.passed}
+        findings = list(map(report.finding_as_json, self.findings))
+        dismissed = {"dismissed": report.dismissals_as_json(self._reviews)} if self._verbose else {}
+        return {"findings": findings, **fields_of(self, "collectives", "budgets"), **dismissed, "passed": self.passed}
 
 
-def rules_named(given: Iterable[str], limits: Budget) -> tuple[list[Rule], list[str]]:
+def rule_names() -> list[str]:
+    return [*(rule.name for rule in RULES), *RULE_NAMES, budget.NAME]
+
+
+def _rules_named(given: Iterable[str], limits: Budget) -> tuple[list[Rule], list[str]]:
     """The rules for IR, and those for memory. All of them, if none is given. A name may be a list with commas."""
-    names = [name.strip() for each in given for name in each.split(",")]
-    known = [*(rule.name for rule in RULES), *RULE_NAMES, budget.NAME]
+    names = [name.strip() for text in given for name in text.split(",")]
+    known = rule_names()
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"there is no rule {unknown[0]!r}. The rules are {', '.join(known)}.")
     if budget.NAME in names and limits == Budget():
@@ -69,24 +86,18 @@ def rules_named(given: Iterable[str], limits: Budget) -> tuple[list[Rule], list[
     return [rule for rule in RULES if rule.name in chosen], [name for name in RULE_NAMES if name in chosen]
 
 
-def check(
-    recording: Recording,
-    module: str | None,
-    rank: int | None,
-    rules: tuple[Sequence[Rule], Sequence[str]],
-    limits: Budget,
-    verbose: bool,
-    work: Work,
-) -> CheckResult:
+def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> CheckResult:
     """It is an `InputError` if no compile can be checked."""
-    matches = matching(recording, module, rank)
+    rules, memory_rules = _rules_named(names, limits)
+    recording = ask.recording()
+    matches = ask.matching(recording)
     chosen = set(without_discarded(matches))
     reviews: dict[int, Review] = {}
     refusals = []
     for number, listing in enumerate(recording.listings, 1):
         if listing in chosen:
             try:
-                reviews[number] = review(listing.open(), rules[0], limits, work, rules[1])
+                reviews[number] = review(listing.open(), rules, limits, ask.work, memory_rules)
             except InputError as error:
                 refusals.append(error)
     if not reviews:
@@ -97,37 +108,28 @@ def check(
     scope = joined(
         [
             # A compile that could not be read may be one more of the function that was picked.
-            of_choice(recording, checked, is_narrowed=module is not None and limits.max_compiles is None),
+            of_choice(recording, checked, is_narrowed=ask.module is not None and limits.max_compiles is None),
             Scope(unread=tuple(map(str, refusals))),
             *(each.scope for each in reviews.values()),
         ]
     )
-    findings = tuple(finding for each in reviews.values() for finding in each.findings)
+    faulty = [recording.listings[number - 1] for number, found in reviews.items() if found.findings]
     first = next(iter(reviews.values()))
     spent = {each.what for one in reviews.values() for each in one.spending}
     is_whole = report.is_read_whole(reviews.values(), scope)
     if limits.is_on_communication and is_whole and spent <= {budget.MEMORY, budget.COMPILES}:
         raise cannot_check(first.compile, first.language)
-    if len(chosen) == 1 and not findings and not first.compile.passes and first.is_checked:
+    if len(chosen) == 1 and not faulty and not first.compile.passes and first.is_checked:
         _require_whole(first.compile)
     notes = [note for each in reviews.values() for note in _notes(each, is_alone=len(reviews) == 1)]
-    faulty = [recording.listings[number - 1] for number, found in reviews.items() if found.findings]
     notes += _tuning_notes(matches, chosen, faulty)
-    is_unknown = scope.verdict(bool(findings)) is None
+    is_unknown = scope.verdict(bool(faulty)) is None
     if is_unknown and is_whole:
         notes.append("the check did not pass, since the program may still be over its budget.")
     elif is_unknown:
         advice = " --module picks the compiles to check." if len(chosen) + len(recording.notes) > 1 else ""
         notes.append(f"the check did not pass, since part of {recording.path} is missing or unread.{advice}")
-    return CheckResult(
-        findings,
-        tuple(each for one in reviews.values() for each in one.spending),
-        sum(each.collectives for each in reviews.values()),
-        reviews,
-        verbose,
-        scope=scope,
-        notes=tuple(dict.fromkeys(notes)),
-    )
+    return CheckResult(reviews, verbose, scope=scope, notes=notes)
 
 
 def _with_recompiles(

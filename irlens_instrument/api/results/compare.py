@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 
-from irlens_instrument.analysis.compare.autotuning import Retuning
-from irlens_instrument.analysis.compare.counts import CollectiveRow, ComputationRow
+from irlens_instrument.analysis.compare.comparison import Comparison
 from irlens_instrument.analysis.compare.overview import Overview, overview
 from irlens_instrument.analysis.compare.pairing import Input
-from irlens_instrument.analysis.compare.pass_alignment import Divergence
 from irlens_instrument.analysis.scope import Scope, joined, of_choice
 from irlens_instrument.analysis.work import Work, serially
+from irlens_instrument.api.request import Other, Request
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.choice import how_to_replay, matching
 from irlens_instrument.dumps.model import Recording
@@ -24,39 +22,13 @@ from irlens_instrument.report.terminal import Pen
 
 
 @dataclass(frozen=True, repr=False)
-class CompareResult(Result):
-    """`same` and `unmatched` cover all compiles. The other fields describe the first pair that differs.
+class CompareResult(Result, Comparison):
+    """`same` and `unmatched` cover all compiles. The other fields describe the first pair that differs."""
 
-    A tuple of counts or of values has one element for each input.
-    """
-
-    inputs: tuple[str, ...]
-    same: bool | None
-    """None if no difference was found, but part of the input could not be seen."""
-    ir_differs: bool | None
-    code_differs: bool | None
-    first_divergence: Divergence | None
-    collectives: tuple[CollectiveRow, ...]
-    computation: tuple[ComputationRow, ...]
-    reserved_memory: tuple[int | None, ...]
-    peak_memory: tuple[int | None, ...]
-    """The most that is live at once. Neither it nor `reserved_memory` counts the host's."""
-    host_memory: tuple[int | None, ...]
-    autotuning: Retuning | None
-    """The ops for which the compiler's autotuner chose differently."""
-    config: Mapping[str, tuple[str | None, ...]]
-    """The options and versions that differ."""
-    unseen: tuple[str, ...]
-    """What could not be compared."""
-    unmatched: tuple[str, ...]
+    unmatched: Sequence[str]
     """The compiles that some inputs lack."""
     _overview: Overview
     _at: str
-
-    @property
-    def name(self) -> str:
-        """Of the compiles that the fields describe."""
-        return self._overview.shown.name
 
     @property
     def pairs(self) -> tuple[CompareResult, ...]:
@@ -65,7 +37,7 @@ class CompareResult(Result):
             Overview([pair], pair, [], Scope(tuple(c.name for c in pair.compiles)) | pair.scope, is_job=False)
             for pair in self._overview.pairs
         )
-        return tuple(_result(each, self._at) for each in alone)
+        return tuple(_result(single, self._at) for single in alone)
 
     def page(self, work: Work = serially) -> str:
         """The comparison in the viewer, as one HTML document."""
@@ -80,6 +52,13 @@ class CompareResult(Result):
         return report.overview_as_json(self._overview)
 
 
+def compare(ask: Request, others: Sequence[Other], at: str) -> CompareResult:
+    """With the other inputs, or else the ranks of this one."""
+    if not others:
+        return _compare_job(ask.recording(), ask.module, ask.rank, at)
+    return compare_inputs([ask.recording(), *map(ask.recording, others)], ask.module, ask.rank, at)
+
+
 def compare_inputs(recordings: Sequence[Recording], module: str | None, rank: int | None, at: str) -> CompareResult:
     chosen = winners_if_all_tuned([matching(recording, module, rank) for recording in recordings])
     labels = [str(recording.path) for recording in recordings]
@@ -92,7 +71,7 @@ def compare_inputs(recordings: Sequence[Recording], module: str | None, rank: in
     return _result(overview(inputs, joined(scopes), at, by_position=by_position, is_job=False), at, recordings)
 
 
-def compare_job(recording: Recording, module: str | None, rank: int | None, at: str) -> CompareResult:
+def _compare_job(recording: Recording, module: str | None, rank: int | None, at: str) -> CompareResult:
     listings = matching(recording, module, rank)
     ranks = sorted({listing.process for listing in listings})
     if len(ranks) < 2:
@@ -119,23 +98,7 @@ def _result(found: Overview, at: str, recordings: Sequence[Recording] = ()) -> C
             (places[key], compile) for compile in shown.compiles if (key := (compile.path, compile.name)) in places
         )
         notes += (note for place, compile in known for note in how_to_replay(*place, compile))
-    return CompareResult(
-        inputs=tuple(shown.labels),
-        same=found.same,
-        ir_differs=shown.ir_differs,
-        code_differs=shown.code_differs,
-        first_divergence=shown.first_divergence,
-        collectives=tuple(shown.collectives),
-        computation=tuple(shown.computation),
-        reserved_memory=tuple(memory.reserved for memory in shown.memory),
-        peak_memory=tuple(memory.peak for memory in shown.memory),
-        host_memory=tuple(memory.host for memory in shown.memory),
-        autotuning=shown.retuning,
-        config=MappingProxyType({key: tuple(values) for key, values in shown.config}),
-        unseen=tuple(shown.unseen),
-        unmatched=tuple(each.sentence for each in found.unmatched),
-        _overview=found,
-        _at=at,
-        scope=found.scope,
-        notes=tuple(dict.fromkeys(notes)),
+    unmatched = [lone.sentence for lone in found.unmatched]
+    return CompareResult.of(
+        shown, same=found.same, unmatched=unmatched, scope=found.scope, notes=notes, _overview=found, _at=at
     )

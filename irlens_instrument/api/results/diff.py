@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff import lines
-from irlens_instrument.analysis.diff.lines import MODULE, Diff, FunctionStatus, Status
+from irlens_instrument.analysis.diff.lines import MODULE, Diff, FunctionDiff, Status
 from irlens_instrument.analysis.diff.structure import StructureDiff, structure_diff
 from irlens_instrument.analysis.scope import Scope, of_ending, of_pass, of_place, of_text
 from irlens_instrument.analysis.selection import find_pass, no_such_function, pass_number, snapshot_at
 from irlens_instrument.analysis.wording import elided_values
+from irlens_instrument.api.request import Other, PassName, Request, Source
 from irlens_instrument.api.results.result import Result, require_choice
 from irlens_instrument.dumps.locations import looks_like_path
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.report import diff as report
 from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Pen
 
 MODES = ("clean", "text", "structure")
@@ -36,27 +39,18 @@ class Sides(NamedTuple):
     """Of the compiles."""
     unseen: Scope = Scope()
     """What could hide a difference, besides damage to the two texts."""
-    are_inputs: bool = False
-    """Whether the sides stand for whole inputs, so that the verdict needs all their compiles."""
+    is_partial: bool = False
+    """Whether the sides stand for whole inputs, of whose compiles irlens picked one."""
 
 
-@dataclass(frozen=True)
-class FunctionChange:
-    name: str
-    old_name: str
-    status: FunctionStatus
-    added: int
-    removed: int
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class DiffResult(Result):
     status: Status
     """The same in every mode. It is `unknown` if no change was found, but not all was seen."""
-    added: int
-    removed: int
-    functions: tuple[FunctionChange, ...]
-    changes: tuple[str, ...]
+    added: int = 0
+    removed: int = 0
+    functions: Sequence[FunctionDiff] = ()
+    changes: Sequence[str] = ()
     """In the mode `structure`, sentences that sum it up."""
     log: str
     """What the pass wrote: its warnings, and its error."""
@@ -84,49 +78,60 @@ class DiffResult(Result):
                 yield from report.as_text(self._lines, pen, self._context)
 
     def _json(self) -> dict[str, object]:
+        counts = fields_of(self, "status", "added", "removed")
         if self._lines is None:
-            return {"status": self.status, "added": 0, "removed": 0, "functions": [], "log": self.log}
-        structure = report.structure_as_json(self._structure, self._context) if self._structure else {}
-        own = {"status": self.status, "log": self.log, "elided": self.elided}
-        return report.as_json(self._lines, self._context) | structure | own
+            return counts | {"functions": [], "log": self.log}
+        functions = [report.function_as_json(self._lines, function, self._context) for function in self.functions]
+        found = {"mode": self._lines.mode, **counts, "functions": functions}
+        if tree := self._structure:
+            hunks = report.hunks_as_json(tree, tree.segments, self._context)
+            found |= {"mode": "structure", "changes": self.changes, "hunks": hunks}
+        return found | fields_of(self, "log", "elided")
 
 
-def diff(sides: Sides, mode: str, function: str | None, context: int, *, covers_input: bool) -> DiffResult:
-    """`covers_input` is false if irlens picked one of several compiles."""
+def diff(
+    ask: Request, first: PassName | Other, second: PassName | None, mode: str, function: str | None, context: int
+) -> DiffResult:
+    compile = ask.compile(first)
+    if second is not None:
+        sides = _between_passes(compile, ask.word(first, compile), ask.word(second, compile))
+    elif isinstance(first, Source | os.PathLike) or (isinstance(first, str) and _names_other_input(compile, first)):
+        sides = _between_compiles(compile, ask.compile(other=first), covers_inputs=ask.is_narrowed)
+    else:
+        sides = around_pass(compile, ask.word(first, compile))
+    return diff_of(sides, mode, function, context)
+
+
+def diff_of(sides: Sides, mode: str = "clean", function: str | None = None, context: int = 3) -> DiffResult:
     require_choice("mode", mode, MODES)
-    title, before, after, log, others, endings, unseen, are_inputs = sides
+    title, before, after, log, others, endings, unseen, is_partial = sides
     if after is None:
-        return DiffResult("failed", 0, 0, (), (), log, title, scope=endings)
+        return DiffResult(status="failed", log=log, scope=endings, _title=title)
     found = lines.diff(
         before, after, "text" if mode == "text" else "clean", function=function, in_other_branches=others
     )
     if function is not None and not found.functions:
         raise no_such_function(title, function, [each.name for each in module_of(after).functions])
     tree = structure_diff(before, after, function=function, in_other_branches=others) if mode == "structure" else None
-    functions = tuple(
-        FunctionChange(each.name, each.old_name, each.status, each.added, each.removed)
-        for each in found.functions
-        if each.name != MODULE or each.added or each.removed
-    )
     texts = of_text(before) | of_text(after)
     # A line that a parser cannot read is still compared as text.
     uncompared = Scope(unread=(*before.unread, *after.unread), missing=texts.missing)
     differs = (uncompared | unseen).verdict(found.status == "changed")
-    is_unknown = differs is None or (not differs and are_inputs and not covers_input)
+    is_unknown = differs is None or (not differs and is_partial)
     return DiffResult(
-        "unknown" if is_unknown else found.status,
-        (tree or found).added,
-        (tree or found).removed,
-        functions,
-        tuple(tree.changes) if tree else (),
-        log,
-        title,
-        max(context, 0),
-        found,
-        tree,
-        module_of(after).elided(),
+        status="unknown" if is_unknown else found.status,
+        added=(tree or found).added,
+        removed=(tree or found).removed,
+        functions=[part for part in found.functions if part.name != MODULE or part.added or part.removed],
+        changes=tree.changes if tree else (),
+        log=log,
+        _title=title,
+        _context=max(context, 0),
+        _lines=found,
+        _structure=tree,
+        elided=module_of(after).elided(),
         scope=endings | texts | (unseen if is_unknown else Scope()),
-        notes=tuple(dict.fromkeys([*module_of(before).warnings, *module_of(after).warnings])),
+        notes=[*module_of(before).warnings, *module_of(after).warnings],
     )
 
 
@@ -144,7 +149,7 @@ def around_pass(compile: Compile, wanted: str) -> Sides:
     )
 
 
-def between_passes(compile: Compile, first: str, second: str) -> Sides:
+def _between_passes(compile: Compile, first: str, second: str) -> Sides:
     before, after, ending = snapshot_at(compile, first), snapshot_at(compile, second), of_ending(compile)
     unseen = ending if "final" in (first, second) else Scope()
     unseen |= of_place(compile, first) | of_place(compile, second)
@@ -154,10 +159,11 @@ def between_passes(compile: Compile, first: str, second: str) -> Sides:
     return Sides(f"{first} -> {second}", before, after, "", others, ending | unseen, unseen)
 
 
-def between_compiles(first: Compile, second: Compile) -> Sides:
+def _between_compiles(first: Compile, second: Compile, *, covers_inputs: bool) -> Sides:
     title, endings = f"{first.path} -> {second.path}", of_ending(first) | of_ending(second)
     unseen = endings | _elided_difference(first, second)
-    return Sides(title, branches.final(first), branches.final(second), endings=endings, unseen=unseen, are_inputs=True)
+    before, after = branches.final(first), branches.final(second)
+    return Sides(title, before, after, endings=endings, unseen=unseen, is_partial=not covers_inputs)
 
 
 def _elided_difference(first: Compile, second: Compile) -> Scope:
@@ -169,7 +175,7 @@ def _elided_difference(first: Compile, second: Compile) -> Scope:
     return Scope()
 
 
-def names_other_input(compile: Compile, word: str) -> bool:
+def _names_other_input(compile: Compile, word: str) -> bool:
     """Whether the one argument of a diff is a path, and not a pass of `compile`."""
     names = {name for step in compile.walk() for name in (step.id, step.name, step.qualified_name)}
     return looks_like_path(word) and word.partition("#")[0] not in names | {"final"}

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from irlens_instrument.analysis.memory.configs import resources
 from irlens_instrument.analysis.recompiles import causes
 from irlens_instrument.analysis.scope import Scope
-from irlens_instrument.analysis.work import Work
+from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result
-from irlens_instrument.dumps.model import Listing, Recording
 from irlens_instrument.dumps.tuning import doubts
 from irlens_instrument.report import listing as report
 from irlens_instrument.report import scope as scope_report
@@ -24,7 +23,7 @@ _MOST_DOUBTS = 3
 class CompileTable(Result):
     """For reading. `Recording.compiles` has the same compiles as objects."""
 
-    _rows: list[report.Row]
+    _rows: Sequence[report.Row]
     _has_ranks: bool
     _losses: tuple[str, ...]
 
@@ -42,10 +41,13 @@ class CompileTable(Result):
         return report.as_json(self._rows)
 
 
-def compile_table(recording: Recording, shown: list[Listing], registers: bool, work: Work) -> CompileTable:
+def compile_table(ask: Request, registers: bool) -> CompileTable:
+    recording = ask.recording()
+    shown = ask.matching(recording)
+    ask.cover(recording, shown)
     why = causes(recording.listings)
     tuned = [each for each in shown if each.invocation.config]
-    measured = work(partial(resources, may_compile=registers), tuned, [1] * len(tuned)) if tuned else []
+    measured = ask.work(partial(resources, may_compile=registers), tuned, [1] * len(tuned)) if tuned else []
     taken = dict(zip(tuned, measured, strict=True))
     numbers = {each: number for number, each in enumerate(recording.listings, 1)}
     cut = (f"{each.path}: the dump of {each.name} was cut short" for each in shown if each.status == "incomplete")
@@ -59,5 +61,5 @@ def compile_table(recording: Recording, shown: list[Listing], registers: bool, w
         len({each.process for each in recording.listings}) > 1,
         recording.missing,
         scope=Scope(missing=tuple(cut)),
-        notes=tuple(dict.fromkeys(notes)),
+        notes=notes,
     )

@@ -10,7 +10,7 @@ from irlens_instrument.analysis.passes.effects import Detail, PassRow, pass_rows
 from irlens_instrument.analysis.passes.times import has_durations
 from irlens_instrument.analysis.scope import joined, of_ending, of_passes, of_text
 from irlens_instrument.analysis.wording import elided_values
-from irlens_instrument.analysis.work import Work
+from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result, require_choice
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
@@ -27,26 +27,17 @@ class PassTable(Result):
 
     _compile: Compile
     _rows: Sequence[PassRow]
-    _changed: bool
-    _no_op: bool
-    _nested: bool
-    _by_time: bool
+    _layout: report.Layout
 
     def text_lines(self, pen: Pen) -> Iterable[str]:
-        return report.as_text(
-            self._compile, self._rows, self._shows, self.scope, pen, nested=self._nested, by_time=self._by_time
-        )
+        return report.as_text(self._compile, self._rows, self._layout, self.scope, pen)
 
     def _json(self) -> dict[str, object]:
-        return report.as_json(self._compile, self._rows, self._shows)
-
-    def _shows(self, row: PassRow) -> bool:
-        if row.effect.status == "unknown":
-            return not self._changed and not self._no_op
-        return not self._changed if row.effect.status == "no-op" else not self._no_op
+        return report.as_json(self._compile, self._rows, self._layout)
 
 
-def pass_table(compile: Compile, changed: bool, no_op: bool, sort: str, detail: Detail, work: Work) -> PassTable:
+def pass_table(ask: Request, changed: bool, no_op: bool, sort: str, detail: Detail) -> PassTable:
+    compile = ask.compile()
     require_choice("sort", sort, ORDERS)
     if not compile.passes:
         refuse_unread(compile.frontend)
@@ -57,7 +48,7 @@ def pass_table(compile: Compile, changed: bool, no_op: bool, sort: str, detail: 
         raise InputError(
             f"{compile.path}: its passes have no durations. Record it with `irlens run --level timed`{again}."
         )
-    rows = pass_rows(compile, detail, work)
+    rows = pass_rows(compile, detail, ask.work)
     if sort == "time":
         rows.sort(key=lambda row: -(row.step.seconds or 0))
     scope = joined([of_ending(compile), of_passes(compile), *(row.effect.scope for row in rows)])
@@ -65,8 +56,8 @@ def pass_table(compile: Compile, changed: bool, no_op: bool, sort: str, detail: 
     if all(row.effect.status in ("no-op", "failed", "unknown") for row in rows):
         with suppress(InputError):
             scope |= of_text(compile.frontend)
-    notes = tuple(_unseen(compile, rows))
-    return PassTable(compile, rows, changed, no_op, detail.nested_counts, sort == "time", scope=scope, notes=notes)
+    layout = report.Layout(changed, no_op, nested=detail.nested_counts, by_time=sort == "time")
+    return PassTable(compile, rows, layout, scope=scope, notes=list(_unseen(compile, rows)))
 
 
 def _unseen(compile: Compile, rows: Sequence[PassRow]) -> Iterator[str]:

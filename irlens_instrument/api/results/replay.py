@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 from irlens_instrument.analysis.scope import of_choice
 from irlens_instrument.analysis.selection import suggestion
+from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.compare import CompareResult, compare_inputs
-from irlens_instrument.api.results.result import Result
+from irlens_instrument.api.results.result import Result, require_choice
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.model import Compile, Level, Listing, Recording
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import command, counted
 from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Pen
 from irlens_instrument.rerun import replay as rerun
+from irlens_instrument.rerun.launch import output_directory
 from irlens_instrument.rerun.replay import Flags
 
 _CONTROL = "without_flags"
@@ -51,6 +56,10 @@ class Replayed:
     def is_faithful(self) -> bool:
         """Whether its passes can stand for those of the original."""
         return self.same_ir is True or self.new.status == self.original.status != "complete"
+
+    def as_json(self) -> dict[str, object]:
+        new = fields_of(self.new, "name", "path") | {"original": self.original.path, "status": self.new.status}
+        return new | fields_of(self, "same_ir", "unknown_passes", "comparison")
 
     def verdict(self) -> str:
         was_whole = self.original.status in _WHOLE
@@ -92,44 +101,34 @@ class ReplayResult(Result):
         yield pen(f"Next: {command('irlens', 'passes', self.path)}")
 
     def _json(self) -> dict[str, object]:
-        compiles = [
-            {
-                "name": each.new.name,
-                "path": str(each.new.path),
-                "original": str(each.original.path),
-                "status": each.new.status,
-                "same_ir": each.same_ir,
-                "unknown_passes": list(each.unknown_passes),
-                "comparison": each.comparison.to_json(),
-            }
-            for each in self.compiles
-        ]
-        return {"path": str(self.path), "flags": dict(self.flags), "compiles": compiles}
+        return fields_of(self, "path", "flags") | {"compiles": [replayed.as_json() for replayed in self.compiles]}
 
 
 def replay(
-    recording: Recording,
-    chosen: Sequence[Listing],
-    flags: Flags,
-    level: Level,
-    output: Path,
-    progress: Callable[[str], None],
+    ask: Request, flags: Flags, level: Level, output: str | os.PathLike[str] | None, progress: Callable[[str], None]
 ) -> ReplayResult:
     """One compile that cannot be replayed does not keep the others from it."""
+    require_choice("level", level, get_args(Level))
+    for name, value in flags.items():
+        if not (isinstance(name, str) and isinstance(value, bool | int | float | str)):
+            raise InputError(f"the flag {name!r} must be a string, a number or a boolean, not {value!r}.")
+    recording = ask.source._recording()
+    chosen = ask.matching(recording)
     done: dict[Listing, Replayed] = {}
     refusals = []
-    for number, listing in enumerate(chosen, 1):
-        if len(chosen) > 1:
-            progress(f"replaying {number} of {counted(len(chosen), 'compile')}, {listing.name}")
-        try:
-            done[listing] = _replayed(recording, listing, flags, level, output)
-        except InputError as error:
-            refusals.append(f"{recording.path}: cannot replay {listing.name}: {error}")
-    if not done:
-        raise InputError(refusals[0])
+    with output_directory(output) as path:
+        for number, listing in enumerate(chosen, 1):
+            if len(chosen) > 1:
+                progress(f"replaying {number} of {counted(len(chosen), 'compile')}, {listing.name}")
+            try:
+                done[listing] = _replayed(recording, listing, flags, level, path)
+            except InputError as error:
+                refusals.append(f"{recording.path}: cannot replay {listing.name}: {error}")
+        if not done:
+            raise InputError(refusals[0])
     scope = of_choice(recording, done, is_narrowed=len(chosen) < len(recording.listings))
-    notes = [*refusals, *(note for each in done.values() for note in each.new.notes)]
-    return ReplayResult(output, flags, list(done.values()), scope=scope, notes=tuple(dict.fromkeys(notes)))
+    notes = [*recording.notes, *refusals, *(note for replayed in done.values() for note in replayed.new.notes)]
+    return ReplayResult(path, dict(flags), list(done.values()), scope=scope, notes=notes)
 
 
 def _replayed(recording: Recording, listing: Listing, flags: Flags, level: Level, output: Path) -> Replayed:

@@ -1,18 +1,23 @@
-"""What every answer can do."""
+"""What every answer can do.
+
+A result extends the record that its analysis returns, and declares only what it adds.
+"""
 
 from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Self
 
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import printable
-from irlens_instrument.report.scope import as_json as scope_as_json
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Pen
 
 _LINES_IN_REPR = 60
@@ -24,8 +29,21 @@ class Result(ABC):
 
     scope: Scope
     """Which compiles the answer is about, and what of them could not be seen."""
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
     """What the command prints on stderr: which compile was chosen, and what limits the answer."""
+
+    @classmethod
+    def of(cls, found: object, **own: Any) -> Self:
+        """Each field that is not in `own` is that of the same name in `found`, which an analysis returned."""
+        shared = {field.name: getattr(found, field.name) for field in fields(cls) if hasattr(found, field.name)}
+        return cls(**shared | own)
+
+    def __post_init__(self) -> None:
+        # An analysis may keep its lists and dictionaries for the next question, so the caller must not change them.
+        for name, value in vars(self).items():
+            if isinstance(value, list | dict):
+                object.__setattr__(self, name, tuple(value) if isinstance(value, list) else MappingProxyType(value))
+        object.__setattr__(self, "notes", tuple(dict.fromkeys(self.notes)))
 
     def to_json(self) -> dict[str, Any]:
         # By way of the text, so that the two cannot differ, and the caller gets a copy.
@@ -33,7 +51,8 @@ class Result(ABC):
         return value
 
     def json_text(self, indent: int | None = None) -> str:
-        return json.dumps({**self._json(), "scope": scope_as_json(self.scope)}, indent=indent)
+        scope = fields_of(self.scope) | {"complete": self.scope.complete}
+        return json.dumps(self._json() | {"scope": scope}, indent=indent, default=_plain)
 
     @abstractmethod
     def text_lines(self, pen: Pen) -> Iterable[str]:
@@ -59,6 +78,15 @@ class Result(ABC):
         from irlens_instrument.report.notebook import HtmlPen, as_html
 
         return as_html(self._html_lines(HtmlPen()), self.notes)
+
+
+def _plain(value: object) -> object:
+    """JSON's stand-in for a value that it has no form for."""
+    if isinstance(value, Result):
+        return value.to_json()
+    if isinstance(value, MappingProxyType):
+        return dict(value)
+    return str(value) if isinstance(value, Path) else fields_of(value)
 
 
 def require_choice(keyword: str, value: object, choices: Sequence[str]) -> None:

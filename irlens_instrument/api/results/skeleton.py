@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from types import MappingProxyType
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from irlens_instrument.analysis.scope import of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import snapshot_at
-from irlens_instrument.analysis.skeleton.totals import Skeleton, skeleton_of, with_written_bytes
+from irlens_instrument.analysis.skeleton.totals import Skeleton, skeleton_of, with_fusions_lumped, with_written_bytes
 from irlens_instrument.analysis.wording import not_partitioned, unfinished_note
+from irlens_instrument.api.request import PassName, Request
 from irlens_instrument.api.results.result import Result, require_choice
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
@@ -32,29 +34,24 @@ OPS = ("all", "communication", "computation")
 _FOLDED = "the calls fan out too far to write in full, so each computation is shown once. The totals are whole."
 
 
-@dataclass(frozen=True, repr=False)
-class SkeletonResult(Result):
-    communication: Mapping[str, int]
-    """The executions of each collective, as it is printed: `all-reduce` and `all-reduce-start` count apart."""
-    communication_bytes: Mapping[str, int | None]
-    total_bytes: int | None
-    computation: Mapping[str, int]
-    lower_bound: bool
-    """Whether some loop's trip count is unknown, so that the counts are lower bounds."""
-    tree: tuple[Node, ...]
-    _skeleton: Skeleton
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SkeletonResult(Result, Skeleton):
     _columns: Columns
     _is_narrowed: bool
-    overlap: tuple[Overlap, ...] | None = None
+    overlap: Sequence[Overlap] | None = None
     """With `overlap=True`, one for each collective."""
     profile: Timing | None = None
+
+    @property
+    def tree(self) -> Sequence[Node]:
+        return self.roots
 
     def text_lines(self, pen: Pen) -> Iterator[str]:
         if self.overlap is not None or self.profile:
             yield from self._runtime_lines(pen)
             return
         # One call of the pen for many lines is much faster than one for each.
-        lines = (compact if self._columns.compact else report).as_text(self._skeleton, self._columns)
+        lines = (compact if self._columns.compact else report).as_text(self, self._columns)
         while batch := list(islice(lines, 1000)):
             yield pen("\n".join(batch))
         yield from self._scope_lines(pen)
@@ -77,11 +74,11 @@ class SkeletonResult(Result):
         if self.overlap is not None or self.profile:
             return self._runtime_lines(pen)
         if self._columns.compact:
-            return [*map(pen, compact.as_text(self._skeleton, self._columns)), *self._scope_lines(pen)]
-        return [*report.as_table(self._skeleton, self._columns, pen), *self._scope_lines(pen)]
+            return [*map(pen, compact.as_text(self, self._columns)), *self._scope_lines(pen)]
+        return [*report.as_table(self, self._columns, pen), *self._scope_lines(pen)]
 
     def _json(self) -> dict[str, object]:
-        found = report.as_json(self._skeleton, self._columns)
+        found = report.as_json(self, self._columns)
         if self.overlap is not None or self.profile:
             from irlens_instrument.report import runtime
 
@@ -90,7 +87,11 @@ class SkeletonResult(Result):
         return found
 
 
-def skeleton(compile: Compile, at: str, columns: Columns, is_narrowed: bool) -> SkeletonResult:
+def skeleton(
+    ask: Request, place: PassName, columns: Columns, overlap: bool, profile: str | os.PathLike[str] | None
+) -> SkeletonResult:
+    files = None if profile is None else ask.profile(Path(profile))
+    compile, at = ask.place(place)
     require_choice("op", columns.op, OPS)
     snapshot = snapshot_at(compile, at)
     found = skeleton_of(snapshot)
@@ -103,22 +104,15 @@ def skeleton(compile: Compile, at: str, columns: Columns, is_narrowed: bool) -> 
         notes.append(f"warning: {not_partitioned(compile.name)}.")
     if found.is_folded:
         notes.append(_FOLDED)
-    return SkeletonResult(
-        MappingProxyType(found.communication),
-        MappingProxyType(found.communication_bytes),
-        found.total_bytes,
-        MappingProxyType(report.computation_counts(found, columns)),
-        found.is_lower_bound,
-        tuple(found.roots),
-        found,
-        columns,
-        is_narrowed,
-        scope=of_ending(compile) | of_place(compile, at) | of_text(snapshot),
-        notes=tuple(notes),
-    )
+    if not columns.fusion_stats:
+        computation, written = map(with_fusions_lumped, (found.computation, found.written_bytes))
+        found = replace(found, computation=computation, written_bytes=written)
+    scope = of_ending(compile) | of_place(compile, at) | of_text(snapshot)
+    result = SkeletonResult.of(found, scope=scope, notes=notes, _columns=columns, _is_narrowed=ask.is_narrowed)
+    return _with_runtime(result, compile, at, overlap, files) if overlap or files else result
 
 
-def with_runtime(
+def _with_runtime(
     result: SkeletonResult, compile: Compile, at: str, overlap: bool, profile: ProfileFiles | None
 ) -> SkeletonResult:
     # Imported here, since the plain skeleton must start at once.
@@ -128,9 +122,9 @@ def with_runtime(
     module = module_of(snapshot_at(compile, at))
     if overlap and module.instruction_names() is None:
         raise InputError(f"{module.origin}: --overlap needs the HLO of a compiled program, and this is not HLO.")
-    timed = timing(profile, compile, result._skeleton, module) if profile else None
+    timed = timing(profile, compile, result, module) if profile else None
     doubts = [f"warning: {doubt}" for doubt in timed.doubts] if timed else []
     if overlap and module.may_gain_collectives():
         doubts.append(f"warning: {not_partitioned(compile.name)}.")
-    found = tuple(overlaps(result._skeleton, module)) if overlap else None
+    found = overlaps(result, module) if overlap else None
     return replace(result, overlap=found, profile=timed, notes=(*result.notes, *doubts))

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from types import MappingProxyType
 
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.blame.search import has_match
@@ -15,6 +14,7 @@ from irlens_instrument.analysis.selection import pass_number, snapshot_at
 from irlens_instrument.analysis.why.instruction import Step, Story, story
 from irlens_instrument.analysis.why.line import Outcome, outcome
 from irlens_instrument.analysis.work import Work
+from irlens_instrument.api.request import PassName, Request
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
@@ -26,18 +26,20 @@ from irlens_instrument.report import why as report
 from irlens_instrument.report.terminal import Pen
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class WhyResult(Result):
+    """What the story of an instruction and the outcome of a line have in common."""
+
     subject: str
     """The instruction's name, without a `%`, or the `FILE:LINE`."""
-    opcode: str | None
+    opcode: str | None = None
     source: str | None
     introduced: Culprit | None
     """Its `pass_name` is `frontend` for the program's own. None if the trail is lost."""
-    history: tuple[Step, ...]
-    became: Mapping[str, int] | None
+    history: Sequence[Step]
+    became: Mapping[str, int] | None = None
     """For a source line, the executions of each op that it ends as."""
-    reasons: tuple[str, ...]
+    reasons: Sequence[str]
     _answer: Story | Outcome
 
     def text_lines(self, pen: Pen) -> Iterable[str]:
@@ -54,16 +56,17 @@ class WhyResult(Result):
         return report.outcome_as_json(self._answer, self.subject)
 
 
-def why(compile: Compile, at: str, others: Mapping[int, Listing], subject: str, work: Work) -> WhyResult:
+def why(ask: Request, subject: str, place: PassName) -> WhyResult:
+    compile, at = ask.place(place)
     if not isinstance(subject, str) or not subject.strip("% "):
         raise InputError(f"why takes an instruction's name or FILE:LINE, not {subject!r}.")
     query = Query(source=subject) if re.fullmatch(r".+:\d+", subject) else None
     snapshot = snapshot_at(compile, at)
     refuse_unread(snapshot)
     try:
-        return _of_line(compile, at, query, work) if query else _of_instruction(compile, at, subject)
+        return _of_line(compile, at, query, ask.work) if query else _of_instruction(compile, at, subject)
     except InputError as error:
-        kept = {number: other for number, other in others.items() if not _has_lost(other)}
+        kept = {number: other for number, other in ask.others.items() if not _has_lost(other)}
         if holders := [f"{number} ({other.name})" for number, other in kept.items() if _has(other, subject, query)]:
             raise InputError(f"{error} Another compile has it, which --module picks: {listed(holders)}.") from None
         raise
@@ -73,17 +76,8 @@ def _of_instruction(compile: Compile, at: str, name: str) -> WhyResult:
     found = story(compile, name, at)
     subject = found.subject
     scope = of_ending(compile) | of_place(compile, at) | of_text(snapshot_at(compile, at)) | of_passes(compile)
-    return WhyResult(
-        subject.name,
-        subject.opcode,
-        subject.source,
-        found.introduced,
-        tuple(found.history),
-        None,
-        tuple(found.reasons),
-        found,
-        scope=scope,
-    )
+    about = {"subject": subject.name, "opcode": subject.opcode, "source": subject.source}
+    return WhyResult.of(found, **about, scope=scope, _answer=found)
 
 
 def _of_line(compile: Compile, at: str, query: Query, work: Work) -> WhyResult:
@@ -96,16 +90,9 @@ def _of_line(compile: Compile, at: str, query: Query, work: Work) -> WhyResult:
     if not events:
         seen = "any pass" if found.blame.found is False else "the IR that could be searched"
         raise InputError(f"{compile.path}: nothing from {query.source} is in {seen}. {found.blame.hint}".rstrip())
-    return WhyResult(
-        query.source or "",
-        None,
-        found.source,
-        events[0],
-        tuple(Step(each, each.kind, each.place) for each in events),
-        None if found.became is None else MappingProxyType(found.became),
-        tuple(found.reasons),
-        found,
-        scope=found.blame.scope,
+    history = [Step(event, event.kind, event.place) for event in events]
+    return WhyResult.of(
+        found, subject=query.source, introduced=events[0], history=history, scope=found.blame.scope, _answer=found
     )
 
 

@@ -2,54 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from irlens_instrument.analysis.memory.difference import Change, Difference
+from irlens_instrument.analysis.memory.difference import Change, space_differences
 from irlens_instrument.analysis.memory.faults import Fault
-from irlens_instrument.analysis.memory.plans import need
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.usage import Usage
 from irlens_instrument.ir.memory.model import HOST, Buffer
+from irlens_instrument.report.records import fields_of
 
 
 def as_json(survey: Survey) -> dict[str, object]:
-    plan = survey.plan
     return {
         "compile": survey.compile.name,
-        "total": need(plan),
-        "estimated": plan.estimate is not None,
-        "estimate": plan.estimate and plan.estimate._asdict(),
+        **fields_of(survey, "total", "estimated"),
+        "estimate": survey.plan.estimate and survey.plan.estimate._asdict(),
         "spaces": list(map(_space, survey.usages)),
-        "totals": plan.totals and plan.totals._asdict(),
-        "donated": [each._asdict() for each in plan.donations],
-        "kernels": [each._asdict() for each in survey.kernels],
-        "findings": list(map(fault_as_json, survey.faults)),
+        "totals": survey.totals and survey.totals._asdict(),
+        "donated": [donation._asdict() for donation in survey.donated],
+        "kernels": [kernel._asdict() for kernel in survey.kernels],
+        "findings": list(map(_fault, survey.findings)),
     }
 
 
-def fault_as_json(fault: Fault) -> dict[str, object]:
-    fields, culprit = fault._asdict(), fault.culprit
-    del fields["culprit"]
-    made = culprit and {
-        "id": culprit.pass_id,
-        "index": culprit.index,
-        "pass": culprit.pass_name,
-        "nested": culprit.nested,
-    }
-    return fields | {"introduced_by": made}
+def _fault(fault: Fault) -> dict[str, object]:
+    fields = fault._asdict()
+    culprit = fields.pop("culprit")
+    return fields | {"introduced_by": culprit and fields_of(culprit, "pass_id", "index", "pass_name", "nested")}
 
 
-def differences_as_json(differences: Sequence[Difference]) -> list[dict[str, object]]:
+def differences_as_json(first: Survey, second: Survey) -> list[dict[str, object]]:
     return [
         {
-            "function": each.either.space.function,
-            "space": each.either.space.name,
-            "total": [side.space.total if side else 0 for side in each.sides],
-            "peak": [side.peak if side else 0 for side in each.sides],
-            "buffers": [_change("buffer", change) for change in each.buffers],
-            "sources": [_change("source", change) for change in each.sources],
+            "function": difference.either.space.function,
+            "space": difference.either.space.name,
+            "total": [side.space.total if side else 0 for side in difference.sides],
+            "peak": [side.peak if side else 0 for side in difference.sides],
+            "buffers": [_change("buffer", change) for change in difference.buffers],
+            "sources": [_change("source", change) for change in difference.sources],
         }
-        for each in differences
+        for difference in space_differences(first.usages, second.usages)
     ]
 
 

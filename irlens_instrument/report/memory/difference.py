@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from irlens_instrument.analysis.memory.difference import Change, Difference
-from irlens_instrument.analysis.memory.plans import need
+from irlens_instrument.analysis.memory.difference import Change, Difference, space_differences
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.phrases import counted
 from irlens_instrument.report.memory import text
@@ -15,15 +14,16 @@ from irlens_instrument.report.terminal import Cell, Pen, size
 _HEADINGS = (">A", ">B", ">B - A")
 
 
-def as_text(surveys: Sequence[Survey], differences: Sequence[Difference], layout: Layout, pen: Pen) -> Iterator[str]:
+def as_text(surveys: Sequence[Survey], layout: Layout, pen: Pen) -> Iterator[str]:
+    differences = list(space_differences(surveys[0].usages, surveys[1].usages))
     for letter, survey in zip("AB", surveys, strict=True):
         estimate = f", an estimate, since {survey.plan.estimate.cause}" if survey.plan.estimate else ""
         yield pen(f"{letter}: {survey.compile.path} ({survey.compile.name}){estimate}")
     yield ""
     yield from pen.table(["", *_HEADINGS], _overview(surveys, differences))
     for letter, survey in zip("AB", surveys, strict=True):
-        yield from (pen(f"{letter}: {each.rule}: {each.message}", "red") for each in survey.faults[:3])
-    donations = [list(text.donation_lines(each.plan.donations)) for each in surveys]
+        yield from (pen(f"{letter}: {each.rule}: {each.message}", "red") for each in survey.findings[:3])
+    donations = [list(text.donation_lines(each.donated)) for each in surveys]
     for letter, lines in zip("AB", donations, strict=True) if donations[0] != donations[1] else ():
         yield from (pen(f"{letter}: {line}") for line in lines)
     for difference in differences:
@@ -31,9 +31,9 @@ def as_text(surveys: Sequence[Survey], differences: Sequence[Difference], layout
 
 
 def _overview(surveys: Sequence[Survey], differences: Sequence[Difference]) -> Iterator[list[Cell]]:
-    first, second = (each.plan.totals for each in surveys)
+    first, second = (each.totals for each in surveys)
     if first and second:
-        yield ["reserved on each device", *_figures([need(each.plan) for each in surveys], size)]
+        yield ["reserved on each device", *_figures([each.total for each in surveys], size)]
         for name, *pair in zip(first._fields, first, second, strict=True):
             yield from [[f"  {name}", *_figures(pair, size)]] if any(pair) else ()
     for difference in differences:
@@ -83,13 +83,13 @@ def _space(difference: Difference, layout: Layout, pen: Pen, *, is_alone: bool) 
 
 
 def _table(key: str, changes: Sequence[Change], amount: Amount, layout: Layout, pen: Pen) -> Iterator[str]:
-    shown = text.first(changes, layout)
+    shown, rest = layout.split(changes)
     rows: list[list[Cell]] = [
         [*_figures(each.bytes, amount), "{} -> {}".format(*each.counts), each.what, _detail(key, each)]
-        for each in changes[:shown]
+        for each in shown
     ]
     yield from pen.table([*_HEADINGS, ">count", key, "source" if key == "buffer" else "the largest"], rows)
-    if rest := changes[shown:]:
+    if rest:
         growth = _signed(sum(each.growth for each in rest), amount)
         yield pen(f"... and {counted(len(rest), 'more row')}, {growth} in all. --top 0 shows them.", "dim")
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from irlens_instrument import phrases
 from irlens_instrument.analysis.memory.faults import Fault
-from irlens_instrument.analysis.memory.plans import need
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.usage import Usage
 from irlens_instrument.ir.memory.model import HOST, Buffer, Donation, Estimate, Kernel, Totals
@@ -22,6 +22,7 @@ _IDLE_SHARE = 0.2
 _LEAST_IDLE = 4096
 
 Amount = Callable[[int | None], str]
+Row = TypeVar("Row")
 
 
 class Layout(NamedTuple):
@@ -29,24 +30,28 @@ class Layout(NamedTuple):
     """How many rows each table has. 0 for all."""
     by: str
 
+    def split(self, rows: Sequence[Row]) -> tuple[Sequence[Row], Sequence[Row]]:
+        """Those to show, and the rest."""
+        return (rows[: self.top], rows[self.top :]) if self.top else (rows, ())
+
 
 def as_text(survey: Survey, layout: Layout, pen: Pen) -> Iterator[str]:
-    for fault in survey.faults[:_MOST_FAULTS]:
+    for fault in survey.findings[:_MOST_FAULTS]:
         yield from _fault(fault, pen)
-    if len(survey.faults) > _MOST_FAULTS:
-        yield from (f"And {counted(len(survey.faults) - _MOST_FAULTS, 'more finding')}, which --json lists.", "")
+    if len(survey.findings) > _MOST_FAULTS:
+        yield from (f"And {counted(len(survey.findings) - _MOST_FAULTS, 'more finding')}, which --json lists.", "")
     name, estimate = survey.plan.name or survey.compile.name, survey.plan.estimate
-    if survey.plan.totals:
-        yield pen(f"{name} needs {size(need(survey.plan))} on each device (reserved)", "bold")
-        yield totals_line(survey, survey.plan.totals)
+    if survey.totals:
+        yield pen(f"{name} needs {size(survey.total)} on each device (reserved)", "bold")
+        yield totals_line(survey, survey.totals)
     if estimate:
         where = "on each device" if estimate.is_per_device else "in whole arrays, since it is not yet partitioned"
-        yield pen(f"{name} needs about {size(need(survey.plan))} {where} (an estimate)", "bold")
+        yield pen(f"{name} needs about {size(survey.total)} {where} (an estimate)", "bold")
         yield pen(estimate_line(estimate))
-    is_program = bool(survey.plan.totals or estimate)
-    yield from (pen(line) for line in donation_lines(survey.plan.donations))
+    is_program = bool(survey.totals or estimate)
+    yield from (pen(line) for line in donation_lines(survey.donated))
     for number, usage in enumerate(survey.usages):
-        if number or is_program or survey.plan.donations:
+        if number or is_program or survey.donated:
             yield ""
         yield from _space(usage, layout, pen, is_alone=len(survey.usages) == 1 and is_program)
     if not survey.usages:
@@ -61,19 +66,19 @@ def as_text(survey: Survey, layout: Layout, pen: Pen) -> Iterator[str]:
 
 def glance(survey: Survey) -> str:
     """A compile in one line."""
-    donations = survey.plan.donations
+    donations = survey.donated
     parts = [
-        ("about " if survey.plan.estimate else "") + size(need(survey.plan)),
-        *(each.message for each in survey.faults[:1]),
+        ("about " if survey.plan.estimate else "") + size(survey.total),
+        *(each.message for each in survey.findings[:1]),
     ]
     for is_reused, words in ((True, "reused"), (False, "not reused")):
         if names := [each.argument for each in donations if each.reused is is_reused]:
             parts.append(f"donated and {words}: {listed(names, 3)}")
-    return "; ".join(parts + ([] if survey.scope.complete else ["incomplete"]))
+    return "; ".join(parts + ([] if survey.is_read_whole else ["incomplete"]))
 
 
 def nothing_reserved(survey: Survey) -> str:
-    seen = "" if survey.scope.complete else ", in the IR that was seen"
+    seen = "" if survey.is_read_whole else ", in the IR that was seen"
     return f"{survey.compile.name} has no shared buffer, no placed tile and no planned storage{seen}."
 
 
@@ -94,7 +99,7 @@ def totals_line(survey: Survey, totals: Totals) -> str:
     parts = [f"Arguments {size(totals.arguments)}", f"outputs {size(totals.outputs)}"]
     parts[1] += f" ({size(totals.aliased)} of that in donated arguments)" if totals.aliased else ""
     parts.append(f"temporaries {size(totals.temporaries)}")
-    rest = (need(survey.plan) or 0) - totals.arguments - totals.outputs + totals.aliased - totals.temporaries
+    rest = (survey.total or 0) - totals.arguments - totals.outputs + totals.aliased - totals.temporaries
     return ", ".join([*parts, f"constants and scalars {size(rest)}"] if rest > 0 else parts)
 
 
@@ -141,17 +146,13 @@ def source(position: str | None) -> str:
 
 
 def shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 3]}..."
-
-
-def first(rows: Sequence[object], layout: Layout) -> int:
-    return min(layout.top or len(rows), len(rows))
+    return phrases.shortened(text, _LONGEST_NAME)
 
 
 def _fault(fault: Fault, pen: Pen) -> Iterator[str]:
     yield pen(fault.rule, "bold red") + pen(f": {fault.message}")
-    details = {"source": fault.source, "introduced": fault.culprit and introduced(fault.culprit), "fix": fault.advice}
-    yield from (f"  {pen(label.ljust(10), 'dim')}  {pen(text)}" for label, text in details.items() if text)
+    origin = introduced(fault.culprit) if fault.culprit else None
+    yield from pen.facts({"source": fault.source, "introduced": origin, "fix": fault.advice})
     yield ""
 
 
@@ -161,19 +162,17 @@ def _space(usage: Usage, layout: Layout, pen: Pen, *, is_alone: bool) -> Iterato
     if layout.by == "source":
         yield from _source_table(usage, layout, pen)
         return
-    shown = usage.shares[: first(usage.shares, layout)]
+    shown, rest = layout.split(usage.shares)
     yield from _kernel_table(usage, shown, pen) if is_kernel else _peak_table(usage, shown, pen)
-    yield from _rest(usage, [share for _, share in usage.shares[len(shown) :]], "buffer", pen)
-    if not is_kernel and usage.peak and not usage.space.is_planned:
-        yield from ("", "By source line:")
-        yield from _source_table(usage, layout._replace(top=min(layout.top, _MOST_SOURCES)), pen)
-    elif not is_kernel and usage.peak and 2 * sum(share for _, share in shown) < usage.peak:
-        yield from ("", "No few buffers explain it. By source line:")
+    yield from _rest(usage, [share for _, share in rest], "buffer", pen)
+    is_planned = usage.space.is_planned
+    if not is_kernel and usage.peak and (not is_planned or 2 * sum(share for _, share in shown) < usage.peak):
+        yield from ("", "No few buffers explain it. By source line:" if is_planned else "By source line:")
         yield from _source_table(usage, layout._replace(top=min(layout.top, _MOST_SOURCES)), pen)
 
 
 def _source_table(usage: Usage, layout: Layout, pen: Pen) -> Iterator[str]:
-    shown = usage.by_source[: first(usage.by_source, layout)]
+    shown, rest = layout.split(usage.by_source)
     rows: list[list[Cell]] = [
         [
             amount(usage)(row.bytes),
@@ -185,7 +184,7 @@ def _source_table(usage: Usage, layout: Layout, pen: Pen) -> Iterator[str]:
         for row in shown
     ]
     yield from pen.table([">bytes", ">share", ">buffers", "source", "the largest"], rows)
-    yield from _rest(usage, [row.bytes for row in usage.by_source[len(shown) :]], "line", pen)
+    yield from _rest(usage, [row.bytes for row in rest], "line", pen)
 
 
 def _rest(usage: Usage, sizes: Sequence[int], noun: str, pen: Pen) -> Iterator[str]:

@@ -36,11 +36,11 @@ def _point(aligned: AlignedPass, comparison: Comparison) -> Pass:
     step, alone = aligned.step, aligned.only_on
     where = step.pipeline
     if alone is not None:
-        where = f"pass {step.id} of {comparison.labels[comparison.pair[alone]]}, which alone ran it"
+        where = f"pass {step.id} of {comparison.inputs[comparison.pair[alone]]}, which alone ran it"
     name, log = step.name, ""
     for own, number in zip(aligned.passes, comparison.pair, strict=True):
         if own and (own.after is None or own.unseen == "output"):
-            ending = f"{'output unknown' if own.after else 'failed'} in {comparison.labels[number]}"
+            ending = f"{'output unknown' if own.after else 'failed'} in {comparison.inputs[number]}"
             name += f" ({ending})"
             log += log_entry("warning", f"{step.name}: {ending}. That side shows the pass's input.")
     return Pass(name, *aligned.outputs, pipeline=where, log=log, id=f"b{step.id}" if alone == 1 else step.id)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.plans import no_plan
 from irlens_instrument.analysis.memory.survey import Survey, survey
 from irlens_instrument.analysis.memory.usage import Usage
 from irlens_instrument.dumps.model import FRONTEND, Compile
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.ir.memory.model import Space
 from irlens_instrument.report.check import introduced
 from irlens_instrument.report.memory import text
@@ -36,7 +36,7 @@ def memory_data(compile: Compile) -> MemoryData:
             raise no_plan(compile)
     except InputError as error:
         return MemoryData({"remarks": [str(error).removeprefix(f"{compile.path}: ")], "warnings": [], "faults": []})
-    faults = [each.message + (f", {introduced(each.culprit)}" if each.culprit else "") for each in found.faults]
+    faults = [each.message + (f", {introduced(each.culprit)}" if each.culprit else "") for each in found.findings]
     overview = {"remarks": _remarks(found), "warnings": [*sentences(found.scope), *found.plan.notes], "faults": faults}
     places = _Places(compile)
     return MemoryData(overview, [(_entry(each, places), packed(_data(each))) for each in found.usages])
@@ -45,10 +45,10 @@ def memory_data(compile: Compile) -> MemoryData:
 def _remarks(found: Survey) -> list[str]:
     if not found.usages:
         return [text.nothing_reserved(found)]
-    totals = [text.totals_line(found, found.plan.totals)] if found.plan.totals else []
+    totals = [text.totals_line(found, found.totals)] if found.totals else []
     if estimate := found.plan.estimate:
         totals = [f"This is an estimate. {text.estimate_line(estimate)} {estimate.advice}".rstrip()]
-    return [*totals, *filter(None, map(text.idle_line, found.usages)), *text.donation_lines(found.plan.donations)]
+    return [*totals, *filter(None, map(text.idle_line, found.usages)), *text.donation_lines(found.donated)]
 
 
 def _entry(usage: Usage, places: _Places) -> Json:

@@ -39,10 +39,10 @@ def compiles_page(
 
 def comparison_page(comparison: Comparison, at: str, remarks: Sequence[str], work: Work = serially) -> str:
     """The two compiles that the diffs are about can be browsed too."""
-    name = " vs ".join(comparison.labels[number] for number in comparison.pair)
+    name = " vs ".join(comparison.inputs[number] for number in comparison.pair)
     joint = Compile(name, Path(), UNKNOWN, comparison.snapshots[0])
     points = comparison_steps(comparison, at)
-    shown = {comparison.labels[number]: comparison.compiles[number] for number in comparison.pair}
+    shown = {comparison.inputs[number]: comparison.compiles[number] for number in comparison.pair}
     contents = Contents({compile: steps_of(compile) for compile in shown.values()} | {joint: points}, work)
     entries = [compile_entry(f"{label}: {each.name}", each, contents) for label, each in shown.items()]
     return _page([comparison_entry(comparison, remarks, joint, points, contents), *entries], 0, contents)

@@ -90,6 +90,6 @@ def _skeleton(snapshot: Snapshot) -> tuple[Json, bytes]:
     totals = {
         "collectives": sum(skeleton.communication.values()),
         "bytes": skeleton.total_bytes,
-        "lowerBound": skeleton.is_lower_bound,
+        "lowerBound": skeleton.lower_bound,
     }
     return totals, packed(tree)
