@@ -110,6 +110,11 @@ def causes(listings: Sequence[Listing]) -> dict[Listing, list[str]]:
     return found
 
 
+def listed_causes(found: Sequence[str], most: int) -> str:
+    """A cause may hold commas."""
+    return "; ".join(found[:most]) + (f"; and {len(found) - most} more" if len(found) > most else "")
+
+
 def _identity(listing: Listing) -> Hashable:
     """Where the dump does not say which function it is, a name that many share counts only with its call site."""
     invocation = listing.invocation

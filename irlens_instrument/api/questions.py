@@ -163,7 +163,8 @@ class Questions:
     ) -> MemoryResult:
         """What fills the memory, what reuses what, and what differs in `other`? As `irlens memory`."""
         from irlens_instrument.analysis.memory.plans import parse_limits
-        from irlens_instrument.api.results.memory import Layout, memory
+        from irlens_instrument.api.results.memory import memory
+        from irlens_instrument.report.memory.text import Layout
 
         limits, layout = parse_limits(limit), Layout(top, by)
         return self._ask(module, rank, lambda ask: memory(ask, other, at, function, limits, layout, registers))
@@ -234,10 +235,6 @@ class Input(Questions):
         return open_recording(self.path)
 
 
-def opened(source: Questions | str | os.PathLike[str] | None) -> Questions:
-    return source if isinstance(source, Questions) else Input(None if source is None else Path(source))
-
-
 def compare(
     *inputs: str | os.PathLike[str] | Questions,
     at: PassName = "final",
@@ -250,5 +247,6 @@ def compare(
     """
     from irlens_instrument.api.results.compare import compare
 
-    first = opened(inputs[0] if inputs else None)
-    return first._ask(module, rank, lambda ask: compare(ask, inputs[1:], str(getattr(at, "id", at))))
+    sources = [source if isinstance(source, Questions) else Input(Path(source)) for source in inputs]
+    first, *others = sources or [Input(None)]
+    return first._ask(module, rank, lambda ask: compare(ask, others, str(getattr(at, "id", at))))

@@ -6,9 +6,10 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from irlens_instrument.api.questions import Questions, opened
+from irlens_instrument.api.questions import Input, Questions
 from irlens_instrument.api.recordings import Recording, load
 from irlens_instrument.dumps.model import Level
 from irlens_instrument.errors import InputError
@@ -43,9 +44,9 @@ def replay(
     """
     from irlens_instrument.api.results.replay import replay
 
-    ask = opened(source)._request(module, rank)
+    opened = source if isinstance(source, Questions) else Input(None if source is None else Path(source))
     with as_interrupt(then_die=True):
-        result = replay(ask, flags or {}, level, output, lambda text: None)
+        result = replay(opened._request(module, rank), flags or {}, level, output, lambda text: None)
     for note in result.notes:
         warn("note", note, about=f"{result.path}: {note}")
     for replayed in result.compiles:

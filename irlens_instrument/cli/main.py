@@ -28,7 +28,7 @@ COMMANDS = {
     "skeleton": ("questions.skeleton", "show what runs, in which loops, and how often"),
     "blame": ("questions.blame", "find the passes that introduced, moved or removed something"),
     "why": ("questions.why", "tell where one instruction came from and why, or what a source line became"),
-    "compare": ("compare.run", "show where two compiles, or the ranks of a job, part ways"),
+    "compare": ("questions.compare", "show where two compiles, or the ranks of a job, part ways"),
     "memory": ("questions.memory", "show what fills the memory, from which line, and what reuses what"),
     "check": ("questions.check", "find wasted communication and memory faults, and hold both to a budget"),
     "replay": ("replay.run", "compile a recording's input again, with every pass or with another flag"),

@@ -11,11 +11,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from irlens_instrument.api import questions
 from irlens_instrument.api.questions import Questions, R
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.cli.answers import CommandInput, print_result
 from irlens_instrument.cli.arguments import PATH_HELP, add_choice, add_json, add_path
 from irlens_instrument.cli.output import note
+from irlens_instrument.cli.progress import with_progress
 from irlens_instrument.dumps.locations import looks_like_path
 from irlens_instrument.errors import InputError
 
@@ -137,6 +139,27 @@ def why(parser: ArgumentParser, words: list[str]) -> None:
     # What is built to follow an instruction is needed until the end, and searching it for garbage is slow.
     gc.disable()
     _answer(Questions.why, _parsed(parser, words))
+
+
+def compare(parser: ArgumentParser, words: list[str]) -> int:
+    from irlens_instrument.cli import reports
+
+    parser.add_argument(
+        "paths", nargs="*", type=Path, metavar="PATH", help="two or more compiles or files, or one recording of a job"
+    )
+    parser.add_argument("--at", default="final", metavar="PASS", help="compare the IR after this pass (default: final)")
+    add_choice(parser)
+    add_json(parser)
+    reports.add_output(parser, "also write the comparison as one HTML file, and open that in a browser")
+    arguments = parser.parse_intermixed_args(words)
+    if arguments.output:
+        reports.checked(arguments.output, arguments.paths)
+    inputs = [CommandInput(path, arguments) for path in arguments.paths or [None]]
+    result = questions.compare(*inputs, at=arguments.at, module=arguments.module, rank=arguments.rank)
+    print_result(result, arguments)
+    if arguments.output:
+        reports.write(arguments.output, result.page(with_progress), show=not arguments.no_open)
+    return 1 if result.same is False else 0
 
 
 def memory(parser: ArgumentParser, words: list[str]) -> None:

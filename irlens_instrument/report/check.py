@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from irlens_instrument.analysis.blame.history import Culprit
-from irlens_instrument.analysis.check.budget import Spending
 from irlens_instrument.analysis.check.review import Finding, Review
+from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import not_partitioned, pass_path
 from irlens_instrument.phrases import counted, listed
@@ -114,28 +114,17 @@ def _closing_lines(reviews: Reviews, scope: Scope, pen: Pen, verbose: bool) -> I
             for rule, each in review.dismissals:
                 yield pen(f"  %{each.instruction} (line {each.line + 1}), {rule}: {each.reason}")
             yield ""
-    highest: dict[str, tuple[Spending, int]] = {}
-    for number, review in reviews.items():
-        for spent in review.spending:
-            if spent.what not in highest or _amount(spent) > _amount(highest[spent.what][0]):
-                highest[spent.what] = spent, number
+    spending = [(spent, number) for number, review in reviews.items() for spent in review.spending]
     is_whole = is_read_whole(reviews.values(), scope)
-    for spent, number in highest.values():
+    for of_limit in grouped(spending, lambda pair: pair[0].what).values():
+        spent, number = max(of_limit, key=lambda pair: (pair[0].used, not pair[0].exact))
         if not spent.is_over:
             where = f", in {_label(reviews, number)}; no compile is known to have more" if len(reviews) > 1 else ""
-            is_open = not is_whole or any(not other.exact for other in _of_limit(reviews, spent.what))
+            is_open = not is_whole or not all(other.exact for other, _ in of_limit)
             yield pen(f"budget: {replace(spent, exact=False) if is_open else spent}{where}")
     yield from scope_report.as_text(scope, pen)
     several = f", over {counted(len(scope.compiles), 'compile')}" if len(scope.compiles) > 1 and scope.complete else ""
     yield f"{verdict(list(reviews.values()), scope)}{several}."
-
-
-def _of_limit(reviews: Reviews, what: str) -> Iterator[Spending]:
-    return (spent for review in reviews.values() for spent in review.spending if spent.what == what)
-
-
-def _amount(spent: Spending) -> tuple[int, bool]:
-    return spent.used, not spent.exact
 
 
 def _label(reviews: Reviews, number: int) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.analysis.memory.configs import Resources
+from irlens_instrument.analysis.recompiles import listed_causes
 from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps.model import Listing, Measurement
 from irlens_instrument.report.records import fields_of
@@ -38,7 +39,7 @@ def as_text(rows: Sequence[Row], has_ranks: bool, pen: Pen) -> Iterator[str]:
         yield from pen.table([">#", "name", "failed in the autotuner with"], dict.fromkeys(errors))
     if again := [row for row in rows if row.causes]:
         yield ""
-        cells = ([str(row.number), row.listing.name, because(row.causes)] for row in again)
+        cells = ([str(row.number), row.listing.name, listed_causes(row.causes, _MOST_CAUSES)] for row in again)
         yield from pen.table([">#", "name", "compiled again because of"], cells)
 
 
@@ -64,11 +65,6 @@ def outcome(measurement: Measurement) -> str:
     if measurement.error:
         return "failed"
     return "undecided" if measurement.chosen is None else "discarded"
-
-
-def because(causes: Sequence[str]) -> str:
-    more = f"; and {len(causes) - _MOST_CAUSES} more" if len(causes) > _MOST_CAUSES else ""
-    return "; ".join(causes[:_MOST_CAUSES]) + more
 
 
 def as_json(rows: Sequence[Row]) -> dict[str, object]:

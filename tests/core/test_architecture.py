@@ -98,8 +98,7 @@ def test_adapters_do_not_edit_the_manifest_as_a_dictionary():
 
 
 def test_commands_get_their_answers_from_the_python_interface():
-    commands = [SOURCE / "cli" / f"{name}.py" for name in ("questions", "compare")]
-    assert [path.name for path in commands if layers(path) & {"analysis", "report", "ir"}] == []
+    assert not layers(SOURCE / "cli" / "questions.py") & {"analysis", "report", "ir"}
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,16 @@ def test_a_result_cannot_be_changed_and_so_cannot_change_a_later_one():
     assert str(result) == str(recording.skeleton()) == before
 
 
+def test_no_result_hands_out_a_list_or_a_dictionary_of_its_analysis(dump):
+    recording = irlens.load(dump(GPU))
+    results = [recording.skeleton(overlap=True), recording.diff(60), recording.blame(op="all-reduce")]
+    results += [recording.why("jax_hoisting.py:30"), recording.check(), recording.memory()]
+    results += [irlens.compare(recording, dump(INSIDE))]
+    for result in results:
+        values = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
+        assert [name for name, value in values.items() if isinstance(value, list | dict)] == []
+
+
 @pytest.mark.parametrize(
     ("ask", "message"),
     [

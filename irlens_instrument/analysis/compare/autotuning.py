@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from irlens_instrument.analysis.compare.pass_alignment import Divergence
 from irlens_instrument.analysis.compare.sides import Side, differs
+from irlens_instrument.analysis.grouping import surplus
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.choices import Choice, Config
 
@@ -63,19 +64,10 @@ def _differing(old: Sequence[Choice], new: Sequence[Choice]) -> list[tuple[Choic
     """Instructions that kept their name pair first, and the others in their order."""
     namesakes = {choice.instruction: choice for choice in new if choice.op == "fusion"}
     pairs = [(choice, namesakes[choice.instruction]) for choice in old if choice.instruction in namesakes]
-    rest = [[choice for choice in side if not any(choice in pair for pair in pairs)] for side in (old, new)]
-    pairs += zip(_surplus(*rest), _surplus(*rest[::-1]), strict=False)
+    ours, theirs = ([choice for choice in side if not any(choice in pair for pair in pairs)] for side in (old, new))
+    config = attrgetter("config")
+    pairs += zip(surplus(ours, theirs, config), surplus(theirs, ours, config), strict=False)
     return [(first, second) for first, second in pairs if first.config != second.config]
-
-
-def _surplus(own: Sequence[Choice], other: Sequence[Choice]) -> list[Choice]:
-    unmatched = Counter(choice.config for choice in other)
-    surplus = []
-    for choice in own:
-        unmatched[choice.config] -= 1
-        if unmatched[choice.config] < 0:
-            surplus.append(choice)
-    return surplus
 
 
 def _grouped(pairs: Iterable[tuple[Choice, Choice]]) -> list[Rechoice]:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import zip_longest
+from operator import attrgetter
 
 from irlens_instrument.analysis import wording
+from irlens_instrument.analysis.grouping import surplus
 from irlens_instrument.analysis.skeleton.totals import family
 from irlens_instrument.ir.structure import REGION, Nest, Node, Placement, is_elementwise, placements, synchronous
 
@@ -21,7 +23,7 @@ def changes(before: Sequence[Node], after: Sequence[Node]) -> list[str]:
     nests = [Counter(loop.inner_nest for loop in side) for side in (old_loops, new_loops)]
     lasting = {nest for nest, count in nests[0].items() if nests[1][nest] == count}
     return [
-        *_moves(old_sent, new_sent, [_identity, _by_source, _by_payload], lasting),
+        *_moves(old_sent, new_sent, [_identity, attrgetter("source"), attrgetter("payload")], lasting),
         *_communication(old_sent, new_sent),
         *_loops(old_loops, new_loops),
         *(_moves(old_work, new_work, [_identity], lasting) if lasting else ()),
@@ -48,14 +50,6 @@ def _identity(node: Node) -> Hashable:
     if node.fingerprint is not None:
         return node.fingerprint, node.source
     return (node.op_name, node.payload) if node.op_name or node.kind == "communication" else None
-
-
-def _by_source(node: Node) -> Hashable:
-    return node.source
-
-
-def _by_payload(node: Node) -> Hashable:
-    return node.payload
 
 
 def _moves(
@@ -100,17 +94,8 @@ def _unmatched(old: list[Placement], new: list[Placement]) -> tuple[list[Placeme
     """The placements of each side that the other side does not have at the same depth."""
     if len(old) == len(new) == 1 and old[0].nest.depth == new[0].nest.depth:
         return [], []
-
-    def surplus(ours: list[Placement], theirs: list[Placement]) -> list[Placement]:
-        available = Counter(each.nest.depth for each in theirs)
-        left = []
-        for each in ours:
-            available[each.nest.depth] -= 1
-            if available[each.nest.depth] < 0:
-                left.append(each)
-        return left
-
-    return surplus(old, new), surplus(new, old)
+    depth = attrgetter("nest.depth")
+    return surplus(old, new, depth), surplus(new, old, depth)
 
 
 def _communication(old: list[Placement], new: list[Placement]) -> Iterator[str]:

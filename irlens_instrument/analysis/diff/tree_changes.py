@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from irlens_instrument.analysis import wording
+from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.ir.structure import Node
 
 Placed = tuple[Node, tuple[Node, ...]]
@@ -74,12 +75,9 @@ def _traits(old: list[Placed], new: list[Placed]) -> Iterator[str]:
 def _pairs(old: list[Node], new: list[Node]) -> Iterator[tuple[Node, Node]]:
     """The nodes of one name, in their order. If their number changed, only one that can be told from the rest."""
     counts = [Counter(node.traits for node in side) for side in (old, new)]
-    sides: list[dict[str, list[Node]]] = [{}, {}]
-    for side, nodes in zip(sides, (old, new), strict=True):
-        for node in nodes:
-            side.setdefault(_subject(node), []).append(node)
-    for subject, olds in sides[0].items():
-        news = sides[1].get(subject, [])
+    later = grouped(new, _subject)
+    for subject, olds in grouped(old, _subject).items():
+        news = later.get(subject, [])
         if len(olds) == len(news):
             yield from zip(olds, news, strict=True)
             continue

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.ir.memory.model import Buffer, Space, known_sum
 from irlens_instrument.ir.memory.sweep import Addresses, extent, predecessors
 
@@ -78,9 +79,7 @@ class Usage:
 
     @cached_property
     def by_source(self) -> Sequence[SourceRow]:
-        groups: dict[str, list[tuple[Buffer, int]]] = {}
-        for buffer, size in self.shares:
-            groups.setdefault(source_of(buffer), []).append((buffer, size))
+        groups = grouped(self.shares, lambda share: source_of(share[0]))
         rows = (SourceRow(key, sum(size for _, size in own), [each for each, _ in own]) for key, own in groups.items())
         return sorted(rows, key=lambda row: -row.bytes)
 
@@ -183,7 +182,5 @@ def together(pool: Pool) -> Usage:
 
 
 def pools(spaces: Iterable[Space]) -> list[Pool]:
-    groups: dict[tuple[str | None, str], list[Space]] = {}
-    for space in spaces:
-        groups.setdefault((space.function, space.pool), []).append(space)
+    groups = grouped(spaces, lambda space: (space.function, space.pool))
     return [Pool(function, name, own) for (function, name), own in groups.items()]

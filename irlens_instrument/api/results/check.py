@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from irlens_instrument.analysis.check import budget
 from irlens_instrument.analysis.check.budget import Budget, Spending
 from irlens_instrument.analysis.check.memory import RULE_NAMES
-from irlens_instrument.analysis.check.recompiles import recompiles
+from irlens_instrument.analysis.check.recompiles import with_recompiles
 from irlens_instrument.analysis.check.review import Finding, Review, cannot_check, review
 from irlens_instrument.analysis.check.rule import Rule
 from irlens_instrument.analysis.check.rules import RULES
 from irlens_instrument.analysis.scope import Scope, joined, of_choice
 from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result
-from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.tuning import doubts, without_discarded
 from irlens_instrument.errors import InputError
@@ -103,7 +103,7 @@ def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> 
     if not reviews:
         raise refusals[0]
     if limits.max_compiles is not None:
-        reviews = _with_recompiles(reviews, recording, chosen, limits.max_compiles)
+        reviews = with_recompiles(reviews, recording.listings, chosen, limits.max_compiles)
     checked = [recording.listings[number - 1] for number, each in reviews.items() if each.is_checked]
     scope = joined(
         [
@@ -130,19 +130,6 @@ def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> 
         advice = " --module picks the compiles to check." if len(chosen) + len(recording.notes) > 1 else ""
         notes.append(f"the check did not pass, since part of {recording.path} is missing or unread.{advice}")
     return CheckResult(reviews, verbose, scope=scope, notes=notes)
-
-
-def _with_recompiles(
-    reviews: dict[int, Review], recording: Recording, chosen: Collection[Listing], limit: int
-) -> dict[int, Review]:
-    """A function's count goes with its last compile."""
-    counted = recompiles(recording.listings, chosen, limit)
-    result = {}
-    for number, each in reviews.items():
-        spent, finding = counted.get(recording.listings[number - 1], (None, None))
-        findings, spending = [*filter(None, [finding]), *each.findings], [*each.spending, *filter(None, [spent])]
-        result[number] = replace(each, is_checked=True, findings=findings, spending=spending)
-    return result
 
 
 def _tuning_notes(matches: Sequence[Listing], chosen: Collection[Listing], faulty: Sequence[Listing]) -> Iterator[str]:

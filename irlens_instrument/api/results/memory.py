@@ -19,7 +19,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.memory.model import Buffer, Conflict
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.memory import data, difference, text
-from irlens_instrument.report.memory.text import Layout as Layout
+from irlens_instrument.report.memory.text import Layout
 from irlens_instrument.report.terminal import Pen
 
 GROUPINGS = ("buffer", "source")

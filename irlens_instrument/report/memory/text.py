@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from irlens_instrument import phrases
+from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.memory.faults import Fault
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.usage import Usage
@@ -113,10 +114,9 @@ def donation_lines(donations: Sequence[Donation]) -> Iterator[str]:
     if reused := [each for each in donations if each.reused]:
         total = size(sum(each.bytes or 0 for each in reused))
         yield f"Donated and reused: {listed([each.argument for each in reused], 4)} ({total})"
-    groups: dict[str | None, list[Donation]] = {}
-    for each in sorted(donations, key=lambda each: -(each.bytes or 0)):
-        if not each.reused:
-            groups.setdefault(each.reason, []).append(each)
+    wasted = [donation for donation in donations if not donation.reused]
+    wasted.sort(key=lambda donation: -(donation.bytes or 0))
+    groups = grouped(wasted, lambda donation: donation.reason)
     for reason, own in list(groups.items())[:_MOST_FAULTS]:
         total = f" ({size(known)})" if (known := sum(each.bytes or 0 for each in own)) else ""
         why = f": {reason}" if reason else ". The shapes do not show why"

@@ -6,16 +6,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from irlens_instrument.history.branches import left_behind
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
 from irlens_instrument.credentials import concealed
 from irlens_instrument.dumps.model import FRONTEND, Compile, Measurement, Pass
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
+from irlens_instrument.history.branches import left_behind
 from irlens_instrument.ir.languages import language_of_file
 from irlens_instrument.report.listing import measured_time, outcome
 from irlens_instrument.report.passes import ending_lines, tally
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.scope import sentences
 from irlens_instrument.report.viewer.contents import Contents
 from irlens_instrument.report.viewer.store import Json
@@ -39,8 +40,7 @@ def compile_entry(name: str, compile: Compile, contents: Contents, *, is_discard
     return {
         "name": name,
         "compiler": compile.compiler if compile.has_known_compiler else "",
-        "status": compile.status,
-        "process": compile.process,
+        **fields_of(compile, "status", "process"),
         "tuning": _tuning(compile.invocation.tuning),
         "isDiscarded": is_discarded,
         "error": "\n".join(ending) if is_unexplained else None,
@@ -90,14 +90,8 @@ def _frontend(compile: Compile) -> Pass:
 def pass_entry(compile: Compile, step: Pass, contents: Contents) -> Json:
     change = contents.change(compile, step)
     return {
-        "id": step.id,
-        "name": step.name,
-        "pipeline": step.pipeline,
-        "follows": step.follows,
-        "status": change.effect.status,
-        "added": change.effect.added,
-        "removed": change.effect.removed,
-        "summary": change.effect.summary,
+        **fields_of(step, "id", "name", "pipeline", "follows"),
+        **fields_of(change.effect, "status", "added", "removed", "summary"),
         "seconds": step.seconds,
         "warnings": list(dict.fromkeys(step.warnings)),
         "error": step.error,
