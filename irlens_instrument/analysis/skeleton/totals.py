@@ -11,7 +11,6 @@ from typing import NamedTuple
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.language import TreeStyle
-from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.ir.structure import Node, in_branches, placements
 
 MAX_REPEATED_LINES = 200_000
@@ -40,7 +39,8 @@ class Skeleton:
 
     @property
     def total_bytes(self) -> int | None:
-        return known_sum(self.communication_bytes.values())
+        sizes = list(self.communication_bytes.values())
+        return None if None in sizes else sum(size or 0 for size in sizes)
 
     @property
     def has_branches(self) -> bool:

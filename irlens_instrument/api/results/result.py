@@ -41,7 +41,7 @@ class Result(ABC):
     def __post_init__(self) -> None:
         # An analysis may keep its lists and dictionaries for the next question, so the caller must not change them.
         for name, value in vars(self).items():
-            if isinstance(value, list | dict):
+            if isinstance(value, list | dict) and not name.startswith("_"):
                 object.__setattr__(self, name, tuple(value) if isinstance(value, list) else MappingProxyType(value))
         object.__setattr__(self, "notes", tuple(dict.fromkeys(self.notes)))
 

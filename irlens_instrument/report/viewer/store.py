@@ -6,7 +6,6 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Any
 
 from irlens_instrument.ir.matching.textual import lines_of
@@ -28,7 +27,11 @@ def unpacked(blob: bytes) -> Any:
 
 def differences(numbers: Iterable[int]) -> list[int]:
     """Each number less the one before it. Line numbers compress far better so."""
-    return [number - last for last, number in pairwise([0, *numbers])]
+    result, last = [], 0
+    for number in numbers:
+        result.append(number - last)
+        last = number
+    return result
 
 
 class Store:
