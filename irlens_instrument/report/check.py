@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from irlens_instrument.analysis.check.budget import Spending
 from irlens_instrument.analysis.check.review import Finding, Review
+from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import not_partitioned, pass_path
 from irlens_instrument.history.hops import Culprit
 from irlens_instrument.phrases import counted, listed
 from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen, size
 
 Reviews = Mapping[int, Review]
@@ -30,9 +31,7 @@ def as_text(reviews: Reviews, scope: Scope, pen: Pen, *, verbose: bool) -> Itera
         for finding in review.findings:
             subject = f" %{finding.instruction}" if finding.instruction else ""
             yield pen(finding.rule, "bold yellow") + pen(subject, "bold") + pen(f": {finding.message}")
-            details = {label: text for label, text in _details(reviews, number, finding).items() if text}
-            width = max(10, *map(len, details))
-            yield from (f"  {pen(label.ljust(width), 'dim')}  {pen(text)}" for label, text in details.items())
+            yield from pen.facts(_details(reviews, number, finding))
             yield ""
     yield from _closing_lines(reviews, scope, pen, verbose)
 
@@ -52,41 +51,21 @@ def as_table(reviews: Reviews, scope: Scope, pen: Pen, *, verbose: bool) -> Iter
     yield from _closing_lines(reviews, scope, pen, verbose)
 
 
-def as_json(reviews: Reviews, *, verbose: bool) -> dict[str, object]:
-    result: dict[str, object] = {
-        "findings": [finding_as_json(finding) for review in reviews.values() for finding in review.findings],
-        "collectives": sum(review.collectives for review in reviews.values()),
-        "budgets": [vars(each) for review in reviews.values() for each in review.spending],
-    }
-    if verbose:
-        result["dismissed"] = [
-            {
-                "rule": rule,
-                "compile": review.compile.name,
-                "instruction": each.instruction,
-                "line": each.line + 1,
-                "reason": each.reason,
-            }
-            for review in reviews.values()
-            for rule, each in review.dismissals
-        ]
-    return result
+def dismissals_as_json(reviews: Reviews) -> list[dict[str, object]]:
+    return [
+        {"rule": rule, "compile": review.compile.name, "instruction": dismissal.instruction}
+        | {"line": dismissal.line + 1, "reason": dismissal.reason}
+        for review in reviews.values()
+        for rule, dismissal in review.dismissals
+    ]
 
 
 def finding_as_json(finding: Finding) -> dict[str, object]:
     origin = finding.introduced_by
     return {
-        "rule": finding.rule,
-        "compile": finding.compile,
-        "instruction": finding.instruction,
-        "message": finding.message,
-        "source": finding.source,
-        "advice": finding.advice,
-        "line": finding.line,
-        "executions": finding.executions,
-        "exact": finding.exact,
-        "bytes": finding.bytes,
-        "introduced_by": origin and {"id": origin.pass_id, "pass": origin.pass_name, "nested": origin.nested},
+        **fields_of(finding, "rule", "compile", "instruction", "message", "source", "advice"),
+        **fields_of(finding, "line", "executions", "exact", "bytes"),
+        "introduced_by": origin and fields_of(origin, "pass_id", "pass_name", "nested"),
         **({} if finding.pairs is None else {"pairs": finding.pairs}),
     }
 
@@ -135,28 +114,17 @@ def _closing_lines(reviews: Reviews, scope: Scope, pen: Pen, verbose: bool) -> I
             for rule, each in review.dismissals:
                 yield pen(f"  %{each.instruction} (line {each.line + 1}), {rule}: {each.reason}")
             yield ""
-    highest: dict[str, tuple[Spending, int]] = {}
-    for number, review in reviews.items():
-        for spent in review.spending:
-            if spent.what not in highest or _amount(spent) > _amount(highest[spent.what][0]):
-                highest[spent.what] = spent, number
+    spending = [(spent, number) for number, review in reviews.items() for spent in review.spending]
     is_whole = is_read_whole(reviews.values(), scope)
-    for spent, number in highest.values():
+    for of_limit in grouped(spending, lambda pair: pair[0].what).values():
+        spent, number = max(of_limit, key=lambda pair: (pair[0].used, not pair[0].exact))
         if not spent.is_over:
             where = f", in {_label(reviews, number)}; no compile is known to have more" if len(reviews) > 1 else ""
-            is_open = not is_whole or any(not other.exact for other in _of_limit(reviews, spent.what))
+            is_open = not is_whole or not all(other.exact for other, _ in of_limit)
             yield pen(f"budget: {replace(spent, exact=False) if is_open else spent}{where}")
     yield from scope_report.as_text(scope, pen)
     several = f", over {counted(len(scope.compiles), 'compile')}" if len(scope.compiles) > 1 and scope.complete else ""
     yield f"{verdict(list(reviews.values()), scope)}{several}."
-
-
-def _of_limit(reviews: Reviews, what: str) -> Iterator[Spending]:
-    return (spent for review in reviews.values() for spent in review.spending if spent.what == what)
-
-
-def _amount(spent: Spending) -> tuple[int, bool]:
-    return spent.used, not spent.exact
 
 
 def _label(reviews: Reviews, number: int) -> str:

@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.analysis.memory.configs import Resources
+from irlens_instrument.analysis.recompiles import listed_causes
 from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps.model import Listing, Measurement
+from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen, size
 
 _STYLES = {"failed": "bold red", "incomplete": "red", "cached": "cyan", "chosen": "bold green"}
@@ -37,7 +39,7 @@ def as_text(rows: Sequence[Row], has_ranks: bool, pen: Pen) -> Iterator[str]:
         yield from pen.table([">#", "name", "failed in the autotuner with"], dict.fromkeys(errors))
     if again := [row for row in rows if row.causes]:
         yield ""
-        cells = ([str(row.number), row.listing.name, because(row.causes)] for row in again)
+        cells = ([str(row.number), row.listing.name, listed_causes(row.causes, _MOST_CAUSES)] for row in again)
         yield from pen.table([">#", "name", "compiled again because of"], cells)
 
 
@@ -65,11 +67,6 @@ def outcome(measurement: Measurement) -> str:
     return "undecided" if measurement.chosen is None else "discarded"
 
 
-def because(causes: Sequence[str]) -> str:
-    more = f"; and {len(causes) - _MOST_CAUSES} more" if len(causes) > _MOST_CAUSES else ""
-    return "; ".join(causes[:_MOST_CAUSES]) + more
-
-
 def as_json(rows: Sequence[Row]) -> dict[str, object]:
     compiles = [
         {
@@ -86,7 +83,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "tuning": _tuning(listing.invocation.tuning),
             "measurements": [_measurement(measurement) for measurement in listing.invocation.measurements],
             "recompiled_because": list(causes),
-            **({key: getattr(taken, key) for key in _RESOURCES} if taken else {}),
+            **(fields_of(taken, *_RESOURCES) if taken else {}),
         }
         for number, listing, causes, taken in rows
     ]
@@ -94,9 +91,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
 
 
 def _tuning(measurement: Measurement | None) -> dict[str, object] | None:
-    if measurement is None:
-        return None
-    return {"seconds": measurement.seconds, "chosen": measurement.chosen, "error": measurement.error}
+    return fields_of(measurement, "seconds", "chosen", "error") if measurement else None
 
 
 def _measurement(measurement: Measurement) -> dict[str, object]:

@@ -38,7 +38,7 @@ def review_memory(compile: Compile, rules: Collection[str], most: int | None, *,
         if not (ending := of_ending(compile)).complete:
             return MemoryReview(scope=ending)
         raise no_plan(compile)
-    faults = [each for each in found.faults if each.rule in rules]
+    faults = [each for each in found.findings if each.rule in rules]
     if most is None:
         # An unfinished compile of a kernel has nothing to pass or fail, unless a fault was seen.
         is_checked = bool(faults) or (found.scope.complete and all(each.is_planned for each in found.plan.spaces))

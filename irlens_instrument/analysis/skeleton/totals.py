@@ -25,14 +25,14 @@ class Skeleton:
     """The kinds of op that this language's skeleton counts."""
     roots: Sequence[Node]
     communication: Mapping[str, int]
-    """Executions of each op, as it is printed."""
+    """The executions of each collective, as it is printed: `all-reduce` and `all-reduce-start` count apart."""
     communication_bytes: Mapping[str, int | None]
     """None where the size of some execution is unknown."""
     blocking: int
     """The executions of collectives during which nothing else runs."""
     computation: Mapping[str, int]
-    is_lower_bound: bool
-    """Whether some loop's trip count is unknown."""
+    lower_bound: bool
+    """Whether some loop's trip count is unknown, so that the counts are lower bounds."""
     is_folded: bool
     warnings: Sequence[str]
     written_bytes: Mapping[str, int] = field(default_factory=dict)
