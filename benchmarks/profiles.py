@@ -12,7 +12,7 @@ from pathlib import Path
 
 from measure import best
 
-from irlens_instrument.dumps.protobuf import encoded, fields, mapped, text, values
+from irlens_instrument.compilers.xla.protobuf import encoded, fields, mapped, text, values
 
 SAMPLE = Path(__file__).parent.parent / "tests" / "data" / "h100_profiles" / "mixed.tar.xz"
 PLANES, PLANE_NAME, LINES, EVENTS = 1, 2, 3, 4

@@ -1,3 +1,3 @@
 """The implementation of irlens. The public names are in the `irlens` package."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

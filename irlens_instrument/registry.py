@@ -1,11 +1,11 @@
-"""The languages, readers and rules that irlens has, and those that installed packages add."""
+"""The compilers, languages, readers and rules that irlens has, and those that installed packages add."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from typing import Generic, Protocol, TypeVar
+from functools import cache, cached_property
+from typing import Any, Generic, Protocol, TypeVar
 
 from irlens_instrument.errors import InputError, describe, raised_at
 
@@ -58,10 +58,8 @@ class Registry(Generic[Item]):
 
     @cached_property
     def _installed(self) -> dict[str, Item]:
-        from importlib.metadata import entry_points
-
         found: dict[str, Item] = {}
-        for entry in sorted(entry_points(group=self._group), key=lambda entry: entry.name):
+        for entry in sorted(_entry_points().select(group=self._group), key=lambda entry: entry.name):
             try:
                 item = self._checked(entry.load())
                 if found.setdefault(item.name, item) is not item:
@@ -77,8 +75,16 @@ class Registry(Generic[Item]):
     def _checked(self, item: object) -> Item:
         if not isinstance(item, self._kind):
             raise TypeError(f"it is a {type(item).__name__}, not a {self._kind.__name__}")
-        if any(item.name == each.name for each in self.built_in):
+        if any(item.name == own.name for own in self.built_in):
             raise ValueError(f"{item.name!r} is the name of a built-in {self._kind.__name__}")
         if self._validate:
             self._validate(item)
         return item
+
+
+@cache
+def _entry_points() -> Any:
+    """One reading serves all groups."""
+    from importlib.metadata import entry_points
+
+    return entry_points()

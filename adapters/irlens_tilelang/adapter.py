@@ -7,17 +7,13 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from irlens_instrument.record import trials
-from irlens_instrument.record.adapters import attach_optional
-from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.patching import Call
-from irlens_instrument.record.problems import guarded
+from irlens.plugin import Block, Call, attach_optional, cache_directory, guarded, is_bisecting
 from irlens_tilelang import autotuner, bounds, cached, compiles, internals, process_pool
 
 
 class TileLangAdapter:
     def attach(self, hooks: ExitStack) -> None:
-        if caches := trials.cache_directory():
+        if caches := cache_directory():
             hooks.enter_context(internals.caching_in(caches / "tilelang"))
         bounds.attach(hooks)
         optional = partial(attach_optional, hooks, "tilelang")
@@ -36,7 +32,7 @@ class TileLangAdapter:
             "A @tilelang.autotune function that was called before the block is not recorded",
         )
         # `irlens bisect` has seen each kernel's first compile.
-        if block.settings.bypasses_caches() and not trials.is_running():
+        if block.settings.bypasses_caches() and not is_bisecting():
             optional(
                 partial(internals.around_jit_call, partial(_call_jitted, block)),
                 "A @tilelang.jit function that was called before the block is not recorded",

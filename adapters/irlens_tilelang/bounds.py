@@ -9,8 +9,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from irlens_instrument.record.adapters import attach_optional
-from irlens_instrument.record.patching import Call, find
+from irlens.plugin import Call, attach_optional, find
 from irlens_tilelang import compiles, internals
 from irlens_tvm.recorder import recorder
 

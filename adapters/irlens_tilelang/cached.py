@@ -9,9 +9,7 @@ from __future__ import annotations
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from irlens_instrument.record import problems
-from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.writer import CompileWriter
+from irlens.plugin import Block, CompileWriter, was_warned
 from irlens_tilelang import compiles, internals
 
 _recorded: WeakKeyDictionary[Block, WeakKeyDictionary[Any, CompileWriter | None]] = WeakKeyDictionary()
@@ -53,5 +51,5 @@ def _lower_again(func: Any, kernel: Any, pass_configs: dict[str, Any] | None) ->
             internals.lower_again(func, kernel, kernel.out_idx, pass_configs, kernel.compile_flags)
     except Exception:
         # A full disk fails the device's compiler too, and has had its warning.
-        if not problems.was_given("write-failed"):
+        if not was_warned("write-failed"):
             raise

@@ -9,12 +9,7 @@ from typing import Any, TypedDict, Unpack
 
 import tilelang
 
-from irlens_instrument.credentials import concealed
-from irlens_instrument.record import callers
-from irlens_instrument.record.blocks import Block, block_for
-from irlens_instrument.record.header import Header
-from irlens_instrument.record.spelling import spelled
-from irlens_instrument.record.writer import CompileWriter
+from irlens.plugin import Block, CompileWriter, Header, block_for, call_site, concealed, spelled
 from irlens_tilelang import internals, switches
 from irlens_tvm.entry import plain
 from irlens_tvm.internals import tvm
@@ -123,7 +118,7 @@ def _identify(writer: CompileWriter) -> None:
     header.config = concealed(plain(known.get("config") or config))
     if note := known.get("note"):
         header.notes.append(note)
-    if header.site is None and len(sites := set(map(callers.call_site, internals.waiting_callers()))) == 1:
+    if header.site is None and len(sites := set(map(call_site, internals.waiting_callers()))) == 1:
         (header.site,) = sites
     if header.signature and (call := known.get("call") or internals.jit_call()):
         header.signature["function"], arguments = call

@@ -15,9 +15,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
-from irlens_instrument.record import callers
-from irlens_instrument.record.detached import run_detached
-from irlens_instrument.record.patching import Hook, HookMoved, find, hooked, patched
+from irlens.plugin import Hook, HookMoved, find, frames, hooked, patched, run_detached
 
 _KERNEL_CACHE = "tilelang.cache.kernel_cache:KernelCache"
 _KERNEL = "tilelang.jit.kernel:JITKernel"
@@ -143,7 +141,7 @@ def tuned_kernel(call: Callable[..., Any], tuned: Any, args: tuple[Any, ...], kw
 def config_being_tuned() -> tuple[object, dict[str, Any] | None]:
     """The autotuner's own dictionary for what it is compiling, and that config, from its frame further up the stack."""
     variables: dict[str, Any] = {}
-    for frame in callers.frames():
+    for frame in frames():
         if frame.f_code.co_name in ("compile_unit", "compile_grouped_unit_tvm_ffi") and _is_tilelangs(frame):
             variables = {**frame.f_locals, **variables}
     if "config_arg" not in variables:
@@ -155,7 +153,7 @@ def config_being_tuned() -> tuple[object, dict[str, Any] | None]:
 
 def jit_call() -> JitCall | None:
     """The call of the `@tilelang.jit` function that is being compiled."""
-    calls = (frame for frame in callers.frames() if frame.f_code.co_qualname == "JITImpl.compile")
+    calls = (frame for frame in frames() if frame.f_code.co_qualname == "JITImpl.compile")
     variables = next((frame.f_locals for frame in calls), {})
     if not {"self", "args", "kwargs"}.issubset(variables):
         return None
@@ -197,8 +195,8 @@ def config_in_batch(func: Any) -> dict[str, Any] | None:
 
 
 def _on_any_thread(*functions: str) -> list[FrameType]:
-    frames = (frame for innermost in sys._current_frames().values() for frame in callers.frames(innermost))
-    return [frame for frame in frames if frame.f_code.co_qualname in functions and _is_tilelangs(frame)]
+    running = (frame for innermost in sys._current_frames().values() for frame in frames(innermost))
+    return [frame for frame in running if frame.f_code.co_qualname in functions and _is_tilelangs(frame)]
 
 
 def lower_again(func: Any, like: Any, out_idx: Any, pass_configs: Any, compile_flags: Any) -> None:
@@ -232,7 +230,7 @@ def around_cache_lookup(hook: Hook) -> AbstractContextManager[None]:
 
 
 def is_filling_process_pool() -> bool:
-    return any(frame.f_code.co_name == "_par_compile_process" for frame in callers.frames())
+    return any(frame.f_code.co_name == "_par_compile_process" for frame in frames())
 
 
 def around_workers_compile(hook: Hook) -> AbstractContextManager[None]:
@@ -289,7 +287,7 @@ def around_host_codegen(hook: Hook) -> AbstractContextManager[None]:
 
 def is_generating_host_code() -> bool:
     """Told from the stack, since before 0.1.16 TileLang's hook for code generation does not say."""
-    return any(frame.f_code.co_qualname == "HostCodegen.lower" for frame in callers.frames())
+    return any(frame.f_code.co_qualname == "HostCodegen.lower" for frame in frames())
 
 
 # The device compiler.
@@ -327,4 +325,4 @@ def device_flags(options: dict[str, Any]) -> list[str]:
 
 
 def _is_tilelangs(frame: FrameType) -> bool:
-    return callers.package_of(frame) == "tilelang"
+    return str(frame.f_globals.get("__name__")).partition(".")[0] == "tilelang"

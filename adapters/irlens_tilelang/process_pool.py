@@ -8,11 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from irlens_instrument.record import adapters, callers
-from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.patching import Call
-from irlens_instrument.record.problems import guarded
-from irlens_instrument.record.settings import Settings
+from irlens.plugin import Block, Call, Settings, call_site, guarded, recording_into
 from irlens_tilelang import compiles, internals
 from irlens_tvm.entry import plain
 
@@ -61,7 +57,7 @@ def _look_up(destinations: dict[str, _Destination], call: Call) -> Any:
             key, kernel = found
             destinations.pop(key, None)
             block = compiles.block_of(call["func"])
-            known = compiles.Known(site=callers.call_site(), config=plain(internals.config_in_batch(call["func"])))
+            known = compiles.Known(site=call_site(), config=plain(internals.config_in_batch(call["func"])))
             if block and (kernel is None or block.settings.bypasses_caches()):
                 known["cache_bypassed"] = block.settings.bypasses_caches()
                 destinations[key] = _Destination(block.path, block.settings, known)
@@ -77,8 +73,7 @@ def _in_worker(destinations: dict[str, _Destination], *args: Any) -> Any:
     with ExitStack() as stack:
         with guarded("start recording in a worker"):
             if destination := destinations.get(args[-1].key):
-                adapters.open_block(block := Block(destination.path, destination.settings, is_process_wide=True))
-                stack.callback(adapters.close_block, block)
+                stack.enter_context(recording_into(Block(destination.path, destination.settings, is_process_wide=True)))
                 stack.enter_context(compiles.known(**destination.known))
         return internals.workers_task()(*args)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from irlens_instrument.record.trials import Switches
+from irlens.plugin import Switches
 from irlens_tvm import switches as tvm
 
 _REQUIRED = [

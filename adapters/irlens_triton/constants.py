@@ -5,11 +5,10 @@ Triton's language has no such constant. One can come with a file of IR, or with 
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections.abc import Iterable
 
-from irlens.plugin import without_constants_in_code, without_constants_in_ir
+from irlens.plugin import digest, without_constants_in_code, without_constants_in_ir
 
 _BUNDLED = {"libdevice", "ocml", "ockl", "gsan"}
 _MOST_BYTES = 64
@@ -36,5 +35,4 @@ def in_code(text: str) -> str:
 def _elided(found: re.Match[str]) -> str:
     if int(found["bytes"]) <= _MOST_BYTES:
         return found[0]
-    digest = hashlib.sha256(found["data"].encode()).hexdigest()[:32]
-    return f"{found['head']}\t.zero\t{found['bytes']} ; elided constant sha256={digest}\n"
+    return f"{found['head']}\t.zero\t{found['bytes']} ; elided constant {digest(found['data'].encode())}\n"

@@ -11,9 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from irlens_instrument.record.adapters import attach_optional
-from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.patching import Call
+from irlens.plugin import Block, Call, attach_optional
 from irlens_tvm import internals, names
 from irlens_tvm.internals import tvm
 from irlens_tvm.recorder import recorder

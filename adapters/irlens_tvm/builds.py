@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from irlens_instrument.record.problems import guarded
+from irlens.plugin import guarded
 from irlens_tvm.entry import function_names
 from irlens_tvm.internals import tvm
 from irlens_tvm.session import Compiler, Session

@@ -6,10 +6,7 @@ import enum
 import re
 from typing import Any
 
-from irlens_instrument.credentials import concealed
-from irlens_instrument.dumps.constants import MOST_ELEMENTS
-from irlens_instrument.record.runs import this_run
-from irlens_instrument.record.spelling import spelled
+from irlens.plugin import MOST_ELEMENTS, concealed, spelled, this_run
 from irlens_tvm.internals import elements, ffi, tvm
 
 

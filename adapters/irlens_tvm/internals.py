@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from itertools import repeat
 from typing import Any
 
-from irlens_instrument.record.patching import Hook, HookMoved, find, hooked, patched
+from irlens.plugin import Hook, HookMoved, find, hooked, patched
 
 # TileLang bundles its own TVM, and has to be imported before it.
 if "tvm" not in sys.modules and find_spec("tilelang"):

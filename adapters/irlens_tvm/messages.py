@@ -7,14 +7,11 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any
 
-from irlens_instrument.dumps.passes import log_entry
-from irlens_instrument.record import stderr
-from irlens_instrument.record.patching import patched
+from irlens.plugin import Stderr, log_entry, patched
 
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning)
 _TIMESTAMP = re.compile(r"^\[\d\d:\d\d:\d\d\] (?:: )?", re.MULTILINE)
@@ -25,16 +22,17 @@ _PROGRESS_BAR = re.compile(r"\r(?!\n)(?:(?!\[\d\d:\d\d:\d\d\] )[^\r\n])*|\x1b\[A
 class PassLog:
     """The warnings of one running pass."""
 
-    def __init__(self, crash_log: Path) -> None:
+    def __init__(self, stderr: Stderr) -> None:
         self.thread = threading.get_ident()
-        self.listener = stderr.Listener(crash_log)
+        self.stderr = stderr
         self.entries: list[str] = []
+        stderr.listen()
 
-    def add_stderr(self, heard: Sequence[stderr.Heard]) -> None:
-        """Add what reached stderr. If several passes are running, any of them may have written it."""
-        doubt = stderr.AMBIGUOUS if any(each.is_shared for each in heard) else ""
-        text = "".join(_PROGRESS_BAR.sub("", each.text) for each in heard)
-        self.entries += (log_entry("warning", doubt + each) for each in _TIMESTAMP.split(text) if each.strip())
+    def add_stderr(self) -> None:
+        """Add what was last taken. If several passes are running, any of them may have written it."""
+        doubt = Stderr.AMBIGUOUS if self.stderr.is_shared else ""
+        text = "".join(_PROGRESS_BAR.sub("", piece.text) for piece in self.stderr.pieces)
+        self.entries += (log_entry("warning", doubt + entry) for entry in _TIMESTAMP.split(text) if entry.strip())
 
 
 class Messages:
@@ -48,28 +46,25 @@ class Messages:
         hooks.enter_context(patched(warnings, "warn", self._warn))
         hooks.enter_context(patched(logging.Logger, "callHandlers", self._log))
 
-    def begin(self, crash_log: Path) -> PassLog:
-        log = PassLog(crash_log)
+    def begin(self, stderr: Stderr) -> PassLog:
+        log = PassLog(stderr)
         self._logs.add(log)
         return log
 
     def end(self, log: PassLog) -> str:
         self._logs.discard(log)
-        log.add_stderr(log.listener.close())
+        log.stderr.close()
+        log.add_stderr()
         return "".join(log.entries)
 
-    @contextmanager
-    def _logging(self, message: str | None) -> Iterator[None]:
+    def _logging(self, message: str | None) -> AbstractContextManager[None]:
         """Log a message from Python, and keep its echo on stderr out of the logs."""
-        stderr.sync()
         for log in list(self._logs):
             if message and log.thread == threading.get_ident():
-                log.add_stderr(log.listener.drain())
+                log.stderr.take()
+                log.add_stderr()
                 log.entries.append(log_entry("warning", message))
-        try:
-            yield
-        finally:
-            stderr.sync(discard=True)
+        return Stderr.unheard()
 
     def _warn(
         self,

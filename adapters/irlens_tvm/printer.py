@@ -11,8 +11,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.script.language import PYTHON
+from irlens.plugin import PYTHON, Snapshot
 from irlens_tvm import fingerprints, spans, threads
 from irlens_tvm.fingerprints import Fingerprint
 from irlens_tvm.hidden import HiddenValues, comments

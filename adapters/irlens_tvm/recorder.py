@@ -16,10 +16,7 @@ from functools import cache
 from types import FrameType
 from typing import Any
 
-from irlens_instrument.record import trials
-from irlens_instrument.record.blocks import block_for
-from irlens_instrument.record.patching import Call
-from irlens_instrument.record.problems import guarded
+from irlens.plugin import Call, block_for, guarded, is_bisecting
 from irlens_tvm import internals, threads
 from irlens_tvm.builds import Build, Unit
 from irlens_tvm.entry import compile_name
@@ -228,4 +225,4 @@ def _instrument(recorder: Recorder) -> Any:
         def should_run(self, mod: Any, info: Any) -> bool:
             return not recorder.skips(info, sys._getframe(1))
 
-    return tvm.ir.instrument.pass_instrument(OnTrial if trials.is_running() else Irlens)()
+    return tvm.ir.instrument.pass_instrument(OnTrial if is_bisecting() else Irlens)()

@@ -8,17 +8,24 @@ from dataclasses import replace
 from types import FrameType
 from typing import Any, NamedTuple
 
-from irlens_instrument.dumps import layout
-from irlens_instrument.dumps.passes import ALL_PASSES, FRONTEND, Pass, log_entry
-from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.compilers.tvm.conventions import FILTER
-from irlens_instrument.ir.script.language import PYTHON
-from irlens_instrument.record import stderr, trials
-from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.header import Header
-from irlens_instrument.record.problems import describe, guarded
-from irlens_instrument.record.trials import Switches
-from irlens_instrument.record.writer import CompileWriter, environment
+from irlens.plugin import (
+    ALL_PASSES,
+    FRONTEND,
+    PYTHON,
+    TVM,
+    Block,
+    CompileWriter,
+    Header,
+    Pass,
+    Snapshot,
+    Stderr,
+    Switches,
+    describe,
+    environment,
+    guarded,
+    is_bisecting,
+    log_entry,
+)
 from irlens_tvm import switches
 from irlens_tvm.code import source_of, suffix_for
 from irlens_tvm.entry import function_names, options_of, signature, target_of
@@ -73,7 +80,7 @@ class Session:
         self.compiler = compiler
         self._error: BaseException | None = None
         self.writer = CompileWriter(block.settings, name, compiler.name)
-        self._messages = messages
+        self._messages, self._stderr = messages, Stderr(self.writer)
         self._conceal: Callable[[str], str] = str if block.settings.constants else without_tables
         self._printer = Printer(with_sources=True, conceal=self._conceal)
         self.is_brief = self.writer.level == "final"
@@ -92,12 +99,11 @@ class Session:
         self._code: set[str] = set()
         self._running: PassLog | None = None
         self.seconds = 0.0
-        self._trial = self.writer.offer(compiler.offer()) if trials.is_running() else None
+        self._trial = self.writer.offer(compiler.offer()) if is_bisecting() else None
         self._configured = ExitStack()
 
     def open(self, mod: Any, earlier: Session | None = None) -> bool:
         """`earlier` is the last compile on this thread."""
-        stderr.prepare()
         self._frontend = self._printer.snapshot(mod)
         self._outputs.append(_Output(FRONTEND, "", address(mod), self._snapshot(mod).digest, function_names(mod)))
         self.writer.header.versions = {"tvm": tvm.__version__, "tvm-ffi": ffi.__version__}
@@ -139,7 +145,7 @@ class Session:
         elif len(self._outputs) == 1:
             self.writer.running(Pass(ALL_PASSES, self._frontend, None))
         # At level `final`, one log serves all passes.
-        self._running = self._running or self._messages.begin(self.writer.directory / layout.CRASH_LOG)
+        self._running = self._running or self._messages.begin(self._stderr)
 
     def finished(self, step: Pass, mod: Any) -> None:
         log = "" if self.is_brief else self._end_log()
@@ -213,11 +219,7 @@ class Session:
 
     def _end_log(self) -> str:
         running, self._running = self._running, None
-        if running is None:
-            return ""
-        log = self._conceal(self._messages.end(running))
-        self.writer.note(running.listener.note)
-        return log
+        return self._conceal(self._messages.end(running)) if running else ""
 
     def _snapshot(self, mod: Any) -> Snapshot:
         return self._frontend if self.is_brief or self.writer.stopped else self._printer.snapshot(mod)
@@ -228,7 +230,7 @@ class Session:
     def _producer(self, step: Pass, mod: Any, functions: frozenset[str]) -> str:
         """The id of the pass that produced `mod`, or else of the last pass whose output shares functions with it."""
         # TileLang's checkers all read one module, yet run in a row. Two filters on one module are a fork.
-        forks = step.name == self._outputs[-1].name == FILTER
+        forks = (self._outputs[-1].name, step.name) in TVM.conventions.forks
         outputs = [output for output in self._outputs[: -1 if forks else None] if output.address]
 
         def likeness(output: _Output) -> tuple[bool, ...]:

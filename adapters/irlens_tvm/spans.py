@@ -55,7 +55,7 @@ def source_lines(marked: str, text: str) -> dict[int, str]:
     """
     if not marked:
         return {}
-    from irlens_instrument.ir.matching.sequences import common
+    from irlens.plugin import common
 
     lines: list[str] = []
     sources: dict[int, str] = {}

@@ -8,10 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from irlens_instrument.dumps.passes import Pass
-from irlens_instrument.ir.script.module import Script
-from irlens_instrument.ir.structure import labelled_lines
-from irlens_instrument.record.problems import guarded
+from irlens.plugin import PYTHON, Pass, guarded, labelled_lines
 from irlens_tvm import names
 from irlens_tvm.internals import tvm
 from irlens_tvm.printer import Printer
@@ -95,4 +92,4 @@ class _Collector:
 
 
 def _tree(text: str) -> list[str]:
-    return labelled_lines(Script(text, "the module", {}).structure())
+    return labelled_lines(PYTHON.parse(text, "the module", {}).structure())

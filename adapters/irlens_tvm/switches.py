@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from irlens_instrument.record import callers
-from irlens_instrument.record.trials import Switches, Trial
+from irlens.plugin import Switches, Trial, frames
 from irlens_tvm import internals, names
 from irlens_tvm.internals import tvm
 
@@ -47,7 +46,7 @@ def skips(trial: Trial, info: Any, caller: FrameType, *, takes_context: bool) ->
     name, called = names.name_of(info), caller.f_locals.get("self")
     if names.is_container(name, called) or not trial.skips(name):
         return False
-    site = next(frame for frame in callers.frames(caller.f_back) if not callers.is_irlens(frame))
+    site = next(frames(caller.f_back, with_irlens=False))
     where = f"{site.f_code.co_filename}:{site.f_lineno}"
     if not trial.skips_all(name):
         trial.applied(f"no option skips one run of {name}. Take that run out of what {where} runs.")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from irlens_instrument.dumps.constants import MOST_ELEMENTS, digest, without_constants_in_code
+from irlens.plugin import MOST_ELEMENTS, digest, without_constants_in_code
 
 _NUMBER = r"[-+]?+(?:0[xX][\da-fA-F.]++(?:[pP][-+]?\d++)?+|\.?\d[\d.]*+(?:[eE][-+]?\d++)?+|(?i:inf|nan))[a-zA-Z]{0,5}+"
 # As in `T.float32(1.5)`, `(half)1.5f` and LLVM's `float 1.5`.

@@ -8,10 +8,7 @@ from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, Protocol
 
-from irlens_instrument.dumps.compilers import short_name
-from irlens_instrument.dumps.passes import Pass
-from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.compilers.tvm.conventions import TVM
+from irlens.plugin import TVM, Pass, Snapshot
 from irlens_tvm import names
 from irlens_tvm.internals import address
 
@@ -115,7 +112,8 @@ class PassTracker:
         nested: tuple[Pass, ...] = (),
         seconds: float | None = None,
     ) -> Pass:
-        return Pass(name, before, after, self._pipeline(), nested, seconds, short_name=short_name(name, TVM.namespace))
+        short_name = TVM.conventions.short_name(name)
+        return Pass(name, before, after, self._pipeline(), nested, seconds, short_name=short_name)
 
     def _in_sequence(self) -> bool:
         return self.depth > 1 and self._open[-2].name == "sequential" and self._open[-2].caller is self._open[-1].caller

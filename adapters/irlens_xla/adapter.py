@@ -12,16 +12,13 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from irlens_instrument.record import adapters, stderr, trials
-from irlens_instrument.record.blocks import OPEN, Block, block_for
-from irlens_instrument.record.patching import Call
-from irlens_instrument.record.problems import guarded
+from irlens.plugin import Block, Call, Stderr, attach_optional, block_for, guarded, is_bisecting, process_wide_block
 from irlens_xla import caches, eager, internals
 from irlens_xla.messages import compiling
 from irlens_xla.session import Session
 
 if TYPE_CHECKING:
-    from irlens_instrument.dumps.model import Compile
+    from irlens.plugin import Compile
     from irlens_xla.warm import WarmFunctions
 
 
@@ -45,15 +42,15 @@ class XlaAdapter:
         except Exception as error:
             from irlens_xla import fallback
 
-            self._uses_flags = fallback.start(hooks, error, _process_wide_block())
-        self._sees_cache = adapters.attach_optional(
+            self._uses_flags = fallback.start(hooks, error, process_wide_block())
+        self._sees_cache = attach_optional(
             hooks,
             "jax",
             lambda: internals.around_cache_read(self._cache_read),
             "A compile that the persistent cache answers has no passes, unless JAX_ENABLE_COMPILATION_CACHE=false",
         )
         if not self._uses_flags:
-            adapters.attach_optional(
+            attach_optional(
                 hooks,
                 "jax",
                 lambda: internals.around_compile(self._compile),
@@ -61,7 +58,7 @@ class XlaAdapter:
                 if self._sees_xla
                 else "Not even a compile's first and last IR are recorded",
             )
-        self._is_on_trial = trials.is_running() and adapters.attach_optional(
+        self._is_on_trial = is_bisecting() and attach_optional(
             hooks,
             "jax",
             lambda: internals.around_cache_write(lambda call: None),
@@ -70,12 +67,12 @@ class XlaAdapter:
 
     def bypass_caches(self, block: Block) -> None:
         # Under `irlens bisect` every compile has been recorded as it came.
-        if block.settings.recompile is not False and not trials.is_running():
+        if block.settings.recompile is not False and not is_bisecting():
             from irlens_xla.warm import WarmFunctions
 
             warm = self._warm = self._warm or WarmFunctions()
             loss = "A function that is already compiled is not recorded"
-            adapters.attach_optional(block.cleanup, "jax", lambda: warm.recorded_in(block), loss)
+            attach_optional(block.cleanup, "jax", lambda: warm.recorded_in(block), loss)
 
     def prepare_replay(
         self, compile: Compile, flags: Mapping[str, Any], note: Callable[[str], None]
@@ -105,7 +102,7 @@ class XlaAdapter:
     def _cache_read(self, call: Call) -> Any:
         with guarded("bypass the persistent cache"):
             # This holds even if the dump cannot be written, so that all ranks treat the cache alike.
-            block = _process_wide_block() if self._uses_flags else _block_for(call["module_name"], call)
+            block = process_wide_block() if self._uses_flags else _block_for(call["module_name"], call)
             if block and caches.is_bypassed(block):
                 return internals.CACHE_MISS
         found = call.proceed()
@@ -116,7 +113,7 @@ class XlaAdapter:
         session = None
         with guarded("start recording a compile"):
             if wanted := self._session_for(call["module"], call):
-                stderr.prepare()
+                Stderr.prepare()
                 if self._is_on_trial:
                     call = call.replacing(options=wanted.switched(call["options"]))
                 session = wanted if wanted.open(call["module"], call["options"], call) else None
@@ -149,7 +146,3 @@ def _block_for(name: str, call: Call) -> Block | None:
 
 def _devices(call: Call) -> int:
     return len(call["executable_devices"] or ())
-
-
-def _process_wide_block() -> Block | None:
-    return next((block for block in OPEN if block.is_process_wide), None)

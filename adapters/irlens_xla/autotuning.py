@@ -9,9 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from irlens_instrument.dumps.passes import Level
-from irlens_instrument.dumps.text import read_fresh
-from irlens_instrument.compilers.xla.autotuning import CHOICES, TIMES, holds_choices
+from irlens.plugin import Level, xla_dump
 from irlens_xla import internals
 from irlens_xla.user_flags import UserFlags
 
@@ -35,33 +33,40 @@ class AutotunerFiles:
 
     def __init__(self, flags: UserFlags, level: Level) -> None:
         self._level = level
-        self._users = {CHOICES: _named_by(flags, _WRITE_CHOICES), TIMES: _named_by(flags, _WRITE_TIMES)}
+        self._users = {
+            xla_dump.CHOICES: _named_by(flags, _WRITE_CHOICES),
+            xla_dump.TIMES: _named_by(flags, _WRITE_TIMES),
+        }
         self._loaded = _named_by(flags, LOAD_CHOICES)
         # XLA appends to the logs.
-        self._earlier_times = _size(self._users[TIMES])
+        self._earlier_times = _size(self._users[xla_dump.TIMES])
 
     def options(self, directory: str) -> dict[str, Any]:
-        wanted = {CHOICES: _WRITE_CHOICES} | ({} if self._level == "final" else {TIMES: _WRITE_TIMES})
+        wanted = {xla_dump.CHOICES: _WRITE_CHOICES} | ({} if self._level == "final" else {xla_dump.TIMES: _WRITE_TIMES})
         return {current(flag): os.path.join(directory, name) for name, flag in wanted.items() if not self._users[name]}
 
     def collect(self, directory: Path) -> None:
         """Put into `directory` what XLA wrote elsewhere. With no GPU it writes nothing, and only loads choices."""
         with suppress(OSError):
-            for source in (self._users[CHOICES], self._loaded):
-                if source and not (directory / CHOICES).exists() and _is_text(source) and source.is_file():
-                    shutil.copyfile(source, directory / CHOICES)
+            for source in (self._users[xla_dump.CHOICES], self._loaded):
+                if source and not (directory / xla_dump.CHOICES).exists() and _is_text(source) and source.is_file():
+                    shutil.copyfile(source, directory / xla_dump.CHOICES)
             if self._level == "final":
                 return
-            if (own := self._users[TIMES]) and _is_text(own):
-                _append(own, self._earlier_times, directory / TIMES)
-            if self._loaded and self._loaded.name == CHOICES:
-                _append(self._loaded.with_name(TIMES), 0, directory / TIMES)
+            if (own := self._users[xla_dump.TIMES]) and _is_text(own):
+                _append(own, self._earlier_times, directory / xla_dump.TIMES)
+            if self._loaded and self._loaded.name == xla_dump.CHOICES:
+                _append(self._loaded.with_name(xla_dump.TIMES), 0, directory / xla_dump.TIMES)
 
 
 def without_empty_choices(artifacts: Mapping[str, Path], directory: Path) -> dict[str, Path]:
     """XLA's own file of choices has the same name among the artifacts. The one that has any is kept."""
-    kept = {name: path for name, path in artifacts.items() if name != TIMES or path.stat().st_size}
-    return kept | ({CHOICES: directory / CHOICES} if holds_choices(directory / CHOICES, read_fresh) else {})
+    kept = {name: path for name, path in artifacts.items() if name != xla_dump.TIMES or path.stat().st_size}
+    return kept | (
+        {xla_dump.CHOICES: directory / xla_dump.CHOICES}
+        if xla_dump.holds_choices(directory / xla_dump.CHOICES, xla_dump.read_fresh)
+        else {}
+    )
 
 
 def _named_by(flags: UserFlags, names: tuple[str, str]) -> Path | None:

@@ -9,8 +9,7 @@ from typing import Any
 import jax
 import jaxlib
 
-from irlens_instrument.record.header import Header
-from irlens_instrument.record.writer import environment
+from irlens.plugin import Header, environment
 from irlens_xla import internals
 
 GPU_PLATFORMS = ("gpu", "cuda", "rocm")

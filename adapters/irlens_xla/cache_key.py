@@ -16,8 +16,7 @@ from typing import Any, cast
 
 from jax import tree_util
 
-from irlens_instrument.credentials import is_secret_name
-from irlens_instrument.record.spelling import spelled
+from irlens.plugin import is_secret_name, spelled
 
 _MOST_FUNCTIONS = 32
 _MOST_PARTS = 1000

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import jax
 
-from irlens_instrument.record import trials
-from irlens_instrument.record.blocks import Block
+from irlens.plugin import Block, is_bisecting
 from irlens_xla import internals
 
 PROFILES_NOTE = (
@@ -19,4 +18,4 @@ def follows_profiles() -> bool:
 
 
 def is_bypassed(block: Block) -> bool:
-    return trials.is_running() or (block.settings.bypasses_caches(internals.process()[1]) and not follows_profiles())
+    return is_bisecting() or (block.settings.bypasses_caches(internals.process()[1]) and not follows_profiles())

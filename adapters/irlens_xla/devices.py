@@ -9,9 +9,7 @@ from typing import Any
 
 import jax
 
-from irlens_instrument.compilers.xla.autotuning import DESCRIPTION
-from irlens_instrument.errors import InputError, describe
-from irlens_instrument.phrases import counted
+from irlens.plugin import InputError, counted, describe, xla_dump
 from irlens_xla.backend import GPU_PLATFORMS
 
 DESCRIPTION_FLAG = "xla_gpu_target_config_filename"
@@ -69,7 +67,7 @@ def _described_gpus(count: int, description: str | None, lack: str) -> list[Any]
     if description is None:
         raise InputError(
             f"{lack}. The dump lacks XLA's description of the GPU. Replay it on such a machine, or give the "
-            f"{DESCRIPTION} of another recording with --flag {DESCRIPTION_FLAG}=FILE."
+            f"{xla_dump.DESCRIPTION} of another recording with --flag {DESCRIPTION_FLAG}=FILE."
         )
     try:
         topology = topologies.get_topology_desc("", "cuda", topology=f"1x1x{count}", target_config=description)

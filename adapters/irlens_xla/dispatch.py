@@ -16,7 +16,7 @@ from typing import Any
 
 import jax
 
-from irlens_instrument.record.patching import Call, Hook, HookMoved, find, hooked, patched
+from irlens.plugin import Call, Hook, HookMoved, find, hooked, patched
 from irlens_xla import internals
 
 _API, _CONFIG = "jax._src.api", "jax._src.config"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from irlens_instrument.dumps.passes import Level
+from irlens.plugin import Level
 from irlens_xla import autotuning, internals
 from irlens_xla.user_flags import UserFlags
 

@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
-from irlens_instrument.record import adapters
+from irlens.plugin import attach_optional
 from irlens_xla import internals
 
 
@@ -52,7 +52,7 @@ def serialize_as(executable: Any, compile_plainly: Callable[[], Any]) -> None:
 @cache
 def _hook_serializers() -> None:
     loss = "An executable that is serialized from a recorded compile makes XLA dump wherever it is loaded"
-    adapters.attach_optional(_hooks, "jax", lambda: internals.around_serializing(_serialize), loss)
+    attach_optional(_hooks, "jax", lambda: internals.around_serializing(_serialize), loss)
 
 
 def _serialize(original: Callable[..., bytes], *arguments: Any) -> bytes:

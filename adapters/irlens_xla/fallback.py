@@ -8,14 +8,11 @@ import socket
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from irlens_instrument.dumps.locations import PREFIX
-from irlens_instrument.record import adapters, directories
-from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.patching import Call, HookMoved
+from irlens.plugin import Block, Call, HookMoved, cannot_record
 from irlens_xla import internals
 from irlens_xla.dump_options import PASS_REGEX
 
-_FOLDER = f"{PREFIX}_xla_"
+_FOLDER = "passes_dump_xla_"
 _INHERITED = re.compile(rf' ?--xla_dump_to="(?:[^"\\]|\\.)*/{_FOLDER}[\w-]+" --xla_dump_hlo_pass_re=\S*')
 _USERS_DUMP = re.compile(r"--xla_dump_(?:to|hlo_pass_re|hlo_as_(?!long)|hlo_\w*snapshots)")
 
@@ -37,7 +34,7 @@ _NOT_OURS = (
 def start(hooks: ExitStack, error: Exception, block: Block | None) -> bool:
     """Warn of the moved hook, and have XLA dump into `block`, that of `IRLENS_DUMP`. False if that cannot be done."""
     if block is None or not _set_flags(block):
-        adapters.cannot_record("jax", error, _NOT_OURS if block else _USE_RUN)
+        cannot_record("jax", error, _NOT_OURS if block else _USE_RUN)
         return False
 
     def before_backend(call: Call) -> Any:
@@ -47,7 +44,7 @@ def start(hooks: ExitStack, error: Exception, block: Block | None) -> bool:
 
     with suppress(HookMoved):
         hooks.enter_context(internals.around_backend_start(before_backend))
-    adapters.cannot_record("jax", error, _LOST)
+    cannot_record("jax", error, _LOST)
     return True
 
 
@@ -60,7 +57,8 @@ def _set_flags(block: Block) -> bool:
     if _USERS_DUMP.search(users) or not (users or "-").startswith("-"):
         return False
     # Each process numbers its modules from 0.
-    folder = block.path / f"{_FOLDER}{directories.file_safe(socket.gethostname())}_{os.getpid()}"
+    host = re.sub(r"[^A-Za-z0-9_-]+", "_", socket.gethostname())
+    folder = block.path / f"{_FOLDER}{host}_{os.getpid()}"
     quoted = re.sub(r'["\\]', r"\\\g<0>", str(folder))
     regex = PASS_REGEX["all" if block.settings.level == "timed" else block.settings.level]
     # Not through `os.environ`, where a program's `setdefault` would find it and leave its own flags out.

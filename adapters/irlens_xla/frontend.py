@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from irlens_instrument.dumps.constants import MOST_ELEMENTS, digest
-from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
+from irlens.plugin import MOST_ELEMENTS, digest, xla_dump
 from irlens_xla import internals
 
 _HAS_BUFFER = re.compile(r"x(?:i1|u?i(?:8|16|32|64)|f(?:16|32|64))>$")
@@ -22,10 +21,10 @@ def print_frontend(computation: Any, *, constants: bool) -> str:
     text: str = computation.operation.get_asm(
         binary=True, assume_verified=True, enable_debug_info=True, large_elements_limit=limit
     ).decode(errors="replace")
-    if ELIDED not in text:
+    if xla_dump.ELIDED not in text:
         return text
     elided = enumerate(_elided(computation.operation, internals.dense_attribute()))
-    comments = (f"{DIGEST} {number}: {kind} {digest(content)}" for number, (kind, content) in elided)
+    comments = (f"{xla_dump.DIGEST} {number}: {kind} {digest(content)}" for number, (kind, content) in elided)
     return "\n".join([text.rstrip("\n"), *comments, ""])
 
 
@@ -49,7 +48,7 @@ def _elided(operation: Any, dense: type[Any]) -> Iterator[tuple[Any, bytes | mem
 def _elided_as_text(constant: Any) -> Iterator[tuple[Any, bytes]]:
     kind = constant.results[0].type
     # Printing one op numbers the values of its whole function, so the small ones are not printed.
-    if math.prod(getattr(kind, "shape", ())) > MOST_ELEMENTS and ELIDED in constant.get_asm(
+    if math.prod(getattr(kind, "shape", ())) > MOST_ELEMENTS and xla_dump.ELIDED in constant.get_asm(
         large_elements_limit=MOST_ELEMENTS, use_local_scope=True
     ):
         text = constant.get_asm(use_local_scope=True)

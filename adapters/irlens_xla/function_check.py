@@ -17,8 +17,7 @@ from typing import Any
 import jax
 import numpy
 
-from irlens_instrument.errors import InputError
-from irlens_instrument.record.patching import Call
+from irlens.plugin import Call, InputError
 from irlens_xla import dispatch, internals, reproducer
 from irlens_xla.function_child import Check
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy
 
-from irlens_instrument.record import trials
+from irlens.plugin import is_bisecting
 from irlens_xla import internals, settings
 from irlens_xla.devices import devices_for
 
@@ -64,7 +64,7 @@ def compile_and_compare() -> int:
     options = internals.parse_options(check.options)
     devices = devices_for(check.facts, options.num_replicas * options.num_partitions, None)
     module = internals.parse_module(check.module)
-    if trials.is_set(settings.PRECISION):
+    if is_bisecting(settings.PRECISION):
         internals.raise_precision(module)
     internals.load_libraries()
     executable = internals.compile_module(module, options, devices)
@@ -72,7 +72,7 @@ def compile_and_compare() -> int:
     for (name, expected), actual in zip(check.expected.items(), results, strict=True):
         if expected.dtype == jax.dtypes.float0:
             continue
-        atol = max(check.atol, _rounding_error(expected)) if trials.is_set(settings.ROUNDING) else check.atol
+        atol = max(check.atol, _rounding_error(expected)) if is_bisecting(settings.ROUNDING) else check.atol
         if found := difference(actual, expected, check.rtol, atol):
             print(f"{name}{found}")
             return 1

@@ -17,8 +17,7 @@ import jax
 import jaxlib.version
 import numpy
 
-from irlens_instrument.record import callers
-from irlens_instrument.record.patching import Hook, HookMoved, find, hooked, patched
+from irlens.plugin import Hook, HookMoved, find, frames, hooked, patched
 
 CACHE_MISS = (None, None)
 DUMPS_CODE_ON_REQUEST = jaxlib.version.__version_info__ >= (0, 11, 1)
@@ -74,7 +73,7 @@ def around_serializing(around: Callable[..., bytes]) -> Iterator[None]:
 
 def is_caching() -> bool:
     """Whether the caller is JAX's persistent cache, or its sharing of an executable between hosts."""
-    caller = next(frame for frame in callers.frames() if not callers.is_irlens(frame))
+    caller = next(frames(with_irlens=False))
     return caller.f_globals.get("__name__") in (_COMPILER, "jax._src.compilation_cache")
 
 
@@ -298,8 +297,8 @@ def first_proposal(key: str, value: str) -> str:
 
 def jax_frames() -> Iterator[FrameType]:
     """JAX's frames on the stack, from the innermost up to the code that called JAX."""
-    from_compiler = dropwhile(lambda frame: not _is_jax(frame), callers.frames())
-    return filter(_is_jax, takewhile(lambda frame: _is_jax(frame) or callers.is_irlens(frame), from_compiler))
+    from_compiler = dropwhile(lambda frame: not _is_jax(frame), frames(with_irlens=False))
+    return takewhile(_is_jax, from_compiler)
 
 
 def _is_jax(frame: FrameType) -> bool:

@@ -14,7 +14,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from irlens_instrument.record import trials
+from irlens.plugin import cache_directory
 
 _numbers = itertools.count()
 
@@ -35,7 +35,7 @@ def redirect(link: Path, directory: Path) -> None:
 @cache
 def _home(process: int) -> Path:
     # A bisection kills a run that takes too long, and removes its own directory afterwards.
-    home = tempfile.mkdtemp(prefix="irlens-", dir=trials.cache_directory())
+    home = tempfile.mkdtemp(prefix="irlens-", dir=cache_directory())
     atexit.register(_remove, home, process)
     return Path(home)
 

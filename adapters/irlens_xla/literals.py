@@ -7,7 +7,7 @@ jaxlib has no way to set either, so this works on the wire format.
 
 from __future__ import annotations
 
-from irlens_instrument.dumps.protobuf import fields, mapped, values
+from irlens.plugin import protobuf
 
 _COMPUTATIONS, _INSTRUCTIONS, _NAME, _LITERAL = 3, 2, 1, 8
 _SHARDINGS = (12, 14)
@@ -17,21 +17,25 @@ def with_literals_of(original: bytes, module: bytes) -> bytes:
     """`module`, with each literal taken from the instruction of the same name in `original`."""
     literals = {
         _name(instruction): literal
-        for computation in values(memoryview(original), _COMPUTATIONS)
-        for instruction in values(computation, _INSTRUCTIONS)
-        for literal in values(instruction, _LITERAL)
+        for computation in protobuf.values(memoryview(original), _COMPUTATIONS)
+        for instruction in protobuf.values(computation, _INSTRUCTIONS)
+        for literal in protobuf.values(instruction, _LITERAL)
     }
 
     def restored(instruction: memoryview) -> bytes:
-        return mapped(instruction, _LITERAL, lambda _: literals[_name(instruction)])
+        return protobuf.mapped(instruction, _LITERAL, lambda _: literals[_name(instruction)])
 
-    return mapped(memoryview(module), _COMPUTATIONS, lambda each: mapped(each, _INSTRUCTIONS, restored))
+    return protobuf.mapped(
+        memoryview(module), _COMPUTATIONS, lambda each: protobuf.mapped(each, _INSTRUCTIONS, restored)
+    )
 
 
 def with_shardings_of(original: bytes, module: bytes) -> bytes:
     """`module`, which was parsed from text and so has none."""
-    return module + b"".join(field.whole for field in fields(memoryview(original)) if field.number in _SHARDINGS)
+    return module + b"".join(
+        field.whole for field in protobuf.fields(memoryview(original)) if field.number in _SHARDINGS
+    )
 
 
 def _name(message: memoryview) -> bytes:
-    return bytes(next(values(message, _NAME)))
+    return bytes(next(protobuf.values(message, _NAME)))

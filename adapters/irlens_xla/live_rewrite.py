@@ -20,10 +20,7 @@ from typing import Any
 
 import jax
 
-from irlens_instrument import __version__
-from irlens_instrument.record import problems, signals
-from irlens_instrument.record.patching import Call, HookMoved
-from irlens_instrument.transforms.rewrite import rewrite
+from irlens.plugin import Call, HookMoved, __version__, describe, guarded, reset_warnings, rewrite, warn
 from irlens_xla import dispatch, internals
 from irlens_xla.executables import tag_of
 from irlens_xla.literals import with_literals_of, with_shardings_of
@@ -39,7 +36,7 @@ def gather_to_permute() -> Iterator[None]:
 
     If anything goes wrong, the original program compiles, with an `IrlensWarning`.
     """
-    problems.reset()
+    reset_warnings()
     with ExitStack() as stack:
         with _falling_back("hook into JAX"):
             if _in_block is None:
@@ -49,21 +46,15 @@ def gather_to_permute() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _falling_back(what: str) -> Iterator[None]:
-    with signals.deferred():
-        try:
-            yield
-        except Exception as error:
-            _warn(what, error)
-
-
 def _warn(what: str, error: Exception) -> None:
-    problems.warn(
+    warn(
         "rewrite-failed",
-        f"gather_to_permute() could not {what}: {problems.describe(error)}. The original program is compiled.",
+        f"gather_to_permute() could not {what}: {describe(error)}. The original program is compiled.",
         about=what,
     )
+
+
+_falling_back = partial(guarded, report=_warn)
 
 
 class _Thread(threading.local):

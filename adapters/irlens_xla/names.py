@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from irlens_instrument.compilers.xla.files import LONGEST_SAFE_NAME
+from irlens.plugin import xla_dump
 
 
 def xla_spelling(name: str) -> str:
@@ -15,7 +15,7 @@ def xla_spelling(name: str) -> str:
 
 
 def is_too_long(name: str) -> bool:
-    return len(xla_spelling(name)) > LONGEST_SAFE_NAME
+    return len(xla_spelling(name)) > xla_dump.LONGEST_SAFE_NAME
 
 
 def stand_in(name: str) -> str:

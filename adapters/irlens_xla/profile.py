@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from irlens_instrument.compilers.xla.timing import TimedPass, TimedPipeline
+from irlens.plugin import xla_dump
 from irlens_xla import internals
 from irlens_xla.names import xla_spelling
 
@@ -40,7 +40,7 @@ class Profile:
             return None
         return cls(internals.start_profiler())
 
-    def stop(self, module: str) -> list[TimedPipeline]:
+    def stop(self, module: str) -> list[xla_dump.TimedPipeline]:
         """The module's root pipelines. There are none if the profiler was taken at the last moment."""
         seconds = time.perf_counter() - self._began
         try:
@@ -76,9 +76,9 @@ def _pipelines(event: _Event) -> Iterator[_Event]:
         yield from [inner] if inner.children and inner.children[0].name == _CHECKS else _pipelines(inner)
 
 
-def _timed(pipeline: _Event, suffix: str) -> TimedPipeline:
+def _timed(pipeline: _Event, suffix: str) -> xla_dump.TimedPipeline:
     passes = [
-        TimedPass(
+        xla_dump.TimedPass(
             each.name,
             (each.stop - each.start) / 1e9,
             any(inner.name == _CHECKS for inner in each.children),
@@ -87,7 +87,7 @@ def _timed(pipeline: _Event, suffix: str) -> TimedPipeline:
         for each in pipeline.children
         if each.name != _CHECKS and each.stop > each.start
     ]
-    return TimedPipeline(pipeline.name.removesuffix(suffix), passes)
+    return xla_dump.TimedPipeline(pipeline.name.removesuffix(suffix), passes)
 
 
 def _is_of_other_module(inner: _Event, outer: _Event, suffix: str) -> bool:

@@ -10,16 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import jaxlib
 
-from irlens_instrument.dumps import layout, locations
-from irlens_instrument.dumps.passes import Pass, log_entry
-from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.text import read_fresh
-from irlens_instrument.compilers.xla import log as xla_log
-from irlens_instrument.compilers.xla.autotuning import CHOICES, TIMES
-from irlens_instrument.compilers.xla.recorded import read_recorded
-from irlens_instrument.phrases import counted
-from irlens_instrument.record.problems import describe, warn
-from irlens_instrument.record.stderr import DumpGuard
+from irlens.plugin import DumpGuard, Pass, Snapshot, counted, describe, log_entry, warn, xla_dump
 from irlens_xla import caches, dump_options, internals, links, names
 from irlens_xla.autotuning import AutotunerFiles, without_empty_choices
 from irlens_xla.messages import Messages
@@ -27,7 +18,6 @@ from irlens_xla.withholding import withhold_constants
 from irlens_xla.writer import XlaWriter
 
 if TYPE_CHECKING:
-    from irlens_instrument.compilers.xla.timing import TimedPipeline
     from irlens_xla.profile import Profile
     from irlens_xla.user_dump import UserDump
 
@@ -47,11 +37,11 @@ class RawDump:
         """
         self._harmless, self._autotuner = harmless, autotuner
         self._writer, self._user, self._compiled_name = writer, user, compiled_name
-        self._directory = writer.directory / layout.RAW
+        self._directory = writer.raw_directory
         is_utf_8 = not any("\ud800" <= each <= "\udfff" for each in str(self._directory))
         self._link = links.link_to(self._directory) if user or not is_utf_8 else None
         self._profile = self._start_profile() if writer.level == "timed" else None
-        self._pipelines: Sequence[TimedPipeline] = ()
+        self._pipelines: Sequence[xla_dump.TimedPipeline] = ()
         self._pass_regex = dump_options.PASS_REGEX[writer.level]
         if user and user.pass_regex not in ("", self._pass_regex):
             # The user's own dump needs more passes than this level does.
@@ -76,24 +66,21 @@ class RawDump:
     def store(self, frontend: Snapshot, error: BaseException | None, messages: Messages) -> None:
         if self._autotuner:
             self._autotuner.collect(self._directory)
-        writer, files = self._writer, locations.files_below(self._directory)
-        self._serve_user({name: path for name, path in files.items() if name not in (CHOICES, TIMES)})
+        writer, files = self._writer, xla_dump.files_below(self._directory)
+        self._serve_user({name: path for name, path in files.items() if name not in (xla_dump.CHOICES, xla_dump.TIMES)})
         writer.check_files()
         if self._harmless:
             self._withhold_constants(files)
         if self._compiled_name != writer.module_name:
             names.restore(files.values(), writer.module_name)
-        recorded = read_recorded(files, frontend, writer.level, read_fresh, self._pipelines)
+        recorded = xla_dump.read_recorded(files, frontend, writer.level, xla_dump.read_fresh, self._pipelines)
         logs, writer.header.warnings = messages.assign(recorded.spans, is_exact=writer.level == "all")
         writer.header.options = recorded.options
         if self._profile and recorded.is_timed:
             writer.header.lists_no_ops, writer.header.codegen_seconds = True, self._profile.seconds_after_passes
         elif self._profile and recorded.is_whole:
-            from irlens_instrument.compilers.xla.timing import skips_passes
-
-            fault = "may list disabled passes" if skips_passes(recorded.options) else "does not match its dump"
-            writer.go_untimed("changed", f"XLA's profile {fault}")
-        self._add_passes(xla_log.with_logs(recorded.passes, logs), error)
+            writer.go_untimed("changed", f"XLA's profile {recorded.fault_of_profile}")
+        self._add_passes(xla_dump.with_logs(recorded.passes, logs), error)
         for name, path in without_empty_choices(recorded.artifacts, self._directory).items():
             writer.artifact(name, path, is_code=name in recorded.code)
         if writer.stopped:

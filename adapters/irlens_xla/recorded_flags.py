@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from irlens_instrument.compilers.xla.options import PASS_LISTS
+from irlens.plugin import xla_dump
 
 EXTRA_OPTIONS = "xla_backend_extra_options"
 """A map, which only `XLA_FLAGS` can set. XLA hands the keys that do not start with `xla_` to LLVM."""
@@ -58,6 +58,6 @@ def _parse(report: str) -> dict[str, str]:
 
 def _is_harmless(name: str, value: Any) -> bool:
     """Should an unknown flag take its plain value for a file, that is in the replay's own working directory."""
-    if name in PASS_LISTS or isinstance(value, bool):
+    if name in xla_dump.PASS_LISTS or isinstance(value, bool):
         return isinstance(value, str | bool)
     return isinstance(value, str | int | float) and not _PLACE.search(name) and bool(_PLAIN.fullmatch(str(value)))

@@ -10,13 +10,7 @@ from typing import Any
 
 import jaxlib
 
-from irlens_instrument.dumps import protobuf
-from irlens_instrument.dumps.locations import PREFIX
-from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.text import read_text
-from irlens_instrument.compilers.xla.autotuning import CHOICES, DESCRIPTION, LEVEL, holds_choices, is_for_gpu
-from irlens_instrument.errors import InputError, describe
-from irlens_instrument.phrases import counted
+from irlens.plugin import Compile, InputError, counted, describe, protobuf, read_text, xla_dump
 from irlens_xla import internals
 from irlens_xla.autotuning import LOAD_CHOICES, current
 from irlens_xla.devices import DESCRIPTION_FLAG, devices_for
@@ -55,7 +49,7 @@ def prepare(compile: Compile, flags: Mapping[str, Any], note: Note) -> Callable[
     os.environ["XLA_FLAGS"] = " ".join(f"--{name}={value}" for name, value in variable.items() if value)
     options = _without_flags(serialized)
     overrides = harmless(dict(options.env_option_overrides))
-    has_choices = holds_choices(compile.artifacts.get(CHOICES))
+    has_choices = xla_dump.holds_choices(compile.artifacts.get(xla_dump.CHOICES))
     if refused := sorted({*recorded.refused, *overrides.refused} - set(LOAD_CHOICES if has_choices else ())):
         note(f"The replay leaves out {', '.join(refused)}, which could read, write or run a file.")
     module = _module(files.get(_BYTECODE) or files.get(_MODULE) or _filled(compile.frontend.text(), note))
@@ -66,7 +60,7 @@ def prepare(compile: Compile, flags: Mapping[str, Any], note: Note) -> Callable[
     if internals.only_compiles(devices[0].client) and "platform" in compile.configuration.versions:
         note(_NO_GPU)
     wanted = recorded.kept | overrides.kept
-    if is_for_gpu(compile) and chosen.keys().isdisjoint({LEVEL, *LOAD_CHOICES}):
+    if xla_dump.is_for_gpu(compile) and chosen.keys().isdisjoint({xla_dump.LEVEL, *LOAD_CHOICES}):
         wanted |= _autotuning(compile, devices[0], note)
     accepted = _accepted(wanted | chosen, chosen, devices[0], note)
     options.env_option_overrides = list(accepted.items())
@@ -75,26 +69,26 @@ def prepare(compile: Compile, flags: Mapping[str, Any], note: Note) -> Callable[
 
 def _description(compile: Compile) -> str | None:
     """An older dump of a compile that failed early lacks it, and another compile of its recording may not."""
-    if DESCRIPTION in compile.artifacts or not is_for_gpu(compile):
-        return _artifact(compile, DESCRIPTION)
+    if xla_dump.DESCRIPTION in compile.artifacts or not xla_dump.is_for_gpu(compile):
+        return _artifact(compile, xla_dump.DESCRIPTION)
     kind = (compile.configuration.target or "").partition(" x ")[2]
-    others = map(read_text, sorted(compile.path.parent.glob(f"{PREFIX}_*/artifacts/{DESCRIPTION}")))
+    others = map(read_text, sorted(compile.path.parent.glob(f"passes_dump_*/artifacts/{xla_dump.DESCRIPTION}")))
     return next((text for text in others if f'"{kind}"' in text), None)
 
 
 def _autotuning(compile: Compile, device: Any, note: Note) -> dict[str, Any]:
     """The flags by which the autotuner chooses as it did. XLA loads a file only once, in the first compile."""
-    if holds_choices(compile.artifacts.get(CHOICES)):
-        loading = {current(LOAD_CHOICES): os.path.abspath(compile.artifacts[CHOICES])}
+    if xla_dump.holds_choices(compile.artifacts.get(xla_dump.CHOICES)):
+        loading = {current(LOAD_CHOICES): os.path.abspath(compile.artifacts[xla_dump.CHOICES])}
         try:
             internals.compile_nothing(loading, device)
             return loading
         except Exception as error:
             reason = describe(error).partition("\n")[0]
             note(f"jaxlib {jaxlib.__version__} cannot load the autotuner's choices, so it chooses anew: {reason[:200]}")
-    elif compile.status != "failed" and (compile.configuration.options or {}).get(LEVEL) != "0":
+    elif compile.status != "failed" and (compile.configuration.options or {}).get(xla_dump.LEVEL) != "0":
         note("The dump lacks the autotuner's choices, so the replay chooses anew, and perhaps differently.")
-    return {LEVEL: 0} if internals.NEEDS_GPU_TO_CHOOSE and internals.only_compiles(device.client) else {}
+    return {xla_dump.LEVEL: 0} if internals.NEEDS_GPU_TO_CHOOSE and internals.only_compiles(device.client) else {}
 
 
 def _without_flags(serialized: bytes) -> Any:

@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from irlens_instrument.record.writer import CompileWriter
+from irlens.plugin import CompileWriter
 from irlens_xla.user_flags import UserFlags
 
 OPTIONS = "options.pb"

@@ -13,14 +13,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from irlens_instrument.dumps.passes import Level
-from irlens_instrument.ir.mlir.elision import DIGEST
+from irlens.plugin import Level, xla_dump
 
 _LEAST = 1 << 20
 _UNTIL_SHARDY, _AT_LEVEL_FINAL, _WITH_PASSES = 60, 100, 1500
 """In multiples of the frontend."""
 _SHARDYS_FILES = 8
-_CONSTANT = re.compile(rf"^{DIGEST} \d+: tensor<((?:\d+x)+)(complex<)?\D*(\d+)", re.MULTILINE)
+_CONSTANT = re.compile(rf"^{xla_dump.DIGEST} \d+: tensor<((?:\d+x)+)(complex<)?\D*(\d+)", re.MULTILINE)
 
 
 def bytes_needed(frontend: str, level: Level, *, is_sharded: bool, is_heard: bool) -> int:

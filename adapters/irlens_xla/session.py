@@ -10,17 +10,21 @@ from typing import Any
 
 import jaxlib
 
-from irlens_instrument.dumps import layout
-from irlens_instrument.dumps.constants import without_constants_in_ir
-from irlens_instrument.dumps.passes import ALL_PASSES, CompileStatus, Pass
-from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.compilers.xla.autotuning import DESCRIPTION
-from irlens_instrument.compilers.xla.harmless import harmless_files
-from irlens_instrument.ir.hlo.language import HLO
-from irlens_instrument.ir.mlir.language import MLIR
-from irlens_instrument.record.blocks import Block
-from irlens_instrument.record.patching import Call
-from irlens_instrument.record.problems import describe, guarded, warn
+from irlens.plugin import (
+    ALL_PASSES,
+    HLO,
+    MLIR,
+    Block,
+    Call,
+    CompileStatus,
+    Pass,
+    Snapshot,
+    describe,
+    guarded,
+    warn,
+    without_constants_in_ir,
+    xla_dump,
+)
 from irlens_xla import caches, dump_options, executables, internals, names, reproducer, room
 from irlens_xla.autotuning import AutotunerFiles
 from irlens_xla.backend import describe_backend, is_gpu
@@ -92,7 +96,7 @@ class Session:
         """Record a compile whose passes were not seen, from its executable."""
         if is_cached and caches.follows_profiles():
             self._writer.note(caches.PROFILES_NOTE)
-        self._close(executable, None, "cached" if is_cached else "complete", Messages(self._writer.directory))
+        self._close(executable, None, "cached" if is_cached else "complete", Messages(self._writer))
 
     def record_executable(self, executable: Any, module: Any | None, reason: str) -> None:
         """Record what is left of a compile from before the block. Without its module that is only the final IR."""
@@ -103,7 +107,7 @@ class Session:
             self._frontend = Snapshot("frontend", text, language=MLIR)
         self._writer.note(reason)
         if self._open(executable.client, executable.local_devices()):
-            self._close(executable if module else None, None, "cached", Messages(self._writer.directory))
+            self._close(executable if module else None, None, "cached", Messages(self._writer))
 
     def dumping(self, options: Any) -> Any:
         """A copy of the compile options that makes XLA dump."""
@@ -117,7 +121,9 @@ class Session:
         for text in dump_options.hidden_by(flags):
             self._writer.note(text)
         user = user if user and user.wants(self._name) else None
-        harmless = harmless_files(self._frontend.text(), is_hlo_in_full=bool(flags.get("xla_dump_large_constants")))
+        harmless = xla_dump.harmless_files(
+            self._frontend.text(), is_hlo_in_full=bool(flags.get("xla_dump_large_constants"))
+        )
         autotuner = AutotunerFiles(flags, self._writer.level) if self._gpus else None
         self._raw = RawDump(self._writer, user, self._compiled_name, harmless, autotuner)
         return self._raw.options(options, constants=self._block.settings.constants)
@@ -157,7 +163,7 @@ class Session:
         return executable
 
     def _compile(self, call: Call, module: Any, options: Any) -> Any:
-        messages = Messages(self._writer.directory)
+        messages = Messages(self._writer)
         executable, error, plain = None, None, options
         try:
             with ExitStack() as listening:
@@ -167,7 +173,7 @@ class Session:
                     listening.enter_context(messages.listening(self._raw.guard if self._raw else None))
                 listening.callback(self._stop_profile)
                 with guarded("see whether the disk has room"):
-                    if self._raw and (cause := self._lack_of_room(options, is_heard=not messages.note)):
+                    if self._raw and (cause := self._lack_of_room(options, is_heard=messages.is_heard)):
                         options = plain
                         self._do_without_dump("write-failed", f"XLA's dump may not fit ({cause})")
                 executable = self._run_xla(call, module, options)
@@ -207,7 +213,7 @@ class Session:
     def _do_without_dump(self, slug: str, cause: str, *, about: str = "") -> None:
         self._stop_profile()
         self._raw = None
-        shutil.rmtree(self._writer.directory / layout.RAW, ignore_errors=True)
+        shutil.rmtree(self._writer.raw_directory, ignore_errors=True)
         warn(slug, f"{cause}, so only the first and the last IR are recorded.", about=about)
         self._writer.note(f"Only the first and the last IR were recorded, since {cause}.")
         self._writer.fall_back("final")
@@ -218,10 +224,9 @@ class Session:
                 self._raw.stop_profile()
 
     def _close(self, executable: Any, error: BaseException | None, status: CompileStatus, messages: Messages) -> None:
-        writer, raw = self._writer, self._writer.directory / layout.RAW
+        writer, raw = self._writer, self._writer.raw_directory
         reason = "irlens failed while storing the passes"
         with guarded(f"store the passes of {self._name}"):
-            writer.note(messages.note)
             if self._raw:
                 self._raw.store(self._frontend, error, messages)
             else:
@@ -238,10 +243,10 @@ class Session:
 
     def _describe_gpu(self) -> None:
         """For a replay with no GPU. XLA writes this too, but not if the compile fails early or comes from a cache."""
-        if self._gpus and not (self._writer.directory / "artifacts" / DESCRIPTION).exists():
+        if self._gpus and not (self._writer.directory / "artifacts" / xla_dump.DESCRIPTION).exists():
             # Not every client has one.
             with suppress(Exception):
-                self._writer.artifact(DESCRIPTION, internals.gpu_description(self._gpus))
+                self._writer.artifact(xla_dump.DESCRIPTION, internals.gpu_description(self._gpus))
 
     def _store_ends(self, executable: Any, messages: Messages) -> None:
         self._writer.set_level("final")

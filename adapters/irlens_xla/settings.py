@@ -5,8 +5,7 @@ from __future__ import annotations
 import platform
 from typing import Any
 
-from irlens_instrument.phrases import command
-from irlens_instrument.record.trials import Setting
+from irlens.plugin import Setting, command
 
 PRECISION = "jax_default_matmul_precision"
 ROUNDING = "xla_allow_excess_precision"

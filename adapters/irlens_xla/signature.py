@@ -10,8 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from irlens_instrument.record.runs import this_run
-from irlens_instrument.record.spelling import spelled
+from irlens.plugin import spelled, this_run
 from irlens_xla.cache_key import (
     definition,
     field_objects,

@@ -14,12 +14,11 @@ from collections import defaultdict, deque
 import ml_dtypes
 import numpy
 
-from irlens_instrument.errors import InputError
-from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
+from irlens.plugin import InputError, xla_dump
 
 _TYPE = r"(?P<type>tensor<(?P<shape>(?:\d+x)+)(?P<element>complex<\w+>|\w+)>)"
-_CONSTANT = re.compile(rf"{re.escape(ELIDED)} : {_TYPE}")
-_DIGEST = re.compile(rf"^{DIGEST} \d+: {_TYPE} (?P<digest>\S+)$", re.MULTILINE)
+_CONSTANT = re.compile(rf"{re.escape(xla_dump.ELIDED)} : {_TYPE}")
+_DIGEST = re.compile(rf"^{xla_dump.DIGEST} \d+: {_TYPE} (?P<digest>\S+)$", re.MULTILINE)
 _NUMPY_NAMES = {"complex<f32>": "complex64", "complex<f64>": "complex128", "bf16": "bfloat16"}
 _FAMILIES = {"i": "int", "si": "int", "ui": "uint", "f": "float"}
 

@@ -6,9 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from irlens_instrument.phrases import command
-from irlens_instrument.record.trials import EVERY_RUN, Switches
-from irlens_instrument.record.writer import CompileWriter
+from irlens.plugin import CompileWriter, Switches, Trial, command
 from irlens_xla import internals, settings
 from irlens_xla.dump_options import with_overrides
 from irlens_xla.user_flags import UserFlags
@@ -42,7 +40,7 @@ def switched(options: Any, writer: CompileWriter) -> Any:
     if not trial.passes:
         return options
     users = list(filter(None, (UserFlags(options).get(_FLAG) or "").split(",")))
-    value = ",".join([*users, *(entry for name, runs in trial.passes.items() for entry in _entries(name, runs))])
+    value = ",".join([*users, *(entry for name in trial.passes for entry in _entries(name, trial))])
     overrides = dict(options.env_option_overrides)
     in_options = f"pass compiler_options={{{_FLAG!r}: {value!r}}} to jax.jit"
     # The program's own compiler options would beat the variable.
@@ -54,5 +52,5 @@ def switched(options: Any, writer: CompileWriter) -> Any:
     return with_overrides(options, overrides | {_FLAG: value})
 
 
-def _entries(name: str, runs: range) -> Iterable[str]:
-    return [name] if runs == EVERY_RUN else (f"{name}:{run}" for run in runs[:_MOST_RUNS])
+def _entries(name: str, trial: Trial) -> Iterable[str]:
+    return [name] if trial.skips_all(name) else (f"{name}:{run}" for run in trial.passes[name][:_MOST_RUNS])

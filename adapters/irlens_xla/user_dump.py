@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from irlens_instrument.compilers.xla import files as xla_files
-from irlens_instrument.compilers.xla.files import MODULE_FILE, PIPELINE_START, Step
+from irlens.plugin import xla_dump
 from irlens_xla import internals
 from irlens_xla.user_flags import UserFlags
 
@@ -53,7 +52,7 @@ class UserDump(NamedTuple):
     def wants(self, module: str) -> bool:
         limit = int(self._flag("max_hlo_modules") or -1)
         if limit > 0:
-            dumped = (MODULE_FILE.fullmatch(path.name) for path in Path(self.directory).rglob("*module_*"))
+            dumped = (xla_dump.MODULE_FILE.fullmatch(path.name) for path in Path(self.directory).rglob("*module_*"))
             if len({match[1] for match in dumped if match}) >= limit:
                 return False
         return _matches(self._flag("hlo_module_re"), module)
@@ -68,7 +67,7 @@ class UserDump(NamedTuple):
     def _own(self, files: Mapping[str, Path], *, is_complete: bool) -> Iterator[tuple[str, Path]]:
         renamed: dict[str, str | None] = {}
         """Maps each step's path, without its suffix, to that in the user's dump, where its number differs."""
-        for module in xla_files.modules(files):
+        for module in xla_dump.modules(files):
             renamed |= {str(step.path).removesuffix(".txt"): None for step in module.steps}
             for number, step in enumerate(self._steps(module.steps, is_complete=is_complete)):
                 head, _, tail = step.path.stem.rpartition(f".{step.number:04}.{step.pipeline}.")
@@ -83,14 +82,14 @@ class UserDump(NamedTuple):
             elif own := renamed[stem]:
                 yield os.path.join(os.path.dirname(name), own + str(path).removeprefix(stem)), path
 
-    def _steps(self, steps: list[Step], *, is_complete: bool) -> Iterator[Step]:
+    def _steps(self, steps: list[xla_dump.Step], *, is_complete: bool) -> Iterator[xla_dump.Step]:
         previous = b""
         for step in steps if self.pass_regex else ():
             if self.pass_regex == ".*" and is_complete:
                 # XLA goes by what a pass reports, which no file tells.
                 text, earlier = step.path.read_bytes(), previous
                 previous = text
-                if text == earlier and step.after != PIPELINE_START and step.before is not None:
+                if text == earlier and step.after != xla_dump.PIPELINE_START and step.before is not None:
                     continue
             if step.before is None:
                 if _matches(self.pass_regex, step.pipeline):

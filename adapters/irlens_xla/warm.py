@@ -12,9 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from irlens_instrument.record.blocks import Block, block_for
-from irlens_instrument.record.patching import Call
-from irlens_instrument.record.problems import guarded
+from irlens.plugin import Block, Call, block_for, guarded
 from irlens_xla import caches, dispatch, eager, internals
 from irlens_xla.executables import Tag, tag_of
 from irlens_xla.session import Session

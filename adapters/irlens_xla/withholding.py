@@ -12,8 +12,7 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from irlens_instrument.dumps.constants import digest, without_constants_in_code, without_constants_in_ir
-from irlens_instrument.dumps.text import read_fresh
+from irlens.plugin import digest, without_constants_in_code, without_constants_in_ir, xla_dump
 
 _CODE = re.compile(r"(?P<kernel>.*?)\.(?P<form>ir-no-opt\.ll|ir-with-opt\.ll|ptx|o)")
 _UNOPTIMIZED = "ir-no-opt.ll"
@@ -63,7 +62,7 @@ def _clear_code(code: dict[Path, re.Match[str]]) -> list[Path]:
 
 def _rewrite(path: Path, clear: Callable[[str], str]) -> str | None:
     """The new text, if it is another."""
-    text = read_fresh(path)
+    text = xla_dump.read_fresh(path)
     if (cleared := clear(text)) == text:
         return None
     _replace(path, cleared)

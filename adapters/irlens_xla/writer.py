@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from irlens_instrument.dumps.passes import Level
-from irlens_instrument.record.problems import warn
-from irlens_instrument.record.settings import Settings
-from irlens_instrument.record.writer import CompileWriter
+from irlens.plugin import CompileWriter, Level, Settings, warn
 from irlens_xla import internals
 
 

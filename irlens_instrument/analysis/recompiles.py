@@ -9,6 +9,7 @@ from typing import Any
 
 from irlens_instrument.analysis.diff.lines import diff
 from irlens_instrument.analysis.fields import changes, static_changes
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.credentials import concealed_signature
 from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import module_of
@@ -160,7 +161,8 @@ def _is_same_program(old: Compile, new: Compile) -> bool:
 def _settings(compile: Compile) -> _Fields:
     configuration = compile.configuration
     settings = {**configuration.platform, **(configuration.options or configuration.some_options)}
-    return {key: value for key, value in settings.items() if not re.search(compile.conventions.incidental_setting, key)}
+    incidental = compiler_of(compile).options.incidental
+    return {key: value for key, value in settings.items() if not re.search(incidental, key)}
 
 
 def _is_same_object(one: Listing, other: Listing) -> bool | None:

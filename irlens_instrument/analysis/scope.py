@@ -7,8 +7,9 @@ from dataclasses import dataclass, fields
 from functools import lru_cache
 
 from irlens_instrument.analysis.selection import find_pass, pass_number
-from irlens_instrument.dumps.model import Compile, Listing, Pass, Recording
+from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.matching.textual import lines_of
 from irlens_instrument.phrases import counted

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from irlens_instrument.history import branches
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError, MissingPass
+from irlens_instrument.history import branches
 from irlens_instrument.ir.languages import language_of_file
-from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.ir.matching.textual import lines_of
+from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.phrases import command, listed
 
 _FRONTEND = re.compile("frontend|0+")

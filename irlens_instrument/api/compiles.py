@@ -8,12 +8,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff.lines import Status
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of, pass_status
 from irlens_instrument.analysis.selection import find_pass
 from irlens_instrument.api.questions import Questions
-from irlens_instrument.dumps import model
+from irlens_instrument.dumps import model, passes
+from irlens_instrument.history import branches
 from irlens_instrument.phrases import printable
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Pass:
     """One run of one pass. Its texts are read, and its status worked out, on demand."""
 
-    def __init__(self, compile: model.Compile, step: model.Pass, branch: str) -> None:
+    def __init__(self, compile: model.Compile, step: passes.Pass, branch: str) -> None:
         self._compile, self._step = compile, step
         self._owner_key = compile.path, compile.name
         self.id = step.id
@@ -115,6 +115,9 @@ class Compile(Questions):
         """The parameters that an autotuner compiled it with."""
         self.tuning = listing.invocation.tuning
         """How it fared there: its `seconds`, whether it was `chosen`, and its `error`."""
+        self.parent: Compile | None = None
+        """The compile of the same recording that has this one as the code of its op `parent_op`."""
+        self.parent_op = listing.parent.op if listing.parent else None
 
     @property
     def _compile(self) -> model.Compile:

@@ -56,7 +56,11 @@ class Recording(Questions):
         opened = self._opened = open_recording(self.path)
         for note in opened.notes:
             warn("unreadable-compile", note, about=note)
-        return [Compile(listing) for listing in opened.listings]
+        compiles = {listing: Compile(listing) for listing in opened.listings}
+        for listing, compile in compiles.items():
+            if parent := opened.parent_of(listing):
+                compile.parent = compiles[parent]
+        return list(compiles.values())
 
     def _recording(self) -> model.Recording:
         listings = tuple(compile._listing for compile in self.compiles)

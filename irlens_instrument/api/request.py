@@ -15,7 +15,7 @@ from irlens_instrument.errors import InputError
 
 if TYPE_CHECKING:
     from irlens_instrument.api.questions import PassName, Questions
-    from irlens_instrument.dumps.profiles import ProfileFiles
+    from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
 
 Chooser = Callable[[model.Recording, str | None, int | None], tuple[model.Listing, str | None]]
 """As `choose`."""
@@ -45,7 +45,7 @@ class Request:
     def profile(self, path: Path) -> ProfileFiles:
         """From now on, of several compiles the one that it ran is picked."""
         from irlens_instrument.analysis.skeleton.profiled import choose_profiled
-        from irlens_instrument.dumps.profiles import ProfileFiles
+        from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
 
         files = ProfileFiles(path)
         self._chooser = partial(choose_profiled, files)

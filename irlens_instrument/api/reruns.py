@@ -14,7 +14,7 @@ from irlens_instrument.api.questions import Input, Questions
 from irlens_instrument.api.recordings import Recording, load
 from irlens_instrument.api.results.result import require_choice
 from irlens_instrument.dumps.choice import matching
-from irlens_instrument.dumps.model import Level
+from irlens_instrument.dumps.passes import Level
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import printable
 from irlens_instrument.record import adapters

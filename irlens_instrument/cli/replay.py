@@ -10,7 +10,7 @@ from irlens_instrument.api.reruns import replay_recording
 from irlens_instrument.cli import arguments as shared
 from irlens_instrument.cli.answers import CommandInput, print_result
 from irlens_instrument.cli.output import note
-from irlens_instrument.dumps.model import Level
+from irlens_instrument.dumps.passes import Level
 from irlens_instrument.errors import InputError
 from irlens_instrument.rerun.termination import as_interrupt
 

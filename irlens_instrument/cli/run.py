@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import get_args
 
-from irlens_instrument.dumps.model import Level
+from irlens_instrument.dumps.passes import Level
 from irlens_instrument.errors import InputError
 from irlens_instrument.rerun.launch import exec_python, recording_environment
 

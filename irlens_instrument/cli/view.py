@@ -12,10 +12,10 @@ from irlens_instrument.cli import arguments as shared
 from irlens_instrument.cli import reports
 from irlens_instrument.cli.output import note
 from irlens_instrument.cli.progress import with_progress
+from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
 from irlens_instrument.dumps.choice import choose, matching
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.model import Compile, Listing, Recording
-from irlens_instrument.dumps.profiles import ProfileFiles
 from irlens_instrument.errors import InputError
 from irlens_instrument.report import trace
 from irlens_instrument.report.viewer.page import compiles_page

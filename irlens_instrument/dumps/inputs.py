@@ -5,37 +5,81 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from irlens_instrument.dumps import locations
+from irlens_instrument.dumps import layout, locations
+from irlens_instrument.dumps.locations import PREFIX, contents, files_below, is_stray
 from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.dumps.no_dump import no_dump
 from irlens_instrument.dumps.pasted import modules_in
+from irlens_instrument.dumps.readers import READERS, log_readers, plugin_readers, read_with
 from irlens_instrument.dumps.text import origin_of, read_start, read_text
+from irlens_instrument.dumps.unrecorded import Unrecorded, losses, read_unrecorded
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.languages import has_built_in_suffix
+
+_MAX_DEPTH = 3
+_MOST_FILES = 16
 
 
 def open_recording(path: Path | None) -> Recording:
     """Any dump, or a single file as a compile with no passes. By default, the newest dump here."""
     path = path or locations.newest(Path())
-    is_dump = locations.is_dump(path)
-    if is_dump or (os.path.isfile(path) and not has_built_in_suffix(path.name)):
-        # The readers are imported only here, so that a file of IR opens at once.
-        from irlens_instrument.dumps.readers import READERS, read_dump, read_with
-
-        if is_dump:
-            return read_dump(path)
-        if found := read_with(READERS.plugins, path):
-            return Recording(path, tuple(found))
-    return Recording(path, tuple(listings_in_file(path, origin_of(path))))
+    if locations.is_dump(path):
+        return _read_dump(path)
+    asks_plugins = os.path.isfile(path) and not has_built_in_suffix(path.name)
+    found = read_with(plugin_readers(), path) if asks_plugins else []
+    return Recording(path, tuple(found or listings_in_file(path, origin_of(path))))
 
 
-def _names_passes(text: str) -> bool:
-    return "// IR Dump " in text or "// *** IR Dump " in text or " Running Pass: " in text
+def _read_dump(path: Path) -> Recording:
+    """`path` is a directory or an archive."""
+    directory = path
+    if not path.is_dir():
+        from irlens_instrument.dumps.archives import unpack
+
+        directory = unpack(path)
+    problems: list[str] = []
+    unrecorded: list[Unrecorded] = []
+    listings = _listings(directory, problems, unrecorded, 0)
+    if not listings:
+        problems += (f"{loss}, and has no other." for loss in losses(path, unrecorded))
+    if not listings and not problems and directory != path:
+        listings = _files_of_ir(directory, path)
+    if not listings:
+        raise InputError(problems[0] if problems else no_dump(directory, path))
+    return Recording(path, tuple(listings), tuple(f"left out {problem}" for problem in problems), tuple(unrecorded))
 
 
-def _listings_in_log(path: Path) -> list[Listing]:
-    from irlens_instrument.dumps.readers import LOG_READERS, read_with
+def _files_of_ir(directory: Path, archive: Path) -> list[Listing]:
+    """An archive may only be a way to attach a file or two."""
+    files = {
+        name: path for name, path in sorted(files_below(directory).items()) if not any(map(is_stray, name.split("/")))
+    }
+    if len(files) > _MOST_FILES:
+        return []
+    found = (listings_in_file(path, f"{archive}/{name}") for name, path in files.items())
+    return [listing for listings in found for listing in listings]
 
-    return read_with(LOG_READERS, path)
+
+def _listings(directory: Path, problems: list[str], unrecorded: list[Unrecorded], depth: int) -> list[Listing]:
+    """One damaged compile does not keep the others from being read."""
+    try:
+        files, folders = contents(directory)
+        unrecorded += read_unrecorded(directory)
+        dumps = [name for name in folders if name.startswith(PREFIX)]
+        is_recorded = dumps or (layout.MANIFEST in files and directory.name.startswith(PREFIX))
+        # The plugins come first, since the built-in readers claim any directory of numbered files.
+        readers = READERS.built_in if is_recorded else [*plugin_readers(), *READERS.built_in]
+        if found := read_with(readers, directory):
+            return found
+    except InputError as error:
+        problems.append(str(error))
+        return []
+    except OSError as error:
+        problems.append(f"{error.filename or directory}: cannot be read: {error.strerror}.")
+        return []
+    # Unpacking often wraps a dump in one more directory.
+    inner = (dumps or (folders if len(folders) == 1 else [])) if depth < _MAX_DEPTH else []
+    return [listing for name in inner for listing in _listings(directory / name, problems, unrecorded, depth + 1)]
 
 
 def _saved(text: str, origin: str) -> Path:
@@ -51,12 +95,12 @@ def listings_in_file(path: Path, origin: str) -> list[Listing]:
     """The compiles in a log of passes. In any other file, each module is a compile with no passes."""
     is_regular = os.path.isfile(path)
     # A log may be too large to hold, so its start is looked at first.
-    starts_as_log = is_regular and _names_passes(read_start(path))
-    if starts_as_log and (found := _listings_in_log(path)):
+    tried = log_readers(read_start(path)) if is_regular else []
+    if found := read_with(tried, path):
         return found
     text = read_text(path)
-    is_log = not starts_as_log and _names_passes(text)
-    if is_log and (found := _listings_in_log(path if is_regular else _saved(text, origin))):
+    others = [reader for reader in log_readers(text) if reader not in tried]
+    if others and (found := read_with(others, path if is_regular else _saved(text, origin))):
         return found
     if not text or text.isspace():
         raise InputError(f"{origin}: the file is empty.")

@@ -10,22 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from irlens_instrument.dumps.compilers import conventions_of
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.layout import CRASH_LOG, FORMAT, MANIFEST, RAW, REPRODUCER
 from irlens_instrument.dumps.locations import files_below, is_stray
-from irlens_instrument.dumps.model import (
-    Compile,
-    CompileStatus,
-    Configuration,
-    Invocation,
-    Level,
-    Listing,
-    Measurement,
-    Pass,
-    PassKind,
-    Reproducer,
-    Role,
-)
+from irlens_instrument.dumps.model import Compile, Configuration, Invocation, Listing, Measurement, Parent, Reproducer
+from irlens_instrument.dumps.passes import CompileStatus, Level, Pass, PassKind, Role
 from irlens_instrument.dumps.schema import wrong_type
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.dumps.text import read_bytes, read_recorded
@@ -39,24 +28,7 @@ T = TypeVar("T")
 
 
 def listings(directory: Path) -> list[Listing]:
-    return [_listing(directory)] if os.path.isfile(directory / MANIFEST) else []
-
-
-def _listing(directory: Path) -> Listing:
-    reader = _Reader(directory)
-    fields = reader.fields
-    frontend = reader.inside(reader.get(fields, "frontend"))
-    return Listing(
-        name=reader.get(fields, "name"),
-        path=directory,
-        compiler=reader.get(fields, "compiler"),
-        status=reader.choice("status", get_args(CompileStatus)),
-        process=reader.get(fields, "process"),
-        size=frontend.stat().st_size,
-        open=reader.compile,
-        invocation=reader.invocation(),
-        label=fields.get("label"),
-    )
+    return [_Reader(directory).listing()] if os.path.isfile(directory / MANIFEST) else []
 
 
 class _Reader:
@@ -97,6 +69,20 @@ class _Reader:
 
     def texts(self, key: str) -> tuple[str, ...]:
         return tuple(self.fields.get(key) or ())
+
+    def listing(self) -> Listing:
+        fields = self.fields
+        size = self.inside(self.get(fields, "frontend")).stat().st_size
+        header = self.get(fields, "name"), self.directory, self.get(fields, "compiler")
+        status, process = self.choice("status", get_args(CompileStatus)), self.get(fields, "process")
+        label, parent = fields.get("label"), self._parent()
+        return Listing(*header, status, process, size, self.compile, self.invocation(), label, parent)
+
+    def _parent(self) -> Parent | None:
+        """Its path is only compared with those of the recording's compiles, and never opened."""
+        if (entry := self.fields.get("parent")) is None:
+            return None
+        return Parent(self.directory.parent / self.get(entry, "directory"), self.get(entry, "name"), entry.get("op"))
 
     def invocation(self) -> Invocation:
         return Invocation(
@@ -170,8 +156,9 @@ class _Reader:
             reproducer=self._reproducer(),
             replay_of=fields.get("replay_of"),
             trial=fields.get("trial"),
+            parent=self._parent(),
         )
-        recover = conventions_of(compile.compiler).recover
+        recover = compiler_of(compile).recover
         if recover and compile.status == "incomplete" and not (compile.passes or compile.error):
             stderr = read_recorded(self.inside(CRASH_LOG)) if (self.directory / CRASH_LOG).exists() else ""
             return recover(compile, self._listed(RAW), stderr)

@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from irlens_instrument.dumps.conventions import Conventions
-from irlens_instrument.dumps.passes import ALL_PASSES as ALL_PASSES
-from irlens_instrument.dumps.passes import FRONTEND as FRONTEND
-from irlens_instrument.dumps.passes import UNNAMED_BRANCH as UNNAMED_BRANCH
-from irlens_instrument.dumps.passes import CompileStatus as CompileStatus
-from irlens_instrument.dumps.passes import Level as Level
-from irlens_instrument.dumps.passes import Pass as Pass
-from irlens_instrument.dumps.passes import PassKind as PassKind
-from irlens_instrument.dumps.passes import Role as Role
-from irlens_instrument.dumps.passes import Side as Side
-from irlens_instrument.dumps.passes import log_entry as log_entry
+from irlens_instrument.dumps.passes import CompileStatus, Level, Pass, Role
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.unrecorded import Unrecorded, losses
 
@@ -101,6 +92,14 @@ class Reproducer(NamedTuple):
     files: Mapping[str, Path]
 
 
+class Parent(NamedTuple):
+    """Another compile of the recording, and the op of it that this one is the code of."""
+
+    path: Path
+    name: str
+    op: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Compile:
     name: str
@@ -134,6 +133,7 @@ class Compile:
     """For a replay, the `path` of the original and the `flags` that were tried."""
     trial: Mapping[str, Any] | None = None
     """Under `irlens bisect`, what the adapter could switch off, and what it did."""
+    parent: Parent | None = None
 
     @property
     def is_cut_short(self) -> bool:
@@ -181,6 +181,7 @@ class Listing:
     open: Callable[[], Compile]
     invocation: Invocation = Invocation()
     label: str | None = None
+    parent: Parent | None = None
 
     @property
     def program(self) -> str:
@@ -193,7 +194,7 @@ class Listing:
         # A module that was cut from a file starts with empty lines, which keep its line numbers.
         size = frontend.path.stat().st_size if frontend.path else len(frontend.text().lstrip())
         header = compile.name, compile.path, compile.compiler, compile.status, compile.process
-        return Listing(*header, size, lambda: compile, compile.invocation, compile.label)
+        return Listing(*header, size, lambda: compile, compile.invocation, compile.label, compile.parent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,11 +210,11 @@ class Recording:
         """Sentences on the compiles that it lacks because recording stopped."""
         return tuple(losses(self.path, self.unrecorded))
 
-
-@dataclass(frozen=True)
-class Reader:
-    """One format of dump."""
-
-    name: str
-    read: Callable[[Path], Iterable[Compile | Listing] | None]
-    """Takes a directory or a file. It gives nothing for another format, and raises `InputError` for a damaged dump."""
+    def parent_of(self, child: Listing) -> Listing | None:
+        """None also if the parent is not among these compiles."""
+        if child.parent is None:
+            return None
+        wanted = child.parent.path, child.parent.name
+        return next(
+            (other for other in self.listings if other is not child and (other.path, other.name) == wanted), None
+        )

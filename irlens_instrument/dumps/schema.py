@@ -51,6 +51,7 @@ _MANIFEST = {
     "reproducer": {"adapter": _TEXT, "files": [_TEXT]},
     "replay_of": {"path": _TEXT, "flags": _Table(_SCALAR), "versions": _Table(_SCALAR)},
     "trial": {"key": _TEXT, "switches": _OBJECT, "workarounds": [_TEXT]},
+    "parent": dict.fromkeys(("directory", "name", "op"), _TEXT),
     "tuning": [_MEASUREMENT],
     "passes": [_PASS],
 }

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
-from irlens_instrument.dumps.model import FRONTEND, UNNAMED_BRANCH, Compile, Pass
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import function_names, module_of
+from irlens_instrument.dumps.passes import FRONTEND, UNNAMED_BRANCH, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.languages import TEXT
 from irlens_instrument.ir.matching.textual import lines_of

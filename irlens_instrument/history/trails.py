@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.scope import are_comparable
-from irlens_instrument.dumps.model import ALL_PASSES, Compile, Pass
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.passes import ALL_PASSES, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.traits.lineage import Descent, Link
+from irlens_instrument.history import branches
 from irlens_instrument.ir.protocol import Query
 from irlens_instrument.ir.structure import COLLECTIVES
+from irlens_instrument.ir.traits.lineage import Descent, Link
 
 FRONTEND = Culprit(0, "frontend", "frontend")
 _UNREAD = Link((), "lost", "its input or output could not be read")

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from importlib.metadata import EntryPoint, distributions
 from typing import TYPE_CHECKING, Any, Protocol
 
+from irlens_instrument.errors import describe
 from irlens_instrument.record import blocks, callers, imports, problems, signals, stderr
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.patching import HookMoved
@@ -73,9 +74,10 @@ def open_block(block: Block) -> None:
         blocks.OPEN.append(block)
         for name in registered():
             # A compiler that is imported later has nothing in its caches.
-            if sys.modules.get(name) and (adapter := _attach(name)) and not block.is_process_wide:
+            adapter = _attach(name) if sys.modules.get(name) else None
+            if adapter and hasattr(adapter, "bypass_caches") and not block.is_process_wide:
                 with problems.guarded(f"bypass the caches of {name}"):
-                    _bypass_caches(adapter, block)
+                    adapter.bypass_caches(block)
         for name, message in _unrecordable.items():
             problems.warn("hook-moved", message, about=name)
 
@@ -101,6 +103,16 @@ def close_block(block: Block) -> None:
             _hooks.close()
 
 
+@contextmanager
+def recording_into(block: Block) -> Iterator[Block]:
+    """Record into a block that no `trace()` made, as in a worker process."""
+    try:
+        open_block(block)
+        yield block
+    finally:
+        close_block(block)
+
+
 def unattached() -> list[str]:
     """The compilers whose hook has moved."""
     return list(_unrecordable)
@@ -122,18 +134,12 @@ def cannot_record(name: str, error: Exception, consequence: str = "The program r
     problems.warn("hook-moved", _unrecordable[name], about=name)
 
 
-def _bypass_caches(adapter: Adapter, block: Block) -> None:
-    # Adapters that were written for irlens 0.1 name the method `forget`.
-    if method := getattr(adapter, "forget", None) or getattr(adapter, "bypass_caches", None):
-        method(block)
-
-
 def _versioned(name: str) -> str:
     return f"{name} {getattr(sys.modules.get(name), '__version__', '(unknown version)')}"
 
 
 def _reason(error: Exception) -> str:
-    return str(error) if isinstance(error, HookMoved) else problems.describe(error)
+    return str(error) if isinstance(error, HookMoved) else describe(error)
 
 
 @signals.deferred()

@@ -53,11 +53,11 @@ class Block:
             self.is_provisional = False
             self.path = self.path.with_name(Path(first_proposal(self.path.name)).name)
 
-    def open(self, writer: CompileWriter, frontend: Snapshot, suffix: str | None = None) -> bool:
+    def open(self, writer: CompileWriter, frontend: Snapshot) -> bool:
         """Start a compile's dump in this block's recording. False, after a warning, if that cannot be done."""
         self.attempted += 1
-        writer.fields |= deepcopy(self.inherited)
-        opened = writer.open(self.path, frontend, suffix)
+        vars(writer.header).update(deepcopy(self.inherited))
+        opened = writer.open(self.path, frontend)
         self.recorded += opened
         if opened:
             self.omissions.keep_spare(self.path)
@@ -83,3 +83,8 @@ def block_for(name: str, *, eager: bool = False) -> Block | None:
             return block
         block.left_out.add(name)
     return None
+
+
+def process_wide_block() -> Block | None:
+    """That of `IRLENS_DUMP`."""
+    return next((block for block in OPEN if block.is_process_wide), None)

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 from irlens_instrument.dumps.passes import log_entry
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.errors import describe
 from irlens_instrument.record.blocks import block_for
-from irlens_instrument.record.problems import describe, faults, guarded
+from irlens_instrument.record.problems import faults, guarded
 from irlens_instrument.record.trials import Switches
 from irlens_instrument.record.writer import CompileWriter
 

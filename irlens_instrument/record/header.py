@@ -40,6 +40,7 @@ class Header:
     status: CompileStatus = "incomplete"
     error: str | None = None
     frontend: str = ""
+    parent: dict[str, Any] | None = None
     trial: dict[str, Any] | None = None
     reproducer: dict[str, Any] | None = None
     tuning: list[dict[str, Any]] = field(default_factory=list)

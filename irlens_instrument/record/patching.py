@@ -97,14 +97,9 @@ def _trampoline(*args: Any, _irlens_route: Callable[..., Any], **kwargs: Any) ->
 
 
 @contextmanager
-def patched(owner: Any, name: str, around: Callable[..., Any], *, parameters: tuple[str, ...] = ()) -> Iterator[None]:
-    """Route calls of `owner.name` through `around(original, *args, **kwargs)`.
-
-    `parameters` are the names that the original's signature must begin with. `hooked` outlives more releases.
-    """
+def patched(owner: Any, name: str, around: Callable[..., Any]) -> Iterator[None]:
+    """Route calls of `owner.name` through `around(original, *args, **kwargs)`. `hooked` outlives more releases."""
     original = _function(owner, name)
-    if parameters and (found := tuple(inspect.signature(original).parameters))[: len(parameters)] != parameters:
-        raise HookMoved(f"{_spelled(owner, name)} takes ({', '.join(found)}), not ({', '.join(parameters)}, ...)")
     active = True
 
     @functools.wraps(original)

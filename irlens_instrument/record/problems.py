@@ -5,11 +5,10 @@ from __future__ import annotations
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from irlens_instrument.errors import describe as describe  # Adapters import it from here.
-from irlens_instrument.errors import raised_at
+from irlens_instrument.errors import describe, raised_at
 from irlens_instrument.phrases import printable
 from irlens_instrument.record import signals
 
@@ -31,7 +30,7 @@ class IrlensWarning(UserWarning):
 
 
 def warn(slug: str, message: str, *, about: str = "") -> None:
-    """Warn, once for each `slug` and `about` until `reset`."""
+    """Warn, once for each `slug` and `about` until `reset_warnings`."""
     if (slug, about) in _given:
         return
     _given.add((slug, about))
@@ -45,22 +44,26 @@ def warn(slug: str, message: str, *, about: str = "") -> None:
             print(warning, file=sys.stderr)
 
 
-def was_given(slug: str) -> bool:
+def was_warned(slug: str) -> bool:
     return any(given == slug for given, _ in list(_given))
 
 
-def reset() -> None:
+def reset_warnings() -> None:
     """Allow each warning to be given again. A new block does this."""
     _given.clear()
 
 
+def _report_fault(what: str, error: Exception) -> None:
+    faults.count += 1
+    cause = f"{describe(error)[:500]}, at {raised_at(error)}"
+    warn("internal-error", f"could not {what}: {cause}. The compile itself is not affected.")
+
+
 @contextmanager
-def guarded(what: str) -> Iterator[None]:
+def guarded(what: str, report: Callable[[str, Exception], None] = _report_fault) -> Iterator[None]:
     """Turn a fault in the enclosed part of irlens, or of an adapter, into a warning."""
     with signals.deferred():
         try:
             yield
         except Exception as error:
-            faults.count += 1
-            cause = f"{describe(error)[:500]}, at {raised_at(error)}"
-            warn("internal-error", f"could not {what}: {cause}. The compile itself is not affected.")
+            report(what, error)

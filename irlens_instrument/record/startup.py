@@ -38,7 +38,7 @@ def start() -> None:
         block = Block(path, settings.from_environment(), is_process_wide=True, is_provisional=settings.is_on(value))
         adapters.open_block(block)
         atexit.register(adapters.close_block, block)
-        if is_first and not trials.is_running():
+        if is_first and not trials.is_bisecting():
             atexit.register(_report, block, os.getpid(), bool(os.environ.pop(EXPECTED, "")), _dumps_in(path))
 
 

@@ -11,16 +11,13 @@ import shlex
 import socket
 import sys
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from irlens_instrument.record import signals
 from irlens_instrument.record.detached import adopts_orphans, run_detached
-
-AMBIGUOUS = "(perhaps from another thread's compile) "
-"""The prefix of a message that came while several compiles ran."""
 
 _TIMEOUT = 10
 """Seconds. A relay that takes longer is given up."""
@@ -74,14 +71,19 @@ class Listener:
         return self.heard
 
 
-def sync(*, discard: bool = False) -> None:
-    """Hand the listeners what has been written so far. With `discard`, only the user gets it."""
-    _tap.sync(discard=discard)
-
-
 def prepare() -> None:
     """Start the relay now, so that it is ready by the time that the first listener needs it."""
     _tap.prepare()
+
+
+@contextmanager
+def unheard() -> Iterator[None]:
+    """What is written meanwhile reaches only the user."""
+    _tap.sync()
+    try:
+        yield
+    finally:
+        _tap.sync(discard=True)
 
 
 def release() -> None:

@@ -15,26 +15,25 @@ from irlens_instrument.record.settings import Settings
 
 @contextmanager
 def recording(path: Path | None, settings: Settings) -> Iterator[Block]:
-    if trials.is_running() and OPEN:
+    if trials.is_bisecting() and OPEN:
         # The compiles belong to `irlens bisect`, which opened the first block.
         path, settings = OPEN[0].path, replace(OPEN[0].settings, constants=settings.constants, label=settings.label)
     path, made = directories.prepare(path)
     block = Block(path, settings)
-    problems.reset()
+    problems.reset_warnings()
     try:
-        adapters.open_block(block)
-        yield block
-        adapters.unwind(block)
-        # An exception in the block says enough.
-        warn_if_empty(block)
+        with adapters.recording_into(block):
+            yield block
+            adapters.unwind(block)
+            # An exception in the block says enough.
+            warn_if_empty(block)
     finally:
-        adapters.close_block(block)
         directories.remove_if_empty(made)
 
 
 def warn_if_empty(block: Block) -> None:
     # These have had their own warnings.
-    if not (block.attempted or adapters.unattached() or problems.was_given("internal-error")):
+    if not (block.attempted or adapters.unattached() or problems.was_warned("internal-error")):
         problems.warn("nothing-recorded", f"no dump was written. {why_empty(block)}", about=str(id(block)))
 
 
@@ -43,7 +42,7 @@ def why_empty(block: Block) -> str:
         return f"{block.path} could not be written: see the warning above."
     if moved := adapters.unattached():
         return f"irlens could not hook into {' or '.join(moved)}: see the warning above."
-    if problems.was_given("internal-error"):
+    if problems.was_warned("internal-error"):
         return "irlens itself failed: see the warning above."
     names = ", ".join(sorted(block.left_out)[:5]) + (", ..." if len(block.left_out) > 5 else "")
     if block.settings.only is not None and block.left_out:

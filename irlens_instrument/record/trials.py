@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from irlens_instrument.dumps.conventions import NOTHING
 from irlens_instrument.record.header import Header
 
 PLAN = "_IRLENS_TRIAL"
@@ -22,7 +23,6 @@ PLAN = "_IRLENS_TRIAL"
 OTHER_COMPILES = "*"
 EVERY_RUN = range(sys.maxsize)
 
-_NOTHING = "(?!)"
 _lock = threading.Lock()
 _compiles: Counter[str] = Counter()
 
@@ -45,11 +45,11 @@ class Setting(NamedTuple):
 class Switches(NamedTuple):
     """What `irlens bisect` may switch off in a compile. Each regex is for the whole of a pass's qualified name."""
 
-    suspects: str = _NOTHING
+    suspects: str = NOTHING
     """The passes to try first."""
-    required: str = _NOTHING
+    required: str = NOTHING
     """A build usually breaks without one of these, so they are tried last, and one at a time."""
-    never: str = _NOTHING
+    never: str = NOTHING
     """Without one of these the code is wrong, and nothing says so."""
     options: Mapping[str, Mapping[str, Any]] = {}
     """For a regex, the options that each switch off something in those passes, with the values that do."""
@@ -57,7 +57,7 @@ class Switches(NamedTuple):
     """False if the runs of a pass can only be skipped all together."""
     settings: Mapping[str, Setting] = {}
     """By name. They are tried when no pass cures the failure."""
-    rounding: str = _NOTHING
+    rounding: str = NOTHING
     """The passes that may change how results are rounded, as fusion may."""
     exact_rounding: Mapping[str, Setting] = {}
     """A setting under which a kernel rounds as its ops do by themselves. It is tried when such a pass is to blame."""
@@ -80,7 +80,7 @@ class Trial:
         self.options = {name: offered[name] for name in _switched_off("options", key) if name in offered}
         """The options to set."""
         known = {**switches.settings, **switches.exact_rounding}
-        self.settings = [name for name in known if is_set(name)]
+        self.settings = [name for name in known if is_bisecting(name)]
         """The names of the settings that are in force. Their variables are already set."""
 
     def skips(self, name: str) -> bool:
@@ -101,17 +101,14 @@ class Trial:
             self._workarounds.append(workaround)
 
 
-def is_running() -> bool:
-    return PLAN in os.environ
-
-
-def is_set(setting: str) -> bool:
-    return is_running() and setting in _plan()["settings"]
+def is_bisecting(setting: str | None = None) -> bool:
+    """Whether `irlens bisect` runs this process and, given the name of a `Setting`, is trying that."""
+    return PLAN in os.environ and (setting is None or setting in _plan()["settings"])
 
 
 def cache_directory() -> Path | None:
     """Under `irlens bisect`, where a compiler must keep what it caches. It is empty in each run, and deleted after."""
-    return Path(_plan()["caches"]) if is_running() else None
+    return Path(_plan()["caches"]) if is_bisecting() else None
 
 
 def _switched_off(kind: str, key: str) -> dict[str, range]:

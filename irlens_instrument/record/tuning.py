@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from irlens_instrument.credentials import concealed, concealed_spelling, digest
-from irlens_instrument.record.problems import describe
+from irlens_instrument.errors import describe
 from irlens_instrument.record.spelling import concealer, credentials_in, spelled
 from irlens_instrument.record.writer import CompileWriter
 

@@ -13,17 +13,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from irlens_instrument import __version__
+from irlens_instrument.compilers.registry import COMPILERS, NEUTRAL, compiler_of
 from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps import layout
-from irlens_instrument.dumps.compilers import branch_names, conventions_of, numbered
 from irlens_instrument.dumps.passes import CompileStatus, Level, Pass, Role
-from irlens_instrument.dumps.passes import log_entry as log_entry  # Adapters import it from here.
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.errors import describe
 from irlens_instrument.record import directories, signals, trials
 from irlens_instrument.record.callers import call_site
 from irlens_instrument.record.files import Files, OverBudget
 from irlens_instrument.record.header import Header
-from irlens_instrument.record.problems import describe, warn
+from irlens_instrument.record.problems import warn
 from irlens_instrument.record.settings import Settings
 from irlens_instrument.record.trials import Switches, Trial
 from irlens_instrument.record.validation import drop_mistakes, mistake_in
@@ -52,8 +52,8 @@ class _Entry(NamedTuple):
 class CompileWriter:
     """Once a write fails it warns, marks the dump incomplete, and ignores the rest."""
 
-    def __init__(self, settings: Settings, name: str, compiler: str, suffix: str = ".txt", process: int = 0) -> None:
-        """`suffix` is for the snapshots that declare no language. `process` is the rank in a job."""
+    def __init__(self, settings: Settings, name: str, compiler: str, *, process: int = 0) -> None:
+        """`process` is the rank in a job."""
         self.level: Level = settings.level_for(process)
         self.stopped: str | None = None
         """Why the recording of this compile ended early."""
@@ -71,8 +71,7 @@ class CompileWriter:
             process=process,
             site=call_site(),
         )
-        self._conventions = conventions_of(compiler)
-        self._suffix = suffix
+        self._compiler = COMPILERS.get(compiler) or NEUTRAL
         self._files = Files(Path(), settings.max_bytes)
         self._frontend = _NOTHING
         self._passes: list[Pass] = []
@@ -85,22 +84,23 @@ class CompileWriter:
         return self._files.directory
 
     @property
-    def fields(self) -> dict[str, Any]:
-        """The header as a dictionary, which is how adapters that were written for irlens 0.1 edit it."""
-        return vars(self.header)
-
-    @fields.setter
-    def fields(self, fields: dict[str, Any]) -> None:
-        vars(self.header).update(fields)
+    def raw_directory(self) -> Path:
+        """For the compiler to dump into. If the process dies, `Compiler.recover` gets what is there."""
+        return self.directory / layout.RAW
 
     def set_level(self, level: Level) -> None:
         """Say that the compile is recorded at another level than the one that was asked for."""
         self.level = self.header.level = level
         self.header.lists_no_ops = level == "all"
 
+    def set_parent(self, parent: CompileWriter, op: str | None = None) -> None:
+        """Say that this compile is the code of an op of another. Both dumps must be open, and in one recording."""
+        if parent.header.frontend and parent.directory.parent == self.directory.parent:
+            self.header.parent = {"directory": parent.directory.name, "name": parent.header.name, "op": op}
+
     def offer(self, switches: Switches) -> Trial | None:
         """Say what `irlens bisect` may switch off, and learn what it has, if it runs. It must come before `open`."""
-        self.trial = Trial(self.header, switches) if trials.is_running() else None
+        self.trial = Trial(self.header, switches) if trials.is_bisecting() else None
         return self.trial
 
     def keep_for_replay(self, adapter: str, facts: Mapping[str, Any], files: Mapping[str, str | bytes]) -> None:
@@ -108,13 +108,13 @@ class CompileWriter:
         self.header.reproducer = {"adapter": adapter, "files": list(files), **facts}
         self._reproducer = files
 
-    def open(self, recording: Path, frontend: Snapshot, suffix: str | None = None) -> bool:
+    def open(self, recording: Path, frontend: Snapshot) -> bool:
         """Create the dump. It appears under its name only with a manifest and a frontend in it."""
         staging, self._frontend = None, frontend
         with self._writing(recording):
             number, staging = directories.claim(recording)
             self._files.directory = staging
-            self.header.frontend = self._files.store(frontend, "00_frontend" + self._suffix_of(frontend, suffix))
+            self.header.frontend = self._files.store(frontend, "00_frontend" + self._suffix_of(frontend))
             files, self._reproducer = self._reproducer, {}
             for name, content in files.items():
                 self._files.add(f"{layout.REPRODUCER}/{name}", content)
@@ -244,12 +244,18 @@ class CompileWriter:
         return not self.stopped
 
     def _as_next(self, step: Pass) -> Pass:
-        return numbered(step, str(len(self._passes) + 1), self._conventions)
+        if self._compiler is NEUTRAL:
+            from irlens_instrument.dumps.model import Compile
 
-    def _suffix_of(self, snapshot: Snapshot, default: str | None = None) -> str:
+            # Any pass may be the first to show what the compiler is built on.
+            so_far = Compile(self.header.name, self.directory, self.header.compiler, self._frontend, (step,))
+            self._compiler = compiler_of(so_far)
+        return self._compiler.conventions.numbered(step, str(len(self._passes) + 1))
+
+    def _suffix_of(self, snapshot: Snapshot) -> str:
         language = snapshot.declared_language
         if language is None:
-            return default or self._suffix
+            return ".txt"
         # A reader tells the languages of one compile apart by their suffixes.
         for suffix in (*language.suffixes, f".{directories.file_safe(language.name)}"):
             if self.header.languages.setdefault(suffix, language.name) == language.name:
@@ -288,7 +294,7 @@ class CompileWriter:
 
     def _manifest(self, entries: list[_Entry]) -> bytes:
         """One pass to a line, which reads well and keeps to `json`'s fast encoder."""
-        branches = branch_names(self._passes, self._conventions)
+        branches = self._compiler.conventions.branch_names(self._passes)
         endings = {name: f', "branch": {_encode(name)}}}' for name in {"", *branches.values()}}
         passes = ",\n".join([f"    {{{each.fields}{endings[branches.get(each.top, '')]}" for each in entries])
         fields = {"format": layout.FORMAT, "irlens": __version__, **vars(self.header), "sources": self._files.sources}

@@ -12,12 +12,12 @@ from irlens_instrument.analysis.compare.overview import Overview
 from irlens_instrument.analysis.compare.pass_alignment import Divergence
 from irlens_instrument.analysis.diff.lines import Diff
 from irlens_instrument.analysis.wording import pass_path
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.phrases import counted, listed
 from irlens_instrument.report import diff
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.terminal import Cell, Pen, size
 
-_ALWAYS_SHOWN = ("dot", "fusion", "custom-call", "copy")
 _MEMORY = ("Reserved memory", "Peak memory", "Reserved on the host")
 _RECHOICES = 8
 _PARTS = 2
@@ -241,8 +241,9 @@ def _short(groups: str | None) -> str | None:
 
 def _computation(comparison: Comparison, names: dict[int, str], pen: Pen) -> list[str]:
     rows: list[list[Cell]] = []
+    notable = {op for compile in comparison.compiles for op in compiler_of(compile).notable_ops}
     for row in comparison.computation:
-        if (differs := _differ(row.counts, names)) or row.op in _ALWAYS_SHOWN:
+        if (differs := _differ(row.counts, names)) or row.op in notable:
             counts = ("unknown" if row.counts[n] is None else str(row.counts[n]) for n in names)
             since = f"differs since {_where(row.differs_since, comparison, names)}" if row.differs_since else ""
             rows.append([(text, "" if differs else "dim") for text in (row.op, *counts, since)])

@@ -22,6 +22,7 @@ class Row(NamedTuple):
     causes: Sequence[str]
     resources: Resources | None
     """For an autotuner's config."""
+    parent: int | None
 
 
 def as_text(rows: Sequence[Row], has_ranks: bool, pen: Pen) -> Iterator[str]:
@@ -79,6 +80,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "compiler": listing.compiler,
             "status": listing.status,
             "process": listing.process,
+            "parent": parent,
             "seconds": listing.invocation.seconds,
             "site": listing.invocation.site,
             "signature": listing.invocation.signature and concealed_signature(listing.invocation.signature),
@@ -88,7 +90,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "recompiled_because": list(causes),
             **({key: getattr(taken, key) for key in _RESOURCES} if taken else {}),
         }
-        for number, listing, causes, taken in rows
+        for number, listing, causes, taken, parent in rows
     ]
     return {"compiles": compiles}
 

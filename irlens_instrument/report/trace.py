@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff.structure import structure_diff
 from irlens_instrument.analysis.passes.effects import Detail, Effect, PassRow, effect_of
 from irlens_instrument.analysis.work import Work, serially
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.report.diff import structure_as_text
 from irlens_instrument.report.passes import closing_lines
 from irlens_instrument.report.terminal import Pen

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from irlens_instrument.dumps.model import Level
+from irlens_instrument.dumps.passes import Level
 from irlens_instrument.errors import InputError
 from irlens_instrument.record import directories, startup
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.locations import PREFIX
-from irlens_instrument.dumps.model import Compile, Level
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import Level
 from irlens_instrument.dumps.text import read_fresh
 from irlens_instrument.dumps.unrecorded import losses, read_unrecorded
 from irlens_instrument.errors import InputError

@@ -30,15 +30,13 @@ def replay(request: dict[str, Any]) -> None:
     settings = Settings(only="*", level=request["level"], constants=is_in_full, ranks=None)
     inherited = {**_who_asked(compile), "replay_of": request["replay_of"], "notes": notes}
     block = Block(Path(request["output"]), settings, True, inherited=inherited, frontend=compile.frontend.text())
-    adapters.open_block(block)
-    try:
-        run()
-    except Exception:
-        # A compile that fails is in the recording.
-        if not block.recorded:
-            raise
-    finally:
-        adapters.close_block(block)
+    with adapters.recording_into(block):
+        try:
+            run()
+        except Exception:
+            # A compile that fails is in the recording.
+            if not block.recorded:
+                raise
 
 
 def _replayer(name: str) -> adapters.Replayer:

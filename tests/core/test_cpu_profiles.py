@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pytest
 
-from irlens_instrument.dumps import external_sort
-from irlens_instrument.dumps.protobuf import encoded
+from irlens_instrument.compilers.xla.profiles import external_sort
+from irlens_instrument.compilers.xla.protobuf import encoded
 from support import cli, cli_json
 
 STRAIGHT = """HloModule step, is_scheduled=true

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import irlens
-from irlens_instrument.dumps import textproto
+from irlens_instrument.compilers.xla import textproto
 from support import DATA, at_level_final, cli, cli_json, refusal
 
 GIB = 1 << 30

@@ -17,8 +17,10 @@ import pytest
 import irlens
 from cuda_graphs import Machine
 from h100_profiles import events_of, is_kernel, saved, unpacked
-from irlens_instrument.dumps import chrome_trace, profiles, protobuf
-from irlens_instrument.compilers.xla.thunks import read_thunks, walk
+from irlens_instrument.compilers.xla import protobuf
+from irlens_instrument.compilers.xla.profiles import chrome_trace
+from irlens_instrument.compilers.xla.profiles import sessions as profiles
+from irlens_instrument.compilers.xla.profiles.thunks import read_thunks, walk
 from support import cli, cli_json
 
 

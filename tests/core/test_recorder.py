@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import irlens
-from irlens_instrument.dumps.model import Pass
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.record import directories, problems
 from irlens_instrument.record.blocks import Block
@@ -28,23 +28,16 @@ def toy(tmp_path):
     (site / "toy.py").write_text("def build(text):\n    return text.upper()\n")
     adapter = """
         import toy
-        from irlens_instrument.dumps.model import Pass
-        from irlens_instrument.dumps.snapshot import Snapshot
-        from irlens_instrument.record.blocks import block_for
-        from irlens_instrument.record.patching import patched
-        from irlens_instrument.record.writer import CompileWriter
+        from irlens.plugin import CompileWriter, Pass, Snapshot, block_for, patched
 
         class Adapter:
             def attach(self, hooks):
                 hooks.enter_context(patched(toy, "build", self.build))
 
-            def forget(self, block):
-                pass
-
             def build(self, original, text):
                 if block := block_for(text):
-                    writer, before = CompileWriter(block.settings, text, "toy", ".txt", 0), Snapshot("", text)
-                    if block.open(writer, before, ".txt"):
+                    writer, before = CompileWriter(block.settings, text, "toy"), Snapshot("", text)
+                    if block.open(writer, before):
                         writer.add(Pass("Upper", before, Snapshot("", original(text))))
                         writer.finish("complete")
                 return original(text)
@@ -165,12 +158,12 @@ def test_run_says_last_that_it_recorded_nothing_even_beside_an_earlier_recording
 @pytest.mark.parametrize(("lost", "passes"), [("02_b.txt", ["a"]), ("00_frontend.txt", [])])
 def test_a_dump_that_lost_a_file_is_incomplete_and_opens(lost, passes):
     texts = [Snapshot("", text) for text in "0123"]
-    writer = CompileWriter(Settings(), "f", "toy", ".txt", 0)
-    writer.open(Path("d"), texts[0], ".txt")
+    writer = CompileWriter(Settings(), "f", "toy")
+    writer.open(Path("d"), texts[0])
     for name, before, after in zip("abc", texts, texts[1:], strict=False):
         writer.add(Pass(name, before, after))
     (writer.directory / lost).unlink()
-    problems.reset()
+    problems.reset_warnings()
     with pytest.warns(irlens.IrlensWarning, match="deleted or moved.*write-failed"):
         writer.finish("complete")
     (compile,) = irlens.load("d").compiles

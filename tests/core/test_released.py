@@ -30,7 +30,7 @@ def old_adapter(tmp_path):
     (site / "old.py").write_text("cache = {'warm'}\ndef build(text):\n    return text\n")
     adapter = """
         import old
-        from irlens_instrument.dumps.model import Pass
+        from irlens_instrument.dumps.passes import Pass
         from irlens_instrument.dumps.snapshot import Snapshot
         from irlens_instrument.record.adapters import Adapter
         from irlens_instrument.record.blocks import block_for

@@ -2,10 +2,11 @@
 
 import pytest
 
-from irlens_instrument.dumps.model import Pass
-from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.compilers.xla import log as xla_log
-from irlens_instrument.compilers.xla.log import Message, Window
+from irlens_instrument.compilers.xla.log import Message
+from irlens_instrument.dumps.passes import Pass
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_xla.messages import Window, writer_of
 
 IR = Snapshot("", "")
 FOLDING, SLOW, QUICK = (Pass(name, IR, IR) for name in ("constant_folding", "slow", "quick"))
@@ -40,4 +41,4 @@ def test_only_warnings_and_errors_of_cpp_are_messages():
     ],
 )
 def test_a_message_goes_only_to_a_pass_that_is_known_to_have_written_it(time, text, is_exact, writer):
-    assert xla_log.writer_of(Message("W", time, text), WINDOWS, 0.01, is_exact=is_exact) is writer
+    assert writer_of(Message("W", time, text), WINDOWS, 0.01, is_exact=is_exact) is writer

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import irlens
-from irlens_instrument.dumps.protobuf import mapped
+from irlens_instrument.compilers.xla.protobuf import mapped
 from support import cli, cli_json, manifest, python, refusal, script
 
 X = np.linspace(0, 1, 256, dtype=np.float32).reshape(16, 16)

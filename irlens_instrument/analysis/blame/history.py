@@ -7,13 +7,15 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.lowering import Owned, gained_strays, with_owners
 from irlens_instrument.analysis.scope import Scope, are_comparable, joined, of_text
 from irlens_instrument.analysis.work import Work
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.compilers.registry import compiler_of
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import function_names, module_of
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.history import branches
 from irlens_instrument.ir.protocol import Action, Query, Site
 from irlens_instrument.ir.structure import Entries, Nest, Paths
 
@@ -72,7 +74,8 @@ class History:
         self._lines = {site.source for action in actions for site in action.sites if site.source}
         self.follows_lowering = any(map(query.names_source, self._lines))
         """Whether the matches are all the statements that a source line became, whatever line they now have."""
-        self._owned = {start: with_owners(actions, (), self._lines)}
+        self._lowering = compiler_of(compile).lowering
+        self._owned = {start: with_owners(actions, (), self._lines, self._lowering)}
         self.may_lack_statements = False
         """Whether a pass replaced statements of the line, and made some on their buffers that have no known line."""
         self.changes = [Change(Culprit(0, "frontend", "frontend"), [], self._sites(start))]
@@ -153,7 +156,7 @@ class History:
             return Change(culprit, old, old, (before, after))
         if self.follows_lowering and after not in self._owned:
             earlier = [each for each in self._owned.get(before, ()) if each.action.sites[0].function not in without]
-            self._owned[after] = with_owners(self._found[after].actions or (), earlier, self._lines)
+            self._owned[after] = with_owners(self._found[after].actions or (), earlier, self._lines, self._lowering)
         self._keep_callers(self._found[before].entries, self._found[after].entries)
         new = self._sites(after)
         # What a damaged text lacks was not removed.

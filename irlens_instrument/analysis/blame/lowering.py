@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.ir.protocol import Action, is_in_library
-
-_CALLEE = re.compile(r"(?<![\w:.])([A-Za-z_][\w:]*+)[<(]")
-_GEMM_MACROS = re.compile(r"gemm|mma|mfma")
-"""In the names of the files whose macros lower a `gemm`."""
-_SYNCHRONIZING = ("commit", "wait")
-"""`cp_async_wait` is the code for a wait, and not for a `cp_async`."""
+from irlens_instrument.compilers.compiler import Lowering
+from irlens_instrument.ir.protocol import Action
 
 
 class Owned(NamedTuple):
@@ -23,7 +16,9 @@ class Owned(NamedTuple):
     """The line of the user's program. None if nothing shows it."""
 
 
-def with_owners(actions: Sequence[Action], earlier: Sequence[Owned], lines: Collection[str]) -> list[Owned]:
+def with_owners(
+    actions: Sequence[Action], earlier: Sequence[Owned], lines: Collection[str], lowering: Lowering
+) -> list[Owned]:
     """`actions` are in the output of a pass, `earlier` in its input, and `lines` are the sources of the frontend's.
 
     The evidence is tried in this order: the action's own line; that of a block around it; its place among actions
@@ -42,7 +37,11 @@ def with_owners(actions: Sequence[Action], earlier: Sequence[Owned], lines: Coll
         owner = next((line for line in (kind[1], *action.blocks) if line in lines), None)
         alike = olds.get(kind, [])
         if owner is None:
-            owner = alike[seen[kind]].owner if len(alike) == counts[kind] else _by_buffers(action, [*alike, *gone])
+            owner = (
+                alike[seen[kind]].owner
+                if len(alike) == counts[kind]
+                else _by_buffers(action, [*alike, *gone], lowering)
+            )
         seen[kind] += 1
         owned.append(Owned(action, owner))
     return owned
@@ -61,15 +60,15 @@ def _kind(action: Action) -> tuple[str, str | None]:
     return action.sites[0].op, action.sites[0].source
 
 
-def _by_buffers(action: Action, candidates: Sequence[Owned]) -> str | None:
+def _by_buffers(action: Action, candidates: Sequence[Owned], lowering: Lowering) -> str | None:
     """The owner of the candidates that have most in common with `action`, if they agree."""
     # A pass may give a statement the line of the loop around it.
     around = {_kind(action)[1], *action.blocks}
-    is_product = any(each and is_in_library(each) and _GEMM_MACROS.search(os.path.basename(each)) for each in around)
 
     def score(other: Action) -> tuple[bool, bool, bool, int, int]:
         shared, blocks = len(other.buffers & action.buffers), len(around.intersection(other.blocks))
-        return _kind(other) == _kind(action), shared > 0, is_product and "gemm" in _kind(other)[0], blocks, shared
+        is_its_macro = any(lowering.lowers(source, _kind(other)[0]) for source in around if source)
+        return _kind(other) == _kind(action), shared > 0, is_its_macro, blocks, shared
 
     scores = [score(each.action) for each in candidates]
     best = max(scores, default=(False, False, False, 0, 0))
@@ -77,24 +76,3 @@ def _by_buffers(action: Action, candidates: Sequence[Owned]) -> str | None:
     has_their_line = best[0] and _kind(action)[1] is not None
     owners -= {None} if has_their_line else set()
     return owners.pop() if (best[1] or has_their_line) and len(owners) == 1 else None
-
-
-def calls_in_code(ops: Mapping[str, int], statements: Mapping[str, int], code: str) -> Iterator[str]:
-    """The functions that the generated code calls for a line. `ops` counts its statements, and `statements` all.
-
-    Code spells an op its own way, so a function must have the op's name in its own, and be called as often.
-    Where several lines share several such functions, only the start of their names is known.
-    """
-    calls = Counter(_CALLEE.findall(code))
-    words = {word for op in statements for word in op.split("_") if word in _SYNCHRONIZING}
-    for op, own in ops.items():
-        stem = re.sub(r"^(?:ptx|tvm|tl)[._]|_", "", op)
-        strangers = words - set(op.split("_"))
-        named = {name: count for name, count in calls.items() if stem in name.replace("_", "")}
-        named = {name: count for name, count in named.items() if strangers.isdisjoint(name.split("_"))}
-        if sum(named.values()) != statements[op]:
-            yield from (name for name, count in named.items() if count == statements[op])
-        elif len(named) > 1 and own < statements[op]:
-            yield f"{os.path.commonprefix(list(named))}*"  # noqa: RUF071
-        else:
-            yield from named

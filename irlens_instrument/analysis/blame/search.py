@@ -7,17 +7,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.blame.events import Event, by_form, by_op, event_of, executions
 from irlens_instrument.analysis.blame.hints import Hint, hint_for
 from irlens_instrument.analysis.blame.history import Change, Culprit, History
-from irlens_instrument.analysis.blame.lowering import calls_in_code
 from irlens_instrument.analysis.scope import Scope, of_ending, of_passes
 from irlens_instrument.analysis.selection import generated_code
 from irlens_instrument.analysis.work import Work, serially
-from irlens_instrument.dumps.model import ALL_PASSES, Compile
+from irlens_instrument.compilers.registry import compiler_of
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
+from irlens_instrument.dumps.passes import ALL_PASSES
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import in_branches
@@ -109,4 +110,5 @@ def _code_calls(compile: Compile, sites: Sequence[Site]) -> list[str]:
     own = Counter(op for _, op in {(site.line, site.op) for site in sites})
     ops = {op: own[op] for op in by_op(sites)}
     statements = Counter(action.sites[0].op for action in module_of(branches.final(compile)).actions() or ())
-    return list(dict.fromkeys(calls_in_code(ops, statements, generated_code(compile).text())))
+    calls = compiler_of(compile).lowering.calls_in_code(ops, statements, generated_code(compile).text())
+    return list(dict.fromkeys(calls))

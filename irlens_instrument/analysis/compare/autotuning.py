@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis.compare.pass_alignment import Divergence
 from irlens_instrument.analysis.compare.sides import Side, differs
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.choices import Choice, Config
 
@@ -40,7 +41,7 @@ def retuning(sides: Sequence[Side], divergence: Divergence | None, *, is_configu
         was_same = True
     elif divergence.pass_name == "final":
         outputs = [side.snapshot for side in sides]
-        first, second = (side.compile.conventions.before_tuning(side.compile) for side in sides)
+        first, second = (compiler_of(side.compile).autotuner.input(side.compile) for side in sides)
         if first and second and differs(first, second):
             return None
         was_same = bool(first and second)
@@ -54,7 +55,7 @@ def retuning(sides: Sequence[Side], divergence: Divergence | None, *, is_configu
 def _by_origin(side: Side, output: Snapshot | None) -> dict[object, list[Choice]]:
     """A library call and the fusion that it replaced have their op's metadata in common, and no name."""
     groups: dict[object, list[Choice]] = {}
-    for choice in side.compile.conventions.choices(side.compile, output) if output else ():
+    for choice in compiler_of(side.compile).autotuner.choices(side.compile, output) if output else ():
         groups.setdefault((choice.op, choice.op_name, choice.source), []).append(choice)
     return groups
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 
 
@@ -44,4 +45,4 @@ def _raw_target(compile: Compile) -> Mapping[str, str] | None:
 
 
 def _matters(setting: str, compile: Compile) -> bool:
-    return not re.search(compile.conventions.incidental_setting, setting)
+    return not re.search(compiler_of(compile).options.incidental, setting)

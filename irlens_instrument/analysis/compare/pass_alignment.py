@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from irlens_instrument.dumps.model import ALL_PASSES, Compile, Pass
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import ALL_PASSES, Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.matching.sequences import common
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from irlens_instrument.analysis.memory.plans import final_need
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Listing
 from irlens_instrument.errors import InputError
 
@@ -23,8 +24,7 @@ class Resources(NamedTuple):
 def resources(listing: Listing, *, may_compile: bool) -> Resources:
     with suppress(InputError):
         compile = listing.open()
-        read = compile.conventions.kernels
-        kernels, notes = read(compile, may_compile) if read else ((), ())
+        kernels, notes = compiler_of(compile).kernels(compile, may_compile)
         # A kernel whose registers are unknown may be the fullest.
         unknown = next((kernel for kernel in kernels if kernel.registers is None), None)
         fullest = unknown or max(kernels, key=lambda kernel: kernel.registers or 0, default=None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.memory.plans import Plans
 from irlens_instrument.analysis.memory.usage import Pool, Usage, pools
-from irlens_instrument.dumps.model import Pass
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.memory.model import Buffer, Conflict, Space
 from irlens_instrument.phrases import listed

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.usage import pools
 from irlens_instrument.analysis.scope import Scope, of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import find_pass, pass_number, snapshot_at, suggestion
-from irlens_instrument.dumps.compilers import conventions_of
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import function_names, module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import DoubtfulArtifact, InputError
+from irlens_instrument.history import branches
 from irlens_instrument.ir.memory.model import HOST, Plan, Space, known_sum
 from irlens_instrument.ir.module import Module
 from irlens_instrument.phrases import command
@@ -36,7 +36,7 @@ class Plans:
         """None if the dump does not say where anything lies."""
         compile = self.compile
         snapshot = snapshot_at(compile, wanted)
-        if wanted == "final" and (plan := conventions_of(compile.compiler).memory(compile, snapshot)):
+        if wanted == "final" and (plan := compiler_of(compile).allocator.plan(compile, snapshot)):
             return plan, Scope(missing=tuple(plan.gaps)) | of_text(snapshot) | (
                 of_ending(compile) if compile.is_cut_short else Scope()
             )
@@ -60,7 +60,7 @@ class Plans:
         """For a dump that does not say where anything lies."""
         compile = self.compile
         snapshot = snapshot_at(compile, wanted)
-        plan = conventions_of(compile.compiler).estimate(compile, snapshot, wanted == "final")
+        plan = compiler_of(compile).allocator.estimate(compile, snapshot, wanted == "final")
         return (plan, of_place(compile, wanted) | of_text(snapshot)) if plan else None
 
     def spaces(self, snapshot: Snapshot, passes: int) -> Sequence[Space] | None:
@@ -96,7 +96,7 @@ class Plans:
 
 def no_plan(compile: Compile, at: str = "final") -> InputError:
     language = snapshot_at(compile, at).language
-    advice = conventions_of(compile.compiler).how_to_get_memory
+    advice = compiler_of(compile).allocator.advice
     if not advice or not (language.takes_budgets or (compile.has_known_compiler and compile.passes)):
         return InputError(
             f"{compile.path}: irlens reads no memory from {language.title}. It does from XLA's buffer assignment, "
@@ -141,7 +141,7 @@ def needs_of(listing: Listing) -> int:
 
 def _final_need(compile: Compile) -> int | None:
     final = branches.final(compile)
-    if (total := conventions_of(compile.compiler).reserved(compile, final)) is not None:
+    if (total := compiler_of(compile).allocator.reserved(compile, final)) is not None:
         return total
     spaces = module_of(final).memory(())
     return need(Plan(spaces)) if spaces and all(space.is_planned for space in spaces) else None

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.faults import Fault, faults
 from irlens_instrument.analysis.memory.plans import Limits, Plans, unused_limits, with_limits
 from irlens_instrument.analysis.memory.usage import Usage, pools
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.selection import names_function, no_such_function, pass_number
-from irlens_instrument.history.sources import recovered
-from irlens_instrument.history.trails import hops
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
+from irlens_instrument.history.sources import recovered
+from irlens_instrument.history.trails import hops
 from irlens_instrument.ir.memory.model import Kernel, Plan, Space
 from irlens_instrument.ir.structure import MOVING
 
@@ -62,8 +63,7 @@ def survey(
 
 
 def with_kernels(found: Survey, function: str | None, *, may_compile: bool) -> Survey:
-    read = found.compile.conventions.kernels
-    kernels, notes = read(found.compile, may_compile) if read else ((), ())
+    kernels, notes = compiler_of(found.compile).kernels(found.compile, may_compile)
     kernels = [each for each in kernels if function is None or _is_named(function, each.function)]
     return replace(found, kernels=kernels, notes=[*found.notes, *notes])
 

@@ -7,17 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.diff import structure
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, Status, diff, status_of
 from irlens_instrument.analysis.memory import on_chip
 from irlens_instrument.analysis.scope import Scope, are_comparable, of_text
 from irlens_instrument.analysis.selection import names_function, no_such_function
 from irlens_instrument.analysis.work import Work, serially
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import function_names, module_of
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.phrases import counted
 
 _SUMMARY_WIDTH = 60

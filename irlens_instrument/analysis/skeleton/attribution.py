@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from irlens_instrument.dumps.device_code import DeviceCode, Placed
-from irlens_instrument.dumps.events import Count, Kernel, Tally
+from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode, Placed
+from irlens_instrument.compilers.xla.profiles.events import Count, Kernel, Tally
 
 BUFFER = "command_buffer"
 """How the op of a kernel in a CUDA graph begins."""

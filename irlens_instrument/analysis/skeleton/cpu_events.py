@@ -8,9 +8,9 @@ from functools import cache
 from math import ceil
 
 from irlens_instrument.analysis.skeleton.attribution import Attribution
-from irlens_instrument.dumps.events import Tally
-from irlens_instrument.dumps.overruns import Overrun, overruns
-from irlens_instrument.dumps.profiles import Profile
+from irlens_instrument.compilers.xla.profiles.events import Tally
+from irlens_instrument.compilers.xla.profiles.overruns import Overrun, overruns
+from irlens_instrument.compilers.xla.profiles.sessions import Profile
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 from irlens_instrument.phrases import counted, duration, listed

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from irlens_instrument.dumps.device_code import DeviceCode
-from irlens_instrument.dumps.events import Dimensions, Kernel, Launch, Tally
-from irlens_instrument.dumps.profiles import Profile
-from irlens_instrument.dumps.xplane import Array, Program, arrays_in
+from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode
+from irlens_instrument.compilers.xla.profiles.events import Dimensions, Kernel, Launch, Tally
+from irlens_instrument.compilers.xla.profiles.sessions import Profile
+from irlens_instrument.compilers.xla.profiles.xplane import Array, Program, arrays_in
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 

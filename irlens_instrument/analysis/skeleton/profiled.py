@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.skeleton.timing import Timing, timing
 from irlens_instrument.analysis.skeleton.totals import skeleton_of
+from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
 from irlens_instrument.dumps.choice import choose, matching
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.parsed import module_of
-from irlens_instrument.dumps.profiles import ProfileFiles
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 
 
 def final_timing(files: ProfileFiles, compile: Compile) -> Timing:

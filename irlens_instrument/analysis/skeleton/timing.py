@@ -13,10 +13,11 @@ from irlens_instrument.analysis.skeleton.attribution import BUFFER, Attribution,
 from irlens_instrument.analysis.skeleton.cpu_events import about_ends, count_sorts_once, overruns_by_op
 from irlens_instrument.analysis.skeleton.identity import PICK_ANOTHER, doubt_without_hlo, identified
 from irlens_instrument.analysis.skeleton.totals import Skeleton
-from irlens_instrument.dumps.device_code import DeviceCode
-from irlens_instrument.dumps.events import Launch, Tally
+from irlens_instrument.compilers.registry import compiler_of
+from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode
+from irlens_instrument.compilers.xla.profiles.events import Launch, Tally
+from irlens_instrument.compilers.xla.profiles.sessions import Profile, ProfileFiles
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.profiles import Profile, ProfileFiles
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Node, base_opcode, in_branches, placements
@@ -85,7 +86,7 @@ def _joined(profile: Profile, name: str, compile: Compile, skeleton: Skeleton, m
     doubts += [*about_twins, *_untimed(profile, launches.values())]
 
     program = _Program(skeleton, module, is_on_gpu=any(tally.is_on_gpu for tally in launches.values()))
-    code = compile.conventions.device_code(compile) if program.is_on_gpu else None
+    code = compiler_of(compile).device_code(compile) if program.is_on_gpu else None
     if code and not known.issuperset(code.kernels):
         code = None
     owner = cache(program.owner)

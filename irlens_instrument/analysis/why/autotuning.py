@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
-from irlens_instrument.history import branches
-from irlens_instrument.history.trails import Trail, hops, trails
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.history import branches
+from irlens_instrument.history.trails import Trail, hops, trails
 from irlens_instrument.ir.choices import Candidate, Contest
 from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.phrases import counted, duration, listed
@@ -18,15 +19,15 @@ from irlens_instrument.phrases import counted, duration, listed
 
 def contest_of(compile: Compile, snapshot: Snapshot, subject: Subject, trail: Trail) -> Contest | None:
     """`trail` is that of the op which the subject stands for."""
-    conventions = compile.conventions
+    autotuner = compiler_of(compile).autotuner
     for hop, line, link in trail.touches:
-        if re.fullmatch(conventions.autotuner, hop.step.name) and link.earlier:
+        if re.fullmatch(compile.conventions.autotuner, hop.step.name) and link.earlier:
             before, after = _kernel_on(hop.before, link.earlier[0]), _kernel_on(hop.after, line)
             if before and after:
-                return conventions.contest(compile, (hop.before, before), (hop.after, after))
+                return autotuner.contest(compile, (hop.before, before), (hop.after, after))
     # Other passes configure fusions too, so without the autotuner's own only the config of a matmul is surely its.
     is_tuned = subject.stands_for is not None and (trail.origin is None or not compile.passes)
-    return conventions.contest(compile, None, (snapshot, subject.name)) if is_tuned else None
+    return autotuner.contest(compile, None, (snapshot, subject.name)) if is_tuned else None
 
 
 def of_lines(compile: Compile, lines: Sequence[int]) -> Iterator[str]:

@@ -12,14 +12,13 @@ from irlens_instrument.analysis.blame.history import Change, Culprit, History
 from irlens_instrument.analysis.why.pipelines import pipelining
 from irlens_instrument.analysis.why.reasons import decided
 from irlens_instrument.analysis.work import serially
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.phrases import listed
-
-_NAMED_BUFFER = re.compile(r"""\b(?:between|and|for|fragment|buffer)(?= [`"']?(\w++))""")
 
 
 def decisions(compile: Compile, query: Query, history: History, inside: Sequence[str] | None) -> Iterator[str]:
@@ -117,7 +116,7 @@ def _failure(compile: Compile) -> Iterator[str]:
     yield f"The compile failed in pass {failed.id}, {failed.name}: {message}"
     with suppress(InputError):
         actions = module_of(failed.before).actions() or ()
-        for name in dict.fromkeys(_NAMED_BUFFER.findall(message)):
+        for name in dict.fromkeys(re.findall(compiler_of(compile).lowering.buffer_in_error, message)):
             sites = (action.sites[0] for action in actions if name in action.buffers and action.sites)
             uses = dict.fromkeys(f"{site.op} ({os.path.basename(site.source or 'no line')})" for site in sites)
             if uses:

@@ -9,11 +9,12 @@ from itertools import groupby
 
 from irlens_instrument.analysis.blame.history import Culprit
 from irlens_instrument.analysis.selection import find_pass
-from irlens_instrument.history.trails import Touch, Trail, descent, is_partitioning
 from irlens_instrument.analysis.wording import pass_path
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.passes import ALL_PASSES
+from irlens_instrument.history.trails import Touch, Trail, descent, is_partitioning
 from irlens_instrument.ir.traits.lineage import Resharding, Sharded
 from irlens_instrument.phrases import listed
 
@@ -27,7 +28,7 @@ _UNSPLIT = {
 def reshardings(compile: Compile, followed: Iterable[Trail]) -> list[tuple[Touch, Resharding]]:
     """For each of these collectives that the partitioner made."""
     firsts = [each.touches[-1] for each in followed if is_partitioning(compile, each)]
-    meshes = compile.conventions.meshes(compile) if firsts else ()
+    meshes = compiler_of(compile).partitioner.meshes(compile) if firsts else ()
     found = []
     for hop, touches in groupby(firsts, key=lambda touch: touch.hop):
         links = descent(compile, hop.step, hop.before, hop.after)
@@ -36,11 +37,11 @@ def reshardings(compile: Compile, followed: Iterable[Trail]) -> list[tuple[Touch
 
 
 def of_partitioning(compile: Compile, found: Sequence[tuple[Touch, Resharding]]) -> Iterator[str]:
-    conventions = compile.conventions
-    meshes = conventions.meshes(compile) if found else ()
+    partitioner = compiler_of(compile).partitioner
+    meshes = partitioner.meshes(compile) if found else ()
     for touch, resharding in found:
         yield sentence(resharding)
-        yield from conventions.partitioner_warnings(compile, touch.hop.step, resharding, meshes)
+        yield from partitioner.warnings(compile, touch.hop.step, resharding, meshes)
 
 
 def sentence(found: Resharding) -> str:
@@ -72,7 +73,7 @@ def of_fusion(compile: Compile, trail: Trail, *, is_fused: bool) -> Iterator[str
     for hop, line, _ in trail.touches if compile.artifacts_with("fusion-log") else ():
         is_logged = re.fullmatch(compile.conventions.logged_fusion, hop.step.name)
         if is_logged and (subject := module_of(hop.after).subject(line)):
-            if verdict := compile.conventions.fusion_verdict(compile, subject.kernel or subject.name):
+            if verdict := compiler_of(compile).fusion_verdict(compile, subject.kernel or subject.name):
                 yield f"{'Its fusion' if is_fused else 'It'} was not fused into its users. {verdict}"
             return
 

@@ -14,8 +14,9 @@ from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.api.results.diff import DiffResult, around_pass, diff
 from irlens_instrument.api.results.result import Result
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import command, counted, listed

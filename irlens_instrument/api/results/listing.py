@@ -47,7 +47,7 @@ def compile_table(recording: Recording, shown: list[Listing], registers: bool, w
     tuned = [each for each in shown if each.invocation.config]
     measured = work(partial(resources, may_compile=registers), tuned, [1] * len(tuned)) if tuned else []
     taken = dict(zip(tuned, measured, strict=True))
-    numbers = {each: number for number, each in enumerate(recording.listings, 1)}
+    numbers: dict[Listing | None, int] = {each: number for number, each in enumerate(recording.listings, 1)}
     cut = (f"{each.path}: the dump of {each.name} was cut short" for each in shown if each.status == "incomplete")
     notes = [note for each in measured for note in each.notes]
     compiled = [own for listing, own in taken.items() if listing.status != "failed"]
@@ -55,7 +55,10 @@ def compile_table(recording: Recording, shown: list[Listing], registers: bool, w
         notes.append("--registers adds each config's registers, by compiling its CUDA code once more.")
     notes += doubts(shown, shown)[:_MOST_DOUBTS]
     return CompileTable(
-        [report.Row(numbers[each], each, why.get(each, ()), taken.get(each)) for each in shown],
+        [
+            report.Row(numbers[each], each, why.get(each, ()), taken.get(each), numbers.get(recording.parent_of(each)))
+            for each in shown
+        ],
         len({each.process for each in recording.listings}) > 1,
         recording.missing,
         scope=Scope(missing=tuple(cut)),

@@ -10,8 +10,10 @@ from irlens_instrument.analysis.scope import of_choice
 from irlens_instrument.analysis.selection import suggestion
 from irlens_instrument.api.results.compare import CompareResult, compare_inputs
 from irlens_instrument.api.results.result import Result
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.inputs import open_recording
-from irlens_instrument.dumps.model import Compile, Level, Listing, Recording
+from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.dumps.passes import Level
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import command, counted
 from irlens_instrument.report import scope as scope_report
@@ -146,7 +148,7 @@ def _replayed(recording: Recording, listing: Listing, flags: Flags, level: Level
         return result
 
     result = once(flags, output)
-    named = [name for name in original.conventions.passes_named(flags) if name not in _pass_names(original)]
+    named = [name for name in compiler_of(original).options.passes_named(flags) if name not in _pass_names(original)]
     has_every_pass = original.level == "all" and original.status == "complete" and not result.other_versions
     is_to_explain = result.same_ir is False and original.status in _WHOLE
     if not flags or not (is_to_explain or (named and not has_every_pass)):
@@ -164,7 +166,7 @@ def _replayed(recording: Recording, listing: Listing, flags: Flags, level: Level
 def _pass_names(compile: Compile) -> set[str]:
     """With those that its own options switched off."""
     ran = {name for step in compile.walk() for name in (step.name, step.pipeline) if name}
-    return ran | set(compile.conventions.passes_named(compile.configuration.options or {}))
+    return ran | set(compiler_of(compile).options.passes_named(compile.configuration.options or {}))
 
 
 def _unknown(names: Sequence[str], reference: Compile) -> list[str]:

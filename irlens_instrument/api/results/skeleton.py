@@ -26,7 +26,7 @@ from irlens_instrument.report.terminal import Pen
 if TYPE_CHECKING:
     from irlens_instrument.analysis.skeleton.overlap import Overlap
     from irlens_instrument.analysis.skeleton.timing import Timing
-    from irlens_instrument.dumps.profiles import ProfileFiles
+    from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
 
 OPS = ("all", "communication", "computation")
 _FOLDED = "the calls fan out too far to write in full, so each computation is shown once. The totals are whole."

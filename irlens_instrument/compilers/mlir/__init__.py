@@ -1,1 +1,13 @@
-"""What compilers that are built on MLIR write by themselves."""
+"""What MLIR's pass manager writes, in any compiler that uses it."""
+
+from irlens_instrument.compilers.compiler import Compiler, Reader
+from irlens_instrument.lazy import imported_on_use
+
+MLIR_PASS_MANAGER = Compiler(
+    "mlir",
+    readers=[
+        Reader("mlir-pass-log", imported_on_use(f"{__name__}.pass_log", "read"), ("// IR Dump ", "// *** IR Dump ")),
+        Reader("mosaic", imported_on_use(f"{__name__}.mosaic", "read")),
+        Reader("mlir-pass-tree", imported_on_use(f"{__name__}.pass_tree", "read")),
+    ],
+)

@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from irlens_instrument.compilers.mlir.runs import Run
-from irlens_instrument.dumps.model import Side
+from irlens_instrument.dumps.passes import Side
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.matching.sequences import common

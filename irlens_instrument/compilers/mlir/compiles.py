@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from irlens_instrument.dumps.logs import Section
+from irlens_instrument.compilers.logs import Section
 from irlens_instrument.compilers.mlir.dumps import dumps_in
 from irlens_instrument.compilers.mlir.nesting import with_nesting
 from irlens_instrument.compilers.mlir.rebuild import Rebuilder
 from irlens_instrument.compilers.mlir.runs import Run, by_compile, runs_of
-from irlens_instrument.dumps.model import Compile, CompileStatus, Listing, Pass
+from irlens_instrument.compilers.steps import Step, linked
+from irlens_instrument.dumps.model import Compile, Listing
+from irlens_instrument.dumps.passes import CompileStatus, Pass
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.steps import Step, linked
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.mlir.parts import Anchor, name_of
 

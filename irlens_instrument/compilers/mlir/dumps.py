@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from irlens_instrument.dumps.logs import Section
+from irlens_instrument.compilers.logs import Section
 from irlens_instrument.compilers.mlir.diagnostics import Output, output_of
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot

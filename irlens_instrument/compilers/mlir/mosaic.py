@@ -9,10 +9,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from irlens_instrument.compilers.steps import Step, linked
 from irlens_instrument.dumps.locations import COMPRESSED, contents
-from irlens_instrument.dumps.model import Compile, Listing, Reader
+from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.snapshot import SnapshotFiles
-from irlens_instrument.dumps.steps import Step, linked
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.mlir.parts import name_of
@@ -33,7 +33,7 @@ class _File(NamedTuple):
     path: Path
 
 
-def _read(directory: Path) -> list[Listing]:
+def read(directory: Path) -> list[Listing]:
     names = contents(directory)[0] if directory.is_dir() else []
     found = filter(None, map(_FILE.fullmatch, names))
     kernels = _by_kernel(
@@ -84,6 +84,3 @@ def _open(name: str, directory: Path, files: Sequence[_File]) -> Compile:
         if later.step > earlier.step + 1
     )
     return Compile(name, directory, _COMPILER, first, passes, marks_end=False, missing=missing)
-
-
-READER = Reader("mosaic", _read)

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from irlens_instrument.dumps.logs import sections
+from irlens_instrument.compilers.logs import sections
 from irlens_instrument.compilers.mlir.compiles import listings_of
 from irlens_instrument.compilers.mlir.dumps import HEADER
-from irlens_instrument.dumps.model import Listing, Reader
+from irlens_instrument.dumps.model import Listing
 
 
-def _read(path: Path) -> list[Listing]:
+def read(path: Path) -> list[Listing]:
     return listings_of(sections(path, HEADER), path) if path.is_file() else []
-
-
-READER = Reader("mlir-pass-log", _read)

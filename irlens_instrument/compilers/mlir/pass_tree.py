@@ -6,24 +6,24 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from irlens_instrument.dumps.locations import COMPRESSED, contents, files_below
-from irlens_instrument.dumps.logs import Section, sections
+from irlens_instrument.compilers.logs import Section, sections
 from irlens_instrument.compilers.mlir.compiles import listings_of
 from irlens_instrument.compilers.mlir.dumps import HEADER
-from irlens_instrument.dumps.model import Listing, Reader
+from irlens_instrument.dumps.locations import COMPRESSED, contents, files_below
+from irlens_instrument.dumps.model import Listing
 from irlens_instrument.errors import InputError
 
 _FILE = re.compile(rf"((?:\d{{1,9}}_)++).*\.mlir{COMPRESSED}")
 _MODULE = "builtin_module_"
 
 
-def _read(directory: Path) -> list[Listing]:
+def read(directory: Path) -> list[Listing]:
     """`directory` is the one that the flag named, or any of those in it."""
     files, folders = contents(directory) if directory.is_dir() else ([], [])
     first = next(filter(_FILE.fullmatch, sorted(files)), None)
     if directory.resolve().name.startswith(_MODULE) or (first and next(sections(directory / first, HEADER), None)):
         return listings_of(_sections(directory), directory)
-    return [listing for name in folders if name.startswith(_MODULE) for listing in _read(directory / name)]
+    return [listing for name in folders if name.startswith(_MODULE) for listing in read(directory / name)]
 
 
 def _sections(top: Path) -> Iterator[Section]:
@@ -57,6 +57,3 @@ def _check_counts(order: dict[Path, list[tuple[int, str]]]) -> None:
                     f"{path.parent}: {earlier.name} and {path.name} are from two runs. Dump into an empty directory."
                 )
         last[path.parent] = path
-
-
-READER = Reader("mlir-pass-tree", _read)

@@ -5,21 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from irlens_instrument.compilers.mlir.batches import (
-    Versions,
-    by_function,
-    columns,
-    printed,
-    tell_apart,
-    version_in,
-)
+from irlens_instrument.compilers.mlir.batches import Versions, by_function, columns, printed, tell_apart, version_in
 from irlens_instrument.compilers.mlir.diagnostics import Output
 from irlens_instrument.compilers.mlir.modules import Frame, Modules, frame_of
 from irlens_instrument.compilers.mlir.runs import Run
-from irlens_instrument.dumps.model import Side
+from irlens_instrument.compilers.steps import Step
+from irlens_instrument.dumps.passes import Side
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.steps import Step
 from irlens_instrument.ir.mlir.parts import Printed, functions_in, module_of
 
 

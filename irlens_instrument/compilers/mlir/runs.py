@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from irlens_instrument.compilers.mlir.diagnostics import Output
 from irlens_instrument.compilers.mlir.dumps import Dump
-from irlens_instrument.dumps.steps import Step, starts_over
+from irlens_instrument.compilers.steps import Step, starts_over
 from irlens_instrument.ir.mlir.parts import Anchor
 
 

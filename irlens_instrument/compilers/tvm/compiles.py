@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.steps import Step, starts_over
-from irlens_instrument.compilers.tvm.conventions import FILTER
+from irlens_instrument.compilers.steps import Step, starts_over
+from irlens_instrument.compilers.tvm import FILTER
 from irlens_instrument.compilers.tvm.forks import passes_of
 from irlens_instrument.compilers.tvm.functions import first_function, names_in
 from irlens_instrument.compilers.tvm.nesting import by_names, own_name, without_containers
+from irlens_instrument.dumps.model import Compile
 
 Order = Literal["outer-first", "inner-first", "tree"]
 """Whether a pass is listed before or after those that it ran, or already holds them."""

@@ -6,19 +6,19 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from irlens_instrument.dumps.locations import COMPRESSED, PREFIX, contents
-from irlens_instrument.dumps.model import Compile, Reader
-from irlens_instrument.dumps.snapshot import SnapshotFiles
-from irlens_instrument.dumps.steps import Step
+from irlens_instrument.compilers.steps import Step
 from irlens_instrument.compilers.tvm.compiles import compiles_of
 from irlens_instrument.compilers.tvm.nesting import is_container
+from irlens_instrument.dumps.locations import COMPRESSED, PREFIX, contents
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.snapshot import SnapshotFiles
 from irlens_instrument.errors import InputError
 
 _FILE = re.compile(rf"(\d{{3,9}})_(.+)\.py{COMPRESSED}")
 _TVMS_OWN = re.compile(r"(?:s_tir|tirx?|tl|relax)\.\w")
 
 
-def _read(directory: Path) -> list[Compile]:
+def read(directory: Path) -> list[Compile]:
     if not directory.is_dir() or directory.name.startswith(PREFIX):
         return []
     found = sorted(filter(None, map(_FILE.fullmatch, contents(directory)[0])), key=lambda file: (int(file[1]), file[0]))
@@ -39,6 +39,3 @@ def _read(directory: Path) -> list[Compile]:
     return compiles_of(
         [Step(file[2], after=files.get(directory / file[0])) for file in found], directory, "inner-first"
     )
-
-
-READER = Reader("tvm-dump-ir", _read)

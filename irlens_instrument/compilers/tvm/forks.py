@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from irlens_instrument.dumps.model import Pass
-from irlens_instrument.dumps.scratch import Spool
-from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.steps import Step, linked
-from irlens_instrument.compilers.tvm.conventions import FILTER
+from irlens_instrument.compilers.steps import Step, linked
+from irlens_instrument.compilers.tvm import FILTER
 from irlens_instrument.compilers.tvm.functions import is_kernel, is_relax, names_in, only
 from irlens_instrument.compilers.tvm.nesting import own_name
+from irlens_instrument.dumps.passes import Pass
+from irlens_instrument.dumps.scratch import Spool
+from irlens_instrument.dumps.snapshot import Snapshot
 
 
 def passes_of(steps: Sequence[Step], start: Snapshot | None = None) -> tuple[Pass, ...]:

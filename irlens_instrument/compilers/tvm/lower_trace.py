@@ -7,17 +7,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from irlens_instrument.dumps.model import Compile, Reader, Role
-from irlens_instrument.dumps.snapshot import SnapshotFiles
-from irlens_instrument.dumps.steps import Step
+from irlens_instrument.compilers.steps import Step
 from irlens_instrument.compilers.tvm.compiles import compiles_of
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import Role
+from irlens_instrument.dumps.snapshot import SnapshotFiles
 from irlens_instrument.errors import InputError
 
 _FILE = re.compile(r"(\d{1,9})_(.+)_before\.tir")
 _ABOVE_A_RUN = ("", "run_*/", ".run_records/*/", "*/.run_records/*/", "lower_trace_dir/*/.run_records/*/")
 
 
-def _read(directory: Path) -> list[Compile]:
+def read(directory: Path) -> list[Compile]:
     """`directory` is a phase, a run, or any of the directories above a run."""
     runs: dict[Path, list[Path]] = {}
     for pattern in ("", *(f"{above}*/" for above in _ABOVE_A_RUN)) if directory.is_dir() else ():
@@ -56,6 +57,3 @@ def _compiles(run: Path, inputs: list[Path]) -> Iterator[Compile]:
 
 def _pipeline(phase: str) -> str:
     return "" if phase == "unscoped" else phase
-
-
-READER = Reader("tilelang-lower-trace", _read)

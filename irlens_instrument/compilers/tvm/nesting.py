@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from irlens_instrument.compilers.steps import Step
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.steps import Step
 
 # The built-in passes that are sequences inside, as of TVM 0.27 and TileLang 0.1.16.
 _HOLDS = {

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from irlens_instrument.dumps.logs import Section, sections
-from irlens_instrument.dumps.model import Compile, Reader, log_entry
+from irlens_instrument.compilers.logs import Section, sections
+from irlens_instrument.compilers.steps import Step
+from irlens_instrument.compilers.tvm.compiles import compiles_of
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import log_entry
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.dumps.steps import Step
-from irlens_instrument.compilers.tvm.compiles import compiles_of
 from irlens_instrument.errors import InputError
 
 _HEADER = re.compile(r'(Before|After) Running Pass: .*?name(?:="|: )([^",\n]++).*')
@@ -33,7 +34,7 @@ class _Print(NamedTuple):
     error: str | None
 
 
-def _read(path: Path) -> list[Compile]:
+def read(path: Path) -> list[Compile]:
     spool = Spool()
     prints = [_print(section, spool) for section in sections(path, _HEADER)] if path.is_file() else []
     if not prints:
@@ -103,6 +104,3 @@ def _ended(compile: Compile, error: str | None) -> Compile:
     if last.after is None or last.unseen == "output":
         last = replace(last, after=None, unseen=None, log=log_entry("error", error))
     return replace(compile, passes=(*passes, last), status="failed", error=error)
-
-
-READER = Reader("tvm-print-log", _read)

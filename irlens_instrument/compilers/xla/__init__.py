@@ -1,1 +1,84 @@
-"""What XLA writes with `--xla_dump_to`, and what its passes and files mean."""
+"""XLA: its `--xla_dump_to` directory, its artifacts and its profiles."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from irlens_instrument.compilers.compiler import Allocator, Autotuner, Compiler, Options, Partitioner, Reader
+from irlens_instrument.compilers.xla.steps import LUMPED, SYNTHETIC, TRANSLATION
+from irlens_instrument.dumps.conventions import Conventions
+from irlens_instrument.errors import InputError
+from irlens_instrument.lazy import imported_on_use
+
+if TYPE_CHECKING:
+    from irlens_instrument.dumps.model import Compile
+
+XLA = Compiler(
+    "xla",
+    Conventions(
+        run_suffix=r"(?<=^apply-xla-transforms)-\d+$",
+        pipeline_prefix="^HLO_passes_",
+        kinds={TRANSLATION: "translation", SYNTHETIC: "synthetic"},
+        stages=imported_on_use(f"{__name__}.stages", "stages"),
+        nested_passes_edit_module=True,
+        lumped=LUMPED,
+        renumbering="shardy|rename|unknown-pass",
+        partitioner="spmd-partitioning",
+        logged_fusion="priority-fusion",
+        autotuner=r"config-assigner|(?:.*-)?autotuner|.*-algorithm-picker",
+    ),
+    readers=[Reader("xla", imported_on_use(f"{__name__}.reader", "listings"))],
+    # The files of the small modules that a GPU compile adds still have their module's number.
+    roles={
+        r"(?!module_).*(?:buffer-assignment(?:-values)?|live-range)\.txt(?:\.\w+)?": "buffer-assignment",
+        r"(?!module_).*memory-usage-report\.txt(?:\.\w+)?": "memory-report",
+        r"(?!module_).*priority_fusion_dump\.txt": "fusion-log",
+    },
+    notable_ops=("dot", "fusion", "custom-call", "copy"),
+    options=Options(
+        # JAX lets only rank 0 write the autotuning cache, and logs by a module's size. Loaded choices show in the IR.
+        incidental=r"^--xla_(?:gpu_)?dump_|autotune_cache_mode$|^xla_detailed_logging$|load_autotune_\w+_from$",
+        passes_named=imported_on_use(f"{__name__}.options", "passes_named"),
+    ),
+    allocator=Allocator(
+        reserved=imported_on_use(f"{__name__}.memory", "reserved"),
+        plan=imported_on_use(f"{__name__}.memory", "memory"),
+        estimate=imported_on_use(f"{__name__}.estimate", "estimate"),
+        advice="XLA writes it at the end of a compile, as *after_optimizations-buffer-assignment.txt. Record the "
+        "program with `irlens run`, or set XLA_FLAGS=--xla_dump_to=DIR with JAX's persistent cache off, and pass the "
+        "directory.",
+    ),
+    partitioner=Partitioner(
+        meshes=imported_on_use(f"{__name__}.reasons", "meshes"),
+        warnings=imported_on_use(f"{__name__}.reasons", "partitioner_warnings"),
+    ),
+    autotuner=Autotuner(
+        choices=imported_on_use(f"{__name__}.contests", "choices"),
+        contest=imported_on_use(f"{__name__}.contests", "contest"),
+        input=imported_on_use(f"{__name__}.contests", "before_tuning"),
+    ),
+    # It keeps no log of its assembler.
+    kernels=lambda compile, may_compile: ((), ()),
+    fusion_verdict=imported_on_use(f"{__name__}.reasons", "fusion_verdict"),
+    device_code=imported_on_use(f"{__name__}.profiles.command_buffers", "device_code"),
+    recover=imported_on_use(f"{__name__}.reader", "recover"),
+)
+
+
+def _resembles_xla(compile: Compile) -> bool:
+    if compile.artifacts_with("buffer-assignment") or any(step.name == TRANSLATION for step in compile.passes):
+        return True
+    with suppress(InputError):
+        return compile.frontend.language.name == "hlo"
+    return False
+
+
+# Such a compile, as from numbered files of HLO, need not have XLA's pipelines or its allocator.
+LIKE_XLA = Compiler(
+    "like-xla",
+    Conventions(run_suffix=XLA.conventions.run_suffix, kinds={TRANSLATION: "translation"}),
+    recognizes=_resembles_xla,
+    notable_ops=XLA.notable_ops,
+    allocator=Allocator(plan=XLA.allocator.plan, advice=XLA.allocator.advice),
+)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.snapshot import Read
 from irlens_instrument.dumps.text import read_text
+
+if TYPE_CHECKING:
+    from irlens_instrument.dumps.model import Compile
 
 CHOICES = "autotune_results.pbtxt"
 """Those of the whole process so far. XLA dumps a file of this name itself, which since jax 0.11 holds none."""

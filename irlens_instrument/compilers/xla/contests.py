@@ -10,12 +10,12 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from irlens_instrument.dumps import protobuf, textproto
+from irlens_instrument.compilers.xla import protobuf, textproto
+from irlens_instrument.compilers.xla.autotuning import BEFORE_TUNING, CHOICES, LEVEL, TIMES, holds_choices, is_for_gpu
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.compilers.xla.autotuning import BEFORE_TUNING, CHOICES, LEVEL, TIMES, holds_choices, is_for_gpu
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.choices import Candidate, Choice, Config, Contest
 from irlens_instrument.ir.hlo import configs

@@ -16,15 +16,12 @@ _PREFIX = (
     r"|\d{4}-\d\d-\d\d \d\d:\d\d:(?P<old_second>\d\d\.\d++): (?P<old_level>[IWEF]) )"
     r"(?:\S*/)?(?P<source>[\w.-]++:\d++)\] "
 )
-# These log while a program runs, which goes on during a compile, or between passes.
-_NOT_FROM_A_PASS = r"rendezvous|allocator|coordination|pjrt|_client\.|cuda_|nccl|^dump\."
 _WRITERS = {
     "spmd-partitioning": r"^spmd_partitioner\w*\.cc|Involuntary full rematerialization",
     "constant_folding": r"Constant folding an instruction is taking",
     "rematerialization": r"^hlo_rematerialization\.cc",
     "algsimp": r"^algebraic_simplifier\.cc",
 }
-_WRITE_ERROR = r"(?m)Could not (?:write XLA|create dir).*[:;] ([^:;\n]+)$"
 
 
 class Message(NamedTuple):
@@ -34,12 +31,11 @@ class Message(NamedTuple):
     text: str
     """From its source position on."""
 
-
-class Window(NamedTuple):
-    """When a pass ran, as far as the clock of the files around it tells."""
-
-    start: float
-    stop: float
+    def could_be_from(self, step: Pass) -> bool:
+        """Most passes are named after the file that defines them."""
+        if step.name in _WRITERS:
+            return re.search(_WRITERS[step.name], self.text) is not None
+        return self.text.startswith(f"{step.name.replace('-', '_')}.cc:")
 
 
 def messages(text: str, arrival: float = 0) -> list[Message]:
@@ -56,32 +52,6 @@ def messages(text: str, arrival: float = 0) -> list[Message]:
     return found
 
 
-def write_error(found: Sequence[Message], directory: str) -> str | None:
-    """The system's reason, if XLA said that it could not write a file into `directory`."""
-    errors = (re.search(_WRITE_ERROR, message.text) for message in found if directory in message.text)
-    return next((error[1] for error in errors if error), None)
-
-
-def writer_of(message: Message, windows: Mapping[Pass, Window], blur: float, *, is_exact: bool) -> Pass | None:
-    """The innermost pass that is known to have written a message.
-
-    A file's time can be off by `blur`, and a pass is often shorter than that. So a pass counts if it is the only
-    one near that time that writes such a message, or if it was surely running. Without `is_exact`, a window also
-    holds passes that were not dumped.
-    """
-    near = [step for step, window in windows.items() if window.start - blur <= message.time <= window.stop + blur]
-    named = [step for step in near if _writes(step, message)]
-    # A pipeline can have the name of a file, as `spmd-partitioner` has.
-    named = [step for step in named if not any(inner in named for inner in step.walk() if inner is not step)]
-    if len(named) == 1:
-        return named[0]
-    if not is_exact or re.search(_NOT_FROM_A_PASS, message.text.partition(":")[0]):
-        return None
-    # A file's time is never later than its writing, so only the start is in doubt.
-    running = [step for step in near if windows[step].start + blur <= message.time <= windows[step].stop]
-    return min(running, key=lambda step: sum(1 for _ in step.walk()), default=None)
-
-
 def with_logs(steps: Sequence[Pass], logs: Mapping[Pass, str]) -> list[Pass]:
     if not logs:
         return list(steps)
@@ -93,7 +63,7 @@ def after_death(steps: Sequence[Pass], stderr: str) -> tuple[list[Pass], tuple[s
     running = next(reversed(list(_running(steps))), None)
     log, others = "", []
     for message in messages(stderr):
-        if running and (message.level == "F" or _writes(running, message)):
+        if running and (message.level == "F" or message.could_be_from(running)):
             log += log_entry("error" if message.level == "F" else "warning", message.text)
         else:
             others.append(message.text)
@@ -102,10 +72,3 @@ def after_death(steps: Sequence[Pass], stderr: str) -> tuple[list[Pass], tuple[s
 
 def _running(steps: Sequence[Pass]) -> Iterator[Pass]:
     return (inner for step in steps for inner in step.walk() if inner.after is None)
-
-
-def _writes(step: Pass, message: Message) -> bool:
-    """Most passes are named after the file that defines them."""
-    if step.name in _WRITERS:
-        return re.search(_WRITERS[step.name], message.text) is not None
-    return message.text.startswith(f"{step.name.replace('-', '_')}.cc:")

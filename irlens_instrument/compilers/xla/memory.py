@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from irlens_instrument.dumps.model import Compile, Role
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.passes import Role
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import DoubtfulArtifact

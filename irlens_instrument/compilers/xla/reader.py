@@ -9,28 +9,19 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from irlens_instrument.dumps.layout import RAW
-from irlens_instrument.dumps.model import (
-    Compile,
-    Configuration,
-    Listing,
-    Role,
-)
-from irlens_instrument.dumps.snapshot import SnapshotFiles
-from irlens_instrument.dumps.text import read_text
 from irlens_instrument.compilers.xla import files as xla_files
 from irlens_instrument.compilers.xla.files import PIPELINE_END, PIPELINE_START, ModuleFiles
 from irlens_instrument.compilers.xla.harmless import harmless_files
 from irlens_instrument.compilers.xla.log import after_death
-from irlens_instrument.compilers.xla.losses import (
-    drop_unfinished,
-    has_gaps,
-    is_whole_file,
-    loss,
-)
+from irlens_instrument.compilers.xla.losses import drop_unfinished, has_gaps, is_whole_file, loss
 from irlens_instrument.compilers.xla.options import options_of, settings_of
 from irlens_instrument.compilers.xla.recorded import LANGUAGES, read_recorded
 from irlens_instrument.compilers.xla.tree import Coverage, TreeBuilder
+from irlens_instrument.dumps.layout import RAW
+from irlens_instrument.dumps.model import Compile, Configuration, Listing
+from irlens_instrument.dumps.passes import Role
+from irlens_instrument.dumps.snapshot import SnapshotFiles
+from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import counted
 

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo.spmd import shardings

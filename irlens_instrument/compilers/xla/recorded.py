@@ -6,21 +6,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from irlens_instrument.dumps.passes import ALL_PASSES, Level, Pass
-from irlens_instrument.dumps.snapshot import Read, Snapshot, SnapshotFiles
 from irlens_instrument.compilers.xla import files as xla_files
-from irlens_instrument.compilers.xla.losses import (
-    drop_unfinished,
-    has_gaps,
-    lacks_start,
-    mark_unwritten,
-)
+from irlens_instrument.compilers.xla.losses import drop_unfinished, has_gaps, lacks_start, mark_unwritten
 from irlens_instrument.compilers.xla.options import settings_of
 from irlens_instrument.compilers.xla.steps import TRANSLATION
+from irlens_instrument.compilers.xla.timing import TimedPipeline, completed, skips_passes
+from irlens_instrument.dumps.passes import ALL_PASSES, Level, Pass
+from irlens_instrument.dumps.snapshot import Read, Snapshot, SnapshotFiles
 from irlens_instrument.ir.hlo.language import HLO
 
 if TYPE_CHECKING:
-    from irlens_instrument.compilers.xla.timing import TimedPipeline
     from irlens_instrument.compilers.xla.tree import Coverage, Span
 
 LANGUAGES = {".txt": HLO}
@@ -36,6 +31,11 @@ class Recorded(NamedTuple):
     is_whole: bool
     is_timed: bool = False
     spans: Mapping[Pass, Span] = {}
+
+    @property
+    def fault_of_profile(self) -> str:
+        """Why a profile did not time the passes."""
+        return "may list disabled passes" if skips_passes(self.options) else "does not match its dump"
 
 
 def read_recorded(
@@ -57,7 +57,6 @@ def read_recorded(
     if level == "final":
         last = Snapshot(str(module.last), module.last, language=HLO, read=read) if module.last else None
         return Recorded([Pass(ALL_PASSES, frontend, last)], artifacts, code, settings_of(module, read), is_whole)
-    from irlens_instrument.compilers.xla.timing import completed, skips_passes
     from irlens_instrument.compilers.xla.tree import TreeBuilder
 
     is_whole &= not mark_unwritten(module)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from irlens_instrument.dumps.model import Pass
 from irlens_instrument.compilers.xla.steps import SCHEDULING, TRANSLATION
+from irlens_instrument.dumps.passes import Pass
 
 FRONTEND = "frontend"
 INDEPENDENT = "target-independent"

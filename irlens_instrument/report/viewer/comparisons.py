@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from irlens_instrument.analysis.compare.comparison import Comparison
 from irlens_instrument.analysis.compare.pass_alignment import AlignedPass, PassAlignment
-from irlens_instrument.dumps.model import FRONTEND, Compile, Pass, log_entry
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import FRONTEND, Pass, log_entry
 from irlens_instrument.report import compare
 from irlens_instrument.report.viewer.compiles import pass_entry
 from irlens_instrument.report.viewer.contents import Contents

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from irlens_instrument.history.branches import left_behind
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
 from irlens_instrument.credentials import concealed
-from irlens_instrument.dumps.model import FRONTEND, Compile, Measurement, Pass
+from irlens_instrument.dumps.model import Compile, Measurement
+from irlens_instrument.dumps.passes import FRONTEND, Pass
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
+from irlens_instrument.history.branches import left_behind
 from irlens_instrument.ir.languages import language_of_file
 from irlens_instrument.report.listing import measured_time, outcome
 from irlens_instrument.report.passes import ending_lines, tally

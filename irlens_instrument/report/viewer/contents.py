@@ -8,13 +8,14 @@ from functools import partial
 from math import isqrt
 from typing import Any, NamedTuple
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of
 from irlens_instrument.analysis.scope import Scope
-from irlens_instrument.history.trails import Hop, hops
 from irlens_instrument.analysis.work import Work
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.history import branches
+from irlens_instrument.history.trails import Hop, hops
 from irlens_instrument.ir.language import Language
 from irlens_instrument.report.viewer.diffs import DiffData, diff_data
 from irlens_instrument.report.viewer.findings import findings_entry

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.check.budget import Budget
 from irlens_instrument.analysis.check.review import Finding, review
 from irlens_instrument.analysis.check.rules import RULES
-from irlens_instrument.dumps.model import FRONTEND, Compile
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.passes import FRONTEND
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.report.check import NO_RULE, blind_spots, finding_as_json, verdict
 from irlens_instrument.report.scope import sentences
 from irlens_instrument.report.viewer.store import Json

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.memory.plans import no_plan
 from irlens_instrument.analysis.memory.survey import Survey, survey
 from irlens_instrument.analysis.memory.usage import Usage
-from irlens_instrument.dumps.model import FRONTEND, Compile
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import FRONTEND
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.ir.memory.model import Space
 from irlens_instrument.report.check import introduced
 from irlens_instrument.report.memory import text

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from irlens_instrument.history import branches
 from irlens_instrument.analysis.skeleton.timing import Timing
-from irlens_instrument.dumps.model import FRONTEND, Compile
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import FRONTEND
+from irlens_instrument.history import branches
 from irlens_instrument.report.runtime import share, summary, time_of
 from irlens_instrument.report.viewer.contents import Contents
 from irlens_instrument.report.viewer.store import Json

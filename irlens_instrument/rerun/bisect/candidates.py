@@ -10,7 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.record.trials import EVERY_RUN, OTHER_COMPILES, Setting, Switches
 
 Kind = Literal["passes", "options", "settings"]

@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from irlens_instrument.dumps.events import MEMCPY, MEMSET, Dimensions
-from irlens_instrument.compilers.xla.graph_layout import Region, Slot
+from irlens_instrument.compilers.xla.profiles.events import MEMCPY, MEMSET, Dimensions
+from irlens_instrument.compilers.xla.profiles.graph_layout import Region, Slot
 
 _MOST_SILENT_NODES = 100
 """For each slot. A damaged number must not make the search endless."""

@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
-from irlens_instrument.dumps.device_code import DeviceCode, Placed
-from irlens_instrument.dumps.events import MEMCPY, MEMSET, Count, Dimensions, Kernel
+from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode, Placed
+from irlens_instrument.compilers.xla.profiles.events import MEMCPY, MEMSET, Count, Dimensions, Kernel
+from irlens_instrument.compilers.xla.profiles.graph_fitting import Assumptions, Fit, Node, fit, is_kernel_of
+from irlens_instrument.compilers.xla.profiles.graph_layout import WAITING, Region, Slot, always_launches, layout
+from irlens_instrument.compilers.xla.profiles.thunks import COMMAND_BUFFER, Thunk, read_thunks, walk
 from irlens_instrument.dumps.model import Compile
-from irlens_instrument.compilers.xla.graph_fitting import Assumptions, Fit, Node, fit, is_kernel_of
-from irlens_instrument.compilers.xla.graph_layout import WAITING, Region, Slot, always_launches, layout
-from irlens_instrument.compilers.xla.thunks import COMMAND_BUFFER, Thunk, read_thunks, walk
 
 _ATTEMPTS = [Assumptions(is_serial, is_regular) for is_serial in (True, False) for is_regular in (True, False)]
 """The first that the profile bears out is taken."""

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from irlens_instrument.dumps.events import MEMCPY, MEMSET, Dimensions
-from irlens_instrument.compilers.xla.thunks import CONDITIONAL, WHILE, Thunk
+from irlens_instrument.compilers.xla.profiles.events import MEMCPY, MEMSET, Dimensions
+from irlens_instrument.compilers.xla.profiles.thunks import CONDITIONAL, WHILE, Thunk
 
 _INLINED = ("kSequential", "kAsyncStart", "kGroup")
 """The thunks whose children take their place."""

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from irlens_instrument.dumps.chrome_trace import trace_events
-from irlens_instrument.dumps.events import Launch, Sums, Tally, tallied
-from irlens_instrument.dumps.xplane import Program, XPlane, read_xplane, xplane_events
+from irlens_instrument.compilers.xla.profiles.chrome_trace import trace_events
+from irlens_instrument.compilers.xla.profiles.events import Launch, Sums, Tally, tallied
+from irlens_instrument.compilers.xla.profiles.xplane import Program, XPlane, read_xplane, xplane_events
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import command
 

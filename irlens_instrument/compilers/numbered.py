@@ -10,12 +10,13 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from irlens_instrument.dumps.locations import COMPRESSED, PREFIX, contents
-from irlens_instrument.dumps.model import UNKNOWN, Compile, CompileStatus, Listing, Reader
-from irlens_instrument.dumps.snapshot import SnapshotFiles
-from irlens_instrument.dumps.steps import Step
-from irlens_instrument.dumps.text import read_text
+from irlens_instrument.compilers.steps import Step
 from irlens_instrument.compilers.tvm.forks import passes_of
+from irlens_instrument.dumps.locations import COMPRESSED, PREFIX, contents
+from irlens_instrument.dumps.model import UNKNOWN, Compile, Listing
+from irlens_instrument.dumps.passes import CompileStatus
+from irlens_instrument.dumps.snapshot import SnapshotFiles
+from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.foreign import PYTHON_SOURCE
 from irlens_instrument.ir.languages import LANGUAGES, TEXT, language_of
@@ -35,7 +36,7 @@ class _File(NamedTuple):
     suffix: str
 
 
-def _read(directory: Path) -> list[Listing]:
+def read(directory: Path) -> list[Listing]:
     files, folders = contents(directory) if directory.is_dir() else ([], [])
     if any(name.startswith(PREFIX) for name in folders):
         return []
@@ -126,6 +127,3 @@ def _steps(directory: Path, snapshots: Iterable[_File], logs: dict[int, _File], 
             before, after = (snapshot, None) if file.is_before else (None, snapshot)
             steps.append(Step(file.step, before, after, log=log))
     return steps
-
-
-READER = Reader("numbered", _read)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import NamedTuple, Protocol
 
-from irlens_instrument.dumps.events import Count, Dimensions, Kernel
+from irlens_instrument.compilers.xla.profiles.events import Count, Dimensions, Kernel
 
 
 class Placed(NamedTuple):

@@ -12,8 +12,17 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from math import inf
 
-from irlens_instrument.dumps.events import END_MARK, RUN_MARK, TASK_MARK, Census, Count, Label, Sums, is_time
-from irlens_instrument.dumps.external_sort import Row, sorted_by_first
+from irlens_instrument.compilers.xla.profiles.events import (
+    END_MARK,
+    RUN_MARK,
+    TASK_MARK,
+    Census,
+    Count,
+    Label,
+    Sums,
+    is_time,
+)
+from irlens_instrument.compilers.xla.profiles.external_sort import Row, sorted_by_first
 
 _MOST_WAITING = 1024
 """Executions of one name with no mark yet. Beyond that, the oldest one's is taken to be lost."""

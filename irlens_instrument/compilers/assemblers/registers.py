@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from irlens_instrument.dumps.kernels import nvcc, ptxas
-from irlens_instrument.dumps.kernels.ptxas import Entry
+from irlens_instrument.compilers.assemblers import nvcc, ptxas
+from irlens_instrument.compilers.assemblers.ptxas import Entry
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.ir.memory.model import Kernel

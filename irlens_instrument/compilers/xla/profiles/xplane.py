@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from irlens_instrument.dumps.events import RUN_EVENT, Census, Event, Events, Label, is_mark, mark_label
-from irlens_instrument.dumps.protobuf import (
+from irlens_instrument.compilers.xla.profiles.events import RUN_EVENT, Census, Event, Events, Label, is_mark, mark_label
+from irlens_instrument.compilers.xla.protobuf import (
     encoded,
     fields,
     integers,

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from irlens_instrument.dumps.events import Dimensions, dimensions_in
+from irlens_instrument.compilers.xla.profiles.events import Dimensions, dimensions_in
 from irlens_instrument.dumps.text import read_text
 
 COMMAND_BUFFER, CONDITIONAL, WHILE = "kCommandBuffer", "kConditional", "kWhile"

@@ -8,7 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from irlens_instrument.dumps.locations import contents
-from irlens_instrument.dumps.model import Compile, CompileStatus, Configuration, Listing, Pass, Reader, Role
+from irlens_instrument.dumps.model import Compile, Configuration, Listing
+from irlens_instrument.dumps.passes import CompileStatus, Pass, Role
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
@@ -24,7 +25,7 @@ _OPTIONS = (
 )
 
 
-def _read(directory: Path) -> list[Listing]:
+def read(directory: Path) -> list[Listing]:
     if not directory.is_dir():
         return []
     folders = [directory / name for name in contents(directory)[1]]
@@ -80,6 +81,3 @@ def _options(metadata: Path) -> dict[str, str]:
     except (InputError, ValueError, RecursionError):
         return {}
     return {name: str(fields[name]) for name in _OPTIONS if name in fields} if isinstance(fields, dict) else {}
-
-
-READER = Reader("triton-stages", _read)

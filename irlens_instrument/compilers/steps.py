@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from irlens_instrument.dumps.model import Pass, Side
+from irlens_instrument.dumps.passes import Pass, Side
 from irlens_instrument.dumps.snapshot import Snapshot
 
 _CONVINCING = 6

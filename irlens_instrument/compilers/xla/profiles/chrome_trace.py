@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from irlens_instrument.dumps.events import RUN_EVENT, Census, Event, Events, is_mark, mark_label
+from irlens_instrument.compilers.xla.profiles.events import RUN_EVENT, Census, Event, Events, is_mark, mark_label
 from irlens_instrument.dumps.text import read_in_pieces, read_text
 from irlens_instrument.errors import InputError
 

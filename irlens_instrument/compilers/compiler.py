@@ -1,0 +1,107 @@
+"""The record of a compiler. Every default is neutral, so a compiler declares only what it has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from irlens_instrument.dumps.conventions import NOTHING, Conventions
+from irlens_instrument.lazy import imported_on_use
+
+if TYPE_CHECKING:
+    from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode
+    from irlens_instrument.dumps.model import Compile, Listing
+    from irlens_instrument.dumps.passes import Pass, Role
+    from irlens_instrument.dumps.snapshot import Snapshot
+    from irlens_instrument.ir.choices import Choice, Contest
+    from irlens_instrument.ir.memory.model import Kernel, Plan
+    from irlens_instrument.ir.traits.lineage import Mesh, Resharding
+
+
+class Reader(NamedTuple):
+    """One format of dump."""
+
+    name: str
+    read: Callable[[Path], Iterable[Compile | Listing] | None]
+    """Takes a directory or a file. It gives nothing for another format, and raises `InputError` for a damaged dump."""
+    marks: tuple[str, ...] = ()
+    """For a built-in format of log: a file of any name, or standard input, is tried if it has one of these."""
+
+
+class Options(NamedTuple):
+    incidental: str = NOTHING
+    """A regex for an option, or a word in a variable, that does not affect what is compiled."""
+    passes_named: Callable[[Mapping[str, object]], Sequence[str]] = lambda options: ()
+    """The passes and pipelines that options switch on or off by name."""
+
+
+class Allocator(NamedTuple):
+    """Where the IR alone does not say how memory is laid out."""
+
+    reserved: Callable[[Compile, Snapshot], int | None] = lambda compile, final: None
+    """The bytes that the compiled program reserves on one device."""
+    plan: Callable[[Compile, Snapshot], Plan | None] = lambda compile, final: None
+    """Reads the memory that the artifacts describe."""
+    estimate: Callable[[Compile, Snapshot, bool], Plan | None] = lambda compile, snapshot, is_final: None
+    """Estimates the memory from the IR alone. The flag is false for the IR after a pass that the user chose."""
+    advice: str = ""
+    """A sentence for a dump that lacks those artifacts."""
+
+
+class Partitioner(NamedTuple):
+    meshes: Callable[[Compile], Sequence[Mesh]] = lambda compile: ()
+    """The device meshes that the program names."""
+    warnings: Callable[[Compile, Pass, Resharding, Sequence[Mesh]], Iterable[str]] = lambda *_: ()
+    """What a pass said of one collective that it made."""
+
+
+class Autotuner(NamedTuple):
+    """One that is a pass."""
+
+    choices: Callable[[Compile, Snapshot], Sequence[Choice]] = lambda compile, snapshot: ()
+    """The instructions that can run in several ways."""
+    contest: Callable[[Compile, tuple[Snapshot, str] | None, tuple[Snapshot, str]], Contest | None] = lambda *_: None
+    """What it tried for an instruction, which is named as it was before the pass, if known, and after."""
+    input: Callable[[Compile], Snapshot | None] = lambda compile: None
+    """The IR that it got, for a dump without passes."""
+
+
+class Lowering(NamedTuple):
+    """How a kernel's statements can be found again in what the compiler makes of them."""
+
+    lowers: Callable[[str, str], bool] = lambda source, op: False
+    """Whether a `file:line` is in one of the compiler's own macros for an op."""
+    calls_in_code: Callable[[Mapping[str, int], Mapping[str, int], str], Iterable[str]] = lambda *_: ()
+    """The functions that the generated code calls for a line, given its ops and all ops, with their counts."""
+    buffer_in_error: str = NOTHING
+    """A regex whose group is the name of a buffer in the message of a pass that failed."""
+
+
+class Compiler(NamedTuple):
+    name: str
+    """As a manifest or a reader gives it."""
+    conventions: Conventions = Conventions()
+    readers: Sequence[Reader] = ()
+    """For the dumps that it writes by itself."""
+    recognizes: Callable[[Compile], bool] = lambda compile: False
+    """Whether this record holds for a compile whose own compiler is unknown, or has no record."""
+    roles: Mapping[str, Role] = {}
+    """By a regex for an artifact's name."""
+    notable_ops: Sequence[str] = ("dot", "copy")
+    """Those that `compare` counts even where the two sides agree."""
+    options: Options = Options()
+    allocator: Allocator = Allocator()
+    partitioner: Partitioner = Partitioner()
+    autotuner: Autotuner = Autotuner()
+    lowering: Lowering = Lowering()
+    kernels: Callable[[Compile, bool], tuple[Sequence[Kernel], Sequence[str]]] = imported_on_use(
+        f"{__package__}.assemblers.registers", "kernels"
+    )
+    """The registers of each kernel, with notes on what is unknown. The flag lets it run the device's compiler."""
+    fusion_verdict: Callable[[Compile, str], str | None] = lambda compile, name: None
+    """Why the pass that writes the `fusion-log` did not fuse an instruction of its output into its users."""
+    device_code: Callable[[Compile], DeviceCode | None] = lambda compile: None
+    """Reads which kernels the instructions launch, for a profile."""
+    recover: Callable[[Compile, Mapping[str, Path], str], Compile] | None = None
+    """Reads the passes of a compile whose process died, from the compiler's raw files and its stderr."""
