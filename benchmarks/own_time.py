@@ -65,7 +65,7 @@ def time_hooks(clock: Clock) -> None:
     patched, rerouted = patching.patched, patching.rerouted
     patching.rerouted = lambda owner, name, hook, *rest: rerouted(owner, name, clock.wrap("irlens", hook), *rest)
     patching.Call.proceed = clock.wrap("compiler", patching.Call.proceed)  # type: ignore[method-assign]
-    patching.patched = lambda owner, name, around, **rest: patched(owner, name, clock.around(around, 0), **rest)
+    patching.patched = lambda owner, name, around: patched(owner, name, clock.around(around, 0))
 
 
 def time_callbacks(clock: Clock) -> None:

@@ -1,19 +1,28 @@
-"""What a program can depend on, as lists of strings. `python tests/surface.py` prints it for the irlens at hand."""
+"""What a program can depend on, as lists of strings.
 
-import importlib
+`python tests/surface.py CHECKOUT` prints the part of it that the manual in CHECKOUT shows, for the irlens at hand.
+"""
+
 import inspect
 import json
 import os
 import re
+import sys
 import tarfile
 import tempfile
+from functools import cached_property
+from pathlib import Path
 
 import irlens
+import irlens.plugin
 from support import DATA, cli
 
 COMMANDS = ["run", "list", "passes", "show", "diff", "skeleton", "blame", "compare", "check", "rewrite", "view"]
-DUMPS = ["format_1_xla", "format_1_tvm", "cpu_hoisting_inside_every_pass", "gpu_hoisting_auto_every_pass"]
-XLA, TVM, INSIDE, GPU = DUMPS
+COMMANDS += ["why", "memory", "bisect", "replay"]
+DUMPS = ["format_1_later_xla", "format_1_later_triton", "format_1_later_tilelang"]
+LATER_XLA, TRITON, TILELANG = DUMPS
+DUMPS += ["format_1_xla", "format_1_tvm", "cpu_hoisting_inside_every_pass", "gpu_hoisting_auto_every_pass"]
+XLA, TVM, INSIDE, GPU = DUMPS[3:]
 GATHERS = DATA / "gather_slice"
 CALLS = [
     ["list", XLA],
@@ -30,19 +39,19 @@ CALLS = [
     ["check", INSIDE, "--max-count", "all-reduce=1"],
     ["check", GATHERS / "table.hlo"],
     ["check", GATHERS / "runtime_offset.hlo", "--verbose"],
+    ["list", LATER_XLA],
+    ["list", TRITON],
+    ["why", INSIDE, "psum.7"],
+    ["memory", INSIDE],
+    ["memory", INSIDE, GPU],
+    ["memory", TRITON],
+    ["memory", TILELANG, "--no-registers"],
     ["passes", "absent"],
 ]
 # The keys under these are data, such as the names of ops.
-_FREE = ("by_op", "bytes_by_op", "traits", "signature")
-_FOR_ADAPTERS = {
-    "irlens_instrument.dumps.model": ["Pass"],
-    "irlens_instrument.dumps.snapshot": ["Snapshot"],
-    "irlens_instrument.record.blocks": ["Block", "block_for"],
-    "irlens_instrument.record.patching": ["patched", "HookMoved"],
-    "irlens_instrument.record.problems": ["guarded", "warn"],
-    "irlens_instrument.record.settings": ["Settings"],
-    "irlens_instrument.record.writer": ["CompileWriter", "environment", "log_entry"],
-}
+_FREE = ("by_op", "bytes_by_op", "traits", "signature", "config", "totals")
+# The manual has these words for something else. And `writer.fields` ended with 0.1.
+_NOT_PINNED = r"Module\.(?:memory|warnings)|Canonical\(text|Trial\(|(?:Adapter|Replayer)\(|CompileWriter\.fields"
 
 
 def flags():
@@ -63,12 +72,22 @@ def json_keys_and_statuses():
 
 
 def python_names():
-    compile = irlens.load(XLA).compiles[0]
-    for owner in (irlens.load(XLA), compile, compile.passes[0]):
+    recording = irlens.load(INSIDE)
+    (compile,) = recording.compiles
+    results = [recording.compile_table(), recording.pass_table(), recording.show(), recording.diff()]
+    results += [recording.skeleton(), recording.blame(op="all-reduce"), recording.why("psum.7")]
+    results += [recording.memory(), recording.check(), irlens.compare(INSIDE, GPU)]
+    finding, event = recording.check().findings[0], recording.blame(op="all-reduce").events[0]
+    for owner in (recording, compile, compile.passes[0], finding, event, *results):
         yield from (f"irlens.{type(owner).__name__}().{name}" for name in dir(owner) if not name.startswith("_"))
-    for module, names in ({"irlens": irlens.__all__} | _FOR_ADAPTERS).items():
-        for name in names:
-            yield from _signatures(f"{module}.{name}", getattr(importlib.import_module(module), name))
+    for name in irlens.__all__:
+        # A program gets these objects, and does not make them.
+        yield from _signatures(f"irlens.{name}", getattr(irlens, name), with_constructor=False)
+
+
+def plugin_names():
+    for name in irlens.plugin.__all__:
+        yield from _signatures(f"irlens.plugin.{name}", getattr(irlens.plugin, name))
 
 
 def _keys(value, path):
@@ -82,28 +101,49 @@ def _keys(value, path):
             yield from _keys(each, path if key in ("children", "nested") else f"{path}.{key}")
 
 
-def _signatures(name, thing):
+def _signatures(name, thing, *, with_constructor=True):
     yield name
     if inspect.isclass(thing):
         if issubclass(thing, BaseException):
             return
-        for member, value in inspect.getmembers(thing, lambda each: inspect.isroutine(each) or type(each) is property):
-            if not member.startswith("_"):
+        parameters = inspect.signature(thing).parameters
+        for member, value in inspect.getmembers(thing):
+            if member.startswith("_") or member in parameters:
+                continue
+            if inspect.isfunction(value):
                 yield from _signatures(f"{name}.{member}", value)
-    if callable(thing):
+            elif with_constructor and isinstance(value, property | cached_property):
+                yield f"{name}.{member}"
+    if inspect.isfunction(thing) or (inspect.isclass(thing) and with_constructor):
         for position, parameter in enumerate(inspect.signature(thing).parameters.values()):
-            by_position = parameter.kind is parameter.POSITIONAL_OR_KEYWORD
-            yield f"{name}({parameter.name}) at {position}" if by_position else f"{name}({parameter.name})"
+            yield f"{name}({parameter.name})"
             if parameter.default is not parameter.empty:
                 yield f"{name}({parameter.name}) is optional"
+            # The manual passes an optional one by position only among the first five.
+            is_positional = parameter.default is parameter.empty or position < 5
+            if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and is_positional:
+                yield f"{name}({parameter.name}) at {position}"
 
 
-PARTS = {"flags": flags, "json": json_keys_and_statuses, "python": python_names}
+def shown(part, checkout):
+    """The entries whose every word is in the manual's code."""
+    pages = [checkout / "README.md", *(checkout / "docs").glob("*.md")]
+    pages = [checkout / "docs" / "plugins.md"] if part == "plugin" else pages
+    code = " ".join(span for page in pages for span in re.findall(r"(?s)```.*?```|`[^`]*`", page.read_text()))
+    words = {*re.findall(r"[\w-]+", code), *re.findall(r"\w+", code), *irlens.__all__, "self"}
+    for entry in sorted(set(PARTS[part]())):
+        name = re.sub(r" at \d+$| is optional$|^call .*", "", entry)
+        if words.issuperset(re.findall(r"[\w-]+", name)) and not re.search(_NOT_PINNED, entry):
+            yield entry
+
+
+PARTS = {"flags": flags, "json": json_keys_and_statuses, "python": python_names, "plugin": plugin_names}
 
 if __name__ == "__main__":
+    checkout = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         for dump in DUMPS:
             with tarfile.open(DATA / "dumps" / f"{dump}.tar.xz") as archive:
                 archive.extractall(filter="data")
-        print(json.dumps({name: sorted(set(part())) for name, part in PARTS.items()}, indent=0))
+        print(json.dumps({part: list(shown(part, checkout)) for part in PARTS}, indent=0))

@@ -1,5 +1,6 @@
 import ast
 import re
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -8,16 +9,19 @@ from support import ROOT, python
 
 COMPILERS = {"jax", "jaxlib", "tvm", "tvm_ffi", "tilelang", "triton"}
 SHARED = {"credentials", "errors", "lazy", "phrases", "registry", "sizes", "__version__"}
+READING = {"ir", "dumps", "compilers"}
 MAY_IMPORT = {
     "ir": set(),
-    "dumps": {"ir"},
+    "dumps": {"ir", "compilers"},
+    "compilers": {"ir", "dumps"},
+    "history": {"ir", "dumps"},
     "transforms": {"ir"},
-    "record": {"dumps"},
+    "record": {"dumps", "compilers"},
     "rerun": {"record", "dumps"},
-    "analysis": {"transforms", "ir", "dumps"},
-    "report": {"analysis", "transforms", "ir", "dumps"},
-    "api": {"report", "analysis", "ir", "dumps", "record", "rerun"},
-    "cli": {"api", "report", "analysis", "transforms", "ir", "dumps", "rerun"},
+    "analysis": {"history", "transforms", *READING},
+    "report": {"analysis", "history", "transforms", *READING},
+    "api": {"report", "analysis", "history", "record", "rerun", *READING},
+    "cli": {"api", "report", "analysis", "history", "transforms", "rerun", *READING},
 }
 SOURCE = ROOT / "irlens_instrument"
 # "c" is also the viewer's letter for a row that communicates.
@@ -27,8 +31,9 @@ NAMES |= {suffix for language in LANGUAGES.built_in for suffix in language.suffi
 # `rewrite` is a transform of HLO, and the built-in rules are about HLO.
 ABOUT_ONE_LANGUAGE = ("analysis/check/rules/", "cli/rewrite.py", "report/rewrite.py")
 NEUTRAL = [
-    *(path for layer in ("analysis", "report", "api") for path in (SOURCE / layer).rglob("*.py")),
+    *(path for layer in ("history", "analysis", "report", "api") for path in (SOURCE / layer).rglob("*.py")),
     *(SOURCE / "dumps" / f"{name}.py" for name in ("model", "conventions", "snapshot", "manifest", "inputs", "pasted")),
+    SOURCE / "compilers" / "compiler.py",
     SOURCE / "record" / "writer.py",
 ]
 NEUTRAL = [path for path in NEUTRAL if not path.relative_to(SOURCE).as_posix().startswith(ABOUT_ONE_LANGUAGE)]
@@ -56,13 +61,34 @@ def test_imports_point_one_way(layer):
     assert layers(ROOT / "irlens_instrument" / layer) - {layer} <= MAY_IMPORT[layer]
 
 
-def test_only_adapters_import_a_compiler_and_they_analyse_nothing():
-    assert not {name[0] for name in imports(ROOT / "irlens_instrument")} & COMPILERS
-    assert layers(ROOT / "adapters") <= {"record", "dumps", "ir", "transforms"}
+def test_only_adapters_import_a_compiler():
+    assert not {name[0] for name in imports(SOURCE)} & COMPILERS
 
 
-def test_shared_code_imports_no_one_language_and_no_one_compilers_conventions():
-    specific = re.compile(r"irlens_instrument\.(?:ir\.(?:hlo|mlir|python|llvm|ptx|c)|dumps\.(?:xla|tvm)|transforms)\b")
+def test_adapters_import_nothing_of_irlens_but_the_plugin_module():
+    used = {tuple(name[:2]) for name in imports(ROOT / "adapters") if name[0] in ("irlens", "irlens_instrument")}
+    assert used == {("irlens", "plugin")}
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """An import inside a function, or only for type checking, counts too."""
+    packages = [ROOT / "irlens", SOURCE, *(ROOT / "adapters").iterdir()]
+    files = {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for package in packages
+        for path in package.rglob("*.py")
+    }
+    graph = TopologicalSorter()
+    for module, path in files.items():
+        for name in map(".".join, imports(path)):
+            graph.add(module, name if name in files else name.rpartition(".")[0])
+    graph.prepare()
+
+
+def test_shared_code_imports_no_one_language_and_no_one_compiler():
+    # `--profile` reads only what XLA's profiler writes.
+    compiler = r"compilers\.(?:xla(?!\.profiles)|tvm|triton|mlir)"
+    specific = re.compile(rf"irlens_instrument\.(?:ir\.(?:hlo|mlir|script|machine)|{compiler}|transforms)\b")
     assert [(path.name, name) for path in NEUTRAL for name in imports(path) if specific.match(".".join(name))] == []
 
 
@@ -80,7 +106,7 @@ def test_shared_code_spells_no_name_of_a_language_a_compiler_or_one_of_their_pas
 
 
 def test_shared_code_does_not_compare_names_of_languages_or_compilers():
-    asking = [path for layer in ("analysis", "report", "api") for path in (SOURCE / layer).rglob("*.py")]
+    asking = [path for layer in ("history", "analysis", "report", "api") for path in (SOURCE / layer).rglob("*.py")]
     comparisons = [(path, node) for path in asking for node in nodes(path) if isinstance(node, ast.Compare)]
     name = re.compile(r"(?:\.compiler|language\.(?:name|title))$")
     sides = [(path, side) for path, node in comparisons for side in (node.left, *node.comparators)]
@@ -91,10 +117,6 @@ def test_the_viewers_javascript_names_no_language_and_no_compiler():
     quoted = re.compile("|".join(f'"{re.escape(name)}"' for name in NAMES))
     scripts = list((SOURCE / "report").rglob("*.js"))
     assert scripts and [(path.name, word) for path in scripts for word in quoted.findall(path.read_text())] == []
-
-
-def test_adapters_do_not_edit_the_manifest_as_a_dictionary():
-    assert [path.name for path in (ROOT / "adapters").rglob("*.py") if "writer.fields" in path.read_text()] == []
 
 
 def test_commands_get_their_answers_from_the_python_interface():
@@ -115,3 +137,12 @@ def test_commands_get_their_answers_from_the_python_interface():
 def test_nothing_heavy_is_imported_until_it_is_needed(program, tmp_path):
     loaded = python("-c", program + "\nimport sys; print(*sys.modules)", cwd=tmp_path).out.split()
     assert not set(loaded) & {*COMPILERS, "rich", "rapidfuzz"}
+
+
+def test_a_built_in_compiler_is_found_without_reading_entry_points(tmp_path):
+    program = """if True:
+        import sys
+        from irlens_instrument.compilers.registry import COMPILERS
+        assert all(map(COMPILERS.get, ["xla", "tvm", "tilelang", "triton"]))
+        print(*sys.modules)"""
+    assert "importlib.metadata" not in python("-c", program, cwd=tmp_path).out.split()
