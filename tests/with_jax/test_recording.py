@@ -209,7 +209,7 @@ def test_a_dump_option_that_jaxlib_does_not_know_does_not_fail_the_compile(monke
 
 
 def test_a_fault_in_irlens_does_not_fail_the_compile_even_when_warnings_are_errors(monkeypatch, capsys):
-    monkeypatch.setattr("irlens_xla.raw_dump.read_recorded", lambda *_: 1 / 0)
+    monkeypatch.setattr("irlens.plugin.xla_dump.read_recorded", lambda *_: 1 / 0)
     with warnings.catch_warnings(), irlens.trace() as recording:
         warnings.simplefilter("error")
         jitted("a")(X)
