@@ -9,7 +9,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from irlens.plugin import Call, attach_optional, find
+from irlens.plugin import Call, assigned, attach_optional, find
 from irlens_tilelang import compiles, internals
 from irlens_tvm.recorder import recorder
 
@@ -70,11 +70,8 @@ def _lower(call: Call) -> Any:
 
 
 def _run_pipeline(call: Call) -> Any:
-    outer, _pipeline.name = _pipeline.name, f"pipeline_{getattr(call['self'], 'name', '')}"
-    try:
+    with assigned(_pipeline, "name", f"pipeline_{getattr(call['self'], 'name', '')}"):
         return call.proceed()
-    finally:
-        _pipeline.name = outer
 
 
 def _generate(role: str, target: str, call: Call) -> Any:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypedDict, Unpack
 
 import tilelang
 
-from irlens.plugin import Block, CompileWriter, Header, block_for, call_site, concealed, spelled
+from irlens.plugin import Block, CompileWriter, Header, assigned, block_for, call_site, concealed, spelled
 from irlens_tilelang import internals, switches
 from irlens_tvm.entry import plain
 from irlens_tvm.internals import tvm
@@ -63,14 +63,9 @@ BY_CONFIG: dict[int, CompileWriter | None] = {}
 """For the configs that an autotuner is trying, by the identity of its dictionary for each, their last compiles."""
 
 
-@contextmanager
-def known(**facts: Unpack[Known]) -> Iterator[None]:
+def known(**facts: Unpack[Known]) -> AbstractContextManager[None]:
     """Add to the manifests of the compiles that begin in this `with` block."""
-    outer, _thread.known = _thread.known, _thread.known | facts
-    try:
-        yield
-    finally:
-        _thread.known = outer
+    return assigned(_thread, "known", _thread.known | facts)
 
 
 def name_of(func: Any) -> str:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import subprocess
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from irlens.plugin import Block, Call, attach_optional, block_for, cache_directory, guarded, patched
+from irlens.plugin import Block, Call, assigned, attach_optional, block_for, cache_directory, guarded, patched
 from irlens_triton import description, internals, lowering, switches
 from irlens_triton.autotuner import Autotuners
 from irlens_triton.description import Request
@@ -91,7 +91,7 @@ class TritonAdapter:
                 call = call.replacing(options={**(call["options"] or {}), **trial.options})
                 trial.applied(switches.how_to_set(trial.options))
         try:
-            with self._recording(session):
+            with assigned(self._thread, "session", session):
                 kernel = call.proceed()
         except BaseException as error:
             if block and session:
@@ -119,7 +119,7 @@ class TritonAdapter:
             session.finish_hit(kernel)
             return
         try:
-            with self._recording(session):
+            with assigned(self._thread, "session", session):
                 lowering.lower_again(session, kernel, options)
         except Exception as error:
             # The program's own compile did not fail.
@@ -131,14 +131,6 @@ class TritonAdapter:
             raise
         finally:
             session.finish(None)
-
-    @contextmanager
-    def _recording(self, session: Session | None) -> Iterator[None]:
-        outer, self._thread.session = self._thread.session, session
-        try:
-            yield
-        finally:
-            self._thread.session = outer
 
     def _session_for(self, block: Block, source: Any) -> Session:
         session, asked = Session(block, description.name_of(source), source), description.request()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from irlens.plugin import Block, CompileWriter, Tuning, block_for, guarded
+from irlens.plugin import Block, CompileWriter, Tuning, assigned, block_for, guarded
 from irlens_triton import description, internals
 from irlens_triton.dumps import Dumps
 
@@ -114,15 +114,13 @@ class Autotuners:
 
     def _launch(self, original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         call = _Call(tuner, args, kwargs)
-        outer, self._thread.call = self._thread.call, call
         try:
-            kernel = original(tuner, *args, **kwargs)
+            with assigned(self._thread, "call", call):
+                kernel = original(tuner, *args, **kwargs)
         except Exception as error:
             with guarded("record an autotuner's choice"):
                 self._conclude(call, internals.kernel_of_failed_launch(error.__traceback__), error)
             raise
-        finally:
-            self._thread.call = outer
         if call.has_tuned or internals.kernel_in(kernel) in self._dumps.unchosen:
             with guarded("record an autotuner's choice"):
                 self._conclude(call, kernel, None)

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from irlens.plugin import Block, Call, attach_optional
+from irlens.plugin import Call, assigned, attach_optional
 from irlens_tvm import internals, names
 from irlens_tvm.internals import tvm
 from irlens_tvm.recorder import recorder
@@ -39,16 +39,9 @@ class TvmAdapter:
         recorder().messages.attach(hooks)
         hooks.callback(recorder().reset_thread)
 
-    def bypass_caches(self, block: Block) -> None:
-        """TVM caches nothing."""
-
     def _build(self, phase: str, call: Call) -> Any:
-        outer, self._phase.name = self._phase.name, phase
-        try:
-            with recorder().building(Compiler(phase=lambda: self._phase.name)):
-                return call.proceed()
-        finally:
-            self._phase.name = outer
+        with assigned(self._phase, "name", phase), recorder().building(Compiler(phase=lambda: self._phase.name)):
+            return call.proceed()
 
     def _codegen(self, call: Call) -> Any:
         return recorder().generate_code(call.proceed, call["target"])

@@ -7,6 +7,8 @@ jaxlib has no way to set either, so this works on the wire format.
 
 from __future__ import annotations
 
+from functools import partial
+
 from irlens.plugin import protobuf
 
 _COMPUTATIONS, _INSTRUCTIONS, _NAME, _LITERAL = 3, 2, 1, 8
@@ -25,16 +27,14 @@ def with_literals_of(original: bytes, module: bytes) -> bytes:
     def restored(instruction: memoryview) -> bytes:
         return protobuf.mapped(instruction, _LITERAL, lambda _: literals[_name(instruction)])
 
-    return protobuf.mapped(
-        memoryview(module), _COMPUTATIONS, lambda each: protobuf.mapped(each, _INSTRUCTIONS, restored)
-    )
+    with_literals = partial(protobuf.mapped, number=_INSTRUCTIONS, change=restored)
+    return protobuf.mapped(memoryview(module), _COMPUTATIONS, with_literals)
 
 
 def with_shardings_of(original: bytes, module: bytes) -> bytes:
     """`module`, which was parsed from text and so has none."""
-    return module + b"".join(
-        field.whole for field in protobuf.fields(memoryview(original)) if field.number in _SHARDINGS
-    )
+    fields = protobuf.fields(memoryview(original))
+    return module + b"".join(field.whole for field in fields if field.number in _SHARDINGS)
 
 
 def _name(message: memoryview) -> bytes:

@@ -20,7 +20,7 @@ from typing import Any
 
 import jax
 
-from irlens.plugin import Call, HookMoved, __version__, describe, guarded, reset_warnings, rewrite, warn
+from irlens.plugin import Call, HookMoved, __version__, assigned, describe, guarded, reset_warnings, rewrite, warn
 from irlens_xla import dispatch, internals
 from irlens_xla.executables import tag_of
 from irlens_xla.literals import with_literals_of, with_shardings_of
@@ -90,8 +90,7 @@ def _compile_lowered(compile: Callable[..., Any], *args: Any, **kwargs: Any) -> 
             stack.enter_context(
                 _shared.hold("compile", partial(internals.around_compile, _compile, "backend", "compile_options"))
             )
-        stack.callback(setattr, _thread, "is_rewriting", _thread.is_rewriting)
-        _thread.is_rewriting = True
+        stack.enter_context(assigned(_thread, "is_rewriting", True))
         return compile(*args, **kwargs)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from irlens_instrument.compilers.mlir import MLIR_PASS_MANAGER
 from irlens_instrument.compilers.triton import TRITON
 from irlens_instrument.compilers.tvm import TILELANG, TVM
 from irlens_instrument.compilers.xla import LIKE_XLA, XLA
+from irlens_instrument.errors import InputError
 from irlens_instrument.registry import Registry
 
 if TYPE_CHECKING:
@@ -25,7 +27,8 @@ def compiler_of(compile: Compile) -> Compiler:
     if compile.has_known_compiler and (named := COMPILERS.get(compile.compiler)):
         return named
     for compiler in COMPILERS:
-        with COMPILERS.running(compiler):
+        # A snapshot that cannot be read is no evidence, and matters only to a question that needs it.
+        with COMPILERS.running(compiler), suppress(InputError):
             if compiler.recognizes(compile):
                 return compiler
     return NEUTRAL

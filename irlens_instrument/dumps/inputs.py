@@ -69,7 +69,9 @@ def _listings(directory: Path, problems: list[str], unrecorded: list[Unrecorded]
         is_recorded = dumps or (layout.MANIFEST in files and directory.name.startswith(PREFIX))
         # The plugins come first, since the built-in readers claim any directory of numbered files.
         readers = READERS.built_in if is_recorded else [*plugin_readers(), *READERS.built_in]
-        if found := read_with(readers, directory):
+        # A recording's own directory has nothing for a reader, and asking one imports it.
+        only_holds_dumps = dumps and dumps == folders and all(name.startswith("unrecorded-") for name in files)
+        if not only_holds_dumps and (found := read_with(readers, directory)):
             return found
     except InputError as error:
         problems.append(str(error))

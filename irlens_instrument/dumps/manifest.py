@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.layout import CRASH_LOG, FORMAT, MANIFEST, RAW, REPRODUCER
@@ -23,8 +23,6 @@ from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.languages import LANGUAGES, TEXT
 
 _MAX_DEPTH = 100
-
-T = TypeVar("T")
 
 
 def listings(directory: Path) -> list[Listing]:
@@ -58,11 +56,11 @@ class _Reader:
             raise InputError(f"{self.origin}: `{key}` is missing. Copy or record the dump again.")
         return value
 
-    def choice(self, key: str, choices: tuple[T, ...]) -> T:
+    def choice(self, key: str, choices: tuple[str, ...]) -> Any:
         value = self.get(self.fields, key)
         if value not in choices:
-            raise InputError(f"{self.origin}: `{key}` should be one of {', '.join(map(str, choices))}.")
-        return next(each for each in choices if each == value)
+            raise InputError(f"{self.origin}: `{key}` should be one of {', '.join(choices)}.")
+        return value
 
     def strings(self, key: str) -> dict[str, str]:
         return {name: v if isinstance(v, str) else json.dumps(v) for name, v in (self.fields.get(key) or {}).items()}

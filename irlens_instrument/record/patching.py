@@ -116,6 +116,17 @@ def patched(owner: Any, name: str, around: Callable[..., Any]) -> Iterator[None]
             setattr(owner, name, original)
 
 
+@contextmanager
+def assigned(owner: Any, name: str, value: object) -> Iterator[None]:
+    """Give an attribute a value for a while, as a hook does to tell the hooks inside it what its thread is doing."""
+    outer = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, outer)
+
+
 def _parameters(owner: Any, name: str, needed: tuple[str, ...]) -> Mapping[str, inspect.Parameter]:
     parameters = inspect.signature(_function(owner, name)).parameters
     if missing := [each for each in needed if each not in parameters]:

@@ -22,9 +22,7 @@ _NAMESPACE = r"^(?:s_tir|tirx?|tl|relax)\.(?:\w+\.)*(?=\w)"
 def _is_built_on_tvm(compile: Compile) -> bool:
     if any(step.name == FILTER or re.match(_NAMESPACE, step.qualified_name) for step in compile.walk()):
         return True
-    with suppress(InputError):
-        return re.search(r"@(?:I\.ir_module|T\.prim_func|R\.function)", compile.frontend.text()) is not None
-    return False
+    return re.search(r"@(?:I\.ir_module|T\.prim_func|R\.function)", compile.frontend.text()) is not None
 
 
 TVM = Compiler(

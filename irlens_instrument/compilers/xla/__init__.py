@@ -67,11 +67,8 @@ XLA = Compiler(
 
 
 def _resembles_xla(compile: Compile) -> bool:
-    if compile.artifacts_with("buffer-assignment") or any(step.name == TRANSLATION for step in compile.passes):
-        return True
-    with suppress(InputError):
-        return compile.frontend.language.name == "hlo"
-    return False
+    is_translated = any(step.name == TRANSLATION for step in compile.passes)
+    return is_translated or "buffer-assignment" in compile.roles.values() or compile.frontend.language.name == "hlo"
 
 
 # Such a compile, as from numbered files of HLO, need not have XLA's pipelines or its allocator.
