@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from irlens_instrument.compilers.compiler import Compiler, Lowering, Reader
 from irlens_instrument.dumps.conventions import Conventions
-from irlens_instrument.errors import InputError
 from irlens_instrument.lazy import imported_on_use
 
 if TYPE_CHECKING:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from irlens_instrument.compilers.compiler import Allocator, Autotuner, Compiler, Options, Partitioner, Reader
 from irlens_instrument.compilers.xla.steps import LUMPED, SYNTHETIC, TRANSLATION
 from irlens_instrument.dumps.conventions import Conventions
-from irlens_instrument.errors import InputError
 from irlens_instrument.lazy import imported_on_use
 
 if TYPE_CHECKING:
