@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypedDict, Unpack
 
 import tilelang
 
-from irlens_instrument.credentials import concealed
-from irlens_instrument.record import callers
-from irlens_instrument.record.blocks import Block, block_for
-from irlens_instrument.record.header import Header
-from irlens_instrument.record.spelling import spelled
-from irlens_instrument.record.writer import CompileWriter
+from irlens.plugin import Block, CompileWriter, Header, assigned, block_for, call_site, concealed, spelled
 from irlens_tilelang import internals, switches
 from irlens_tvm.entry import plain
 from irlens_tvm.internals import tvm
@@ -68,14 +63,9 @@ BY_CONFIG: dict[int, CompileWriter | None] = {}
 """For the configs that an autotuner is trying, by the identity of its dictionary for each, their last compiles."""
 
 
-@contextmanager
-def known(**facts: Unpack[Known]) -> Iterator[None]:
+def known(**facts: Unpack[Known]) -> AbstractContextManager[None]:
     """Add to the manifests of the compiles that begin in this `with` block."""
-    outer, _thread.known = _thread.known, _thread.known | facts
-    try:
-        yield
-    finally:
-        _thread.known = outer
+    return assigned(_thread, "known", _thread.known | facts)
 
 
 def name_of(func: Any) -> str:
@@ -123,7 +113,7 @@ def _identify(writer: CompileWriter) -> None:
     header.config = concealed(plain(known.get("config") or config))
     if note := known.get("note"):
         header.notes.append(note)
-    if header.site is None and len(sites := set(map(callers.call_site, internals.waiting_callers()))) == 1:
+    if header.site is None and len(sites := set(map(call_site, internals.waiting_callers()))) == 1:
         (header.site,) = sites
     if header.signature and (call := known.get("call") or internals.jit_call()):
         header.signature["function"], arguments = call

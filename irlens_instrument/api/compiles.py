@@ -13,7 +13,7 @@ from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of,
 from irlens_instrument.analysis.selection import find_pass
 from irlens_instrument.api.questions import Questions
 from irlens_instrument.api.request import OwnedPass
-from irlens_instrument.dumps import model
+from irlens_instrument.dumps import model, passes
 from irlens_instrument.history import branches
 from irlens_instrument.phrases import printable
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Pass(OwnedPass):
     """One run of one pass. Its texts are read, and its status worked out, on demand."""
 
-    def __init__(self, compile: model.Compile, step: model.Pass, branch: str) -> None:
+    def __init__(self, compile: model.Compile, step: passes.Pass, branch: str) -> None:
         self._compile, self._step = compile, step
         self.id = step.id
         """`"57"`, or `"57.3"` for a nested pass."""
@@ -115,6 +115,9 @@ class Compile(Questions):
         """The parameters that an autotuner compiled it with."""
         self.tuning = listing.invocation.tuning
         """How it fared there: its `seconds`, whether it was `chosen`, and its `error`."""
+        self.parent: Compile | None = None
+        """The compile of the same recording that has this one as the code of its op `parent_op`."""
+        self.parent_op = listing.parent.op if listing.parent else None
 
     @property
     def _compile(self) -> model.Compile:

@@ -97,14 +97,9 @@ def _trampoline(*args: Any, _irlens_route: Callable[..., Any], **kwargs: Any) ->
 
 
 @contextmanager
-def patched(owner: Any, name: str, around: Callable[..., Any], *, parameters: tuple[str, ...] = ()) -> Iterator[None]:
-    """Route calls of `owner.name` through `around(original, *args, **kwargs)`.
-
-    `parameters` are the names that the original's signature must begin with. `hooked` outlives more releases.
-    """
+def patched(owner: Any, name: str, around: Callable[..., Any]) -> Iterator[None]:
+    """Route calls of `owner.name` through `around(original, *args, **kwargs)`. `hooked` outlives more releases."""
     original = _function(owner, name)
-    if parameters and (found := tuple(inspect.signature(original).parameters))[: len(parameters)] != parameters:
-        raise HookMoved(f"{_spelled(owner, name)} takes ({', '.join(found)}), not ({', '.join(parameters)}, ...)")
     active = True
 
     @functools.wraps(original)
@@ -119,6 +114,17 @@ def patched(owner: Any, name: str, around: Callable[..., Any], *, parameters: tu
         # Someone who wrapped the wrapper keeps their hook, and this one now only passes calls on.
         if getattr(owner, name, None) is wrapper:
             setattr(owner, name, original)
+
+
+@contextmanager
+def assigned(owner: Any, name: str, value: object) -> Iterator[None]:
+    """Give an attribute a value for a while, as a hook does to tell the hooks inside it what its thread is doing."""
+    outer = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, outer)
 
 
 def _parameters(owner: Any, name: str, needed: tuple[str, ...]) -> Mapping[str, inspect.Parameter]:

@@ -24,6 +24,7 @@ class Row(NamedTuple):
     causes: Sequence[str]
     resources: Resources | None
     """For an autotuner's config."""
+    parent: int | None
 
 
 def as_text(rows: Sequence[Row], has_ranks: bool, pen: Pen) -> Iterator[str]:
@@ -76,6 +77,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "compiler": listing.compiler,
             "status": listing.status,
             "process": listing.process,
+            "parent": parent,
             "seconds": listing.invocation.seconds,
             "site": listing.invocation.site,
             "signature": listing.invocation.signature and concealed_signature(listing.invocation.signature),
@@ -85,7 +87,7 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "recompiled_because": list(causes),
             **(fields_of(taken, *_RESOURCES) if taken else {}),
         }
-        for number, listing, causes, taken in rows
+        for number, listing, causes, taken, parent in rows
     ]
     return {"compiles": compiles}
 

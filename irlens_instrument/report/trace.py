@@ -8,7 +8,8 @@ from functools import partial
 from irlens_instrument.analysis.diff.structure import structure_diff
 from irlens_instrument.analysis.passes.effects import Detail, Effect, PassRow, effect_of
 from irlens_instrument.analysis.work import Work, serially
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 from irlens_instrument.report.diff import structure_as_text

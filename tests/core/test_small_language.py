@@ -104,7 +104,12 @@ def test_why_follows_an_op_through_the_names_that_others_had():
         return [(step["pass"], step["event"]) for step in cli_json("why", "d", name)["history"]]
 
     assert history("%1") == [("frontend", "introduced"), ("Hoist", "hoisted")]
-    assert history("%0@8") == [("frontend", "introduced"), ("Rename", "renamed"), ("Hoist", "renamed"), ("Lower", "rewritten")]
+    assert history("%0@8") == [
+        ("frontend", "introduced"),
+        ("Rename", "renamed"),
+        ("Hoist", "renamed"),
+        ("Lower", "rewritten"),
+    ]
     assert history("%9") == [("Lower", "introduced")]
     assert "defined on lines 2, 8" in cli("why", "d", "%0", code=2).err
     assert cli_json("why", "d", "model.py:6")["became"] == {"wmma": 6}

@@ -13,8 +13,9 @@ from irlens_instrument.analysis.memory import on_chip
 from irlens_instrument.analysis.scope import Scope, of_text
 from irlens_instrument.analysis.selection import names_function, no_such_function
 from irlens_instrument.analysis.work import Work, serially
-from irlens_instrument.dumps.model import Compile, Pass
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import are_comparable, function_names, module_of
+from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches

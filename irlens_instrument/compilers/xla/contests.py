@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from irlens_instrument.compilers.xla import protobuf, textproto
 from irlens_instrument.compilers.xla.autotuning import BEFORE_TUNING, CHOICES, LEVEL, TIMES, holds_choices, is_for_gpu
-from irlens_instrument.dumps import protobuf, textproto
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.parsed import module_of
-from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.compilers.xla.autotuning import BEFORE_TUNING, NO_AUTOTUNING, is_for_gpu
 from irlens_instrument.compilers.xla.donation import donated_parameters
 from irlens_instrument.compilers.xla.plan import HOST_SPACE, with_provenance
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.hlo.language import HLO
 from irlens_instrument.ir.hlo.liveness import Array, liveness
 from irlens_instrument.ir.hlo.module import Hlo

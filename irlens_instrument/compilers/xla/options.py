@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from irlens_instrument.compilers.xla.files import ModuleFiles
 from irlens_instrument.dumps.snapshot import Read
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.compilers.xla.files import ModuleFiles
 
 PASS_LISTS = ("xla_disable_hlo_passes", "xla_enable_hlo_passes_only")
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from irlens_instrument.dumps.model import Compile
-from irlens_instrument.dumps.parsed import module_of
-from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.compilers.xla.assignment import Allocation, Assignment, Value
 from irlens_instrument.compilers.xla.autotuning import is_for_gpu
 from irlens_instrument.compilers.xla.donation import donations
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.hlo.module import Hlo
 from irlens_instrument.ir.hlo.provenance import Provenances
 from irlens_instrument.ir.hlo.syntax.shapes import without_layouts

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from irlens_instrument.dumps.passes import ALL_PASSES, Pass
-from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 from irlens_instrument.compilers.xla.files import PIPELINE_END, PIPELINE_START, Step
 from irlens_instrument.compilers.xla.steps import BETWEEN_PASSES, SCHEDULING, UNKNOWN_PASS
+from irlens_instrument.dumps.passes import ALL_PASSES, Pass
+from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
 
 Coverage = Literal["every", "changed", "some"]
 """Which passes were dumped: the regex was `.+`, `.*`, or one that picks a few."""

@@ -9,7 +9,8 @@ from pathlib import Path
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
 from irlens_instrument.credentials import concealed
-from irlens_instrument.dumps.model import FRONTEND, Compile, Measurement, Pass
+from irlens_instrument.dumps.model import Compile, Measurement
+from irlens_instrument.dumps.passes import FRONTEND, Pass
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.history.branches import left_behind
