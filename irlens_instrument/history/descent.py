@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
+from irlens_instrument.compilers.compiler import Lowering
 from irlens_instrument.history.matching import Matching, kind_of
+from irlens_instrument.history.owners import owners_across
 from irlens_instrument.ir.core.op import Op
-from irlens_instrument.ir.core.ops import Ops
+from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Alignment
 from irlens_instrument.ir.traits.lineage import Descent, Event, Link
 
@@ -18,8 +20,9 @@ _ANY = ""
 
 
 class OpDescent(Descent):
-    def __init__(self, before: Ops, after: Ops, alignments: Sequence[Alignment]) -> None:
-        self._before, self._after = before, after
+    def __init__(self, before: Module, after: Module, alignments: Sequence[Alignment], lowering: Lowering) -> None:
+        self._before, self._after = before.ops, after.ops
+        self._owners = cache(lambda: owners_across(before, after, lowering))
         self._segments = [segment for alignment in alignments for segment in alignment.segments]
         self._functions = {new.name: old.name for old, new, _ in alignments if old and new}
         same = (segment for segment in self._segments if segment.same)
@@ -32,8 +35,8 @@ class OpDescent(Descent):
             return Link((self._same[line],)) if line in self._same else Link((), "lost")
         if old := self._matching.earlier.get(op):
             return self._link(old, op)
-        if len(olds := self._lowered.get(_position(op), [])) == 1 and _may_become(olds[0], op):
-            return Link((olds[0].line,), "lowered", f"from {olds[0].opcode}")
+        if old := self._lowered_to(op):
+            return Link((old.line,), "lowered", f"from {old.opcode}")
         return Link((), "introduced" if self._suspects.keys().isdisjoint(_traces(op)) else "lost")
 
     def links(self) -> Iterator[tuple[int, Link]]:
@@ -76,6 +79,19 @@ class OpDescent(Descent):
             for position in (None, _position(op)):
                 suspects.setdefault((kind, position), []).append(op)
         return suspects
+
+    def _lowered_to(self, new: Op) -> Op | None:
+        """The one extinct op from its place in the program. Copies of one are told apart by their loops."""
+        if not self._lowered:
+            return None
+        olds = self._lowered.get(_position(new)) or self._lowered.get(self._owners().get(new.line, _ANY), [])
+        # What only moves a value is put around an op, and is not made of it.
+        olds = [old for old in olds if new.role != "move" or old.role == "move"]
+        if len(olds) > 1 and all(old.family == olds[0].family for old in olds):
+            homes = {old: self._later.get(self._loops[0].get(old.line, old)) for old in olds}
+            inside = [old for old, loop in homes.items() if loop and new.line in loop.lines]
+            olds = inside or [old for old in olds if old.line not in self._loops[0]]
+        return olds[0] if len(olds) == 1 else None
 
     def _link(self, old: Op, new: Op) -> Link:
         earlier = (old.line,)
@@ -129,11 +145,6 @@ def _innermost(holders: Iterable[Op]) -> dict[int, Op]:
 
 def _position(op: Op) -> str:
     return op.positions[0] if op.positions else _ANY
-
-
-def _may_become(old: Op, new: Op) -> bool:
-    """What only moves a value is put around an op, and is not made of it."""
-    return new.role != "move" or old.role == "move"
 
 
 def _traces(op: Op) -> list[tuple[str, str | None]]:

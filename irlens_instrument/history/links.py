@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import aligned, are_comparable, module_of
 from irlens_instrument.dumps.passes import ALL_PASSES, Pass
@@ -29,9 +30,9 @@ def descent(compile: Compile, hop: Hop) -> Descent | None:
     # Imported here, since HLO has no use for it.
     from irlens_instrument.history.descent import OpDescent
 
-    return (
-        OpDescent(before.ops, after.ops, aligned(hop.before, hop.after)) if before.is_whole and after.is_whole else None
-    )
+    if not (before.is_whole and after.is_whole):
+        return None
+    return OpDescent(before, after, aligned(hop.before, hop.after), compiler_of(compile).lowering)
 
 
 def is_lumped(compile: Compile, step: Pass) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.compilers.compiler import Lowering
-from irlens_instrument.ir.traits.actions import Action
+from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.traits.actions import Action, actions_of
 
 
 class Owned(NamedTuple):
@@ -45,6 +46,13 @@ def with_owners(
         seen[kind] += 1
         owned.append(Owned(action, owner))
     return owned
+
+
+def owners_across(before: Module, after: Module, lowering: Lowering) -> dict[int, str]:
+    """For the statements of one pass's output, by their lines: the source of the statement that each stands for."""
+    earlier = [Owned(action, action.sites[0].source) for action in actions_of(before)]
+    owned = with_owners(actions_of(after), earlier, {owner for _, owner in earlier if owner}, lowering)
+    return {action.sites[0].line: owner for action, owner in owned if owner}
 
 
 def gained_strays(buffers: frozenset[str], before: Sequence[Owned], after: Sequence[Owned]) -> bool:

@@ -28,7 +28,7 @@ _WIDTH = 120
 
 def story_as_text(story: Story, pen: Pen) -> Iterator[str]:
     subject = story.subject
-    yield pen(f"%{subject.name}", "bold") + pen(f": {subject.op} {textwrap.shorten(subject.shape, 90)}")
+    yield pen(f"%{subject.name}", "bold") + pen(f": {subject.op} {textwrap.shorten(subject.shape, 90)}".rstrip())
     consumer = f" (it has none, and this is its consumer's, %{subject.consumer})" if subject.consumer else ""
     among = "between the pairs" if subject.op.startswith(("collective-permute", "send", "recv")) else "in groups"
     facts = {

@@ -4,7 +4,6 @@ import pytest
 
 from irlens_instrument.compilers.xla import log as xla_log
 from irlens_instrument.compilers.xla.log import Message
-from irlens_instrument.dumps.model import Pass
 from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_xla.messages import Window, writer_of

@@ -16,9 +16,8 @@ from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 from irlens_instrument.history.hops import hops
-from irlens_instrument.history.sources import recovered
 from irlens_instrument.history.subjects import subject_at
-from irlens_instrument.history.trails import hops, recovered
+from irlens_instrument.history.trails import recovered
 from irlens_instrument.ir.memory.model import Donation, Kernel, Plan, Space, Totals
 from irlens_instrument.ir.structure import MOVING
 

@@ -13,7 +13,7 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.history import branches
 from irlens_instrument.history.hops import hops
 from irlens_instrument.history.subjects import subject_at
-from irlens_instrument.history.trails import Trail, hops, trails
+from irlens_instrument.history.trails import Trail, trails
 from irlens_instrument.ir.choices import Candidate, Contest
 from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.phrases import counted, duration, listed

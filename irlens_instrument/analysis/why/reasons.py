@@ -16,7 +16,7 @@ from irlens_instrument.dumps.passes import ALL_PASSES
 from irlens_instrument.history.hops import Culprit
 from irlens_instrument.history.links import descent
 from irlens_instrument.history.subjects import subject_at
-from irlens_instrument.history.trails import Touch, Trail, descent, is_partitioning
+from irlens_instrument.history.trails import Touch, Trail, is_partitioning
 from irlens_instrument.ir.traits.lineage import Resharding, Sharded
 from irlens_instrument.phrases import listed
 

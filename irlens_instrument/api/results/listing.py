@@ -11,6 +11,7 @@ from irlens_instrument.analysis.recompiles import causes
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result
+from irlens_instrument.dumps.model import Listing
 from irlens_instrument.dumps.tuning import doubts
 from irlens_instrument.report import listing as report
 from irlens_instrument.report import scope as scope_report

@@ -16,7 +16,6 @@ from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.history import branches
 from irlens_instrument.history.hops import Hop, hops
-from irlens_instrument.history.trails import Hop, hops
 from irlens_instrument.ir.language import Language
 from irlens_instrument.report.viewer.diffs import DiffData, diff_data
 from irlens_instrument.report.viewer.findings import findings_entry
