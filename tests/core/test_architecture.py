@@ -14,7 +14,7 @@ MAY_IMPORT = {
     "ir": set(),
     "dumps": {"ir", "compilers"},
     "compilers": {"ir", "dumps"},
-    "history": {"ir", "dumps"},
+    "history": READING,
     "transforms": {"ir"},
     "record": {"dumps", "compilers"},
     "rerun": {"record", "dumps"},

@@ -166,8 +166,11 @@ def test_a_subject_that_is_not_there_gets_one_message(subject, message):
     assert message in refusal("why", EXAMPLES / "tiny-hlo.txt", subject)
 
 
-def test_an_instructions_name_means_nothing_in_a_kernel(dump):
-    assert "FILE:LINE" in refusal("why", dump("passes_dump_gemm"), "A_shared")
+def test_a_statement_of_a_kernel_is_followed_through_its_own_branch(dump):
+    answer = cli_json("why", dump("format_1_later_tilelang"), "a_tile")
+    assert answer["introduced"]["pass"] == "MergeSharedMemoryAllocations"
+    answer = cli_json("why", dump("format_1_later_tilelang"), "a_tile", "--at", "InjectSoftwarePipeline")
+    assert [step["detail"] for step in answer["history"]] == ["", "float16[64,32] -> float16[2,64,32]"]
 
 
 def test_all_reduces_that_became_one_of_a_sum_are_all_in_its_story(dump):

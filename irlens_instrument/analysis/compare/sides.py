@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 from irlens_instrument.analysis.compare.pass_alignment import Divergence, PassAlignment
@@ -17,6 +18,8 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.languages import language_of_file
+
+_NAME = re.compile(r"[%@][\w.$-]++|(?<![.\w])[^\W\d]\w*+(?!\.)")
 
 
 class Side:
@@ -80,13 +83,21 @@ def differs(first: Snapshot, second: Snapshot) -> bool:
     status = status_of(first, second)
     damaged = [each for each in (first, second) if status == "changed" and not of_text(each).complete]
     if len(damaged) == 1 and first.language is second.language:
-        return not _statements(damaged[0]) <= _statements(second if damaged[0] is first else first)
+        sides = zip(_statements(damaged[0]), _statements(second if damaged[0] is first else first), strict=True)
+        return not any(own <= other for own, other in sides)
     return status == "changed" and not damaged
 
 
 @lru_cache(maxsize=2)
-def _statements(snapshot: Snapshot) -> Counter[Hashable]:
-    """Those that were read. One that touches a gap may have lost a part to it."""
+def _statements(snapshot: Snapshot) -> tuple[Counter[str], Counter[str]]:
+    """Those that were read, in two forms: what they do, and their text, which the loss of other lines cannot change.
+
+    One that touches a gap may have lost a part to it.
+    """
     module = module_of(snapshot)
     doubtful = {line for gap in module.gaps for line in range(gap.lines.start - 1, gap.lines.stop + 1)}
-    return Counter(op.template for op in module.ops if doubtful.isdisjoint(op.own_lines))
+    statements = (statement for body in module.bodies() or () for statement in body.statements)
+    read = [statement for statement in statements if doubtful.isdisjoint(statement.lines)]
+    return Counter(statement.template for statement in read), Counter(
+        _NAME.sub("", statement.text) for statement in read
+    )

@@ -65,8 +65,13 @@ XLA = Compiler(
 
 
 def _resembles_xla(compile: Compile) -> bool:
-    is_translated = any(step.name == TRANSLATION for step in compile.passes)
-    return is_translated or "buffer-assignment" in compile.roles.values() or compile.frontend.language.name == "hlo"
+    if any(step.name == TRANSLATION for step in compile.passes) or "buffer-assignment" in compile.roles.values():
+        return True
+    language = compile.frontend.language.name
+    if language == "text":
+        # One of the files about memory may come alone.
+        return "after_optimizations-" in compile.path.name or "BufferAssignment:" in compile.frontend.text()
+    return language == "hlo"
 
 
 # Such a compile, as from numbered files of HLO, need not have XLA's pipelines or its allocator.

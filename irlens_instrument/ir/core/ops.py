@@ -78,8 +78,8 @@ class Ops:
     def reached(self, query: Query) -> Iterator[Reached]:
         """What runs. A language may leave out the ops that it can tell will not match."""
         yield Reached("", ALONE, placed(self.loose_steps))
-        for name, ops in self.placed.items():
-            yield Reached(name, self.entries.get(name, {}), ops)
+        for function, ops in self.placed.items():
+            yield Reached(function.name, self.entries.get(function.name, {}), ops)
         if query.text:
             yield Reached("", ALONE, ((op, ONCE) for root in self.loose if root.role == "global" for op in root.walk()))
 
@@ -88,18 +88,19 @@ class Ops:
         return steps_of(op for op in self.loose if op.role != "global")
 
     @cached_property
-    def steps(self) -> Mapping[str, Sequence[Step]]:
+    def steps(self) -> Mapping[Op, Sequence[Step]]:
         """What is in each function."""
-        return {function.name: function.inside() for function in self.functions}
+        return {function: function.inside() for function in self.functions}
 
     @cached_property
-    def placed(self) -> Mapping[str, Sequence[tuple[Op, Nest]]]:
-        return {function.name: placed([function, *self.steps[function.name]]) for function in self.functions}
+    def placed(self) -> Mapping[Op, Sequence[tuple[Op, Nest]]]:
+        return {function: placed([function, *steps]) for function, steps in self.steps.items()}
 
     @cached_property
     def calls(self) -> Calls:
-        made: dict[str, list[tuple[str, Nest]]] = {name: [] for name in self.placed}
-        for caller, ops in self.placed.items():
+        made: dict[str, list[tuple[str, Nest]]] = {function.name: [] for function in self.functions}
+        for function, ops in self.placed.items():
+            caller = function.name
             for op, nest in ops:
                 if op.callees or op.mentions:
                     made[caller] += ((name, nest) for name in op.callees if name in made)

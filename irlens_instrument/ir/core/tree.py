@@ -29,7 +29,7 @@ class TreeBuilder:
     def _function(self, function: Op) -> Node:
         name, line = function.name, function.line
         if name not in self._built:
-            steps = self._ops.steps[name]
+            steps = self._ops.steps[function]
             is_recursive = name in self._ops.calls.recursive
             children = self._nodes([Group("unknown", "recursion", line, steps)] if is_recursive else steps, name)
             self._built[name] = Node("function", "", name, f"@{name}:", line, children=children)

@@ -65,8 +65,8 @@ class Script(Module, Actions, CleanDiff):
         if not self._definitions and not any(statement.text.startswith("class ") for statement in self._statements):
             raise InputError(f"{self.origin}: the IR has no function.")
         callers = {
-            op.line: self._callers(name, nest)
-            for name, ops in self.ops.placed.items()
+            op.line: self._callers(function.name, nest)
+            for function, ops in self.ops.placed.items()
             for op, nest in ops
             if op.regions and op.opcode == "def"
         }
@@ -96,13 +96,13 @@ class Script(Module, Actions, CleanDiff):
 
     def actions(self) -> Sequence[Action]:
         actions = []
-        for name, ops in self.ops.placed.items():
+        for function, ops in self.ops.placed.items():
             blocks: dict[Op, tuple[str, ...]] = {}
             for op, nest in ops:
                 around = blocks.get(op, ())
                 for region in op.regions:
                     blocks |= dict.fromkeys(region, (*op.sources, *around))
                 if isinstance(op, ScriptOp) and does_work(op.statement):
-                    sites = sites_of(op, name, self.ops.entries[name], nest, op.source)
+                    sites = sites_of(op, function.name, self.ops.entries[function.name], nest, op.source)
                     actions.append(Action(sites, buffers_in(op.statement), around))
         return actions
