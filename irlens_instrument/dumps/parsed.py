@@ -40,7 +40,7 @@ def aligned(before: Snapshot, after: Snapshot) -> Sequence[Alignment]:
 
 
 def elided(snapshot: Snapshot) -> int:
-    return snapshot.language.elided(snapshot.text())
+    return snapshot.language.elided(module_of(snapshot).text)
 
 
 def warnings_of(module: Module) -> list[str]:

@@ -25,11 +25,10 @@ from irlens_instrument.lazy import on_demand
 
 def ops_of(source: Source, origin: str) -> Ops:
     functions = source.functions
-    roots = [MlirOp(operation, source, None) for operation in (*functions.modules, *functions.loose)]
-    for op in roots[: len(functions.modules)]:
-        op.role, op.regions = "global", ()
-    for op in roots:
-        if op.role in ("function", "global") or (op.operation.symbol and not op.operation.results):
+    roots = [Op(module.name, module.lines[:1], module.text, "global") for module in functions.modules]
+    for operation in functions.loose:
+        roots.append(op := MlirOp(operation, source, None))
+        if op.role in ("function", "global") or (operation.symbol and not operation.results):
             op.role, op.sources = "global", ()
     for definition in functions.by_name.values():
         roots.append(op := MlirOp(definition.operation, source, definition.module))
@@ -43,11 +42,12 @@ def ops_of(source: Source, origin: str) -> Ops:
 class MlirOp(Op):
     def __init__(self, operation: Operation, source: Source, module: Operation | None) -> None:
         self.operation, self._source, self._module = operation, source, module
-        self.opcode, self.text, self.lines, self.line = operation.name, operation.text, operation.lines, operation.line
+        first = operation.clauses[0]
+        self.opcode = self.family = operation.name
+        self.text, self.line, self.role = operation.text, first.lines.start, role_of(operation.name)
         self._place = source.locations.place(operation.location)
         self.sources, self.positions = self._place.sources, self._place.positions
         self._collective = collective_of(operation)
-        self.role, self.family = role_of(self.opcode), self.opcode
         if self._collective:
             self.role, self.family = "collective", synchronous(self._collective)
         elif self.role == "collective":
@@ -58,19 +58,16 @@ class MlirOp(Op):
             self.mentions = [
                 other.name for other in source.functions.mentioned(operation, module) if other is not callee
             ]
-        first = operation.clauses[0]
         if operation.regions:
+            self.lines = operation.lines
             self.regions = [
                 [MlirOp(inner, source, module) for block in region for inner in block.operations]
                 for region in operation.regions
             ]
             self._read_clauses()
         else:
-            self.own_lines, self.results, self.operands = (
-                first.lines,
-                first.defines,
-                first.mentions[len(first.defines) :],
-            )
+            self.lines = self.own_lines = first.lines
+            self.results, self.operands = first.defines, first.mentions[len(first.defines) :]
 
     @property
     def _clauses(self) -> list[Clause]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from irlens_instrument.ir.hlo.disguises import true_opcode
 from irlens_instrument.ir.hlo.execution.calls import callee_names
@@ -36,6 +36,7 @@ def line_of(at: At) -> int:
     return at[0].first_lines[at[1]]
 
 
+@lru_cache(maxsize=1 << 16)
 def family(one: Instruction) -> str:
     """One name for an op in all its forms."""
     opcode = true_opcode(one).removesuffix("-start")

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from irlens_instrument.ir.mlir.syntax.tree import NAME, STRING, Clause
 
@@ -60,9 +61,9 @@ def clauses_of(lines: Sequence[str]) -> Clauses:
         if text[0] in "#!" and not is_open and (alias := ALIAS.match(text)):
             found.aliases[alias[1]] = range(start, number), text[alias.end() :]
         elif "{ " in text or text[0] == "^" or (not is_balanced and "}" in text[1:]):
-            found.code += (_clause(range(start, number), piece, None) for piece in _pieces(text))
+            found.code += (Clause(range(start, number), *_read(piece, None)) for piece in _pieces(text))
         else:
-            found.code.append(_clause(range(start, number), text, is_open))
+            found.code.append(Clause(range(start, number), *_read(text, is_open)))
     return found
 
 
@@ -70,6 +71,7 @@ def _without_comment(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text).rstrip()
 
 
+@lru_cache(maxsize=1 << 15)
 def _is_balanced(text: str) -> bool:
     count = text.count
     return count("(") == count(")") and count("{") == count("}") and count("[") == count("]")
@@ -139,7 +141,9 @@ def _after_label(text: str) -> Iterator[str]:
     yield from filter(None, (label[0], text[label.end() :].lstrip()) if label else (text,))
 
 
-def _clause(lines: range, text: str, is_open: bool | None) -> Clause:
+@lru_cache(maxsize=1 << 15)
+def _read(text: str, is_open: bool | None) -> tuple[str, str, bool, bool]:
+    """What a clause has wherever it stands. Successive snapshots share most lines, hence the cache."""
     opens_region = text[-1] == "{"
     is_broken = not opens_region and (_unclosed(text) > 0 if is_open is None else is_open)
     code, found, location = text.partition(" loc(")
@@ -149,7 +153,7 @@ def _clause(lines: range, text: str, is_open: bool | None) -> Clause:
         location = location[:-1]
     else:
         code, location = _without_locations(text)
-    return Clause(lines, code, location, opens_region, is_broken)
+    return (code, location, opens_region, is_broken)
 
 
 def _without_locations(text: str) -> tuple[str, str]:
