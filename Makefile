@@ -5,6 +5,9 @@ ENVIRONMENTS := $(PYTHON) tools/environments.py
 DEMO := .venvs/demo/bin
 MAIN := .venvs/main/bin
 
+# The environments come without bytecode, so each process would compile JAX anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test versions quick lint fuzz bench clean
 
 demo:
@@ -37,8 +40,7 @@ lint:
 
 ROUNDS ?= 20000
 fuzz:
-	@$(ENVIRONMENTS) create main
-	IRLENS_FUZZ_ROUNDS=$(ROUNDS) $(MAIN)/pytest -q -n 2 tests/core/test_fuzz.py tests/core/test_manifest_types.py
+	@IRLENS_FUZZ_ROUNDS=$(ROUNDS) $(ENVIRONMENTS) fuzz
 
 # CASES picks some by name: make bench CASES="skeleton start-up"
 bench:

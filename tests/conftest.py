@@ -1,5 +1,6 @@
 """Each `with_*` directory needs one compiler, and is collected only where that is installed."""
 
+import gc
 import os
 import sys
 import tarfile
@@ -22,6 +23,12 @@ collect_ignore = [directory for directory, package in _NEEDS.items() if package 
 sys.path.append(str(WORKLOADS))
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "8"
+# The tests start hundreds of processes. Each would compile what it imports anew, and spin up threads for NumPy.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+# As in irlens's own commands: analyses make millions of small objects and few cycles.
+gc.set_threshold(200_000, 3, 3)
 
 
 def pytest_collection_modifyitems(config, items):
