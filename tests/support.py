@@ -20,6 +20,7 @@ DATA = ROOT / "tests" / "data"
 OWN_DUMPS = DATA / "own_dumps"
 EXAMPLES = ROOT / "examples"
 WORKLOADS = ROOT / "benchmarks" / "workloads"
+IS_FUZZING = "IRLENS_FUZZ_ROUNDS" in os.environ
 
 
 @dataclass
@@ -31,6 +32,15 @@ class Result:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def sized(short, long):
+    """What `make test` takes, and what `make fuzz` takes. A test that uses it is marked `fuzz`."""
+    return long if IS_FUZZING else short
+
+
+def rounds(short):
+    return int(os.environ.get("IRLENS_FUZZ_ROUNDS", short))
 
 
 def cli(*arguments, code=0):

@@ -2,18 +2,20 @@
 
 import ast
 import json
-import os
 import random
 import re
 import textwrap
 from contextlib import suppress
 from pathlib import Path
+from statistics import mean
 
 import pytest
 
-from support import DATA, EXAMPLES, cli, cli_json
+from support import DATA, EXAMPLES, cli, cli_json, rounds
 
-ROUNDS = int(os.environ.get("IRLENS_FUZZ_ROUNDS", "120"))
+pytestmark = pytest.mark.fuzz
+
+ROUNDS = rounds(40)
 LOG_LINES = [
     "W1226 07:10:00.1 12 cuda.cc:5] slow op",
     "2026-01-01 12:00:00,123 INFO step 3: loss=0.25 (lr 1e-3)",
@@ -50,8 +52,8 @@ def with_log_lines(text, generator):
     return text
 
 
-def by_ranks(text, generator):
-    ranks, prefix = generator.choice([1, 2, 3]), generator.choice(PREFIXES)
+def by_ranks(text, generator, prefix=None):
+    ranks, prefix = generator.choice([1, 2, 3]), prefix or generator.choice(PREFIXES)
     waiting = [text.splitlines() for _ in range(ranks)]
     lines = []
     while busy := [rank for rank in range(ranks) if waiting[rank]]:
@@ -61,19 +63,20 @@ def by_ranks(text, generator):
     return "\n".join(lines) + "\n"
 
 
-def wrapped(text, generator):
-    return generator.choice(
-        [
-            lambda: f"It's slow, see:\n```\n{text}\n```\nThanks!\n",
-            lambda: f"Before:\n~~~text\n{text}\n~~~\nAnd again:\n~~~\n{text}\n~~~\n",
-            lambda: f"starting\nINFO:root:{text}\nstep 1\nINFO:root:{text}\ndone\n",
-            lambda: textwrap.indent(text, "> ", lambda line: True),
-            lambda: textwrap.indent(text, "    "),
-            lambda: repr(text),
-            lambda: json.dumps(text),
-            lambda: re.sub(r"\b(def|for|ROOT|return)\b", "\x1b[1;32m\\1\x1b[0m", text),
-        ]
-    )()
+def wrapped_copies(text):
+    yield f"It's slow, see:\n```\n{text}\n```\nThanks!\n"
+    yield f"Before:\n~~~text\n{text}\n~~~\nAnd again:\n~~~\n{text}\n~~~\n"
+    yield f"starting\nINFO:root:{text}\nstep 1\nINFO:root:{text}\ndone\n"
+    yield textwrap.indent(text, "> ", lambda line: True)
+    yield textwrap.indent(text, "    ")
+    yield repr(text)
+    yield json.dumps(text)
+    yield re.sub(r"\b(def|for|ROOT|return)\b", "\x1b[1;32m\\1\x1b[0m", text)
+
+
+def copies_by_ranks(text):
+    for seed in range(max(ROUNDS // 6, len(PREFIXES))):
+        yield by_ranks(text, random.Random(seed), PREFIXES[seed % len(PREFIXES)])
 
 
 def cut(text, generator):
@@ -94,32 +97,37 @@ def answer(*arguments):
     return found["scope"]["complete"], [found[key] for key in ("communication", "computation", "lower_bound")]
 
 
-def assert_is_not_silent(seed):
+def is_answered_truly(expected, seed):
+    """False for a refusal. An answer must be the expected one, or say that it is incomplete."""
     listed = cli("list", "damaged.txt", "--json", code=None)
-    expected = answer("clean.txt")[1]
+    is_answered = False
     for number in range(1, len(listed.json["compiles"]) + 1) if listed.code == 0 else ():
         result = cli("skeleton", "damaged.txt", "--module", number, code=None)
         if result.code == 0:
             is_complete, totals = answer("damaged.txt", "--module", number)
             assert totals == expected if is_complete else "# Incomplete: " in result.out, seed
+            is_answered = True
+    return is_answered
 
 
 @pytest.mark.parametrize("damages", [[cut], [with_log_lines], [with_log_lines, by_ranks], [by_ranks, with_log_lines]])
 def test_damage_is_never_silent(clean, damages):
+    expected, are_answered = answer("clean.txt")[1], []
     for seed in range(ROUNDS // 4):
         generator, text = random.Random(seed), clean
         for damage in damages:
             text = damage(text, generator)
         if not (cut in damages and is_a_program_too(text)):
             Path("damaged.txt").write_text(text)
-            assert_is_not_silent(seed)
+            are_answered.append(is_answered_truly(expected, seed))
+    # Refusing everything would never be silent either. HLO that lost its start is often rightly refused.
+    assert mean(are_answered) >= (0.15 if cut in damages else 0.7)
 
 
-@pytest.mark.parametrize("wrap", [wrapped, by_ranks])
-def test_each_wrapped_copy_is_a_compile_that_equals_the_clean_one(clean, wrap):
+@pytest.mark.parametrize("copies", [wrapped_copies, copies_by_ranks])
+def test_each_wrapped_copy_is_a_compile_that_equals_the_clean_one(clean, copies):
     first = clean.strip().partition("\n")[0]
-    for seed in range(ROUNDS // 6):
-        text = wrap(clean, random.Random(seed))
+    for seed, text in enumerate(copies(clean)):
         Path("damaged.txt").write_text(text)
         compiles = cli_json("list", "damaged.txt")["compiles"]
         assert len(compiles) == max(1, text.count(first) // clean.count(first)), seed
@@ -128,13 +136,16 @@ def test_each_wrapped_copy_is_a_compile_that_equals_the_clean_one(clean, wrap):
 
 
 def test_what_a_cut_file_lacks_is_no_difference_and_passes_no_budget(clean):
+    are_incomplete = []
     for seed in range(ROUNDS // 4):
         text = cut(clean, random.Random(seed))
         Path("damaged.txt").write_text(text)
         listed = cli("skeleton", "damaged.txt", "--json", code=None)
-        if listed.code == 0 and not listed.json["scope"]["complete"]:
+        are_incomplete.append(listed.code == 0 and not listed.json["scope"]["complete"])
+        if are_incomplete[-1]:
             assert cli_json("compare", "clean.txt", "damaged.txt", code=None)["same"] is None, seed
             assert cli("check", "damaged.txt", "--rule", "budget", "--max-bytes", "1GB", code=None).code == 2, seed
+    assert mean(are_incomplete) >= 0.15
 
 
 def test_a_line_that_is_deleted_from_hlo_is_missed():

@@ -1,16 +1,15 @@
 """A manifest with a field of the wrong type gets one message that names the field."""
 
 import json
-import os
 import random
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support import cli, refusal
+from support import cli, refusal, rounds
 
-ROUNDS = int(os.environ.get("IRLENS_FUZZ_ROUNDS", "50"))
+ROUNDS = rounds(50)
 VALUES = [[], [[]], [{"a": []}], {}, {"a": [1]}, "text", 7, -1.5, True, None]
 COMMANDS = [["list"], ["passes"], ["show"], ["diff", "final"], ["skeleton"], ["memory"], ["check"], ["compare", "d"]]
 COMMANDS += [["blame", "--text", "add"], ["why", "a.py:1"], ["view", "-o", "page.html", "--no-open"]]
@@ -57,6 +56,7 @@ def test_every_command_names_the_field(dump, path, value, cause):
 
 
 @pytest.mark.parametrize("compiler", ["xla", "triton", "tvm", "tilelang"])
+@pytest.mark.fuzz
 def test_no_field_at_any_depth_gives_a_traceback(dump, compiler):
     fields = copy_of_a_compile(dump(f"format_1_later_{compiler}"))
     by_field = {}

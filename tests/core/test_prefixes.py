@@ -8,10 +8,15 @@ from pathlib import Path
 import pytest
 
 import irlens
-from support import cli, cli_json
+from support import cli, cli_json, sized
 
 pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")
-STRIDE = 1 if "IRLENS_FUZZ_ROUNDS" in os.environ else 9
+
+
+def stops(counts):
+    """All of them when fuzzing. Otherwise the first, the last, and an even and an odd one in between."""
+    third = len(counts) // 3
+    return sized([counts[0], counts[third], counts[2 * third + (third + 1) % 2], counts[-1]], counts)
 
 
 def linked(files, target):
@@ -38,13 +43,14 @@ def assert_passes_no_budget(stopped, where):
 @pytest.mark.parametrize(
     "name", ["cpu_hoisting_inside_every_pass", "gpu_hoisting_auto_every_pass", "cpu_transformer_changed_passes"]
 )
+@pytest.mark.fuzz
 def test_a_raw_dump_that_stops_at_any_step(dump, name):
     whole = dump(name)
     main = max(whole.glob("*.before_optimizations.txt"), key=lambda path: path.stat().st_size)
     stem = main.name.removesuffix("before_optimizations.txt")
     steps = sorted(whole.glob(f"{stem}[0-9][0-9][0-9][0-9].*"))
     options = [*whole.glob(f"{stem}debug_options"), *whole.glob(f"{stem}config.pbtxt")]
-    for count in range(0, len(steps) + 1, STRIDE * (1 if "cpu_h" in name else 3)):
+    for count in stops(range(0, len(steps) + 1, 1 if "cpu_h" in name else 3)):
         stopped = linked([main, *options, *steps[:count]], "stopped")
         assert_is_no_difference(whole, stopped, count)
         assert_passes_no_budget(stopped, count)
@@ -52,11 +58,12 @@ def test_a_raw_dump_that_stops_at_any_step(dump, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["format_1_xla", "format_1_tvm", "format_1_tilelang"])
+@pytest.mark.fuzz
 def test_a_recording_that_stops_at_any_pass(dump, name):
     shutil.copytree(dump(name), "stopped", copy_function=shutil.copyfile)
     path = next(Path("stopped").glob("*/manifest.json"))
     fields = json.loads(path.read_text())
-    for count in range(0, len(fields["passes"]), STRIDE):
+    for count in stops(range(len(fields["passes"]))):
         running = [fields["passes"][count] | {"output": None, "nested": []}] * (count % 2)
         stopped = {"status": "incomplete", "passes": fields["passes"][:count] + running, "artifacts": [], "code": []}
         path.write_text(json.dumps(fields | stopped))
@@ -65,9 +72,10 @@ def test_a_recording_that_stops_at_any_pass(dump, name):
             assert_passes_no_budget("stopped", count)
 
 
+@pytest.mark.fuzz
 def test_a_directory_of_numbered_files_that_stops_at_any_pass(dump):
     files = sorted(dump("passes_dump_gemm").iterdir())
-    for count in range(1, len(files), STRIDE):
+    for count in stops(range(1, len(files))):
         assert_is_no_difference(dump("passes_dump_gemm"), linked(files[:count], "stopped"), count)
 
 

@@ -15,7 +15,7 @@ from jax.sharding import PartitionSpec as P
 import irlens
 from irlens_xla import internals
 from irlens_xla.function_child import difference
-from support import DATA, line_of, python
+from support import DATA, line_of, python, sized
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,9 @@ def names(result):
     return [each["nested"] or each["pass"] for each in result["culprits"]]
 
 
-@pytest.mark.parametrize("case", CURES)
+@pytest.mark.fuzz
+@pytest.mark.parametrize("case", sized(list(CURES)[:2], CURES))
+@pytest.mark.one_release
 def test_the_pass_that_changes_the_numbers_is_named_and_its_workaround_works_and_no_cache_is_poisoned(case, tmp_path):
     cache = {"JAX_COMPILATION_CACHE_DIR": "cache", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0}
     result = bisect(tmp_path, "--", sys.executable, NUMERICS, case, **cache)
@@ -71,10 +73,11 @@ def test_the_run_of_a_pass_is_told_from_its_others_where_xla_can_and_otherwise_a
     assert sum(" divide(" in each.before and " divide(" not in each.after for each in blamed) == 1
 
 
+@pytest.mark.one_release
 def test_a_function_keeps_its_shardings_static_arguments_keys_and_unused_arguments():
     def fma(x, unused, key, count, scale):
         wrong = x * x * 1.1 - x * 1.3
-        return {"right": (jax.random.split(key), jnp.full(count, scale, jnp.bfloat16), x.sum() > 0), "wrong": wrong}
+        return {"right": (key[None], jnp.full(count, scale, jnp.bfloat16), x.sum() > 0), "wrong": wrong}
 
     x = jax.device_put(X, NamedSharding(Mesh(np.array(jax.devices()[4:]), ("x",)), P("x")))
     jitted, args = jax.jit(fma, static_argnums=3, donate_argnums=0), (x, np.ones(2), jax.random.key(0), 3, 2.0)
@@ -86,6 +89,7 @@ def test_a_function_keeps_its_shardings_static_arguments_keys_and_unused_argumen
     assert irlens.bisect(jitted, *args, rtol=1e-5).outcome == "not-reproduced"
 
 
+@pytest.mark.one_release
 def test_a_reference_is_a_value_or_a_function():
     assert irlens.bisect(jnp.negative, X, reference=lambda x: -np.asarray(x)).outcome == "not-reproduced"
     result = irlens.bisect(lambda x: -x, X, reference=np.where(X > 1.9, np.nan, -X), atol=9)
@@ -113,6 +117,7 @@ def test_a_custom_call_that_the_child_lacks_cannot_be_tested():
     assert "registered_elsewhere" in result.history[0].log.read_text()
 
 
+@pytest.mark.one_release
 def test_an_abort_in_xla_does_not_take_the_process_with_it():
     options = {"xla_disable_hlo_passes": "cse", "xla_enable_hlo_passes_only": "dce"}
     result = irlens.bisect(jax.jit(lambda x: -x, compiler_options=options), X, reference=-X)
@@ -154,7 +159,7 @@ def test_what_counts_as_a_difference(actual, expected, tolerance, differs):
 
 READS_ITS_OPTIONS = """if True:
     import os, re, sys, jax
-    x = jax.numpy.ones((4, 4))
+    x = jax.ShapeDtypeStruct((4, 4), "float32")
     text = jax.jit(lambda a: a @ a).lower(x).compile().as_text()
     sys.exit(not re.search(sys.argv[1], text + os.environ.get("XLA_FLAGS", "")))
 """
@@ -167,6 +172,7 @@ READS_ITS_OPTIONS = """if True:
         ("--xla_gpu_deterministic_ops=true", "xla_gpu_deterministic_ops", 3),
     ],
 )
+@pytest.mark.one_release
 def test_where_no_pass_cures_it_a_setting_is_tried_and_its_workaround_works(needed, option, tried, tmp_path):
     program = ["-c", READS_ITS_OPTIONS, needed]
     result = bisect(tmp_path, sys.executable, *program)
@@ -188,6 +194,7 @@ def test_a_lowered_module_gets_the_precision_that_jax_would_have_given_it():
         assert str(module) == str(jax.jit(products).lower(jnp.ones((4, 4))).compiler_ir())
 
 
+@pytest.mark.one_release
 def test_a_fusion_that_breaks_the_program_is_not_said_to_round(tmp_path):
     source = (
         "import sys, jax; sys.exit('fused_computation' in jax.jit(lambda x: x * x + 1).lower(1.0).compile().as_text())"

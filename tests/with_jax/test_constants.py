@@ -129,12 +129,14 @@ def test_a_replay_has_stand_ins_of_every_type_and_says_so():
     assert "The replay has stand-ins for" in result.err and "stand-ins" in cli("passes", "r").err
 
 
+@pytest.mark.one_release
 def test_a_replay_says_when_the_stand_ins_changed_its_result():
     recorded(lambda x: x[:4] * jnp.asarray(WEIGHTS)[:4], level="final")
     result = cli("replay", "d", "--level", "final")
     assert "Its final IR differs from the recorded one." in result.out and "record with --constants" in result.err
 
 
+@pytest.mark.one_release
 def test_the_constants_in_an_older_dump_are_still_replayed():
     function = jax.jit(lambda x: x[:4] * jnp.asarray(WEIGHTS)[:4])
     with irlens.trace("d", level="final") as recording:

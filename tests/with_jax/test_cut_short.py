@@ -21,6 +21,7 @@ def size_of(compile):
     return sum(path.stat().st_size for path in compile.path.rglob("*") if path.is_file() and path.suffix != ".json")
 
 
+@pytest.mark.one_release
 def test_a_recording_that_stops_between_two_compiles_says_so_to_every_question(tmp_path):
     script(CAPPED, tmp_path, IRLENS_DUMP="whole", IRLENS_LEVEL="final")
     limit = size_of(irlens.load("whole").compiles[0]) + 200
@@ -42,11 +43,13 @@ def test_a_recording_that_stops_between_two_compiles_says_so_to_every_question(t
     assert "IRLENS_MAX_BYTES" in cli("check", "d", "--module", "step", code=2).err
 
 
+@pytest.mark.one_release
 def test_a_recording_that_stopped_before_its_first_compile_is_refused_with_the_cause(tmp_path):
     script(CAPPED, tmp_path, IRLENS_DUMP="d", IRLENS_MAX_BYTES=10)
     assert "recording stopped at IRLENS_MAX_BYTES, so it lacks 4 compiles" in refusal("check", "d")
 
 
+@pytest.mark.one_release
 def test_the_recorders_own_lines_cannot_drive_the_terminal(tmp_path):
     result = script(CAPPED, tmp_path, IRLENS_DUMP="my dump;\x1b[2J", IRLENS_LEVEL="final", IRLENS_MAX_BYTES=30_000)
     assert "[size-limit]" in result.err and "\x1b" not in result.err
@@ -64,6 +67,7 @@ FULL = """
 
 
 @pytest.mark.parametrize(("layout", "limit"), [("whole", 0), ("whole", 3000), ("sharded", 2800)])
+@pytest.mark.one_release
 def test_writes_that_fail_cost_the_job_one_warning_and_nothing_else(layout, limit, tmp_path):
     result = script(FULL, tmp_path, layout, limit, IRLENS_DUMP="d", PYTHONDONTWRITEBYTECODE=1)
     assert result.out == "[512.0, 1024.0]\n"

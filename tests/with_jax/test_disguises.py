@@ -117,9 +117,10 @@ def test_an_op_along_the_sharded_axis_is_no_finding():
 
 
 @pytest.mark.parametrize("level", ["all", "final"])
+@pytest.mark.one_release
 def test_a_replay_says_that_no_such_pass_ran(level):
     with irlens.trace("d", level=level):
-        jax.jit(attend).lower(jnp.ones((4, 4, 32)), jnp.ones((4, 256, 4, 32))).compile()
+        jax.jit(lambda x: x * x + 1).lower(np.ones(4, np.float32)).compile()
     text = cli("replay", "d", "-o", "r", "--flag", "xla_disable_hlo_passes=fusoin").out
     assert "No such pass ran" in text and "Did you mean fusion?" in text and "the same" not in text
     # The first changes nothing here, and the second is a pipeline.

@@ -12,7 +12,7 @@ import pytest
 from jax import lax
 
 import irlens
-from support import DATA, cli, cli_json, python, refusal
+from support import DATA, cli, cli_json, python, refusal, sized
 
 pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning", "ignore:Some donated buffers")
 
@@ -94,7 +94,8 @@ def assert_agrees(compile, analysis):
     return found
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.fuzz
+@pytest.mark.parametrize("seed", range(sized(3, 8)))
 def test_totals_and_live_ranges_are_xlas_on_generated_programs(seed):
     compile, analysis = recorded(program(seed))
     donated = assert_agrees(compile, analysis)["donated"]
@@ -172,6 +173,7 @@ def test_a_donation_that_is_not_reused_has_its_reason():
     }
 
 
+@pytest.mark.one_release
 def test_both_donations_of_one_recording_are_on_the_first_screen(tmp_path):
     python(DATA / "memory" / "jax_donation.py", cwd=tmp_path, IRLENS_DUMP="d")
     lines = cli("memory", "d").out.splitlines()
@@ -189,6 +191,7 @@ def test_a_raw_dump_gives_the_line_of_a_pairwise_intermediate(tmp_path):
         )
 
 
+@pytest.mark.one_release
 def test_the_text_of_a_module_says_how_to_get_its_buffers(tmp_path):
     (tmp_path / "m.hlo").write_text(program(1)().compile().as_text())
     assert "--xla_dump_to" in cli("memory", "m.hlo").out

@@ -29,6 +29,7 @@ def moved(*names, afterwards=""):
     return {"PYTHONPATH": home.parent}
 
 
+@pytest.mark.one_release
 def test_with_every_hook_moved_run_still_shows_the_passes(tmp_path):
     variables = moved(XLA, CACHE, OUTER, "_init_backend")
     result = python("-m", "irlens", "run", WORKLOADS / "jax_transformer.py", cwd=tmp_path, **variables)
@@ -38,6 +39,7 @@ def test_with_every_hook_moved_run_still_shows_the_passes(tmp_path):
     assert (listed["name"], listed["status"], len(listed["passes"]) > 70) == ("jit_train_step", "complete", True)
 
 
+@pytest.mark.one_release
 def test_the_flags_keep_the_programs_own_and_each_process_has_a_folder(tmp_path):
     program = """
         import os, subprocess, sys, jax
@@ -55,12 +57,14 @@ def test_the_flags_keep_the_programs_own_and_each_process_has_a_folder(tmp_path)
         assert len(names) > 70 and "fusion" not in names
 
 
+@pytest.mark.one_release
 def test_the_flags_leave_the_users_own_dump_alone(tmp_path):
     result = script(STEP, tmp_path, IRLENS_DUMP="d", XLA_FLAGS="--xla_dump_to=own", **moved(XLA))
     assert "leaves it alone" in result.err and list(Path("own").glob("*after_optimizations.txt"))
 
 
 @pytest.mark.parametrize(("names", "passes"), [([XLA], [["all-passes"]]), ([XLA, OUTER], [])])
+@pytest.mark.one_release
 def test_a_block_keeps_what_it_can_and_says_how_to_get_the_passes(names, passes, tmp_path):
     program = """
         import irlens, jax

@@ -191,6 +191,7 @@ def test_a_program_that_is_optimized_with_a_profile_runs_the_same_executable(tmp
 
 
 @pytest.mark.slow
+@pytest.mark.one_release
 def test_a_deadline_that_falls_anywhere_in_a_recorded_compile_reaches_the_program(tmp_path):
     program = """
         import re, signal, sys, time, traceback

@@ -11,6 +11,7 @@ import time
 import pytest
 
 import irlens
+from releases import on_one_release_but
 from support import WORKLOADS, cli, cli_json, environment, manifest, python, script
 
 pytestmark = pytest.mark.slow
@@ -34,7 +35,9 @@ CACHE = {
 }
 
 
-@pytest.mark.parametrize("workload", ["jax_gather_slice.py", "jax_hoisting.py", "jax_transformer.py"])
+@pytest.mark.parametrize(
+    "workload", on_one_release_but(["jax_gather_slice.py", "jax_hoisting.py", "jax_transformer.py"], "jax_hoisting.py")
+)
 def test_the_variable_records_a_program_with_no_change_to_it(workload, tmp_path):
     python(WORKLOADS / workload, cwd=tmp_path, IRLENS_DUMP=1)
     result = cli("passes")
@@ -59,6 +62,7 @@ def test_a_warm_persistent_cache_is_bypassed_or_recorded_as_a_hit(tmp_path):
     assert sorted(os.listdir("cache")) == entries
 
 
+@pytest.mark.one_release
 def test_a_disabled_pass_is_where_two_compiles_part(tmp_path):
     script(STEP + "step(X)", tmp_path, IRLENS_DUMP="a")
     python("program.py", cwd=tmp_path, IRLENS_DUMP="b", XLA_FLAGS="--xla_disable_hlo_passes=fusion")
@@ -67,6 +71,7 @@ def test_a_disabled_pass_is_where_two_compiles_part(tmp_path):
     assert {"key": "xla_disable_hlo_passes", "values": [None, "fusion"]} in result["config"]
 
 
+@pytest.mark.one_release
 def test_child_processes_share_their_parents_recording(tmp_path):
     (tmp_path / "child.py").write_text(STEP + "step(X)")
     (tmp_path / "elsewhere").mkdir()
@@ -105,6 +110,7 @@ def test_a_process_that_dies_while_xla_dumps_to_stdout_blames_no_pass(tmp_path):
 
 
 @pytest.mark.parametrize("files", [0, 40, 200])
+@pytest.mark.one_release
 def test_a_kill_at_any_moment_leaves_a_dump_that_tells_the_truth(files, tmp_path):
     command = [sys.executable, WORKLOADS / "jax_transformer.py"]
     with subprocess.Popen(command, env=environment(IRLENS_DUMP="d"), stderr=subprocess.DEVNULL) as process:
@@ -119,6 +125,7 @@ def test_a_kill_at_any_moment_leaves_a_dump_that_tells_the_truth(files, tmp_path
 
 
 @pytest.mark.parametrize("limit", [3000, 40_000])
+@pytest.mark.one_release
 def test_when_writes_fail_the_compile_succeeds_and_the_dump_says_so(limit, tmp_path):
     program = f"""
         import resource
@@ -193,6 +200,7 @@ def test_the_ranks_of_a_job_share_one_recording_and_agree(tmp_path):
     assert len(cli_json("passes", "--rank", 1)["passes"]) == 1
 
 
+@pytest.mark.one_release
 def test_compare_names_the_rank_that_compiled_something_else(tmp_path):
     run_job(tmp_path, "odd", IRLENS_DUMP="d", IRLENS_RANKS="all")
     result = cli_json("compare", "d", code=1)

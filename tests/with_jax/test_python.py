@@ -8,6 +8,7 @@ GUARD = (EXAMPLES / "test_collectives.py").read_text()
 
 
 @pytest.mark.parametrize("is_sharded", [False, True])
+@pytest.mark.one_release
 def test_the_documented_guard_passes_until_the_weights_must_be_gathered(tmp_path, is_sharded):
     source = GUARD.replace("PartitionSpec())", 'PartitionSpec("data"))') if is_sharded else GUARD
     (tmp_path / "test_guard.py").write_text(source)

@@ -83,6 +83,7 @@ def test_programs_that_differ_only_in_a_large_constant_are_not_the_same():
         ),
     ],
 )
+@pytest.mark.one_release
 def test_the_examples_show_what_they_promise(example, expected, tmp_path):
     output = python(EXAMPLES / example, cwd=tmp_path).out
     assert [text for text in expected if text not in output] == []

@@ -14,6 +14,7 @@ import pytest
 
 import irlens
 from irlens_instrument.dumps.protobuf import mapped
+from releases import on_one_release_but
 from support import cli, cli_json, manifest, python, refusal, script
 
 X = np.linspace(0, 1, 256, dtype=np.float32).reshape(16, 16)
@@ -57,7 +58,7 @@ WORKLOADS = {
 
 
 @pytest.mark.filterwarnings("error::irlens.IrlensWarning")
-@pytest.mark.parametrize("workload", WORKLOADS)
+@pytest.mark.parametrize("workload", on_one_release_but(WORKLOADS, "hoisting", "callback and LAPACK"))
 def test_the_replay_of_a_final_recording_has_the_passes_and_statuses_of_a_full_one(workload):
     compiles = {}
     for level in ("final", "all"):
@@ -70,6 +71,7 @@ def test_the_replay_of_a_final_recording_has_the_passes_and_statuses_of_a_full_o
     assert irlens.compare(compiles["final"], again).ir_differs is False
 
 
+@pytest.mark.one_release
 def test_it_needs_nothing_of_the_programs_environment_and_ignores_its_own(tmp_path):
     flags = "--xla_disable_hlo_passes=cse,fusion --xla_cpu_max_isa=SSE4_2 --xla_backend_extra_options=xla_cpu_mine"
     source = """
@@ -102,6 +104,7 @@ def test_a_flag_is_tried_and_compared_down_to_the_pass():
     assert not Path("r").exists()
 
 
+@pytest.mark.one_release
 def test_a_replay_that_ends_elsewhere_says_so_then_and_in_every_later_answer():
     compile = recorded()
     (final,) = compile.path.glob("01_*")
@@ -114,6 +117,7 @@ def test_a_replay_that_ends_elsewhere_says_so_then_and_in_every_later_answer():
     assert "It differs without the flags too" in cli("replay", "d", "--flag", "xla_cpu_enable_fast_math=true").out
 
 
+@pytest.mark.one_release
 def test_a_cut_file_of_options_is_named():
     path = recorded(lambda x: x + 1).path / "reproducer/options.pb"
     whole = path.read_bytes()
@@ -123,6 +127,7 @@ def test_a_cut_file_of_options_is_named():
         assert "its options.pb is cut short or damaged" in refusal("replay", "d")
 
 
+@pytest.mark.one_release
 def test_a_hit_in_the_persistent_cache_is_replayed_with_its_flags(tmp_path):
     source = "import jax, numpy; jax.jit(lambda x: jax.numpy.tanh(x) * 2)(numpy.ones(4))"
     variables = {"JAX_COMPILATION_CACHE_DIR": "cache", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0}
@@ -159,6 +164,7 @@ def test_no_recorded_option_writes_outside_the_output(tmp_path):
     assert [each.name for each in Path("r").iterdir()] == [compile.path.name]
 
 
+@pytest.mark.one_release
 def test_a_module_that_holds_an_address_for_xla_to_call_is_refused_and_the_others_are_replayed():
     recorded()
     compile = recorded(lambda x: x + 1)
@@ -193,12 +199,14 @@ def test_a_dump_of_an_earlier_version_is_replayed(dump):
     assert again.status == "complete" and "all-reduce" in again.final
 
 
+@pytest.mark.one_release
 def test_a_replay_has_the_flag_that_gave_the_original_its_devices(tmp_path):
     variables = {"XLA_FLAGS": "--xla_force_host_platform_device_count=3", "JAX_NUM_CPU_DEVICES": -1}
     script("import jax; jax.jit(lambda x: x + 1)(1.0)", tmp_path, IRLENS_DUMP="d", **variables)
     assert irlens.compare("d", irlens.replay("d")).same is True
 
 
+@pytest.mark.one_release
 def test_a_replay_says_why_it_has_no_durations():
     recorded()
     told = cli("replay", "d", "--level", "timed", "--flag", "xla_disable_hlo_passes=algsimp")
@@ -210,6 +218,7 @@ def test_a_dump_that_keeps_no_input_is_refused(dump):
         assert "does not keep the compiler's input" in refusal("replay", dump(name))
 
 
+@pytest.mark.one_release
 def test_a_question_that_needs_passes_names_the_replay_that_supplies_them():
     recorded(lambda x: x + 1, path="my dump")
     recorded(path="my dump")

@@ -88,6 +88,7 @@ def test_a_token_that_an_earlier_irlens_stored_is_not_printed():
     assert "cfg.width: 1 -> 2" in said and "cfg.hf_token" in said and TOKEN not in said
 
 
+@pytest.mark.one_release
 def test_two_runs_in_one_directory_are_no_recompiles(tmp_path):
     for _ in range(2):
         script("import jax; jax.jit(lambda x: x + 1)(1.0)", tmp_path, IRLENS_DUMP="d", IRLENS_LEVEL="final")

@@ -7,6 +7,7 @@ import jax
 import pytest
 
 import irlens
+from releases import on_one_release_but
 from support import cli, script
 
 pytestmark = pytest.mark.slow
@@ -48,12 +49,13 @@ def assert_whole(count):
     assert not list(Path("d").glob("*/raw"))
 
 
-@pytest.mark.parametrize("flags", FLAGS)
+@pytest.mark.parametrize("flags", on_one_release_but(FLAGS, FLAGS[1], FLAGS[-1]))
 def test_the_user_gets_the_same_files_and_the_recording_is_whole(flags):
     assert dumped("served", flags, IRLENS_DUMP="d") == dumped("plain", flags) != []
     assert_whole(2)
 
 
+@pytest.mark.one_release
 def test_a_limit_on_modules_holds_for_the_users_dump_alone():
     served = dumped("served", "max_hlo_modules=1", IRLENS_DUMP="d")
     assert set(dumped("plain", "max_hlo_modules=1", "[step]")) <= set(served)

@@ -80,6 +80,7 @@ def test_a_collective_that_the_user_wrote_leads_to_the_program_and_has_no_reason
 
 
 @pytest.mark.slow
+@pytest.mark.one_release
 def test_every_collective_of_the_transformer_has_both_shardings_and_few_trails_are_lost():
     with irlens.trace("d") as recording:
         jax_transformer.lower("scan", 4, jax.devices()).compile()

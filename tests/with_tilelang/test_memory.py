@@ -16,7 +16,7 @@ from tilelang.contrib import nvcc
 from tilelang_attention import attention, target_for
 
 import irlens
-from support import cli, cli_json, write_dump
+from support import cli, cli_json, sized, write_dump
 
 pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")
 
@@ -55,6 +55,7 @@ def gemm(rows=64, depth=32, stages=2):
 
 
 @pytest.mark.parametrize(("arch", "limit"), [("sm_80", 166912), ("sm_90a", 232448), ("gfx942", 65536)])
+@pytest.mark.fuzz
 def test_attention_has_the_users_buffers_and_each_planted_overlap_is_judged(arch, limit):
     compile, launched = lowered(attention(), arch)
     space = dynamic(compile)["attention_kernel"]
@@ -75,8 +76,10 @@ def test_attention_has_the_users_buffers_and_each_planted_overlap_is_judged(arch
     # Unpipelined, k is dead before p and v are written. The output is written after the loop.
     harmless = {"qo", "ko", "vo", "po", *(("kv", "kp") if stages == 1 else ())}
     earlier = [(step.name, step.after) for step in compile.passes[: merge.index] if step.status != "no-op"]
-    for form, text in (("merged", merge.after), ("lowered", compile.final)):
-        for one, other in itertools.combinations("qkvpo", 2):
+    # A conflict, a harmless overlap, and one that only pipelining makes a conflict.
+    pairs = sized(["qk", "po", "kv"], itertools.combinations("qkvpo", 2))
+    for one, other in pairs:
+        for form, text in (("merged", merge.after), ("lowered", compile.final)):
             moved = re.sub(rf"(?m)^( +[{one}{other}]: T.handle.*data, )\d+", r"\g<1>65536", text)
             dump = write_dump(Path(form + one + other), compile.frontend, *earlier, ("Planted", moved))
             found = [(set(each.buffers), each.culprit.pass_name) for each in irlens.load(dump).memory().findings]
@@ -134,7 +137,8 @@ def chain(seed):
     return names["chain"], sizes
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.fuzz
+@pytest.mark.parametrize("seed", range(sized(2, 6)))
 def test_generated_kernels_have_the_total_that_is_launched_and_no_conflict(seed):
     function, sizes = chain(seed)
     compile, launched = lowered(function, ["sm_80", "gfx942"][seed % 2])

@@ -100,6 +100,7 @@ def test_memory_is_what_the_kernel_asks_for_and_its_buffers_fill_it(build, args,
         (kernels.build, (kernels.specialized, "sm_100")),
     ],
 )
+@pytest.mark.one_release
 def test_every_summary_agrees_with_counts_made_from_the_text(build, args, recorded):
     checked, total = assert_summaries(recorded(build, *args)[1])
     assert checked > total / 2
@@ -127,6 +128,7 @@ def test_why_names_the_mma_that_a_dot_became_and_the_pass_that_chose_it(target, 
     assert re.search(rf"{instruction}\S*{shape}", kernel.asm["amdgcn" if target == "gfx942" else "ptx"])
 
 
+@pytest.mark.one_release
 def test_why_tells_whether_a_load_became_asynchronous_and_how_wide(recorded):
     said = reasons(recorded(triton_matmul.build, "sm_90")[1], triton_matmul.matmul, "left =")
     assert re.search(r"asynchronous copy to shared memory \(cp.async\)\. Decided by pass \d+, tritongpu-pipeline", said)
@@ -163,6 +165,7 @@ def test_in_a_specialized_kernel_no_load_is_called_removed_and_the_warps_are_tol
     assert [each.stages for each in compile.memory().spaces[0].buffers if each.shape == "f16[128,64]"] == [3, 3]
 
 
+@pytest.mark.one_release
 def test_why_names_the_pass_that_left_a_layout_conversion(recorded):
     compile = recorded(triton_matmul.build, "sm_90")[1]
     said = reasons(compile, triton_matmul.matmul, "tl.store")

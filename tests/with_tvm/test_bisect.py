@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import DATA, WORKLOADS, cli, python
+from support import DATA, WORKLOADS, cli, python, sized
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +26,8 @@ def bisect(*arguments, code=0):
     return cli("bisect", "--json", "--", sys.executable, *arguments, code=code).json
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.fuzz
+@pytest.mark.parametrize("seed", range(sized(1, 6)))
 def test_a_faulty_pass_that_was_planted_at_a_random_place_is_found_and_its_workaround_works(seed, tmp_path):
     result = bisect(PLANTED, seed)
     faulty = Path(result["history"][0]["log"]).read_text().split()[0]
