@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import DATA, EXAMPLES, OWN_DUMPS, WORKLOADS, python
+from support import DATA, EXAMPLES, OWN_DUMPS, STARTUP, WORKLOADS, python
 
 _INSTALLED = {distribution.name.lower().replace("_", "-") for distribution in distributions()}
 _NEEDS = {"with_jax": "jax", "with_tvm": "apache-tvm", "with_tilelang": "tilelang", "with_triton": "triton"}
@@ -27,6 +27,7 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "8"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(STARTUP)]))
 # As in irlens's own commands: analyses make millions of small objects and few cycles.
 gc.set_threshold(200_000, 3, 3)
 

@@ -18,6 +18,7 @@ from irlens_instrument.cli.main import main
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 OWN_DUMPS = DATA / "own_dumps"
+STARTUP = ROOT / "tests" / "startup"
 EXAMPLES = ROOT / "examples"
 WORKLOADS = ROOT / "benchmarks" / "workloads"
 IS_FUZZING = "IRLENS_FUZZ_ROUNDS" in os.environ
@@ -69,6 +70,8 @@ def refusal(*arguments):
 
 def environment(**variables):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("IRLENS_", "_IRLENS_", "XLA_FLAGS"))}
+    if "PYTHONPATH" in variables:
+        variables["PYTHONPATH"] = f"{variables['PYTHONPATH']}{os.pathsep}{STARTUP}"
     return inherited | {name: str(value) for name, value in variables.items()}
 
 

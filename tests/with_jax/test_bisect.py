@@ -92,8 +92,8 @@ def test_a_function_keeps_its_shardings_static_arguments_keys_and_unused_argumen
 @pytest.mark.one_release
 def test_a_reference_is_a_value_or_a_function():
     assert irlens.bisect(jnp.negative, X, reference=lambda x: -np.asarray(x)).outcome == "not-reproduced"
-    result = irlens.bisect(lambda x: -x, X, reference=np.where(X > 1.9, np.nan, -X), atol=9)
-    assert result.outcome == "no-pass" and "result[7] is -2.0, and should be nan (1 of 8 " in str(result)
+    result = irlens.bisect(lambda x: x, X, reference=np.where(X > 1.9, np.nan, X), atol=9)
+    assert result.outcome == "no-pass" and "result[7] is 2.0, and should be nan (1 of 8 " in str(result)
 
 
 def test_the_eager_result_is_jaxs_also_for_numpys_arrays_and_pythons_numbers():
