@@ -18,8 +18,10 @@ from irlens_instrument.cli.main import main
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 OWN_DUMPS = DATA / "own_dumps"
+STARTUP = ROOT / "tests" / "startup"
 EXAMPLES = ROOT / "examples"
 WORKLOADS = ROOT / "benchmarks" / "workloads"
+IS_FUZZING = "IRLENS_FUZZ_ROUNDS" in os.environ
 
 
 @dataclass
@@ -31,6 +33,15 @@ class Result:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def sized(short, long):
+    """What `make test` takes, and what `make fuzz` takes. A test that uses it is marked `fuzz`."""
+    return long if IS_FUZZING else short
+
+
+def rounds(short):
+    return int(os.environ.get("IRLENS_FUZZ_ROUNDS", short))
 
 
 def cli(*arguments, code=0):
@@ -59,6 +70,8 @@ def refusal(*arguments):
 
 def environment(**variables):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("IRLENS_", "_IRLENS_", "XLA_FLAGS"))}
+    if "PYTHONPATH" in variables:
+        variables["PYTHONPATH"] = f"{variables['PYTHONPATH']}{os.pathsep}{STARTUP}"
     return inherited | {name: str(value) for name, value in variables.items()}
 
 
