@@ -40,6 +40,7 @@ class Matching:
         self._before, self._after = before, after
         self.earlier: dict[Op, Op] = {}
         self.clones: set[Op] = set()
+        self._indexes: dict[Keys, dict[Hashable, list[Op]]] = {}
         # The diff is blind to sources, and so may take an op for its twin from another line.
         twins = []
         for new, old in same:
@@ -56,9 +57,12 @@ class Matching:
             if new not in self.earlier and old not in self._taken:
                 self._link(new, old)
         for _ in range(_ROUNDS):
+            count = len(self.earlier)
             self._pair(self._by_operands, as_it_goes=True)
             self._pair(self._by_users, as_it_goes=True, backwards=True)
             self._pair_respelled()
+            if len(self.earlier) == count:
+                break
         self._pair(self._by_parent)
         self._pair_in_order()
         self._find_clones()
@@ -92,7 +96,9 @@ class Matching:
     def _pair(self, keys: Keys, *, as_it_goes: bool = False, backwards: bool = False) -> None:
         """`as_it_goes` is for keys that rest on the links of other ops, so that each link can lead to the next."""
         olds, news = self._worth_trying()
-        index = _indexed(olds, keys, is_new=False)
+        if keys not in self._indexes:
+            self._indexes[keys] = _indexed(olds, keys, is_new=False)
+        index = self._indexes[keys]
         rivals = {} if as_it_goes else _indexed(news, keys, is_new=True)
         for new in reversed(news) if backwards else news:
             for key in keys(new, True):
@@ -118,8 +124,7 @@ class Matching:
 
     def _pair_in_order(self) -> None:
         """Among ops of one kind from one place, if there are as many as before."""
-        olds, news = self._worth_trying()
-        index = _indexed(olds, self._by_place, is_new=False)
+        news, index = self._worth_trying()[1], self._indexes[self._by_place]
         for key, alike in _indexed(news, self._by_place, is_new=True).items():
             free = [old for old in index.get(key, ()) if old not in self._taken]
             waiting = [new for new in alike if new not in self.earlier]
@@ -128,11 +133,14 @@ class Matching:
 
     def _find_clones(self) -> None:
         """As unrolling, pipelining and rematerialization make them."""
-        kinds = set(map(kind_of, self.unmatched))
-        index = _indexed((op for op in self._before if kind_of(op) in kinds), self._by_place, is_new=False)
+        wanted = {(kind_of(op), op.positions[0]) for op in self.unmatched if op.positions}
+        olds = (
+            [op for op in self._before if op.positions and (kind_of(op), op.positions[0]) in wanted] if wanted else []
+        )
+        index = _indexed(olds, self._by_place, is_new=False)
         for new in self._news if index else ():
             fitting = (index[key] for key in self._by_place(new, True) if len(index.get(key, ())) == 1)
-            if olds := next(fitting, None):
+            if olds := next(fitting, []):
                 self.clones.update([new] if olds[0] in self._taken else [])
                 self._link(new, olds[0])
 

@@ -247,7 +247,7 @@ def _truer(
 ) -> tuple[Kind, str] | None:
     """An instruction can start or stop matching a text, or lose its source line, and yet be there all along."""
     ops = {site.op for site in changed}
-    if query.op is not None or "" in ops:
+    if query.op is not None or "" in ops or (query.source and sides[1] and not is_gain):
         return None
     everything = [[site for op in ops for site in module_of(each).find(Query(op=op))] for each in snapshots]
     if query.source is not None and not sides[1]:

@@ -59,6 +59,8 @@ def _moves(
 
     The loop must be one of those `lasting`, and the numbers of such ops at the two depths must change by as much.
     """
+    if not lasting:
+        return []
     change: Counter[tuple[str, int]] = Counter()
     for sign, found in ((-1, old), (1, new)):
         for each in found:

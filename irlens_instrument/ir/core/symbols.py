@@ -12,11 +12,16 @@ from irlens_instrument.ir.protocol import Symbol
 
 
 class _Scope(NamedTuple):
-    """With lines that count from its first."""
-
+    line: int
     symbols: Sequence[Symbol]
     functions: Sequence[tuple[str, int]]
     """Each that it names, with the line."""
+
+    def moved_to(self, line: int) -> _Scope:
+        if not (by := line - self.line):
+            return self
+        symbols = [Symbol(name, at + by, column, [use + by for use in uses]) for name, at, column, uses in self.symbols]
+        return _Scope(line, symbols, [(name, at + by) for name, at in self.functions])
 
 
 _latest: dict[tuple[object, ...], _Scope] = {}
@@ -27,21 +32,17 @@ def symbols(ops: Ops, lines: Sequence[str]) -> list[Symbol]:
     """In the order of the text."""
     global _latest
     known, _latest = _latest, {}
-    scopes = [(0, _scope([op for root in ops.loose for op in root.walk()], 0, lines))]
+    scopes = [_scope([op for root in ops.loose for op in root.walk()], 0, lines)]
     for function in ops.functions:
         key = type(function), *lines[function.line : function.lines.stop]
-        _latest[key] = known.get(key) or _scope(list(function.walk()), function.line, lines)
-        scopes.append((function.line, _latest[key]))
-    functions = {op.name: _defined(op, op.results[0], lines, 0) for op in ops.functions if op.results}
-    found = list(filter(None, functions.values()))
-    for start, scope in scopes:
-        found += [
-            Symbol(name, start + line, column, [start + use for use in uses])
-            for name, line, column, uses in scope.symbols
-        ]
-        for name, line in scope.functions:
-            if symbol := functions.get(name):
-                symbol.used_on(start + line)
+        scope = known[key].moved_to(function.line) if key in known else _scope([*function.walk()], function.line, lines)
+        scopes.append(scope)
+        _latest[key] = scope
+    functions = {op.name: _defined(op, op.results[0], lines) for op in ops.functions if op.results}
+    for name, line in (mention for scope in scopes for mention in scope.functions):
+        if symbol := functions.get(name):
+            symbol.used_on(line)
+    found = [*filter(None, functions.values()), *(symbol for scope in scopes for symbol in scope.symbols)]
     return sorted(found, key=itemgetter(1, 2))
 
 
@@ -53,24 +54,24 @@ def _scope(ops: Sequence[Op], start: int, lines: Sequence[str]) -> _Scope:
             if value in own:
                 again[op] = [*again.get(op, op.operands), value]
             else:
-                own[value] = _defined(op, value, lines, start)
+                own[value] = _defined(op, value, lines)
     functions = []
     for op in ops:
         is_wrapped = len(op.own_lines) > 1
         for value in again.get(op, op.operands):
             if symbol := own.get(value):
                 for line in _lines_with(op, value, lines) if is_wrapped else op.own_lines:
-                    symbol.used_on(line - start)
+                    symbol.used_on(line)
         if op.callees or op.mentions:
-            functions += [(name, op.line - start) for name in (*op.callees, *op.mentions)]
-    return _Scope(list(filter(None, own.values())), functions)
+            functions += [(name, op.line) for name in (*op.callees, *op.mentions)]
+    return _Scope(start, list(filter(None, own.values())), functions)
 
 
-def _defined(op: Op, value: Value, lines: Sequence[str], start: int) -> Symbol | None:
+def _defined(op: Op, value: Value, lines: Sequence[str]) -> Symbol | None:
     name = str(value)
     for line in op.lines_with(value):
         if (column := _column(lines[line], name)) >= 0:
-            return Symbol(name.removeprefix("%"), line - start, column + name.startswith("%"), [])
+            return Symbol(name.removeprefix("%"), line, column + name.startswith("%"), [])
     return None
 
 

@@ -22,7 +22,7 @@ from irlens_instrument.ir.hlo.syntax.index import PLAIN_OPCODES
 from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_ATTRIBUTES, Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
 from irlens_instrument.ir.hlo.syntax.shapes import arrays
-from irlens_instrument.ir.protocol import Query, users_own
+from irlens_instrument.ir.protocol import Query
 from irlens_instrument.ir.structure import COLLECTIVES, MOVING, ONCE, Nest, base_opcode
 from irlens_instrument.lazy import on_demand
 
@@ -41,7 +41,7 @@ ROLES = Roles(
 _WITHOUT_CALLEES = frozenset(opcode for opcode in PLAIN_OPCODES.split("|") if ROLES[opcode] != "combiner")
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=1 << 15)
 def _facts(instruction: Instruction) -> tuple[Role, str, Sequence[str], Sequence[str], Sequence[str], Sequence[str]]:
     """What an op has wherever it stands."""
     call = library_call(instruction)
@@ -65,18 +65,16 @@ def _facts(instruction: Instruction) -> tuple[Role, str, Sequence[str], Sequence
 
 class HloOp(Op):
     def __init__(self, ops: HloOps, computation: Computation, position: int, instruction: Instruction) -> None:
-        self._ops, self._computation, self._instruction = ops, computation, instruction
+        self._computation, self._instruction = computation, instruction
         self.text = computation.texts[position]
         self.lines = self.own_lines = computation.lines_of(position)
         self.line, self.opcode, self.name = self.lines.start, instruction.opcode, instruction.name
         self.role, self.family, self.results, self.operands, self.callees, self.mentions = _facts(instruction)
-
-    @cached_property
-    def form(self) -> str:
-        if call := library_call(self._instruction):
-            return f"{call.library} call"
-        name = self._ops.emitters.get(self._computation) if self.family in PRODUCTS else None
-        return f"{name} fusion" if name else ""
+        self.form = ""
+        if call := library_call(instruction):
+            self.form = f"{call.library} call"
+        elif self.role == "matmul" and (name := ops.emitters.get(computation)):
+            self.form = f"{name} fusion"
 
     @on_demand
     def types(self) -> Sequence[ArrayType]:
@@ -88,7 +86,7 @@ class HloOp(Op):
 
     @cached_property
     def source(self) -> str | None:
-        return users_own(tuple(self.sources))
+        return self._computation.module.frames.source(self._instruction)
 
     @cached_property
     def template(self) -> str:
@@ -112,8 +110,9 @@ class _Computation(Op):
         self.name, self.results = computation.name, (computation.name,)
         self.lines, self.line, self.own_lines = computation.lines, computation.line, [computation.line]
 
-    @on_demand
-    def regions(self) -> Sequence[Sequence[Op]]:
+    @property
+    def regions(self) -> Sequence[Sequence[Op]]:  # type: ignore[override]
+        """They are not kept, since a module may have millions."""
         computation = self._computation
         return [[HloOp(self._ops, computation, *place) for place in enumerate(computation.instructions)]]
 

@@ -28,9 +28,9 @@ _SHARDED = re.compile(r'sdy\.sharding(?: = |_constraint )[^\n\]]*?\{"|mhlo\.shar
 
 
 class Mlir(Module, CleanDiff, Sharding):
-    def __init__(self, text: str, origin: str, sources: Mapping[int, str]) -> None:
-        super().__init__(text, origin, sources)
-        self.source = Source(text, origin)
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.text, self.origin)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -60,7 +60,8 @@ class Mlir(Module, CleanDiff, Sharding):
 
     @cached_property
     def traits(self) -> Sequence[object]:
-        return [TritonMechanisms(self.source), TritonMemory(self.source)] if _TRITON.search(self.text) else ()
+        is_triton = _TRITON.search(self.text)
+        return [trait(self.text, lambda: self.source) for trait in (TritonMechanisms, TritonMemory) if is_triton]
 
     def structure(self) -> Sequence[Node]:
         if not self.source.roots:

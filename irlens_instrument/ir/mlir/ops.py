@@ -17,6 +17,7 @@ from irlens_instrument.ir.mlir.execution.counters import while_trips
 from irlens_instrument.ir.mlir.execution.jumps import structured
 from irlens_instrument.ir.mlir.opcodes import collective_of, is_op
 from irlens_instrument.ir.mlir.source import Source
+from irlens_instrument.ir.mlir.syntax.locations import Place
 from irlens_instrument.ir.mlir.syntax.tree import Clause, Operation, Value
 from irlens_instrument.ir.mlir.syntax.types import abridged, arrays_in, last_type
 from irlens_instrument.ir.structure import ONCE, Nest, Node, synchronous
@@ -29,7 +30,7 @@ def ops_of(source: Source, origin: str) -> Ops:
     for operation in functions.loose:
         roots.append(op := MlirOp(operation, source, None))
         if op.role in ("function", "global") or (operation.symbol and not operation.results):
-            op.role, op.sources = "global", ()
+            op.role, op.sources, op.positions = "global", (), ()
     for definition in functions.by_name.values():
         roots.append(op := MlirOp(definition.operation, source, definition.module))
         op.role, op.name, op.is_public = "function", definition.name, definition.is_public
@@ -45,8 +46,6 @@ class MlirOp(Op):
         first = operation.clauses[0]
         self.opcode = self.family = operation.name
         self.text, self.line, self.role = operation.text, first.lines.start, role_of(operation.name)
-        self._place = source.locations.place(operation.location)
-        self.sources, self.positions = self._place.sources, self._place.positions
         self._collective = collective_of(operation)
         if self._collective:
             self.role, self.family = "collective", synchronous(self._collective)
@@ -83,6 +82,18 @@ class MlirOp(Op):
         self.operands = [value for clause in clauses for value in clause.mentions if value.clause is not clause]
         self.own_lines = sorted({line for clause in clauses for line in clause.lines})
 
+    @property
+    def _place(self) -> Place:
+        return self._source.locations.place(self.operation.location)
+
+    @on_demand
+    def sources(self) -> Sequence[str]:
+        return self._place.sources
+
+    @cached_property
+    def positions(self) -> Sequence[str]:
+        return self._place.positions
+
     @cached_property
     def name(self) -> str:
         return self.operation.result_name
@@ -111,7 +122,11 @@ class MlirOp(Op):
         return sorted({line for clause in self._clauses if value in clause.mentions for line in clause.lines})
 
     def occurrences(self, opcode: str) -> Sequence[tuple[Nest, int]]:
-        return ((ONCE, 1),) if is_op(self.opcode, opcode) or self._collective in (opcode, f"{opcode}-start") else ()
+        return (
+            ((ONCE, 1),)
+            if is_op(self.opcode, opcode) or (self._collective and self._collective in (opcode, f"{opcode}-start"))
+            else ()
+        )
 
     def has_text(self, pattern: re.Pattern[str]) -> bool:
         """As it is written, or with its aliases spelled out."""

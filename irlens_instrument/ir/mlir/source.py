@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 from irlens_instrument.ir.mlir.functions import Functions
@@ -12,6 +13,17 @@ from irlens_instrument.ir.mlir.syntax.operations import parse_operations
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.values import resolve_values
 from irlens_instrument.ir.protocol import lines_of
+
+
+class Unparsed:
+    """For a trait: the text alone often shows that there is no need to parse it."""
+
+    def __init__(self, text: str, parse: Callable[[], Source]) -> None:
+        self._text, self._parse = text, parse
+
+    @property
+    def _source(self) -> Source:
+        return self._parse()
 
 
 class Source:

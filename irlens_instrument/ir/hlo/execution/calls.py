@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 from irlens_instrument.errors import InputError
@@ -51,7 +51,6 @@ class Run:
                 yield callee, loop_of(count if number else tests(count)) if instruction.opcode == "while" else ONCE
 
 
-@lru_cache(maxsize=1 << 17)
 def callee_names(instruction: Instruction) -> Sequence[str]:
     """The computations that an instruction runs as a program. A reduction's `to_apply` is not one."""
     match instruction.opcode:
@@ -62,7 +61,8 @@ def callee_names(instruction: Instruction) -> Sequence[str]:
             return two or instruction.callees("branch_computations")
         case "call" | "call-start" | "scan":
             return instruction.callees("to_apply")
-    return [] if instruction.opcode.endswith(("-done", "-update")) else instruction.callees("calls")
+    is_caller = "calls" in instruction.attributes and not instruction.opcode.endswith(("-done", "-update"))
+    return instruction.callees("calls") if is_caller else ()
 
 
 class CallGraph:

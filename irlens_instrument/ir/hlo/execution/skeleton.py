@@ -26,7 +26,6 @@ def skeleton(graph: CallGraph) -> tuple[Node, ...]:
     return tuple(builder.function(run, op="ENTRY" if run.computation is entry else "") for run in graph.roots)
 
 
-@lru_cache(maxsize=1 << 16)
 def printed_op(instruction: Instruction) -> str:
     opcode, attributes = instruction.opcode, instruction.attributes
     if opcode in ("fusion", "fusion-start"):

@@ -36,7 +36,7 @@ def line_of(at: At) -> int:
     return at[0].first_lines[at[1]]
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def family(one: Instruction) -> str:
     """One name for an op in all its forms."""
     opcode = true_opcode(one).removesuffix("-start")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 
 from irlens_instrument.ir.hlo.spmd import groups
 from irlens_instrument.ir.hlo.syntax import shapes
@@ -30,7 +29,6 @@ def called_collective(target: str) -> str | None:
     return target if op in COLLECTIVES and half in ("start", "done") else None
 
 
-@lru_cache(maxsize=1 << 16)
 def is_collective(instruction: Instruction) -> bool:
     """A transfer to or from the host is none."""
     is_one = synchronous(opcode_of(instruction)) in COLLECTIVES

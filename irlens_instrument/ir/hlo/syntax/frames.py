@@ -18,13 +18,19 @@ _FIELD = re.compile(r"\b(\w++)=(\d{1,18})")
 class Frames:
     def __init__(self, tables: dict[str, str]) -> None:
         self._tables = tables
+        self._sources: dict[str, str | None] = {}
         self._stacks: dict[str | None, tuple[str, ...]] = {}
 
     def source(self, instruction: Instruction) -> str | None:
         return self.source_in(instruction.metadata)
 
     def source_in(self, metadata: Mapping[str, str]) -> str | None:
-        return users_own(self.stack(metadata))
+        frame = metadata.get("stack_frame_id")
+        if frame is None or "source_file" in metadata:
+            return users_own(self.stack(metadata))
+        if frame not in self._sources:
+            self._sources[frame] = users_own(self.stack(metadata))
+        return self._sources[frame]
 
     def stack(self, metadata: Mapping[str, str]) -> tuple[str, ...]:
         """`file:line` of the instruction, and then of each caller."""

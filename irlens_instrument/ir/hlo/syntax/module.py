@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from irlens_instrument.errors import InputError
@@ -185,7 +185,9 @@ class HloModule:
             return self._written_in_place(name)
         return self.computations.get(name)
 
-    def callees(self, instruction: Instruction, attributes: Iterable[str] = CALLEE_ATTRIBUTES) -> list[Computation]:
+    def callees(self, instruction: Instruction, attributes: Collection[str] = CALLEE_ATTRIBUTES) -> list[Computation]:
+        if instruction.attributes.keys().isdisjoint(attributes):
+            return []
         present = (attribute for attribute in attributes if attribute in instruction.attributes)
         found = (self.callee(name) for attribute in present for name in instruction.callees(attribute))
         return [computation for computation in found if computation]

@@ -26,6 +26,7 @@ _LOCATION = re.compile(rf"{STRING}|( loc|(?<![\w.])loc)\(")
 _ATTRIBUTE = re.compile(r'(?:[A-Za-z_][\w.$]*+|"[^"]*+")\s*+(?:=|,$)')
 _IN_LINE = re.compile(r'\{ ++(?=%[\w.$:-]++ = |\^|"\w++\.[\w.]++"\(|[\w.]++ [%@]|(?:\w++\.)?(?:return|yield)\b)')
 _LABEL = re.compile(r"\^[\w.$-]++(?:\(.*?\))?:(?= ++\S)")
+_ALIASED = re.compile(r"#\w++\)")
 _UNFINISHED = (",", "(", "[", "{", "=", "->")
 
 
@@ -71,7 +72,6 @@ def _without_comment(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text).rstrip()
 
 
-@lru_cache(maxsize=1 << 15)
 def _is_balanced(text: str) -> bool:
     count = text.count
     return count("(") == count(")") and count("{") == count("}") and count("[") == count("]")
@@ -141,7 +141,7 @@ def _after_label(text: str) -> Iterator[str]:
     yield from filter(None, (label[0], text[label.end() :].lstrip()) if label else (text,))
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=4096)
 def _read(text: str, is_open: bool | None) -> tuple[str, str, bool, bool]:
     """What a clause has wherever it stands. Successive snapshots share most lines, hence the cache."""
     opens_region = text[-1] == "{"
@@ -149,7 +149,9 @@ def _read(text: str, is_open: bool | None) -> tuple[str, str, bool, bool]:
     code, found, location = text.partition(" loc(")
     if not found:
         location = ""
-    elif location.endswith(")") and " loc(" not in location and code.count('"') % 2 == 0 and _is_balanced(code):
+    elif (is_open is False and _ALIASED.fullmatch(location)) or (
+        location.endswith(")") and " loc(" not in location and code.count('"') % 2 == 0 and _is_balanced(code)
+    ):
         location = location[:-1]
     else:
         code, location = _without_locations(text)

@@ -50,7 +50,8 @@ class _Resolver:
         self._visible |= hidden
 
     def _define(self, own: dict[str, Value], clause: Clause, text: str, operation: Operation | None) -> None:
-        clause.defines = [Value(name, clause, operation) for name in _names(text)[1]]
+        names = _MENTION.findall(text) if operation else _names(text)[1]
+        clause.defines = [Value(name, clause, operation) for name in names]
         for value in clause.defines:
             if own.setdefault(value.name, value) is not value:
                 self.problems.append((clause.lines.start, f"{value.name} is defined twice, so lines are missing"))
@@ -92,7 +93,7 @@ class _Resolver:
         return Value(name, clause)
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=4096)
 def _names(text: str) -> tuple[str, Sequence[str]]:
     """The text with `%` for each name, and the names. Successive snapshots share most lines, hence the cache."""
     if '"' not in text:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from irlens_instrument.ir.mlir.source import Source
+from irlens_instrument.ir.mlir.source import Unparsed
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.types import last_type
 from irlens_instrument.ir.mlir.triton.types import Shaped, shaped
@@ -32,26 +32,23 @@ _AMD_MMA = re.compile(r"(?:rocdl|amdgcn)\.(mfma|wmma)[\w.]*?\.(\d++)x(\d++)x(\d+
 _VECTOR = re.compile(r"(?:vector<(\d{1,9})x)?(?:[su]?i|b?f)(\d{1,3})")
 
 
-class TritonMechanisms(Mechanisms):
-    def __init__(self, source: Source) -> None:
-        self._source, self._aliases = source, source.aliases
-
+class TritonMechanisms(Unparsed, Mechanisms):
     @cached_property
     def _operations(self) -> dict[int, Operation]:
         return {operation.line: operation for operation in self._source.operations}
 
     @cached_property
     def _is_llvm(self) -> bool:
-        return _LLVM.search(self._source.text) is not None
+        return _LLVM.search(self._text) is not None
 
     @cached_property
     def _is_half_lowered(self) -> bool:
-        return self._is_llvm and _HALF_LOWERED.search(self._source.text) is not None
+        return self._is_llvm and _HALF_LOWERED.search(self._text) is not None
 
     def of(self, line: int) -> list[str]:
         if (operation := self._operations.get(line)) is None:
             return []
-        text = self._aliases.expand(operation.text)
+        text = self._source.aliases.expand(operation.text)
         return list(_instruction(operation, text) if self._is_llvm else self._op(operation.name, text))
 
     def cannot_show(self, mechanism: str) -> bool:
@@ -70,7 +67,7 @@ class TritonMechanisms(Mechanisms):
         elif name.startswith("async_tdm_copy"):
             yield _TDM
         elif name in ("async_copy_global_to_local", "buffer_load_to_local"):
-            yield _TO_LDS if '"hip:' in self._source.text else _CP_ASYNC
+            yield _TO_LDS if '"hip:' in self._text else _CP_ASYNC
             yield from _access("ld", first and first.contiguous_bytes)
         elif qualified in ("tt.load", "tt.store") or name in ("buffer_load", "buffer_store"):
             yield from _access("ld" if name.endswith("load") else "st", first and first.contiguous_bytes)

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from irlens_instrument.ir.memory.model import Buffer, Space, known_sum
 from irlens_instrument.ir.memory.targets import shared_limit
-from irlens_instrument.ir.mlir.source import Source
+from irlens_instrument.ir.mlir.source import Source, Unparsed
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.types import last_type
 from irlens_instrument.ir.mlir.triton.liveness import Liveness
@@ -26,10 +26,7 @@ _OFFSET = "allocation.offset"
 _TARGET = re.compile(r'\.target"? = "(?:cuda:(\d{2,3})|hip:(gfx\w++))"')
 
 
-class TritonMemory(Memory):
-    def __init__(self, source: Source) -> None:
-        self._source = source
-
+class TritonMemory(Unparsed, Memory):
     def spaces(self, earlier: Iterable[Memory]) -> list[Space] | None:
         """None before the kernel has a target."""
         header, kernel = _header(self._source), _kernel(self._source)
@@ -37,8 +34,8 @@ class TritonMemory(Memory):
             return None
         total = TOTAL.search(header)
         is_lowered = kernel.name == "llvm.func"
-        sources = (memory._source for memory in earlier if isinstance(memory, TritonMemory))
-        holder = next(filter(_has_offsets, sources), None) if is_lowered else self._source
+        sources = (memory._source for memory in earlier if isinstance(memory, TritonMemory) and memory._has_offsets)
+        holder = next(sources, None) if is_lowered else self._source
         buffers = list(_buffers(holder, is_planned=bool(total))) if holder else []
         allocations = {SPACE: int(total[1])} if total else {buffer.allocation: buffer.bytes for buffer in buffers}
         target = _TARGET.search(header)
@@ -55,10 +52,10 @@ class TritonMemory(Memory):
             sizes = (_size(operation, self._source) for operation in kernel.walk() if _is_allocation(operation))
             yield kernel.symbol or "", SPACE, int(total[1]) if total else known_sum(sizes)
 
-
-def _has_offsets(source: Source) -> bool:
-    """A few offsets outlive the conversion to LLVM, such as that of a call, but no buffer does."""
-    return "tt.func" in source.text and _OFFSET in source.text
+    @property
+    def _has_offsets(self) -> bool:
+        """A few offsets outlive the conversion to LLVM, such as that of a call, but no buffer does."""
+        return "tt.func" in self._text and _OFFSET in self._text
 
 
 def _header(source: Source) -> str:
