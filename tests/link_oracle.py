@@ -1,6 +1,5 @@
 """Links the ops of MLIR and TIR with their source lines hidden, and holds each link against those lines."""
 
-import os
 import re
 from collections import Counter
 
@@ -10,7 +9,6 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.history.hops import hops
 from irlens_instrument.history.links import descent
 
-ROUNDS = int(os.environ.get("IRLENS_FUZZ_ROUNDS", "0")) // 500 or 3
 _POSITION = re.compile(r'"[^"\n]*":\d+:\d+')
 
 

@@ -319,6 +319,7 @@ def fuzz() -> int:
     checks = Checks()
     checks.pytest("main", MAIN, "-m", "fuzz", "-n", str(cores()), "--ignore=tests/viewer")
     checks.pytest("tilelang", TILELANG, "-m", "fuzz", "tests/with_tilelang")
+    checks.pytest("triton", TRITON, "-m", "fuzz", "tests/with_triton")
     return checks.run()
 
 

@@ -5,6 +5,7 @@ from graphlib import TopologicalSorter
 import pytest
 
 from irlens_instrument.ir.languages import LANGUAGES
+from irlens_instrument.ir.module import Module
 from support import ROOT, python
 
 COMPILERS = {"jax", "jaxlib", "tvm", "tvm_ffi", "tilelang", "triton"}
@@ -143,3 +144,10 @@ def test_a_built_in_compiler_is_found_without_reading_entry_points(tmp_path):
         assert all(map(COMPILERS.get, ["xla", "tvm", "tilelang", "triton"]))
         print(*sys.modules)"""
     assert "importlib.metadata" not in python("-c", program, cwd=tmp_path).out.split()
+
+
+def test_a_module_has_few_members_and_the_manual_shows_each():
+    members = {name for name in dir(Module("", "", {})) if not name.startswith("_")}
+    manual = (ROOT / "docs" / "plugins.md").read_text()
+    assert len(members) <= 14
+    assert [name for name in members if not re.search(rf"[`.]{name}[`(]", manual)] == []

@@ -9,7 +9,8 @@ import tilelang
 from tilelang_attention import target_for
 
 import irlens
-from link_oracle import ROUNDS, verdicts
+from link_oracle import verdicts
+from support import sized
 
 BUFFERS = ["A", "B", "s0", "s1", "s2"]
 START = """import tilelang.language as T
@@ -40,7 +41,8 @@ def program(seed):
     return START + "\n".join(lines) + "\n"
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.fuzz
+@pytest.mark.parametrize("seed", range(sized(2, 30)))
 def test_no_link_leads_to_a_statement_of_another_line(seed):
     Path(f"kernel_{seed}.py").write_text(program(seed))
     target = target_for("sm_80")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import irlens
-from link_oracle import ROUNDS, verdicts
-from support import cli, cli_json
+from link_oracle import verdicts
+from support import cli, cli_json, sized
 from triton_kernels import build, two_loops
 
 UNARY = ["tl.exp({x})", "tl.abs({x})", "tl.trans({x})", "tl.load(x + at + count * {n})", "{x} * {n}.5"]
@@ -56,7 +56,8 @@ def does_work(op):
     return op.role in ("load", "store", "matmul", "loop") or re.fullmatch(r"math\..*|arith\..*f", op.opcode)
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.fuzz
+@pytest.mark.parametrize("seed", range(sized(3, 30)))
 def test_no_link_leads_to_an_op_of_another_line(seed):
     Path("kernel.py").write_text(program(seed))
     with irlens.trace("d"):

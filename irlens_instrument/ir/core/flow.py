@@ -46,10 +46,10 @@ class Flow:
         return self._parents.get(op)
 
     def users(self, op: Op) -> Sequence[tuple[Op, int]]:
-        """Each with the slot in which it reads a result."""
+        """Each with the slot in which it reads a result, or an argument."""
         defined = self._scopes[op]
         for user in self._members.pop(id(defined), ()):
             for slot, operand in enumerate(user.operands):
-                if (found := defined.get(operand)) and found[1] < len(found[0].results):
+                if found := defined.get(operand):
                     self._users.setdefault(found[0], []).append((user, slot))
         return self._users.get(op, ())

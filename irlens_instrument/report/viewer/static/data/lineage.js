@@ -143,5 +143,7 @@ async function forward(hop, line) {
     ...runs.map((n) => ({ what: names[events[n]], line: after[n] + line - before[n] })),
     ...combined.filter(([, part]) => part === line).map(([whole]) => ({ what: "combined", line: whole })),
   ];
+  // Of what an op is lowered to, the loops and the preparations come first, and the work last.
+  if (links.every(({ what }) => what === "lowered")) return links.at(-1);
   return links.find((each) => !["", "cloned"].includes(each.what)) ?? links.find((each) => !each.what) ?? links[0];
 }
