@@ -17,7 +17,7 @@ from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.errors import InputError
 
 if TYPE_CHECKING:
-    from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
+    from irlens_instrument.compilers.timing import ProfileFiles
 
 Chooser = Callable[[model.Recording, str | None, int | None], tuple[model.Listing, str | None]]
 """As `choose`."""
@@ -75,10 +75,9 @@ class Request:
 
     def profile(self, path: Path) -> ProfileFiles:
         """From now on, of several compiles the one that it ran is picked."""
-        from irlens_instrument.analysis.skeleton.profiled import choose_profiled
-        from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
+        from irlens_instrument.analysis.skeleton.profiled import choose_profiled, open_profile
 
-        files = ProfileFiles(path)
+        files = open_profile(path)
         self._chooser = partial(choose_profiled, files)
         return files
 

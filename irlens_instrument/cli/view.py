@@ -6,13 +6,12 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from irlens_instrument.analysis.skeleton.profiled import choose_profiled, final_timing
-from irlens_instrument.analysis.skeleton.timing import Timing
+from irlens_instrument.analysis.skeleton.profiled import choose_profiled, final_timing, open_profile
 from irlens_instrument.cli import arguments as shared
 from irlens_instrument.cli import reports
 from irlens_instrument.cli.output import note
 from irlens_instrument.cli.progress import with_progress
-from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
+from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.dumps.choice import choose, matching
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.model import Compile, Listing, Recording
@@ -51,7 +50,7 @@ def _largest(recording: Recording, compiles: dict[Listing, Compile]) -> Listing:
 
 
 def _profiled(recording: Recording, compiles: dict[Listing, Compile], arguments: Namespace) -> tuple[Listing, Timing]:
-    files = ProfileFiles(arguments.profile)
+    files = open_profile(arguments.profile)
     listing, remark = choose_profiled(files, recording, arguments.module, arguments.rank)
     if listing not in compiles:
         listing, remark = _largest(recording, compiles), None

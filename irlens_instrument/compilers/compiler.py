@@ -10,7 +10,7 @@ from irlens_instrument.dumps.conventions import NOTHING, Conventions
 from irlens_instrument.lazy import imported_on_use
 
 if TYPE_CHECKING:
-    from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode
+    from irlens_instrument.compilers.timing import ProfileFiles
     from irlens_instrument.dumps.model import Compile, Listing
     from irlens_instrument.dumps.passes import Pass, Role
     from irlens_instrument.dumps.snapshot import Snapshot
@@ -101,7 +101,7 @@ class Compiler(NamedTuple):
     """The registers of each kernel, with notes on what is unknown. The flag lets it run the device's compiler."""
     fusion_verdict: Callable[[Compile, str], str | None] = lambda compile, name: None
     """Why the pass that writes the `fusion-log` did not fuse an instruction of its output into its users."""
-    device_code: Callable[[Compile], DeviceCode | None] = lambda compile: None
-    """Reads which kernels the instructions launch, for a profile."""
+    profile: Callable[[Path], ProfileFiles | None] = lambda path: None
+    """Opens what its profiler wrote. A profile helps to pick the compile, so the first compiler to take it reads it."""
     recover: Callable[[Compile, Mapping[str, Path], str], Compile] | None = None
     """Reads the passes of a compile whose process died, from the compiler's raw files and its stderr."""

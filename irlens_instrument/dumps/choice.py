@@ -29,17 +29,21 @@ def choose(
     chosen = min(alike, key=lambda listing: listing.process)
     if len(matches) == 1:
         return chosen, None
-    number = recording.listings.index(chosen) + 1
     which = "one that needs the most memory" if weights[chosen] else "largest"
     if is_winner(chosen):
         which = "config that the autotuner chose" if len(candidates) == 1 else f"{which} of the autotuners' winners"
     elif len(candidates) < len(matches):
         which += " apart from the configs that an autotuner passed over"
-    remark = (
-        f"{recording.path} holds {len(matches)} compiles{'' if module is None else ' that match'}; this is the "
+    remark = choice_remark(recording, module, len(matches), which, chosen)
+    return chosen, " ".join([remark, *doubts(matches, [chosen])])
+
+
+def choice_remark(recording: Recording, module: str | None, matches: int, which: str, chosen: Listing) -> str:
+    number = recording.listings.index(chosen) + 1
+    return (
+        f"{recording.path} holds {matches} compiles{'' if module is None else ' that match'}; this is the "
         f"{which}, {number} ({chosen.name}). `irlens list` shows them all, and --module picks one."
     )
-    return chosen, " ".join([remark, *doubts(matches, [chosen])])
 
 
 def matching(recording: Recording, module: str | None, rank: int | None) -> Sequence[Listing]:

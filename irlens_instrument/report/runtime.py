@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 
 from irlens_instrument.analysis.skeleton.overlap import Overlap, exposed_bytes
-from irlens_instrument.analysis.skeleton.timing import Timed, Timing
 from irlens_instrument.analysis.skeleton.totals import with_fusions_lumped
+from irlens_instrument.compilers.timing import Timed, Timing
 from irlens_instrument.phrases import counted, duration, listed
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.skeleton import Columns

@@ -86,8 +86,7 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_shared_code_imports_no_one_language_and_no_one_compiler():
-    # `--profile` reads only what XLA's profiler writes.
-    compiler = r"compilers\.(?:xla(?!\.profiles)|tvm|triton|mlir)"
+    compiler = r"compilers\.(?:xla|tvm|triton|mlir)"
     specific = re.compile(rf"irlens_instrument\.(?:ir\.(?:hlo|mlir|script|machine)|{compiler}|transforms)\b")
     assert [(path.name, name) for path in NEUTRAL for name in imports(path) if specific.match(".".join(name))] == []
 

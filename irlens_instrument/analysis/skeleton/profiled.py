@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from pathlib import Path
 
-from irlens_instrument.analysis.skeleton.timing import Timing, timing
 from irlens_instrument.analysis.skeleton.totals import skeleton_of
-from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
-from irlens_instrument.dumps.choice import choose, matching
+from irlens_instrument.compilers.registry import COMPILERS
+from irlens_instrument.compilers.timing import ProfileFiles, Timing
+from irlens_instrument.dumps.choice import choice_remark, choose, matching
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 
 
+def open_profile(path: Path) -> ProfileFiles:
+    return next(files for compiler in COMPILERS if (files := compiler.profile(path)))
+
+
 def final_timing(files: ProfileFiles, compile: Compile) -> Timing:
     final = branches.final(compile)
-    return timing(files, compile, skeleton_of(final), module_of(final))
+    return files.timing(compile, module_of(final), skeleton_of(final).roots)
 
 
 def choose_profiled(
@@ -27,7 +32,7 @@ def choose_profiled(
     usual, remark = choose(recording, module, rank)
     if len(matches) == 1:
         return usual, remark
-    names = files.read(usual.program).modules
+    names = files.programs(usual.program)
     fitting: dict[Listing, Timing] = {}
     for listing in matches:
         if listing.program in names:
@@ -42,12 +47,8 @@ def choose_profiled(
         return round(found.seconds, 6), -len(found.doubts), -listing.process, listing.size
 
     chosen = max(reversed(fitting), key=merit)
-    number = recording.listings.index(chosen) + 1
     if len(fitting) == 1:
-        which = "the one that the profile ran"
+        which = "one that the profile ran"
     else:
-        which = f"the one with the most time of the {len(fitting)} that fit the profile"
-    return chosen, (
-        f"{recording.path} holds {len(matches)} compiles{'' if module is None else ' that match'}; this is "
-        f"{which}, {number} ({chosen.name}). `irlens list` shows them all, and --module picks one."
-    )
+        which = f"one with the most time of the {len(fitting)} that fit the profile"
+    return chosen, choice_remark(recording, module, len(matches), which, chosen)

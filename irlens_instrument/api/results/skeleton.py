@@ -29,8 +29,7 @@ from irlens_instrument.report.terminal import Pen
 
 if TYPE_CHECKING:
     from irlens_instrument.analysis.skeleton.overlap import Overlap
-    from irlens_instrument.analysis.skeleton.timing import Timing
-    from irlens_instrument.compilers.xla.profiles.sessions import ProfileFiles
+    from irlens_instrument.compilers.timing import ProfileFiles, Timing
 
 OPS = ("all", "communication", "computation")
 _FOLDED = "the calls fan out too far to write in full, so each computation is shown once. The totals are whole."
@@ -119,12 +118,11 @@ def _with_runtime(
 ) -> SkeletonResult:
     # Imported here, since the plain skeleton must start at once.
     from irlens_instrument.analysis.skeleton.overlap import overlaps
-    from irlens_instrument.analysis.skeleton.timing import timing
 
     module = module_of(snapshot_at(compile, at))
     if overlap and module.get(Schedule) is None:
         raise InputError(f"{module.origin}: --overlap needs the HLO of a compiled program, and this is not HLO.")
-    timed = timing(profile, compile, result, module) if profile else None
+    timed = profile.timing(compile, module, result.roots) if profile else None
     doubts = [f"warning: {doubt}" for doubt in timed.doubts] if timed else []
     if overlap and sharding_of(module).may_gain_collectives():
         doubts.append(f"warning: {not_partitioned(compile.name)}.")

@@ -59,7 +59,7 @@ XLA = Compiler(
     # It keeps no log of its assembler.
     kernels=lambda compile, may_compile: ((), ()),
     fusion_verdict=imported_on_use(f"{__name__}.reasons", "fusion_verdict"),
-    device_code=imported_on_use(f"{__name__}.profiles.command_buffers", "device_code"),
+    profile=imported_on_use(f"{__name__}.profiles.timing", "Sessions"),
     recover=imported_on_use(f"{__name__}.reader", "recover"),
 )
 

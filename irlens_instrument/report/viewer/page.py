@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from irlens_instrument.analysis.compare.comparison import Comparison
-from irlens_instrument.analysis.skeleton.timing import Timing
 from irlens_instrument.analysis.work import Work, serially
+from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.dumps.model import UNKNOWN, Compile
 from irlens_instrument.dumps.tuning import discarded
 from irlens_instrument.report.viewer.comparisons import comparison_entry, comparison_steps

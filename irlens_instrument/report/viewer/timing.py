@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from irlens_instrument.analysis.skeleton.timing import Timing
+from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.passes import FRONTEND
 from irlens_instrument.history import branches

@@ -1,1 +1,1 @@
-"""What `jax.profiler` writes, and the kernels by which its events find their instructions."""
+"""What `jax.profiler` writes, and how its events become the times of instructions."""

@@ -4,42 +4,46 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from typing import NamedTuple
 
-from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode, Placed
 from irlens_instrument.compilers.xla.profiles.events import MEMCPY, MEMSET, Count, Dimensions, Kernel
 from irlens_instrument.compilers.xla.profiles.graph_fitting import Assumptions, Fit, Node, fit, is_kernel_of
 from irlens_instrument.compilers.xla.profiles.graph_layout import WAITING, Region, Slot, always_launches, layout
-from irlens_instrument.compilers.xla.profiles.thunks import COMMAND_BUFFER, Thunk, read_thunks, walk
-from irlens_instrument.dumps.model import Compile
+from irlens_instrument.compilers.xla.profiles.thunks import COMMAND_BUFFER, Thunk, walk
 
 _ATTEMPTS = [Assumptions(is_serial, is_regular) for is_serial in (True, False) for is_regular in (True, False)]
 """The first that the profile bears out is taken."""
 
 
-def device_code(compile: Compile) -> DeviceCode | None:
-    """None if the compile has no thunks, or does not say which instructions they are of."""
-    code = _Thunks(read_thunks(compile.artifacts))
-    return code if code.kernels else None
+class Placed(NamedTuple):
+    """The kernels of one CUDA graph. One that could be of two instructions is left out."""
+
+    owners: Mapping[Kernel, str]
+    calls: Mapping[str, int]
+    """Of each instruction among the owners."""
+    suspects: Collection[str]
+    """The instructions that the other kernels may be of."""
+    problem: str | None = None
+    """Why the graph is not as the compile describes it."""
+    is_foreign: bool = False
+    """Whether it is certain that another compile made the graph."""
 
 
-class _Thunks:
+class DeviceCode:
+    """What a compile says of its kernels, by which those of a profile find their instructions."""
+
     def __init__(self, thunks: Sequence[Thunk]) -> None:
         self._thunks = list(walk(thunks))
-
-    @cached_property
-    def kernels(self) -> Mapping[str, Mapping[str, Dimensions | None]]:
-        found: dict[str, dict[str, Dimensions | None]] = {}
+        self.launching = {thunk.name for thunk in self._thunks if thunk.name and always_launches(thunk)}
+        """The instructions that are certain to launch something."""
+        self.kernels: dict[str, dict[str, Dimensions | None]] = {}
+        """For each instruction that may launch something, the kernels that the compiler knows, by their names."""
         for thunk in self._thunks:
             if thunk.name and thunk.kind not in (COMMAND_BUFFER, *WAITING):
-                found.setdefault(thunk.name, {}).update({thunk.kernel: thunk.dimensions} if thunk.kernel else {})
-        return found
-
-    @cached_property
-    def launching(self) -> Collection[str]:
-        return {thunk.name for thunk in self._thunks if thunk.name and always_launches(thunk)}
+                self.kernels.setdefault(thunk.name, {}).update({thunk.kernel: thunk.dimensions} if thunk.kernel else {})
 
     def place(self, buffer: str, nodes: Mapping[Kernel, Count]) -> Placed | None:
+        """None if the compile has no such command buffer."""
         namesakes = [thunk for thunk in self._thunks if thunk.kind == COMMAND_BUFFER and thunk.name == buffer]
         placings = [_placed(thunk, nodes) for thunk in namesakes]
         fitting = [placed for placed in placings if not placed.problem] or placings

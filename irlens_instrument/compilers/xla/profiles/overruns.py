@@ -8,7 +8,7 @@ See `ThunkExecutor::TracedExecute` in XLA.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from math import inf
 
@@ -20,12 +20,18 @@ from irlens_instrument.compilers.xla.profiles.events import (
     Count,
     Label,
     Sums,
+    Tally,
     is_time,
 )
 from irlens_instrument.compilers.xla.profiles.external_sort import Row, sorted_by_first
+from irlens_instrument.compilers.xla.profiles.sessions import Profile
+from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import counted, duration, listed
 
 _MOST_WAITING = 1024
 """Executions of one name with no mark yet. Beyond that, the oldest one's is taken to be lost."""
+_NEGLIGIBLE = 0.01
+"""Of the whole time."""
 
 Readers = Callable[[str], Collection[str]]
 """The ops that cannot start until the one of this name has ended."""
@@ -65,53 +71,87 @@ class _Execution:
     """When each other task first began an op of its run."""
 
 
-def overruns(sums: Sums, readers: Readers) -> dict[Count, Overrun]:
-    """It reads the file again, if some op outlasted its event."""
-    outlasting = sums.outlasting()
-    if not sums.has_end_marks:
-        return {count: Overrun(unended=count.events) for count in outlasting}
-    if not outlasting:
-        return {}
-    labels: list[Label] = []
-    timeline = _Timeline(sums, set(outlasting.values()), readers)
-    for time, number, duration, link, run_id, thread in sorted_by_first(_rows(sums, labels)):
-        timeline.add(labels[number], time, duration, link, run_id, thread)
-    return timeline.finished()
+def overruns_of(
+    ops: Collection[str], profile: Profile, tallies: Collection[Tally], readers: Readers
+) -> dict[str, Overrun]:
+    """It reads a file again, if some op outlasted its event."""
+    wanted = {count for tally in tallies for kernel, count in tally.counts.items() if kernel.op in ops}
+    found: dict[str, Overrun] = defaultdict(Overrun)
+    for sums in profile.files:
+        if not sums.has_end_marks:
+            for count, op in sums.outlasting().items():
+                if count in wanted:
+                    found[op].unended += count.events
+        elif sums.outlasting():
+            try:
+                _Timeline(sums, wanted, readers, found).read()
+            except OSError as error:
+                raise InputError(
+                    f"{profile.path}: its events cannot be sorted in a temporary file: {error}. Set TMPDIR."
+                ) from error
+    return dict(found)
+
+
+def about_ends(found: Mapping[str, Overrun], seconds: float) -> Iterator[str]:
+    """`seconds` are those of all ops."""
+    if unended := [f"%{op}" for op, overrun in found.items() if overrun.unended]:
+        executions = counted(sum(overrun.unended for overrun in found.values()), "execution")
+        yield (
+            f"the profile does not show the end of {executions} of {listed(unended, 3)}, "
+            "so their work on other threads is not counted."
+        )
+    doubtful = {op: overrun.doubtful_seconds for op, overrun in found.items() if overrun.doubtful_seconds}
+    if sum(doubtful.values()) > _NEGLIGIBLE * seconds:
+        names = [f"%{op}" for op in sorted(doubtful, key=lambda op: -doubtful[op])]
+        yield (
+            f"the profile does not show exactly when {listed(names, 3)} ended on other threads, "
+            f"so the times may be off by {duration(sum(doubtful.values()))} in all."
+        )
 
 
 def _rows(sums: Sums, labels: list[Label]) -> Iterator[Row]:
     """Each has the number of its label, which is added to `labels`."""
     numbers: dict[Row, int] = {}
-    for parts, start, duration, link, run_id, thread in sums.events.read(Census()):
+    for parts, start, length, link, run_id, thread in sums.events.read(Census()):
         number = numbers.setdefault(parts, len(labels))
         if number == len(labels):
             labels.append(Label(*parts))
         label = labels[number]
-        if start is not None and is_time(duration) and not label.is_on_gpu:
-            time = start + duration if label.name == RUN_MARK else start
-            yield time, number, duration, link, run_id, thread
+        if start is not None and is_time(length) and not label.is_on_gpu:
+            time = start + length if label.name == RUN_MARK else start
+            yield time, number, length, link, run_id, thread
 
 
 class _Timeline:
     """Takes the events in the order of time, and holds only the executions that are under way."""
 
-    def __init__(self, sums: Sums, outlasting: Collection[str], readers: Readers) -> None:
+    def __init__(self, sums: Sums, wanted: Collection[Count], readers: Readers, found: dict[str, Overrun]) -> None:
+        """The overruns of the `wanted` are added to `found`."""
         self._sums = sums
-        self._outlasting = outlasting
+        self._outlasting = set(sums.outlasting().values())
+        self._wanted = wanted
         self._readers = readers
         self._tasks: dict[object, int] = {}
         self._running: dict[_Run, list[_Execution]] = {}
         self._unmarked: dict[str, list[_Execution]] = defaultdict(list)
-        self._found: dict[Count, Overrun] = defaultdict(Overrun)
+        self._found = found
 
-    def add(self, label: Label, time: float, duration: float, link: object, run_id: object, thread: object) -> None:
+    def read(self) -> None:
+        labels: list[Label] = []
+        for time, number, length, link, run_id, thread in sorted_by_first(_rows(self._sums, labels)):
+            self._add(labels[number], time, length, link, run_id, thread)
+        for executions in self._unmarked.values():
+            while executions:
+                self._end_unmarked(executions[0])
+
+    def _add(self, label: Label, time: float, length: float, link: object, run_id: object, thread: object) -> None:
         task = thread, self._tasks.get(thread, 0)
         run = label.process, label.ordinal, run_id
         if label.op is not None:
             op = str(label.op)
             self._follow(op, run, task, time)
             if op in self._outlasting:
-                self._begin(_Execution(op, self._sums.count_of(label, run_id), run, link, task, time + duration))
+                self._begin(_Execution(op, self._sums.count_of(label, run_id), run, link, task, time + length))
         elif label.name == TASK_MARK:
             self._tasks[thread] = task[1] + 1
         elif label.name == RUN_MARK:
@@ -119,12 +159,6 @@ class _Timeline:
                 execution.latest_end = time
         else:
             self._mark(str(label.name).removeprefix(END_MARK), link, task, time)
-
-    def finished(self) -> dict[Count, Overrun]:
-        for executions in self._unmarked.values():
-            while executions:
-                self._end_unmarked(executions[0])
-        return dict(self._found)
 
     def _begin(self, execution: _Execution) -> None:
         self._running.setdefault(execution.run, []).append(execution)
@@ -162,9 +196,9 @@ class _Timeline:
     def _end(self, execution: _Execution, latest: float, earliest: float) -> None:
         self._unmarked[execution.op].remove(execution)
         self._stop_running(execution)
-        if execution.count is None:
+        if execution.count not in self._wanted:
             return
-        overrun = self._found[execution.count]
+        overrun = self._found[execution.op]
         latest = min(latest, execution.latest_end)
         if latest == inf:
             overrun.unended += 1

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -23,8 +23,9 @@ _XPLANE = ".xplane.pb"
 @dataclass
 class Profile:
     path: Path
+    name: str
     launches: dict[Launch, Tally] = field(default_factory=dict)
-    """Those of the modules of one name."""
+    """Those of the modules of that name."""
     programs: dict[Launch, list[Program]] = field(default_factory=dict)
     """Those that each can be of. There are none if the profile does not hold the HLO of what ran."""
     modules: set[str] = field(default_factory=set)
@@ -42,47 +43,20 @@ class _Host(NamedTuple):
     xplane: Path | None
 
 
-class ProfileFiles:
-    """`path` is a trace, an xplane, or a directory above one. Of several sessions, the latest is read."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._sessions = _sessions(path)
-        self._profiles: dict[str, Profile] = {}
-
-    def read(self, module: str) -> Profile:
-        if module not in self._profiles:
-            with self.naming_other_sessions():
-                self._profiles[module] = self._read(module)
-        return self._profiles[module]
-
-    @contextmanager
-    def naming_other_sessions(self) -> Iterator[None]:
-        """Adds to a refusal that what was looked for may be in a session which was not read."""
-        try:
-            yield
-        except InputError as error:
-            if len(self._sessions) > 1:
-                error.args = (
-                    f"{error} Only the latest of the {len(self._sessions)} sessions in {self._path} was read. "
-                    f"To read another, give its directory: `{command('--profile', self._sessions[-2])}`.",
-                )
-            raise
-
-    def _read(self, module: str) -> Profile:
-        path = self._path
-        hosts = _in_session(self._sessions[-1]) if self._sessions else [_Host(path, _xplane_beside(path))]
-        prefers_xplane = path.name.endswith(_XPLANE)
-        file = path if prefers_xplane else hosts[0].trace or hosts[0].xplane or path
-        profile = Profile(file if len(hosts) == 1 else file.parent)
-        for host in hosts:
-            _read_host(host, module, profile, prefers_xplane)
-        return profile
+def read_profile(path: Path, sessions: Sequence[Path], module: str) -> Profile:
+    """Of the latest of the sessions in `path`."""
+    hosts = _in_session(sessions[-1]) if sessions else [_Host(path, _xplane_beside(path))]
+    prefers_xplane = path.name.endswith(_XPLANE)
+    file = path if prefers_xplane else hosts[0].trace or hosts[0].xplane or path
+    profile = Profile(file if len(hosts) == 1 else file.parent, module)
+    for host in hosts:
+        _read_host(host, profile, prefers_xplane)
+    return profile
 
 
-def _read_host(host: _Host, module: str, profile: Profile, prefers_xplane: bool) -> None:
+def _read_host(host: _Host, profile: Profile, prefers_xplane: bool) -> None:
     """The trace is faster to read. The xplane keeps twins apart, links an op to its end, and has no limit on events."""
-    xplane = XPlane()
+    module, xplane = profile.name, XPlane()
     # Without it the times are still there, and the answer warns that they could be a twin's.
     with suppress(OSError, ValueError):
         xplane = read_xplane(host.xplane) if host.xplane else xplane
@@ -132,7 +106,7 @@ def _from_xplane(host: _Host, module: str) -> Sums | None:
     return found if found.census.ops or host.trace is None else None
 
 
-def _sessions(path: Path) -> list[Path]:
+def sessions_in(path: Path) -> list[Path]:
     """Their directories, the latest last. There are none if `path` is one trace."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file or directory.")

@@ -27,6 +27,7 @@ from irlens_instrument.compilers.xla.protobuf import (
     values,
     varint,
 )
+from irlens_instrument.ir.core.types import ArrayType
 
 _PLANES = 1
 _PLANE_NAME, _LINES, _EVENT_METADATA, _STAT_METADATA = 2, 3, 4, 5
@@ -51,9 +52,6 @@ _LINK_STATS = ("_p", "_c")
 """An op on CPU has the first, and the mark of its end has the second, with the same value."""
 _PIECE, _LONGEST_STAT = 1 << 20, 32
 _MOST_LABELS = 1 << 17
-
-Array = tuple[str | None, tuple[int, ...]]
-"""The type of its elements, or None for a rare one, and its dimensions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +118,12 @@ def xplane_events(path: Path) -> Events:
     return Events(read, path.name)
 
 
-def arrays_in(shape: memoryview) -> list[Array]:
-    """With tuples flattened."""
+def arrays_in(shape: memoryview) -> list[ArrayType]:
+    """With tuples flattened. A rare type of element is left empty."""
     element = next(iter(integers(shape, _ELEMENT_TYPE)), 0)
     if element == _TUPLE:
         return [array for part in values(shape, _TUPLE_SHAPES) for array in arrays_in(part)]
-    return [(_ELEMENTS.get(element), tuple(integers(shape, _DIMENSIONS)))]
+    return [ArrayType(_ELEMENTS.get(element, ""), tuple(integers(shape, _DIMENSIONS)))]
 
 
 def _planes(file: BinaryIO) -> Iterator[_Plane]:

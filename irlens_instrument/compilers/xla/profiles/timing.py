@@ -4,93 +4,87 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
 from functools import cache
 from math import ceil
-from typing import NamedTuple
+from pathlib import Path
 
-from irlens_instrument.analysis.skeleton.attribution import BUFFER, Attribution, attributed, combined, place_by_name
-from irlens_instrument.analysis.skeleton.cpu_events import about_ends, count_sorts_once, overruns_by_op
-from irlens_instrument.analysis.skeleton.identity import PICK_ANOTHER, doubt_without_hlo, identified
-from irlens_instrument.analysis.skeleton.totals import Skeleton
-from irlens_instrument.compilers.registry import compiler_of
-from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode
-from irlens_instrument.compilers.xla.profiles.events import Launch, Tally
-from irlens_instrument.compilers.xla.profiles.sessions import Profile, ProfileFiles
+from irlens_instrument.compilers.timing import Timed, Timing, slowest_first
+from irlens_instrument.compilers.xla.profiles.attribution import (
+    Attribution,
+    attributed,
+    combined,
+    count_sorts_once,
+    place_by_name,
+)
+from irlens_instrument.compilers.xla.profiles.command_buffers import DeviceCode
+from irlens_instrument.compilers.xla.profiles.events import Tally
+from irlens_instrument.compilers.xla.profiles.identity import (
+    doubt_without_hlo,
+    with_known_ops,
+    without_cut_runs,
+    without_foreign_graphs,
+    without_twins,
+)
+from irlens_instrument.compilers.xla.profiles.overruns import about_ends, overruns_of
+from irlens_instrument.compilers.xla.profiles.sessions import Profile, read_profile, sessions_in
+from irlens_instrument.compilers.xla.profiles.thunks import read_thunks
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.errors import InputError
-from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Node, base_opcode, in_branches, placements
-from irlens_instrument.ir.traits.lineage import Subject
+from irlens_instrument.ir.traits.lineage import Lineage, Subject
 from irlens_instrument.ir.traits.schedule import Schedule, schedule_of
-from irlens_instrument.phrases import counted, listed
+from irlens_instrument.phrases import command, counted, listed
 
 _OPS = ("communication", "computation")
 
 
-class Timed(NamedTuple):
-    """An op or a loop. Its calls and seconds are summed over all devices and runs."""
+class Sessions:
+    """`path` is a trace, an xplane, or a directory above one. Of several sessions, the latest is read."""
 
-    name: str
-    op: str
-    calls: int
-    seconds: float
-    source: str | None
-    line: int | None = None
-    """That of its row in the skeleton, which for an asynchronous op is its wrapper's."""
-    kind: str = "computation"
-    lower_bound: bool = False
-    """Whether some of its time may be missing, since the profile does not show whose that is or how long."""
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._sessions = sessions_in(path)
+        self._read = cache(lambda name: read_profile(path, self._sessions, name))
 
+    def programs(self, likely: str) -> Collection[str]:
+        with self._naming_others():
+            return self._read(likely).modules
 
-@dataclass(frozen=True)
-class Timing:
-    ops: Sequence[Timed]
-    """The slowest first. No op's time includes another's."""
-    loops: Sequence[Timed]
-    """Each has the time of the ops inside it."""
-    devices: int
-    runs: int | None
-    doubts: Sequence[str]
-    unattributed_seconds: float = 0
-    """Those of the program's kernels whose instruction is not known."""
+    def timing(self, compile: Compile, module: Module, skeleton: Sequence[Node]) -> Timing:
+        if module.get(Schedule) is None:
+            raise InputError(f"{module.origin}: a profile names HLO instructions, and this is not HLO.")
+        name = schedule_of(module).program_name() or compile.name
+        with self._naming_others():
+            return _joined(self._read(name), compile, skeleton, module)
 
-    @property
-    def seconds(self) -> float:
-        return sum(op.seconds for op in self.ops) + self.unattributed_seconds
-
-    def by_source(self) -> list[Timed]:
-        lines: dict[str | None, Timed] = {}
-        for op in self.ops:
-            so_far = lines.get(op.source, Timed("", "", 0, 0, op.source))
-            lines[op.source] = so_far._replace(
-                calls=so_far.calls + op.calls,
-                seconds=so_far.seconds + op.seconds,
-                lower_bound=so_far.lower_bound or op.lower_bound or self.unattributed_seconds > 0,
-            )
-        return _slowest_first(lines.values())
+    @contextmanager
+    def _naming_others(self) -> Iterator[None]:
+        """Adds to a refusal that what was looked for may be in a session which was not read."""
+        try:
+            yield
+        except InputError as error:
+            if len(self._sessions) > 1:
+                error.args = (
+                    f"{error} Only the latest of the {len(self._sessions)} sessions in {self._path} was read. "
+                    f"To read another, give its directory: `{command('--profile', self._sessions[-2])}`.",
+                )
+            raise
 
 
-def timing(files: ProfileFiles, compile: Compile, skeleton: Skeleton, module: Module) -> Timing:
-    """Raises `InputError` if the profile has no run of this program."""
-    if module.get(Schedule) is None:
-        raise InputError(f"{module.origin}: a profile names HLO instructions, and this is not HLO.")
-    name = schedule_of(module).program_name() or compile.name
-    profile = files.read(name)
-    with files.naming_other_sessions():
-        return _joined(profile, name, compile, skeleton, module)
-
-
-def _joined(profile: Profile, name: str, compile: Compile, skeleton: Skeleton, module: Module) -> Timing:
+def _joined(profile: Profile, compile: Compile, skeleton: Sequence[Node], module: Module) -> Timing:
     known = set(module.ops.names())
-    launches, doubts = _own_launches(profile, name, known)
-    launches, about_twins, is_verified = identified(profile, launches, module, name)
-    doubts += [*about_twins, *_untimed(profile, launches.values())]
+    doubts: list[str] = []
+    launches = with_known_ops(profile, known, doubts)
+    launches = without_twins(profile, launches, module, doubts)
+    is_verified = all(profile.programs[launch] for launch in launches)
+    doubts += _untimed(profile, launches.values())
 
     program = _Program(skeleton, module, is_on_gpu=any(tally.is_on_gpu for tally in launches.values()))
-    code = compiler_of(compile).device_code(compile) if program.is_on_gpu else None
-    if code and not known.issuperset(code.kernels):
+    code = DeviceCode(read_thunks(compile.artifacts)) if program.is_on_gpu else None
+    # The thunks may be missing, name no instructions, or be those of another IR.
+    if code and not (code.kernels and known.issuperset(code.kernels)):
         code = None
     owner = cache(program.owner)
     parts = {launch: attributed(tally, code, owner) for launch, tally in launches.items()}
@@ -98,8 +92,8 @@ def _joined(profile: Profile, name: str, compile: Compile, skeleton: Skeleton, m
         sorts = program.sorts()
         for launch, part in parts.items():
             count_sorts_once(part, launches[launch], sorts, module)
-    parts = _of_this_compile(parts, profile, name, doubts)
-    parts = _whole_launches(parts, program, name, doubts)
+    parts = without_foreign_graphs(profile, parts, doubts)
+    parts = without_cut_runs(profile, parts, program.executions, doubts)
     tallies = [launches[launch] for launch in parts]
     found = combined(parts.values())
 
@@ -107,7 +101,7 @@ def _joined(profile: Profile, name: str, compile: Compile, skeleton: Skeleton, m
     started = profile.starts if len(parts) == len(profile.launches) else 0
     place_by_name(found, program.executions, started)
     seconds = program.own_seconds(found)
-    overruns = {op: overrun for op, overrun in overruns_by_op(profile, tallies, module).items() if op in seconds}
+    overruns = overruns_of(seconds.keys(), profile, tallies, cache(schedule_of(module).readers))
     for op, overrun in overruns.items():
         seconds[op] += overrun.seconds
     expected = program.expected(seconds.keys())
@@ -127,18 +121,18 @@ def _joined(profile: Profile, name: str, compile: Compile, skeleton: Skeleton, m
     loops = program.loops(ops, found, starts)
     devices = len({launch.device for launch in parts})
     runs = starts // devices if starts and starts % devices == 0 else None
-    return Timing(_slowest_first(ops), _slowest_first(loops), devices, runs, doubts, found.unplaced_seconds)
+    return Timing(slowest_first(ops), slowest_first(loops), devices, runs, doubts, found.unplaced_seconds)
 
 
 class _Program:
     """The skeleton, by the names that events have."""
 
-    def __init__(self, skeleton: Skeleton, module: Module, *, is_on_gpu: bool) -> None:
+    def __init__(self, skeleton: Sequence[Node], module: Module, *, is_on_gpu: bool) -> None:
         self.is_on_gpu = is_on_gpu
         self._module, self._schedule = module, schedule_of(module)
-        self._placements = list(placements(skeleton.roots))
+        self._placements = list(placements(skeleton))
         self._nodes = {place.node.name: place.node for place in self._placements if place.node.kind != "function"}
-        self._uncertain = {node.name for node in in_branches(skeleton.roots)}
+        self._uncertain = {node.name for node in in_branches(skeleton)}
         self._uncertain |= {place.node.name for place in self._placements if not place.nest.exact}
         self._executions: Counter[str] = Counter()
         for place in self._placements:
@@ -244,46 +238,14 @@ class _Program:
         return next((holder for holder in around if holder in timed), None)
 
     def _subject(self, name: str) -> Subject | None:
-        return next((subject_at(self._module, op.line) for op in self._module.ops.named(name)), None)
+        lineage, ops = self._module.get(Lineage), self._module.ops.named(name)
+        return lineage.subject(ops[0].line) if lineage and ops else None
 
     def _wrapper(self, name: str) -> Node | None:
         """The skeleton's row for an op that it shows only as what starts it."""
         around = () if name in self._nodes else self._schedule.around(name)
         node = next((self._nodes[holder] for holder in around if holder in self._nodes), None)
         return node if node and not node.children else None
-
-
-def _own_launches(profile: Profile, name: str, known: Collection[str]) -> tuple[dict[Launch, Tally], list[str]]:
-    """A function that was compiled again keeps its name, so a run is this program's only if all its ops are."""
-    if not profile.modules:
-        raise InputError(
-            f"{profile.path}: it has no event of an op. Run the compiled function inside the trace, "
-            "and wait for its result there. Old versions of JAX write no such events on CPU."
-        )
-    if not profile.launches:
-        others = listed(sorted(profile.modules))
-        raise InputError(f"{profile.path}: this is the profile of another program. It has {others}, not {name}.")
-    own = {}
-    strangers: dict[str, None] = {}
-    for launch, tally in profile.launches.items():
-        ops = (kernel.op for kernel in tally.counts if kernel.op and not kernel.op.startswith(BUFFER))
-        if unknown_ops := [f"%{op}" for op in ops if op not in known]:
-            strangers |= dict.fromkeys(unknown_ops)
-        else:
-            own[launch] = tally
-    unknown = listed(list(strangers), 3)
-    if not own:
-        is_mixed = any(tally.is_on_gpu and not profile.programs[launch] for launch, tally in profile.launches.items())
-        advice = " If both ran, pass the profile with its *.xplane.pb, which keeps them apart." if is_mixed else ""
-        raise InputError(
-            f"{profile.path}: this is the profile of another program named {name}: this one has no {unknown}. "
-            f"{PICK_ANOTHER}{advice}"
-        )
-    if not strangers:
-        return own, []
-    return own, [
-        f"some runs in the profile are of another program named {name}, which has {unknown}. They are left out."
-    ]
 
 
 def _untimed(profile: Profile, tallies: Collection[Tally]) -> Iterator[str]:
@@ -296,45 +258,6 @@ def _untimed(profile: Profile, tallies: Collection[Tally]) -> Iterator[str]:
     if untimed := sum(count.untimed for count in counts):
         events = counted(sum(count.events for count in counts), "event")
         yield f"the profile has no duration for {untimed} of {events}, so the times are too low."
-
-
-def _of_this_compile(
-    parts: Mapping[Launch, Attribution], profile: Profile, name: str, doubts: list[str]
-) -> dict[Launch, Attribution]:
-    """Without those whose CUDA graphs another compile made. Raises `InputError` if none is left."""
-    kept = {launch: part for launch, part in parts.items() if part.fitted.issuperset(part.foreign)}
-    reasons = [f"in {buffer}, {why}" for part in parts.values() for buffer, why in part.foreign.items()]
-    other = f"another compile of {name}"
-    if not kept:
-        raise InputError(f"{profile.path}: this is the profile of {other}: {reasons[0]}. {PICK_ANOTHER}")
-    if any(part.foreign for part in kept.values()):
-        doubts.append(
-            f"some runs in the profile are of {other}: {reasons[0]}. Those CUDA graphs are left out, "
-            "but only the *.xplane.pb keeps their other kernels apart."
-        )
-    elif reasons:
-        doubts.append(f"some runs in the profile are of {other}: {reasons[0]}. They are left out.")
-    return kept
-
-
-def _whole_launches(
-    parts: Mapping[Launch, Attribution], program: _Program, name: str, doubts: list[str]
-) -> dict[Launch, Attribution]:
-    """Those that have each op which must run and which others have."""
-    wanted = [op for op in program.executions if any(op in part.calls for part in parts.values())]
-    lacking = {
-        launch: [op for op in wanted if op not in part.calls and op not in part.obscured]
-        for launch, part in parts.items()
-    }
-    whole = {launch: part for launch, part in parts.items() if not lacking[launch]}
-    if not whole or len(whole) == len(parts):
-        return dict(parts)
-    examples = dict.fromkeys(f"%{op}" for ops in lacking.values() for op in ops)
-    doubts.append(
-        f"some runs lack {listed(list(examples), 3)}, and are left out: the profile was cut short in them, "
-        f"or they are of another program named {name}."
-    )
-    return whole
 
 
 def _runs_begun(calls: Counter[str], expected: Mapping[str, int]) -> int:
@@ -397,7 +320,3 @@ def _disagreements(
 def _absences(found: Attribution, due: Sequence[str]) -> Iterator[str]:
     if absent := [f"%{name}" for name in due if not found.calls[name] and name not in found.obscured]:
         yield f"the profile has no event of {counted(len(absent), 'op')} that must have run: {listed(absent, 3)}."
-
-
-def _slowest_first(rows: Collection[Timed]) -> list[Timed]:
-    return sorted(rows, key=lambda row: -row.seconds)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from math import ceil
 
-from irlens_instrument.compilers.xla.profiles.device_code import DeviceCode, Placed
+from irlens_instrument.compilers.xla.profiles.command_buffers import DeviceCode, Placed
 from irlens_instrument.compilers.xla.profiles.events import Count, Kernel, Tally
+from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.traits.schedule import schedule_of
 
 BUFFER = "command_buffer"
 """How the op of a kernel in a CUDA graph begins."""
@@ -129,3 +132,31 @@ def _add_graph(
         else:
             found.unplaced.append((kernel, count))
     found.obscured |= {owner(name) for name in placed.suspects}
+
+
+def count_sorts_once(found: Attribution, tally: Tally, sorts: Mapping[str, int], module: Module) -> None:
+    """XLA sorts in place, and first copies each operand that lies elsewhere. Those copies have the sort's name.
+
+    `sorts` has the number of operands of each.
+    """
+    for sort, operands in sorts.items():
+        events = found.calls[sort]
+        if events and (executions := _executions_beside(sort, tally, sorts, module)):
+            events_in_one = min(max(round(events / executions), 1), operands + 1)
+            found.calls[sort] = ceil(events / events_in_one)
+
+
+def _executions_beside(sort: str, tally: Tally, sorts: Collection[str], module: Module) -> int:
+    """How often the computation that holds a sort ran."""
+    line = next((op.line for op in module.ops.named(sort)), 0)
+    lines = next(range(home.start, home.stop) for home in module.functions if home.start <= line < home.stop)
+    beside = {
+        kernel.op: count
+        for kernel, count in tally.counts.items()
+        if any(op.line in lines for op in module.ops.named(kernel.op))
+    }
+    if votes := Counter(count.events for op, count in beside.items() if op not in sorts):
+        return max(votes, key=votes.__getitem__)
+    if schedule_of(module).around(sort):
+        return sum(count.openings for count in beside.values())
+    return tally.run_sizes.total()
