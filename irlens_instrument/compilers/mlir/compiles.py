@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from irlens_instrument.compilers.logs import Section
-from irlens_instrument.compilers.mlir.dumps import dumps_in
+from irlens_instrument.compilers.logs import Section, sections
+from irlens_instrument.compilers.mlir.dumps import HEADER, dumps_in
 from irlens_instrument.compilers.mlir.nesting import with_nesting
 from irlens_instrument.compilers.mlir.rebuild import Rebuilder
 from irlens_instrument.compilers.mlir.runs import Run, by_compile, runs_of
@@ -20,11 +20,16 @@ from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.mlir.parts import Anchor, name_of
 
 
-def listings_of(sections: Iterable[Section], path: Path) -> list[Listing]:
+def read_log(path: Path) -> list[Listing]:
+    """What `--mlir-print-ir-after-all` and its kin print, or Triton's `MLIR_ENABLE_DUMP`."""
+    return listings_of(sections(path, HEADER), path) if path.is_file() else []
+
+
+def listings_of(log: Iterable[Section], path: Path) -> list[Listing]:
     """A single dump is only a file of IR, unless it says that its pass failed."""
     spool = Spool()
-    dumps = list(dumps_in(sections, spool))
-    if len(dumps) == 1 and dumps[0].when != "failed":
+    dumps = list(dumps_in(log, spool))
+    if len(dumps) == 1 and not dumps[0].is_failed:
         return []
     return [_listing(runs, path, spool) for runs in by_compile(runs_of(dumps))]
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Literal, NamedTuple
 
 from irlens_instrument.compilers.logs import Section
-from irlens_instrument.compilers.mlir.diagnostics import Output, output_of
+from irlens_instrument.compilers.mlir.diagnostics import output_of
+from irlens_instrument.compilers.mlir.runs import Run
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.mlir.language import MLIR
@@ -23,23 +23,8 @@ _END = re.compile(r"\n\}(?!.*\{ *+$).*+\n?", re.MULTILINE)
 _FOOT = re.compile(rf"{_ALIASES}(?:\s*+\{{-#\s++dialect_resources(?s:.*?)#-\}}\n?)?")
 
 
-class Dump(NamedTuple):
-    when: Literal["before", "after", "failed"]
-    name: str
-    """The pass's class."""
-    argument: str
-    """Its name on a command line."""
-    anchor: Anchor | None
-    """None for a pass on the whole module."""
-    is_whole: bool
-    """Whether the text is the whole module. If not, it is the anchor alone."""
-    snapshot: Snapshot | None
-    """None if it is cut short."""
-    functions: Mapping[Anchor, int]
-    output: Output
-
-
-def dumps_in(sections: Iterable[Section], spool: Spool) -> Iterator[Dump]:
+def dumps_in(sections: Iterable[Section], spool: Spool) -> Iterator[Run]:
+    """Each is a run with one side, or with none if it is cut short."""
     known: dict[Snapshot, tuple[Anchor | None, Mapping[Anchor, int]]] = {}
     outer: Mapping[Anchor, int] = {}
     for section in sections:
@@ -57,9 +42,13 @@ def dumps_in(sections: Iterable[Section], spool: Spool) -> Iterator[Dump]:
         outer = functions if anchor is None else outer
         name, failed, new, old = parts.groups("") if (parts := _PASS.fullmatch(title)) else (title, "", "", "")
         argument = name.rpartition("::")[2] if (new or old or "unknown<").startswith("unknown<") else new or old
-        when: Literal["before", "after", "failed"] = "before" if section.header[1] == "Before" else "after"
-        is_whole = bool(stated) or anchor is None
-        yield Dump("failed" if failed else when, name, argument, anchor, is_whole, snapshot, functions, output_of(rest))
+        run = Run(name, is_failed=bool(failed), short_name=argument, anchor=anchor, functions=functions)
+        run.is_whole = bool(stated) or anchor is None
+        if section.header[1] == "Before" and not failed:
+            run.before, run.outputs = snapshot, [output_of(rest)]
+        else:
+            run.after, run.later = snapshot, output_of(rest)
+        yield run
 
 
 def _split(text: str) -> tuple[str, str]:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
 from irlens_instrument.compilers.mlir.batches import Versions, by_function, columns, printed, tell_apart, version_in
 from irlens_instrument.compilers.mlir.diagnostics import Output
-from irlens_instrument.compilers.mlir.modules import Frame, Modules, frame_of
 from irlens_instrument.compilers.mlir.runs import Run
 from irlens_instrument.compilers.steps import Step
 from irlens_instrument.dumps.passes import Side
 from irlens_instrument.dumps.scratch import Spool
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.mlir.parts import Printed, functions_in, module_of
+from irlens_instrument.ir.mlir.language import MLIR
+from irlens_instrument.ir.mlir.parts import Anchor, Printed, functions_in, module_of, normal_form
+
+_Frame = Callable[[Mapping[Anchor, str]], str]
+"""Gives the text of the module around those of its functions."""
 
 
 class Rebuilder:
@@ -60,12 +63,13 @@ class Rebuilder:
         if self._is_lost or (base and not tell_apart(runs, base, self._spool)):
             return self._unplaced(runs, previous, base)
         found = list(columns(runs, start, end, self._spool))
-        frame = frame_of(base, found[0].before) if base else self._likely_frame(found[0].before, previous, following)
+        frame = _frame_of(base, found[0].before) if base else self._likely_frame(found[0].before, previous, following)
         if frame is None:
             return self._unplaced(runs, previous, None)
-        modules = Modules(frame, self._spool, runs[0].seen.origin)
+        modules = _Modules(frame, self._spool, runs[0].seen.origin)
         if base:
-            modules.know(base, {anchor: version_in(base, anchor, self._spool) for anchor in found[0].before})
+            in_base = {anchor: version_in(base, anchor, self._spool) for anchor in found[0].before}
+            modules.know(base, {anchor: version for anchor, version in in_base.items() if version})
         modules.prefer(found[-1].after, end or following.after)
         modules.prefer(found[0].before, None if start else previous.before)
         steps = [self._step(each.runs, modules.of(each.before), modules.of(each.after)) for each in found]
@@ -87,30 +91,28 @@ class Rebuilder:
         if previous.before and not previous.after and not previous.is_failed:
             previous.after, previous.unseen = previous.before, "output"
         state = previous.after or base or runs[0].seen
-        by_name = {
-            run.name: [each for each in runs if each.name == run.name] for run in {r.name: r for r in runs}.values()
-        }
-        steps = [self._step(own, state, state) for own in by_name.values()]
+        names = dict.fromkeys(run.name for run in runs)
+        steps = [self._step([run for run in runs if run.name == name], state, state) for name in names]
         for step in steps:
             step.unseen = None if step.is_failed else "output"
         return steps
 
-    def _likely_frame(self, versions: Versions, previous: Step, following: Step) -> Frame | None:
+    def _likely_frame(self, versions: Versions, previous: Step, following: Step) -> _Frame | None:
         """The log shows the module only on the far side of a pass that may have changed it, or not at all."""
         nearest = following.after or previous.before
         if nearest is None:
-            return lambda parts: module_of([parts[anchor].text() for anchor in sorted(parts, key=str)])
+            return lambda texts: module_of([texts[anchor] for anchor in sorted(texts, key=str)])
         module = printed(nearest)
         # A log of changes has no dump of a function that these passes left alone.
         kept = () if self._lists_no_ops else {anchor.op for anchor in versions}
-        text, is_all = module.as_it_was({anchor: each.snapshot.text() for anchor, each in versions.items()}, kept)
+        text, is_all = module.as_it_was(_texts(versions), kept)
         is_nested = any(depth > 2 for anchor, depth in functions_in(nearest.text()).items() if anchor in versions)
         if is_nested or (nearest is previous.before and not Printed(text, nearest.origin).has_all_that_it_names()):
             return None
         self._is_partial = not is_all
         if nearest is previous.before and not is_all:
             previous.unseen = "output"
-        return lambda parts: module.as_it_was({a: parts[a].text() for a in sorted(parts, key=str)}, kept)[0]
+        return lambda texts: module.as_it_was({anchor: texts[anchor] for anchor in sorted(texts, key=str)}, kept)[0]
 
     def _step(self, runs: Sequence[Run], before: Snapshot | None, after: Snapshot | None) -> Step:
         first, is_failed = runs[0], any(run.is_failed for run in runs)
@@ -136,6 +138,50 @@ class Rebuilder:
                     state = step.after or state
             else:
                 self.has_unlisted = True
+
+
+def _frame_of(base: Snapshot, versions: Versions) -> _Frame:
+    """A function that is as it is in `base` keeps its text, which may use the module's aliases."""
+    module = printed(base)
+    places = {anchor: lines for anchor in versions if (lines := module.lines_of(anchor))}
+    own = {anchor: normal_form(module.spelled_out(lines)) for anchor, lines in places.items()}
+
+    def frame(texts: Mapping[Anchor, str]) -> str:
+        return module.with_parts({places[a]: text for a, text in texts.items() if normal_form(text) != own[a]})
+
+    return frame
+
+
+class _Modules:
+    """One snapshot for each combination of versions, so that a pass which changed no function is a no-op."""
+
+    def __init__(self, frame: _Frame, spool: Spool, origin: str) -> None:
+        self._frame, self._spool, self._origin = frame, spool, origin
+        self._known: dict[frozenset[tuple[Anchor, bytes]], Snapshot] = {}
+
+    def know(self, module: Snapshot, versions: Versions) -> None:
+        self._known[_key(versions)] = module
+
+    def prefer(self, versions: Versions, dumped: Snapshot | None) -> None:
+        """Take the compiler's own text, if it is the same module."""
+        if dumped and _key(versions) not in self._known:
+            rebuilt = self._frame(_texts(versions))
+            if normal_form(rebuilt) == normal_form(dumped.text()):
+                self.know(dumped, versions)
+
+    def of(self, versions: Versions) -> Snapshot:
+        if _key(versions) not in self._known:
+            text = self._frame(_texts(versions))
+            self.know(self._spool.snapshot(text, f"{self._origin}, rebuilt", MLIR), versions)
+        return self._known[_key(versions)]
+
+
+def _key(versions: Versions) -> frozenset[tuple[Anchor, bytes]]:
+    return frozenset((anchor, version.digest) for anchor, version in versions.items())
+
+
+def _texts(versions: Versions) -> dict[Anchor, str]:
+    return {anchor: version.snapshot.text() for anchor, version in versions.items()}
 
 
 def _lacks_functions(runs: Sequence[Run], previous: Step) -> bool:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from irlens_instrument.compilers.mlir.diagnostics import Output
-from irlens_instrument.compilers.mlir.dumps import Dump
 from irlens_instrument.compilers.steps import Step, starts_over
 from irlens_instrument.ir.mlir.parts import Anchor
 
@@ -17,6 +16,7 @@ class Run(Step):
     """One pass on one operation. Its snapshots are the whole module if `is_whole`, and else that operation."""
 
     anchor: Anchor | None = None
+    """None for a pass on the whole module."""
     is_whole: bool = True
     functions: Mapping[Anchor, int] = field(default_factory=dict)
     """In the last of its snapshots."""
@@ -29,36 +29,28 @@ class Run(Step):
     inner: list[Run] = field(default_factory=list)
 
 
-def runs_of(dumps: Sequence[Dump]) -> list[Run]:
+def runs_of(dumps: Sequence[Run]) -> list[Run]:
+    """Join the dump of each pass's input with that of its output."""
     runs: list[Run] = []
     started: dict[tuple[str, Anchor | None], Run] = {}
     for dump in dumps:
-        if dump.snapshot is None:
+        key = dump.short_name, dump.anchor
+        if dump.before:
+            dump.is_failed = dump.outputs[0].is_abort
+            started[key] = dump
+            runs.append(dump)
+        elif not dump.after:
             for last in runs[-1:]:
                 last.is_cut_after = True
-            continue
-        key = dump.argument, dump.anchor
-        run = None if dump.when == "before" else started.pop(key, None)
-        if run is None or _are_unrelated(run.functions, dump.functions):
-            run = Run(dump.name, short_name=dump.argument, anchor=dump.anchor, is_whole=dump.is_whole)
-            _take_output(runs, run, dump)
-            runs.append(run)
-        else:
+        elif (run := started.pop(key, None)) and not _are_unrelated(run.functions, dump.functions):
             _take_inner(runs, run)
-        run.functions = dump.functions
-        if dump.when == "before":
-            run.before, started[key] = dump.snapshot, run
-            run.outputs.append(dump.output)
-            run.is_failed = dump.output.is_abort
+            run.after, run.later, run.is_failed, run.functions = dump.after, dump.later, dump.is_failed, dump.functions
         else:
-            run.after, run.later, run.is_failed = dump.snapshot, dump.output, dump.when == "failed"
+            # What lies before a pass's output is its own, unless threads ran: their messages follow all their dumps.
+            if runs and (dump.is_failed or (runs[-1].is_whole and dump.is_whole)):
+                dump.outputs, runs[-1].later = [runs[-1].later], Output()
+            runs.append(dump)
     return runs
-
-
-def _take_output(runs: Sequence[Run], run: Run, dump: Dump) -> None:
-    """What lies before a pass's output is its own, unless threads ran: their messages come after all their dumps."""
-    if runs and dump.when != "before" and (dump.when == "failed" or (runs[-1].is_whole and dump.is_whole)):
-        run.outputs, runs[-1].later = [runs[-1].later], Output()
 
 
 def _take_inner(runs: list[Run], outer: Run) -> None:
