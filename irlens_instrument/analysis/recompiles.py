@@ -232,9 +232,9 @@ def _around_difference(*texts: str) -> Iterator[str]:
 
 def _arguments(signature: _Fields) -> dict[str, _Fields] | None:
     arguments = signature.get("arguments")
-    if not isinstance(arguments, list) or not all(isinstance(each, dict) for each in arguments):
+    if arguments is None:
         return None
-    return {str(each.get("name") or f"argument {number}"): each for number, each in enumerate(arguments)}
+    return {argument.get("name") or f"argument {number}": argument for number, argument in enumerate(arguments)}
 
 
 def _argument_changes(before: Mapping[str, _Fields], after: Mapping[str, _Fields]) -> Iterator[str]:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
+from collections import Counter
+from pathlib import Path, PurePath
 
 from irlens_instrument.dumps import layout, locations
 from irlens_instrument.dumps.locations import PREFIX, contents, files_below, is_stray
 from irlens_instrument.dumps.model import Compile, Listing, Recording
-from irlens_instrument.dumps.no_dump import no_dump
 from irlens_instrument.dumps.pasted import modules_in
 from irlens_instrument.dumps.readers import READERS, log_readers, plugin_readers, read_with
 from irlens_instrument.dumps.text import origin_of, read_start, read_text
 from irlens_instrument.dumps.unrecorded import Unrecorded, losses, read_unrecorded
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.languages import has_built_in_suffix
+from irlens_instrument.ir.languages import TEXT, has_built_in_suffix, language_of_file
+from irlens_instrument.phrases import counted, listed
 
 _MAX_DEPTH = 3
 _MOST_FILES = 16
@@ -45,8 +46,34 @@ def _read_dump(path: Path) -> Recording:
     if not listings and not problems and directory != path:
         listings = _files_of_ir(directory, path)
     if not listings:
-        raise InputError(problems[0] if problems else no_dump(directory, path))
+        raise InputError(problems[0] if problems else _no_dump(directory, path))
     return Recording(path, tuple(listings), tuple(f"left out {problem}" for problem in problems), tuple(unrecorded))
+
+
+def _no_dump(directory: Path, shown: Path) -> str:
+    """Says what is in it instead. `shown` is the path that the user gave, which for an archive is not the directory."""
+    files, folders = contents(directory)
+    while not files and len(folders) == 1 and directory != shown and not (directory / folders[0]).is_symlink():
+        files, folders = contents(directory := directory / folders[0])
+    by_suffix = Counter(PurePath(name).suffix for name in files)
+    found = [
+        min(name for name in files if PurePath(name).suffix == suffix)
+        if count == 1
+        else f"{count} {suffix or 'other'} files"
+        for suffix, count in sorted(by_suffix.items(), key=lambda item: (-item[1], item[0]))
+    ]
+    found += [f"{counted(len(folders), 'folder')} ({listed(folders, 3)})"] if folders else []
+    if not found:
+        return f"{shown}: this is no dump. It is empty."
+    readable = [name for name in sorted(files) if language_of_file(name) is not TEXT or name.endswith((".log", ".txt"))]
+    advice = (
+        f"Name one file, such as {readable[0]}, or number the files in the order of their passes"
+        if readable
+        else "Name the folder that has the dump"
+        if folders
+        else "Record one with `irlens run SCRIPT`"
+    )
+    return f"{shown}: this is no dump. It has {listed(found, 6)}. {advice}."
 
 
 def _files_of_ir(directory: Path, archive: Path) -> list[Listing]:
@@ -108,17 +135,9 @@ def listings_in_file(path: Path, origin: str) -> list[Listing]:
         raise InputError(f"{origin}: the file is empty.")
     pieces = modules_in(text, origin, path.name)
     unnamed = path.name if len(pieces) == 1 else "module"
-    return [
-        Listing.of(
-            Compile(
-                name or unnamed,
-                path,
-                snapshot.language.compiler_of(snapshot.text()),
-                snapshot,
-                level="final",
-                lists_no_ops=False,
-                process=rank,
-            )
-        )
-        for name, snapshot, rank in pieces
-    ]
+    listings = []
+    for name, snapshot, rank in pieces:
+        compiler = snapshot.language.compiler_of(snapshot.text())
+        compile = Compile(name or unnamed, path, compiler, snapshot, level="final", lists_no_ops=False, process=rank)
+        listings.append(Listing.of(compile))
+    return listings

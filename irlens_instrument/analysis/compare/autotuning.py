@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis.compare.pass_alignment import Divergence
 from irlens_instrument.analysis.compare.sides import Side, differs
-from irlens_instrument.analysis.grouping import surplus
+from irlens_instrument.analysis.grouping import grouped, surplus
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.choices import Choice, Config
@@ -55,10 +55,8 @@ def retuning(sides: Sequence[Side], divergence: Divergence | None, *, is_configu
 
 def _by_origin(side: Side, output: Snapshot | None) -> dict[object, list[Choice]]:
     """A library call and the fusion that it replaced have their op's metadata in common, and no name."""
-    groups: dict[object, list[Choice]] = {}
-    for choice in compiler_of(side.compile).autotuner.choices(side.compile, output) if output else ():
-        groups.setdefault((choice.op, choice.op_name, choice.source), []).append(choice)
-    return groups
+    choices = compiler_of(side.compile).autotuner.choices(side.compile, output) if output else ()
+    return grouped(choices, attrgetter("op", "op_name", "source"))
 
 
 def _differing(old: Sequence[Choice], new: Sequence[Choice]) -> list[tuple[Choice, Choice]]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from irlens_instrument.analysis.compare.pass_alignment import Divergence, PassAlignment
 from irlens_instrument.analysis.compare.sides import Side
@@ -11,6 +12,7 @@ from irlens_instrument.analysis.compare.traffic import TrafficRow, tally, traffi
 from irlens_instrument.analysis.skeleton.totals import Skeleton, skeleton_of, with_fusions_lumped
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.ir.protocol import Query
 
 
@@ -38,26 +40,22 @@ class Counts:
         skeletons = [skeleton_of(side.snapshot) if side.has_counts else None for side in sides]
         self.is_lower_bound = any(skeleton.lower_bound for skeleton in skeletons if skeleton)
         self._sides, self._pair = sides, pair
-        self._executions: dict[Snapshot, Mapping[str, int]] = {}
+        styles = [side.snapshot.language.tree for side in sides]
+        self._watched = {op for style in styles if style for op in style.watched}
         traffic = [tally(skeleton.roots) if skeleton else None for skeleton in skeletons]
         breakdowns = {
             op: traffic_rows([None if each is None else each.get(op, {}) for each in traffic])
             for op in sorted({op for each in traffic for op in each or ()})
         }
         computation = self._computation(list(map(self._outermost, sides, skeletons)))
-        sent = {op: self._totals([row.counts for row in rows]) for op, rows in breakdowns.items()}
+        sent = {op: _totals(row.counts for row in rows) for op, rows in breakdowns.items()}
         watched = {op: counts for op, counts in computation.items() if op.partition(":")[0] in self._watched}
         since = self._since([op for op, counts in (sent | watched).items() if self._differ(counts)])
         self.collectives = [
-            CollectiveRow(op, sent[op], self._totals([row.bytes for row in rows]), tuple(rows), since.get(op))
+            CollectiveRow(op, sent[op], _totals(row.bytes for row in rows), tuple(rows), since.get(op))
             for op, rows in breakdowns.items()
         ]
         self.computation = [ComputationRow(op, counts, since.get(op)) for op, counts in computation.items()]
-
-    @property
-    def _watched(self) -> set[str]:
-        styles = [side.snapshot.language.tree for side in self._sides]
-        return {op for style in styles if style for op in style.watched}
 
     def _outermost(self, side: Side, skeleton: Skeleton | None) -> Mapping[str, int] | None:
         """None also for a language that does not count the ops which another input's does."""
@@ -76,10 +74,6 @@ class Counts:
         rows = {op: tuple(None if column is None else column.get(op, 0) for column in columns) for op in ops}
         return {op: counts for op, counts in rows.items() if any(counts)}
 
-    def _totals(self, rows: Sequence[Sequence[int | None]]) -> tuple[int | None, ...]:
-        columns = list(zip(*rows, strict=True))
-        return tuple(None if None in column else sum(column) for column in columns)
-
     def _differ(self, counts: Sequence[int | None]) -> bool:
         first, second = (counts[number] for number in self._pair)
         return first is not None and second is not None and first != second
@@ -88,19 +82,18 @@ class Counts:
         first, second = (self._sides[number] for number in self._pair)
         if not ops or first.at != "final":
             return {}
-
-        def count(snapshot: Snapshot, op: str) -> int:
-            # All at once, since parsing a snapshot is the cost.
-            if snapshot not in self._executions:
-                self._executions[snapshot] = _executions(snapshot, ops)
-            return self._executions[snapshot][op]
-
+        # All ops at once, since parsing a snapshot is the cost.
+        executions = cache(lambda snapshot: _executions(snapshot, ops))
         alignment = PassAlignment(first.compile, second.compile)
 
         def since(op: str) -> Divergence | None:
-            return alignment.lasting_difference(lambda a, b: count(a, op) != count(b, op))
+            return alignment.lasting_difference(lambda a, b: executions(a)[op] != executions(b)[op])
 
         return {op: since(op) for op in ops}
+
+
+def _totals(rows: Iterable[Sequence[int | None]]) -> tuple[int | None, ...]:
+    return tuple(map(known_sum, zip(*rows, strict=True)))
 
 
 def _executions(snapshot: Snapshot, ops: Sequence[str]) -> dict[str, int]:

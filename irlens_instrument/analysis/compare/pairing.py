@@ -37,10 +37,9 @@ def pair_compiles(inputs: Sequence[Input], *, by_position: bool) -> tuple[list[P
     are_tuned = all(any(map(is_winner, source.listings)) for source in inputs)
     found: dict[tuple[int, Hashable], dict[int, Listing]] = {}
     places: dict[tuple[int, Hashable], tuple[int, str]] = {}
-    for number, each in enumerate(inputs):
-        for position, (key, listing) in enumerate(
-            zip(_keys(each.listings, by_position, are_tuned), each.listings, strict=True)
-        ):
+    for number, source in enumerate(inputs):
+        for position, key in enumerate(_keys(source.listings, by_position, are_tuned)):
+            listing = source.listings[position]
             found.setdefault(key, {})[number] = listing
             places[key] = min(places.get(key, (position, listing.name)), (position, listing.name))
     pairs: list[Pair] = []

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from irlens_instrument.analysis import wording
+from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.ir.structure import Node, Placement, placements, synchronous
 
 # The result of an asynchronous collective also holds these.
@@ -50,20 +51,14 @@ def tally(roots: Sequence[Node]) -> dict[str, Tally]:
 
 def traffic_rows(tallies: Sequence[Tally | None]) -> list[TrafficRow]:
     rows = []
-    for traffic in dict.fromkeys(traffic for each in tallies for traffic in each or ()):
-        cells = [None if each is None else each.get(traffic, ()) for each in tallies]
-        rows.append(
-            TrafficRow(
-                traffic,
-                tuple(None if cell is None else sum(each.executions for each in cell) for cell in cells),
-                tuple(map(_bytes, cells)),
-                tuple(sorted({each.node.source for cell in cells for each in cell or () if each.node.source})),
-            )
-        )
+    for traffic in dict.fromkeys(traffic for own in tallies for traffic in own or ()):
+        cells = [None if own is None else own.get(traffic, ()) for own in tallies]
+        counts = tuple(None if cell is None else sum(place.executions for place in cell) for cell in cells)
+        sizes = tuple(None if cell is None else known_sum(map(_bytes, cell)) for cell in cells)
+        sources = {place.node.source for cell in cells for place in cell or () if place.node.source}
+        rows.append(TrafficRow(traffic, counts, sizes, tuple(sorted(sources))))
     return rows
 
 
-def _bytes(cell: Sequence[Placement] | None) -> int | None:
-    if cell is None or any(each.node.bytes is None for each in cell):
-        return None
-    return sum(each.executions * (each.node.bytes or 0) for each in cell)
+def _bytes(place: Placement) -> int | None:
+    return place.node.bytes and place.node.bytes * place.executions

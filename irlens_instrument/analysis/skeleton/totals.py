@@ -51,10 +51,6 @@ class Skeleton:
     def rows(self) -> Iterator[Row]:
         """The tree from top to bottom."""
         seen: set[int] = set()
-
-        def below(nodes: Sequence[Node], depth: int, loops: int, executions: int) -> list[Row]:
-            return [Row(node, depth, loops, executions) for node in reversed(nodes)]
-
         pending = [Row(root, 0, 0, _calls(root)) for root in reversed(self.roots)]
         while pending:
             row = pending.pop()
@@ -68,7 +64,7 @@ class Skeleton:
                 seen.add(id(node.children))
                 loops = row.loops + 1 if node.kind == "loop" else row.loops
                 executions = row.executions if node.trips is None else row.executions * node.trips
-                pending += below(node.children, row.depth + 1, loops, executions)
+                pending += [Row(child, row.depth + 1, loops, executions) for child in reversed(node.children)]
                 if node.children[0].is_condition and node.trips is not None:
                     pending[-1] = pending[-1]._replace(executions=executions + row.executions)
 

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.memory.model import Kernel
 
-_REPORT = re.compile(r"Compiling entry function '([\w$]++)'(?: for '(\w++)')?((?:(?!Compiling entry)[\s\S])*+)")
+_REPORT = re.compile(
+    r"Compiling entry function '(?P<name>[\w$]++)'(?: for '(?P<target>\w++)')?(?P<text>(?:(?!Compiling entry)[\s\S])*+)"
+)
 _USED = re.compile(r"Used (\d{1,9}) registers.*\n")
 _REGISTERS_OF_A_BLOCK = 65_536
 _FEWEST_REGISTERS = 32
@@ -24,12 +26,6 @@ class Entry(NamedTuple):
     """From its first line on, if the code is PTX."""
 
 
-class _Report(NamedTuple):
-    name: str
-    architecture: str
-    text: str
-
-
 def entries_in(ptx: str) -> list[Entry]:
     target = re.search(r"^\s*+\.target\s++(sm_\w++)[\s,]", ptx, re.MULTILINE)
     starts = re.finditer(r"^(?:\.\w++\s++)?\.entry\s++([\w$]++)\s*+\(", ptx, re.MULTILINE)
@@ -37,22 +33,22 @@ def entries_in(ptx: str) -> list[Entry]:
 
 
 def names_in(log: str) -> list[str]:
-    return list(dict.fromkeys(report.name for report in _reports(log)))
+    return list(dict.fromkeys(report["name"] for report in _REPORT.finditer(log)))
 
 
 def kernel_in(log: str, origin: str, entry: Entry) -> Kernel:
     """`origin` names the log in the reason why the registers are unknown."""
-    reports = _reports(log)
-    named = [report for report in reports if report.name == entry.name]
-    own = [report for report in named if _is_for(report.architecture, entry.architecture)]
+    reports = list(_REPORT.finditer(log))
+    named = [report for report in reports if report["name"] == entry.name]
+    own = [report for report in named if _is_for(report["target"], entry.architecture)]
     if not log.strip():
         reason = "is empty"
     elif not reports:
         reason = "is cut short"
     elif not named:
-        reason = f"is about {reports[0].name}, and has nothing on this kernel"
+        reason = f"is about {reports[0]['name']}, and has nothing on this kernel"
     elif not own:
-        reason = f"is for {named[0].architecture}, and the code is for {entry.architecture}"
+        reason = f"is for {named[0]['target']}, and the code is for {entry.architecture}"
     elif (kernel := _kernel(own[-1])) is None:
         reason = "is cut short"
     elif sign := _contradiction(log, own[-1], kernel, entry.ptx):
@@ -62,26 +58,22 @@ def kernel_in(log: str, origin: str, entry: Entry) -> Kernel:
     return Kernel(entry.name, unknown_because=f"{origin} {reason}")
 
 
-def _reports(log: str) -> list[_Report]:
-    return [_Report(*found) for found in _REPORT.findall(log)]
-
-
-def _is_for(given: str, wanted: str | None) -> bool:
+def _is_for(given: str | None, wanted: str | None) -> bool:
     """A build may add or drop the letter of `sm_90a`."""
     return not given or not wanted or given.rstrip("af") == wanted.rstrip("af")
 
 
-def _kernel(report: _Report) -> Kernel | None:
+def _kernel(report: re.Match[str]) -> Kernel | None:
     # The functions that a kernel calls have properties of their own.
-    frame = re.search(rf"Function properties for {re.escape(report.name)}\s++(.*spill loads)", report.text)
-    used = _USED.search(report.text)
+    frame = re.search(rf"Function properties for {re.escape(report['name'])}\s++(.*spill loads)", report["text"])
+    used = _USED.search(report["text"])
     if frame is None or used is None:
         return None
     stores, loads, stack = (_bytes(frame[1], what) for what in ("spill stores", "spill loads", "stack frame"))
-    return Kernel(report.name, int(used[1]), stores, loads, stack, _bytes(used[0], "smem") or 0)
+    return Kernel(report["name"], int(used[1]), stores, loads, stack, _bytes(used[0], "smem") or 0)
 
 
-def _contradiction(log: str, report: _Report, kernel: Kernel, ptx: str) -> str | None:
+def _contradiction(log: str, report: re.Match[str], kernel: Kernel, ptx: str) -> str | None:
     """Two configs of one kernel have the same name, so these are all that can tell their logs apart."""
     if not ptx:
         return None
@@ -93,9 +85,9 @@ def _contradiction(log: str, report: _Report, kernel: Kernel, ptx: str) -> str |
     limit = re.search(r"\.maxnreg\s++(\d{1,9})", directives)
     if limit and registers > max(int(limit[1]), _FEWEST_REGISTERS):
         return f"it has {registers} registers, and the code allows {limit[1]}"
-    if "wgmma." not in ptx and re.search(rf"wgmma.*'{re.escape(report.name)}'", log):
+    if "wgmma." not in ptx and re.search(rf"wgmma.*'{re.escape(report['name'])}'", log):
         return "it speaks of wgmma, which the code has not"
-    if "bar" not in ptx and "call" not in ptx and re.search(r"used [1-9]\d*+ barriers", report.text):
+    if "bar" not in ptx and "call" not in ptx and re.search(r"used [1-9]\d*+ barriers", report["text"]):
         return "it counts barriers, which the code has not"
     return None
 

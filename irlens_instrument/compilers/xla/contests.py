@@ -127,9 +127,7 @@ def _older_name(entry: Fields) -> str:
         return unquote(name)
     packed = textproto.string_bytes(scalar(message(entry, "instr"), "value") or '""')
     with suppress(ValueError):
-        for field in protobuf.fields(memoryview(packed)):
-            if field.number == _NAME_FIELD:
-                return bytes(field.value).decode()
+        return protobuf.text(memoryview(packed), _NAME_FIELD)
     return ""
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
@@ -29,8 +28,8 @@ def donations(compile: Compile, final: HloModule) -> list[Donation]:
         return []
     reused = aliased_parameters(final)
     offered = donated_parameters(final) | _offered_at_start(compile)
-    arguments = _arguments(compile)
-    if not offered and not any(each.get("donated") for each in arguments):
+    arguments = (compile.invocation.signature or {}).get("arguments") or []
+    if not offered and not any(argument.get("donated") for argument in arguments):
         return []
     found = (each for _, each in entry.holding(" parameter(") if each.opcode == "parameter")
     parameters = {number: each for each in found for number in integers(each.arguments)}
@@ -42,15 +41,11 @@ def donations(compile: Compile, final: HloModule) -> list[Donation]:
     numbers = {name: number for number, name in names.items()}
     offered |= {numbers[name] for name in donated if name in numbers}
     outputs = arrays(entry.root.shape)
-    taken = Counter(
-        _spelled(shape) for number in reused & parameters.keys() for shape in arrays(parameters[number].shape)
-    )
-    result = [
-        Donation(names[number], number in reused, byte_size(parameters[number].shape))._replace(
-            reason=None if number in reused else _reason(parameters[number], outputs, taken)
-        )
-        for number in sorted(offered & parameters.keys())
-    ]
+    taken = Counter(str(shape) for number in reused & parameters.keys() for shape in arrays(parameters[number].shape))
+    result = []
+    for number in sorted(offered & parameters.keys()):
+        reason = None if number in reused else _reason(parameters[number], outputs, taken)
+        result.append(Donation(names[number], number in reused, byte_size(parameters[number].shape), reason))
     return [*result, *_dropped(donated, set(names.values()))]
 
 
@@ -72,17 +67,13 @@ def _reason(parameter: Instruction, outputs: Sequence[ArrayType], taken: Mapping
     own = arrays(parameter.shape)
     if len(own) != 1:
         return None
-    shape = _spelled(own[0])
-    alike = sum(_spelled(output) == shape for output in outputs)
+    shape = str(own[0])
+    alike = sum(str(output) == shape for output in outputs)
     if alike:
         return f"every output that is {shape} already reuses another argument" if alike <= taken.get(shape, 0) else None
     near = [each for each in outputs if each.dimensions == own[0].dimensions] or outputs
-    names = list(dict.fromkeys(map(_spelled, near)))
+    names = list(dict.fromkeys(map(str, near)))
     return f"it is {shape}, and no output is" + (f" (there is {listed(names, 3)})" if names else "")
-
-
-def _spelled(shape: ArrayType) -> str:
-    return f"{shape.element}[{','.join(map(str, shape.dimensions or ()))}]"
 
 
 def _numbers(module: HloModule, attribute: str) -> set[int]:
@@ -93,8 +84,3 @@ def _offered_at_start(compile: Compile) -> set[int]:
     """A pass drops the donors that it has looked at."""
     start = module_of(compile.start) if "buffer_donor" in compile.start.text() else None
     return _numbers(start.module, "buffer_donor") if isinstance(start, Hlo) else set()
-
-
-def _arguments(compile: Compile) -> list[Mapping[str, Any]]:
-    given = (compile.invocation.signature or {}).get("arguments")
-    return [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irlens_instrument.dumps.locations import PREFIX, contents, files_below, is_stray
+from irlens_instrument.ir.mlir.elision import ELIDED
 
 PIPELINE_START = "pipeline-start"
 PIPELINE_END = "pipeline-end"
@@ -40,6 +41,8 @@ _NAMED = [
 ]
 _HEADER = rb"HloModule ([\w.-]+)"
 _CODE = re.compile(r"ir-with-opt[^/]*\.ll$|\.ptx$")
+_OPTIONS = r"\.debug_options$|config\.pbtxt$"
+_SNAPSHOTS = r"\.\d{4,}\..*\.txt$|_optimizations\.txt$"
 
 
 class Step(NamedTuple):
@@ -142,6 +145,15 @@ def generated_code(names: Mapping[str, Path]) -> tuple[str, ...]:
     """The PTX if there is any, else the optimized LLVM IR."""
     code = sorted(name for name in names if _CODE.search(name))
     return tuple([name for name in code if name.endswith(".ptx")] or code)
+
+
+def harmless_files(frontend: str, *, is_hlo_in_full: bool = False) -> str:
+    """A regex for the files that hold no large constant. It is empty, and so matches all, if none was left out."""
+    if ELIDED not in frontend:
+        return ""
+    # HLO prints the attributes of a custom call or a composite as the text that they are.
+    has_large_attribute = frontend.count(ELIDED) > frontend.count(f".constant {ELIDED}")
+    return _OPTIONS if is_hlo_in_full or has_large_attribute else f"{_OPTIONS}|{_SNAPSHOTS}"
 
 
 def _is_modules_subfolder(folder: Path) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -60,7 +60,8 @@ def with_logs(steps: Sequence[Pass], logs: Mapping[Pass, str]) -> list[Pass]:
 
 def after_death(steps: Sequence[Pass], stderr: str) -> tuple[list[Pass], tuple[str, ...]]:
     """The passes of a process that died, and the warnings that are not known to be the running pass's."""
-    running = next(reversed(list(_running(steps))), None)
+    unfinished = [inner for step in steps for inner in step.walk() if inner.after is None]
+    running = unfinished[-1] if unfinished else None
     log, others = "", []
     for message in messages(stderr):
         if running and (message.level == "F" or message.could_be_from(running)):
@@ -68,7 +69,3 @@ def after_death(steps: Sequence[Pass], stderr: str) -> tuple[list[Pass], tuple[s
         else:
             others.append(message.text)
     return with_logs(steps, {running: log} if running else {}), tuple(others)
-
-
-def _running(steps: Sequence[Pass]) -> Iterator[Pass]:
-    return (inner for step in steps for inner in step.walk() if inner.after is None)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from irlens_instrument.compilers.xla.assignment import HEADING, Assignment, read
+from irlens_instrument.compilers.xla.belonging import mismatches
+from irlens_instrument.compilers.xla.plan import is_on_host, plan
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.passes import Role
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import DoubtfulArtifact
-
-if TYPE_CHECKING:
-    from irlens_instrument.compilers.xla.assignment import Assignment
-    from irlens_instrument.ir.memory.model import Plan
+from irlens_instrument.ir.hlo.module import Hlo
+from irlens_instrument.ir.memory.model import Plan
 
 _ROLES: tuple[Role, ...] = ("buffer-assignment", "memory-report")
 _PARTS = ("buffer-assignment", "buffer-assignment-values", "live-range", "memory-usage-report")
@@ -25,21 +25,16 @@ _PART_OF = re.compile(rf"(.*after_optimizations)(?:-(?:{'|'.join(_PARTS)}))?(\.t
 
 def reserved(compile: Compile, final: Snapshot) -> int | None:
     """The bytes that the buffer assignment reserves on one device. Raises `DoubtfulArtifact`."""
-    from irlens_instrument.compilers.xla.plan import is_on_host
-
     assignment = _believed(compile, _module(compile, final))
-    if assignment and not (assignment.is_whole and assignment.is_checked):
-        raise DoubtfulArtifact(assignment.gaps[0])
     if assignment is None:
         return None
+    if not (assignment.is_whole and assignment.is_checked):
+        raise DoubtfulArtifact(assignment.gaps[0])
     return sum(allocation.bytes for allocation in assignment.allocations if not is_on_host(allocation))
 
 
 def memory(compile: Compile, final: Snapshot) -> Plan | None:
     """None if the dump has no buffer assignment. Raises `DoubtfulArtifact` for the files of another compile."""
-    # Imported here, since `irlens skeleton` must start at once.
-    from irlens_instrument.compilers.xla.plan import plan
-
     snapshot = _module(compile, final)
     assignment = _believed(compile, snapshot)
     return plan(compile, assignment, snapshot) if assignment else None
@@ -51,22 +46,18 @@ def _module(compile: Compile, final: Snapshot) -> Snapshot:
 
 
 def _believed(compile: Compile, final: Snapshot) -> Assignment | None:
-    from irlens_instrument.compilers.xla.assignment import HEADING, read
-    from irlens_instrument.compilers.xla.belonging import mismatches
-    from irlens_instrument.ir.hlo.module import Hlo
-
     texts = {str(path): read_text(path) for path in _files(compile)}
-    if not texts and final.text().lstrip().startswith(HEADING):
-        texts = {final.origin: final.text()}
+    if final.text().lstrip().startswith(HEADING):
+        return read(texts or {final.origin: final.text()})
     assignment = read(texts)
-    if assignment is None or final.text().lstrip().startswith(HEADING):
-        return assignment
+    if assignment is None:
+        return None
     parsed = module_of(final)
     if not isinstance(parsed, Hlo) or not parsed.is_whole:
         return _unchecked(assignment, final) if compile.artifacts else assignment
     # An assignment that is foreign makes the other files look so too.
     ordered = {assignment.origin: texts[assignment.origin], **texts}
-    mismatch = next(mismatches(ordered, assignment, parsed.module), None)
+    mismatch = next(mismatches(ordered, assignment, parsed.ops.graph), None)
     if mismatch and parsed.is_fixed():
         origin, reason = mismatch
         raise DoubtfulArtifact(

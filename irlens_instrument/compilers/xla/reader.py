@@ -10,8 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from irlens_instrument.compilers.xla import files as xla_files
-from irlens_instrument.compilers.xla.files import PIPELINE_END, PIPELINE_START, ModuleFiles
-from irlens_instrument.compilers.xla.harmless import harmless_files
+from irlens_instrument.compilers.xla.files import PIPELINE_END, PIPELINE_START, ModuleFiles, harmless_files
 from irlens_instrument.compilers.xla.log import after_death
 from irlens_instrument.compilers.xla.losses import drop_unfinished, has_gaps, is_whole_file, loss
 from irlens_instrument.compilers.xla.options import options_of, settings_of

@@ -10,8 +10,8 @@ from irlens_instrument.compilers.xla.files import LONGEST_SAFE_NAME as LONGEST_S
 from irlens_instrument.compilers.xla.files import MODULE_FILE as MODULE_FILE
 from irlens_instrument.compilers.xla.files import PIPELINE_START as PIPELINE_START
 from irlens_instrument.compilers.xla.files import Step as Step
+from irlens_instrument.compilers.xla.files import harmless_files as harmless_files
 from irlens_instrument.compilers.xla.files import modules as modules
-from irlens_instrument.compilers.xla.harmless import harmless_files as harmless_files
 from irlens_instrument.compilers.xla.log import Message as Message
 from irlens_instrument.compilers.xla.log import messages as messages
 from irlens_instrument.compilers.xla.log import with_logs as with_logs
