@@ -187,9 +187,8 @@ class _Reader:
 
     def _roles(self, artifacts: Mapping[str, Path]) -> dict[str, Role]:
         """A role that a later version added is ignored."""
-        known: dict[str, Role] = {role: role for role in get_args(Role)}
-        named = dict.fromkeys(self.texts("code"), "code") | self.strings("roles")
-        return {name: known[role] for name, role in named.items() if name in artifacts and role in known}
+        named: dict[str, Any] = dict.fromkeys(self.texts("code"), "code") | (self.fields.get("roles") or {})
+        return {name: role for name, role in named.items() if name in artifacts and role in get_args(Role)}
 
     def _listed(self, folder: str) -> dict[str, Path]:
         found = sorted(files_below(self.directory / folder).items())

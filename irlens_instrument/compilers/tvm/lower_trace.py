@@ -43,7 +43,8 @@ def _compiles(run: Path, inputs: list[Path]) -> Iterator[Compile]:
         elif before.stat().st_size:
             # A pass that threw has an empty output, and so have the passes around it.
             output = files.get(after) if after.stat().st_size else None
-            step = Step(name, files.get(before), output, output is None, pipeline=_pipeline(before.parent.name))
+            phase = "" if before.parent.name == "unscoped" else before.parent.name
+            step = Step(name, files.get(before), output, output is None, pipeline=phase)
             failed = steps[-1] if steps and steps[-1].is_failed else None
             (failed.nested if failed else steps).append(step)
     lacking = max(numbers.values()) + 1 - len(set(numbers.values()))
@@ -53,7 +54,3 @@ def _compiles(run: Path, inputs: list[Path]) -> Iterator[Compile]:
     for compile in compiles:
         own = replace(compile, compiler="tilelang", missing=missing)
         yield replace(own, artifacts=code, roles=roles) if len(compiles) == 1 else own
-
-
-def _pipeline(phase: str) -> str:
-    return "" if phase == "unscoped" else phase

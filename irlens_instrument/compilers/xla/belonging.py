@@ -23,14 +23,15 @@ _ARRAY = re.compile(r"\b[a-z]\w*+\[[\d,]*+\]")
 _ALWAYS_ASSIGNED = ("parameter", "fusion", "dot", "convolution", "copy")
 
 
-def mismatches(texts: Mapping[str, str], assignment: Assignment, graph: Graph) -> Iterator[tuple[str, str]]:
-    """A file that is not about the module, and how that shows. A file that is only cut short is none."""
+def mismatches(texts: Mapping[str, str], assignment: Assignment, module: HloModule) -> Iterator[tuple[str, str]]:
+    """A file that is not about `module`, and how that shows. A file that is only cut short is none."""
+    graph = Graph(module)
     for origin, text in texts.items():
         reasons = [_of_definitions(text, graph), _of_ranges(text, assignment, graph)]
         if HEADING in text:
             reasons.insert(0, _of_allocations(assignment, graph))
         if "shapes_list" in text:
-            reasons.append(_of_report(text, graph.module))
+            reasons.append(_of_report(text, module))
         yield from ((origin, reason) for found in reasons for reason in found)
 
 

@@ -57,7 +57,7 @@ def _believed(compile: Compile, final: Snapshot) -> Assignment | None:
         return _unchecked(assignment, final) if compile.artifacts else assignment
     # An assignment that is foreign makes the other files look so too.
     ordered = {assignment.origin: texts[assignment.origin], **texts}
-    mismatch = next(mismatches(ordered, assignment, parsed.ops.graph), None)
+    mismatch = next(mismatches(ordered, assignment, parsed.module), None)
     if mismatch and parsed.is_fixed():
         origin, reason = mismatch
         raise DoubtfulArtifact(

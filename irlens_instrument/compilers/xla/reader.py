@@ -18,7 +18,7 @@ from irlens_instrument.compilers.xla.recorded import LANGUAGES, read_recorded
 from irlens_instrument.compilers.xla.tree import Coverage, TreeBuilder
 from irlens_instrument.dumps.layout import RAW
 from irlens_instrument.dumps.model import Compile, Configuration, Listing
-from irlens_instrument.dumps.passes import Role
+from irlens_instrument.dumps.passes import CompileStatus, Role
 from irlens_instrument.dumps.snapshot import SnapshotFiles
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
@@ -50,18 +50,14 @@ def listings(directory: Path) -> list[Listing]:
             f"{directory}: XLA dumped no HLO text here, only protos or other files. "
             "Dump again with --xla_dump_hlo_as_text in XLA_FLAGS."
         )
-    return [
-        Listing(
-            name=module.name,
-            path=directory,
-            compiler="xla",
-            status="complete" if module.last and is_whole_file(module.last) and not loss(module) else "incomplete",
-            process=0,
-            size=module.start.stat().st_size,
-            open=partial(_read, directory, module),
-        )
-        for module in modules
-    ]
+    return [_listing(directory, module) for module in modules]
+
+
+def _listing(directory: Path, module: ModuleFiles) -> Listing:
+    is_whole = module.last and is_whole_file(module.last) and not loss(module)
+    status: CompileStatus = "complete" if is_whole else "incomplete"
+    size = module.start.stat().st_size
+    return Listing(module.name, directory, "xla", status, 0, size, partial(_read, directory, module))
 
 
 def recover(compile: Compile, raw: Mapping[str, Path], stderr: str) -> Compile:

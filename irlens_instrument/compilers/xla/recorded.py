@@ -69,13 +69,6 @@ def read_recorded(
     can_be_timed = profile and is_whole and coverage == "changed" and not skips_passes(settings)
     timed = completed(module.steps, profile) if can_be_timed else None
     builder = TreeBuilder(start, "every" if timed else coverage, snapshots)
-    passes = builder.build(timed or module.steps, module.last)
-    return Recorded(
-        [Pass(TRANSLATION, frontend, start), *passes],
-        artifacts,
-        code,
-        settings,
-        is_whole and coverage != "some",
-        bool(timed),
-        builder.spans,
-    )
+    passes = [Pass(TRANSLATION, frontend, start), *builder.build(timed or module.steps, module.last)]
+    is_whole &= coverage != "some"
+    return Recorded(passes, artifacts, code, settings, is_whole, bool(timed), builder.spans)
