@@ -18,23 +18,23 @@ class TileLangAdapter:
         bounds.attach(hooks)
         optional = partial(attach_optional, hooks, "tilelang")
         optional(
-            partial(internals.around_cached_compile, _cached_compile),
+            partial(internals.CACHED_COMPILE.hooked, _cached_compile),
             "A kernel that is in the cache is not recorded, unless TILELANG_DISABLE_CACHE=1",
         )
-        optional(partial(internals.around_tuning, autotuner.tune), "An autotuner's cached result is not recorded")
+        optional(partial(internals.TUNING.hooked, autotuner.tune), "An autotuner's cached result is not recorded")
         optional(autotuner.watching, "Only the autotuner's winner has its time recorded")
         optional(process_pool.attached, "A pool of processes is recorded only under IRLENS_DUMP, with an empty cache")
 
     def bypass_caches(self, block: Block) -> None:
         optional = partial(attach_optional, block.cleanup, "tilelang")
         optional(
-            partial(internals.around_autotuned_call, autotuner.call_autotuned),
+            partial(internals.AUTOTUNED_CALL.patched, autotuner.call_autotuned),
             "A @tilelang.autotune function that was called before the block is not recorded",
         )
         # `irlens bisect` has seen each kernel's first compile.
         if block.settings.bypasses_caches() and not is_bisecting():
             optional(
-                partial(internals.around_jit_call, partial(_call_jitted, block)),
+                partial(internals.JIT_CALL.patched, partial(_call_jitted, block)),
                 "A @tilelang.jit function that was called before the block is not recorded",
             )
 

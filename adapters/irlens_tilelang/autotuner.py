@@ -127,7 +127,7 @@ _searches: dict[int, _Search] = {}
 
 @contextmanager
 def watching() -> Iterator[None]:
-    with internals.around_compiling_configs(_compile_configs), internals.around_measuring(_measure):
+    with internals.COMPILING_CONFIGS.hooked(_compile_configs), internals.MEASURING.hooked(_measure):
         yield
 
 

@@ -23,12 +23,9 @@ def attach(hooks: ExitStack) -> None:
         optional(_as_instrumentation_tool, _LOOSE)
         return
     optional(partial(internals.around_lowerings, _lower), _LOOSE)
-    optional(partial(internals.around_pipeline, _run_pipeline), "Its passes have no pipeline")
-    for around, role, target in (
-        (internals.around_device_codegen, "device", "target"),
-        (internals.around_host_codegen, "host", "target_host"),
-    ):
-        optional(partial(around, partial(_generate, role, target)), f"The {role}'s code is not recorded")
+    optional(partial(internals.PIPELINE.hooked, _run_pipeline), "Its passes have no pipeline")
+    optional(partial(internals.DEVICE_CODEGEN.hooked, _generate_for_device), "The device's code is not recorded")
+    optional(partial(internals.HOST_CODEGEN.hooked, _generate_for_host), "The host's code is not recorded")
 
 
 @contextmanager
@@ -74,5 +71,9 @@ def _run_pipeline(call: Call) -> Any:
         return call.proceed()
 
 
-def _generate(role: str, target: str, call: Call) -> Any:
-    return recorder().generate_code(call.proceed, call[target], role)
+def _generate_for_device(call: Call) -> Any:
+    return recorder().generate_code(call.proceed, call["target"], "device")
+
+
+def _generate_for_host(call: Call) -> Any:
+    return recorder().generate_code(call.proceed, call["target_host"], "host")

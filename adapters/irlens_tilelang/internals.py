@@ -15,7 +15,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
-from irlens.plugin import Hook, HookMoved, find, frames, hooked, patched, run_detached
+from irlens.plugin import Hook, HookMoved, HookPoint, find, frames, hooked, patched, run_detached
 
 _KERNEL_CACHE = "tilelang.cache.kernel_cache:KernelCache"
 _KERNEL = "tilelang.jit.kernel:JITKernel"
@@ -25,20 +25,15 @@ _PASS_CONFIGS = "__pass_configs__"
 JitCall = tuple[str | None, dict[str, Any]]
 """Where a `@tilelang.jit` function is defined, and its arguments by name."""
 
-
-def around_cached_compile(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the function that returns a kernel from the cache, in memory or on disk, or else compiles it."""
-    return hooked(find(_KERNEL_CACHE), "cached", hook, "func")
+CACHED_COMPILE = HookPoint(_KERNEL_CACHE, "cached", "func")
+"""It returns a kernel from the cache, in memory or on disk, or else compiles it."""
+JIT_CALL = HookPoint("tilelang.jit:JITImpl", "__call__")
 
 
 def caching_in(directory: Path) -> AbstractContextManager[None]:
     """Move all of TileLang's caches, whatever the program sets later."""
     variable = vars(type(find("tilelang.env:env"))).get("TILELANG_CACHE_DIR")
     return patched(variable, "get", lambda original: str(directory))
-
-
-def around_jit_call(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    return patched(find("tilelang.jit:JITImpl"), "__call__", around)
 
 
 def with_tuned_parameters(kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,19 +61,17 @@ def is_kernel(value: object) -> bool:
 
 # The autotuner.
 
-
-def around_tuning(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the autotuner's run, which returns the best `kernel` and its `config`, from a cache if it can."""
-    return hooked(find(f"{_TUNER}:AutoTuner"), "run", hook, "self")
-
-
-def around_compiling_configs(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the start of the compiles on a pool. `config_args` has a dictionary of parameters for each config."""
-    return hooked(find(f"{_TUNER}:AutoTuner"), "_prepare_compile_execution", hook, "config_args")
+TUNING = HookPoint(f"{_TUNER}:AutoTuner", "run", "self")
+"""It returns the best `kernel` and its `config`, from a cache if it can."""
+COMPILING_CONFIGS = HookPoint(f"{_TUNER}:AutoTuner", "_prepare_compile_execution", "config_args")
+"""The start of the compiles on a pool. `config_args` has a dictionary of parameters for each config."""
+MEASURING = HookPoint(f"{_TUNER}:AutoTuner", "_benchmark_worker_loop", "result_queue", "timeout")
+"""A thread that measures one kernel after another, and puts each result into `result_queue`."""
+AUTOTUNED_CALL = HookPoint(f"{_TUNER}:AutoTuneImpl", "__call__")
 
 
 def compile_jobs(started: tuple[Any, ...]) -> dict[Future[Any], list[int]]:
-    """From what that call returns: each job, and the indices of the configs that it compiles."""
+    """From what `COMPILING_CONFIGS` returns: each job, and the indices of the configs that it compiles."""
     return {job: [index for index, _ in items] for job, items in started[2].items()}
 
 
@@ -87,11 +80,6 @@ def compile_errors(job: Future[Any], indices: list[int]) -> dict[int, BaseExcept
     if error := job.exception():
         return dict.fromkeys(indices, error)
     return {index: error for index, _, _, error in job.result() if error is not None}
-
-
-def around_measuring(hook: Hook) -> AbstractContextManager[None]:
-    """Hook a thread that measures one kernel after another, and puts each result into `result_queue`."""
-    return hooked(find(f"{_TUNER}:AutoTuner"), "_benchmark_worker_loop", hook, "result_queue", "timeout")
 
 
 class Measured(NamedTuple):
@@ -104,7 +92,7 @@ class Measured(NamedTuple):
 
 
 def measured(result: tuple[Any, ...], timeout: float) -> Measured:
-    """One item of that queue. An error comes as a whole traceback, of which the last exception is kept."""
+    """One item of `result_queue`. An error comes as a whole traceback, of which the last exception is kept."""
     index, parameters, kernel, milliseconds, _, status, text = result
     if status is None:
         return Measured(index, parameters, kernel, seconds_in(milliseconds), None)
@@ -127,10 +115,6 @@ def tuning_key(tuner: Any) -> dict[str, Any]:
 
 def tuned_function(tuner: Any) -> Any:
     return getattr(tuner.fn, "orig_func", tuner.fn)
-
-
-def around_autotuned_call(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    return patched(find(f"{_TUNER}:AutoTuneImpl"), "__call__", around)
 
 
 def tuned_kernel(call: Callable[..., Any], tuned: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
@@ -219,24 +203,19 @@ def lower_again(func: Any, like: Any, out_idx: Any, pass_configs: Any, compile_f
 
 # The process pool, from 0.1.16 on.
 
+CACHE_LOOKUP = HookPoint(_KERNEL_CACHE, "lookup", "func")
+"""It returns a key, and the kernel or None."""
+LOWERING_ARGUMENTS = ("func", "backend_context", "out_idx", "pass_configs", "compile_flags")
+WORKERS_COMPILE = HookPoint(_KERNEL_CACHE, "compile_to_disk", *LOWERING_ARGUMENTS)
+"""It compiles only if the kernel is not yet on disk."""
+
 
 def has_process_pool() -> bool:
     return "executor" in inspect.signature(find("tilelang:par_compile")).parameters
 
 
-def around_cache_lookup(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the lookup in the kernel cache, which returns a key, and the kernel or None."""
-    return hooked(find(_KERNEL_CACHE), "lookup", hook, "func")
-
-
 def is_filling_process_pool() -> bool:
     return any(frame.f_code.co_name == "_par_compile_process" for frame in frames())
-
-
-def around_workers_compile(hook: Hook) -> AbstractContextManager[None]:
-    """Hook a worker's compile, which runs only if the kernel is not yet on disk."""
-    needed = ("func", "backend_context", "out_idx", "pass_configs", "compile_flags")
-    return hooked(find(_KERNEL_CACHE), "compile_to_disk", hook, *needed)
 
 
 def workers_task() -> Any:
@@ -256,6 +235,10 @@ def as_workers_task(replacement: object) -> Iterator[None]:
 
 # Before 0.1.14, which has hooks of its own for these.
 
+PIPELINE = HookPoint("tilelang.backend.pass_pipeline.pipeline:PassPipeline", "lower", "self")
+DEVICE_CODEGEN = HookPoint("tilelang.backend.device_codegen:DeviceCodegen", "lower", "target")
+HOST_CODEGEN = HookPoint("tilelang.backend.host_codegen:HostCodegen", "lower", "target_host")
+
 
 @contextmanager
 def around_lowerings(hook: Hook) -> Iterator[None]:
@@ -271,18 +254,6 @@ def around_lowerings(hook: Hook) -> Iterator[None]:
                 if isinstance(module, ModuleType) and object.__getattribute__(module, "__dict__").get(name) is function:
                     hooks.enter_context(hooked(module, name, hook))
         yield
-
-
-def around_pipeline(hook: Hook) -> AbstractContextManager[None]:
-    return hooked(find("tilelang.backend.pass_pipeline.pipeline:PassPipeline"), "lower", hook, "self")
-
-
-def around_device_codegen(hook: Hook) -> AbstractContextManager[None]:
-    return hooked(find("tilelang.backend.device_codegen:DeviceCodegen"), "lower", hook, "target")
-
-
-def around_host_codegen(hook: Hook) -> AbstractContextManager[None]:
-    return hooked(find("tilelang.backend.host_codegen:HostCodegen"), "lower", hook, "target_host")
 
 
 def is_generating_host_code() -> bool:

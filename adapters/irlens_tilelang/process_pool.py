@@ -44,8 +44,8 @@ def attached() -> Iterator[None]:
     task = _Task()
     with (
         internals.as_workers_task(task),
-        internals.around_cache_lookup(partial(_look_up, task.destinations)),
-        internals.around_workers_compile(_compile),
+        internals.CACHE_LOOKUP.hooked(partial(_look_up, task.destinations)),
+        internals.WORKERS_COMPILE.hooked(_compile),
     ):
         yield
 
@@ -84,6 +84,5 @@ def _compile(call: Call) -> Any:
     with guarded("record a kernel that is in the cache"):
         block = compiles.block_of(call["func"])
         if block and block.settings.bypasses_caches() and not count.on_this_thread:
-            arguments = (call[name] for name in ("func", "backend_context", "out_idx", "pass_configs", "compile_flags"))
-            internals.lower_again(*arguments)
+            internals.lower_again(*(call[name] for name in internals.LOWERING_ARGUMENTS))
     return path

@@ -45,7 +45,7 @@ class TritonAdapter:
         optional(partial(internals.around_additions, self._add_pass), "Only whole stages are recorded")
         hooks.enter_context(patched(subprocess, "run", self._run_tool))
         hooks.enter_context(patched(subprocess.Popen, "communicate", self._wait_for_tool))
-        optional(partial(internals.around_source, self._source), "An asynchronous compile has no site and no config")
+        optional(partial(internals.SOURCE.hooked, self._source), "An asynchronous compile has no site and no config")
         optional(self._autotuners.attached, "The autotuner's times and its choice are not recorded")
 
     def bypass_caches(self, block: Block) -> None:
@@ -65,7 +65,7 @@ class TritonAdapter:
             return kernel
 
         loss = "A kernel that was launched before the block is not recorded"
-        attach_optional(block.cleanup, "triton", partial(internals.around_launch, launch), loss)
+        attach_optional(block.cleanup, "triton", partial(internals.LAUNCH.patched, launch), loss)
 
     def _source(self, call: Call) -> None:
         call.proceed()

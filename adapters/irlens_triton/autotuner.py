@@ -96,8 +96,8 @@ class Autotuners:
     @contextmanager
     def attached(self) -> Iterator[None]:
         with ExitStack() as hooks:
-            hooks.enter_context(internals.around_tuned_launch(self._launch))
-            hooks.enter_context(internals.around_benchmark(self._benchmark))
+            hooks.enter_context(internals.TUNED_LAUNCH.patched(self._launch))
+            hooks.enter_context(internals.BENCHMARK.patched(self._benchmark))
             yield
 
     @property

@@ -12,14 +12,22 @@ from traceback import walk_tb
 from types import ModuleType, TracebackType
 from typing import Any, NamedTuple
 
-from irlens.plugin import Call, find, hooked, patched, rerouted
+from irlens.plugin import Hook, HookPoint, find, hooked, patched, rerouted
 
-Hook = Callable[[Call], Any]
 Around = Callable[..., Any]
 
 _COMPILER = "triton.compiler.compiler"
 _LIBRARY = "triton._C.libtriton"
 _TUNER = "triton.runtime.autotuner:Autotuner"
+
+SOURCE = HookPoint(f"{_COMPILER}:ASTSource", "__init__", "self")
+"""The making of a compile's input, which is on the caller's thread even if the compile is not."""
+LAUNCH = HookPoint("triton.runtime.jit:JITFunction", "run")
+"""What a launch and a warm-up of a jitted function both call."""
+TUNED_LAUNCH = HookPoint(_TUNER, "run")
+"""It finds the config for its arguments, by tuning if it must, and then launches with it."""
+BENCHMARK = HookPoint(_TUNER, "_bench")
+"""The measuring of one `config`, which is given by keyword."""
 
 
 def around_compile(hook: Hook) -> AbstractContextManager[None]:
@@ -34,16 +42,6 @@ def around_add_stages(hook: Hook) -> Iterator[None]:
         for backend in find("triton.backends:backends").values():
             hooks.enter_context(hooked(backend.compiler, "add_stages", hook, "stages", "options"))
         yield
-
-
-def around_source(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the making of a compile's input, which is on the caller's thread even if the compile is not."""
-    return hooked(find(f"{_COMPILER}:ASTSource"), "__init__", hook, "self")
-
-
-def around_launch(around: Around) -> AbstractContextManager[None]:
-    """Hook what a launch and a warm-up of a jitted function both call."""
-    return patched(find("triton.runtime.jit:JITFunction"), "run", around)
 
 
 def is_compiled(kernel: Any) -> bool:
@@ -132,16 +130,6 @@ def parse(path: Path, backend: Any) -> tuple[Any, Any]:
 
 
 # The autotuner.
-
-
-def around_tuned_launch(around: Around) -> AbstractContextManager[None]:
-    """Hook the call that finds the config for its arguments, by tuning if it must, and then launches with it."""
-    return patched(find(_TUNER), "run", around)
-
-
-def around_benchmark(around: Around) -> AbstractContextManager[None]:
-    """Hook the measuring of one `config`, which is given by keyword."""
-    return patched(find(_TUNER), "_bench", around)
 
 
 def is_tritons_own(function: Callable[..., Any]) -> bool:

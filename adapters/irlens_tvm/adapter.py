@@ -28,13 +28,13 @@ class TvmAdapter:
 
     def attach(self, hooks: ExitStack) -> None:
         internals.check_instruments_field()
-        hooks.enter_context(internals.around_pass_call(recorder().call_pass))
+        hooks.enter_context(internals.PASS_CALL.hooked(recorder().call_pass))
         optional = partial(attach_optional, hooks, "tvm")
         optional(names.naming_python_passes, "Passes made from Python functions keep names such as pass_fn")
-        optional(partial(internals.around_codegen, self._codegen), "The generated code is not recorded")
+        optional(partial(internals.CODEGEN.hooked, self._codegen), "The generated code is not recorded")
         phases = {"tirx": "tir", "relax": "relax"} if hasattr(tvm, "relax") else {"tirx": "tir"}
         for dialect, phase in phases.items():
-            hook = partial(internals.around_build, dialect, partial(self._build, phase))
+            hook = partial(internals.BUILDS[dialect].hooked, partial(self._build, phase))
             optional(hook, f"A {dialect}.build may be recorded as several compiles, without its generated code")
         recorder().messages.attach(hooks)
         hooks.callback(recorder().reset_thread)

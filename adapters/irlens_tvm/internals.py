@@ -5,15 +5,15 @@ from __future__ import annotations
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import repeat
 from typing import Any
 
-from irlens.plugin import Hook, HookMoved, find, hooked, patched
+from irlens.plugin import HookMoved, HookPoint
 
 # TileLang bundles its own TVM, and has to be imported before it.
 if "tvm" not in sys.modules and find_spec("tilelang"):
@@ -21,6 +21,13 @@ if "tvm" not in sys.modules and find_spec("tilelang"):
 
 tvm: Any = import_module("tvm")
 ffi: Any = import_module("tvm_ffi")
+
+PASS_CALL = HookPoint("tvm:transform.Pass", "__call__", "mod")
+PYTHON_PASS = HookPoint("tvm.tirx.transform._ffi_api", "CreatePrimFuncPass")
+"""The creation of a pass from a Python function. It is C++, so `(function, info)` come by position."""
+BUILDS = {dialect: HookPoint(f"tvm.{dialect}", "build") for dialect in ("tirx", "relax")}
+"""`tvm.compile` looks these up on each call, and so is covered too."""
+CODEGEN = HookPoint("tvm.tirx.build", "codegen_build", "target")
 
 _array_item = ffi.get_global_func("ffi.ArrayGetItem")
 _lock = threading.Lock()
@@ -85,24 +92,6 @@ def instrumented(instrument: Any) -> Iterator[None]:
         yield
     finally:
         count(-1)
-
-
-def around_pass_call(hook: Hook) -> AbstractContextManager[None]:
-    return hooked(tvm.transform.Pass, "__call__", hook, "mod")
-
-
-def around_python_pass(around: Callable[..., Any]) -> AbstractContextManager[None]:
-    """Hook the creation of a pass from a Python function. It is C++, so `(function, info)` come by position."""
-    return patched(find("tvm.tirx.transform._ffi_api"), "CreatePrimFuncPass", around)
-
-
-def around_build(dialect: str, hook: Hook) -> AbstractContextManager[None]:
-    """Hook a dialect's `build`. `tvm.compile` looks it up on each call, and so is covered too."""
-    return hooked(find(f"tvm.{dialect}"), "build", hook)
-
-
-def around_codegen(hook: Hook) -> AbstractContextManager[None]:
-    return hooked(find("tvm.tirx.build"), "codegen_build", hook, "target")
 
 
 @cache

@@ -26,7 +26,7 @@ def naming_python_passes() -> AbstractContextManager[None]:
             _named[address(info)] = info, outer[-1]
         return create(function, info)
 
-    return internals.around_python_pass(remember)
+    return internals.PYTHON_PASS.patched(remember)
 
 
 def name_of(info: Any) -> str:

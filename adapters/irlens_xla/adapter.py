@@ -10,6 +10,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from irlens.plugin import Block, Call, Stderr, attach_optional, block_for, guarded, is_bisecting, process_wide_block
@@ -43,27 +44,17 @@ class XlaAdapter:
             from irlens_xla import fallback
 
             self._uses_flags = fallback.start(hooks, error, process_wide_block())
-        self._sees_cache = attach_optional(
-            hooks,
-            "jax",
-            lambda: internals.around_cache_read(self._cache_read),
-            "A compile that the persistent cache answers has no passes, unless JAX_ENABLE_COMPILATION_CACHE=false",
-        )
+        optional = partial(attach_optional, hooks, "jax")
+        loss = "A compile that the persistent cache answers has no passes, unless JAX_ENABLE_COMPILATION_CACHE=false"
+        self._sees_cache = optional(partial(internals.CACHE_READ.hooked, self._cache_read), loss)
         if not self._uses_flags:
-            attach_optional(
-                hooks,
-                "jax",
-                lambda: internals.around_compile(self._compile),
-                "A compile that the persistent cache answers is not listed"
-                if self._sees_xla
-                else "Not even a compile's first and last IR are recorded",
-            )
-        self._is_on_trial = is_bisecting() and attach_optional(
-            hooks,
-            "jax",
-            lambda: internals.around_cache_write(lambda call: None),
-            "No pass is switched off, since the result could reach the persistent cache",
-        )
+            loss = "Not even a compile's first and last IR are recorded"
+            if self._sees_xla:
+                loss = "A compile that the persistent cache answers is not listed"
+            optional(partial(internals.COMPILE.hooked, self._compile), loss)
+        if is_bisecting():
+            loss = "No pass is switched off, since the result could reach the persistent cache"
+            self._is_on_trial = optional(partial(internals.CACHE_WRITE.hooked, lambda call: None), loss)
 
     def bypass_caches(self, block: Block) -> None:
         # Under `irlens bisect` every compile has been recorded as it came.

@@ -16,11 +16,13 @@ from typing import Any
 
 import jax
 
-from irlens.plugin import Call, Hook, HookMoved, find, hooked, patched
+from irlens.plugin import Call, Hook, HookMoved, HookPoint, find, hooked, patched
 from irlens_xla import internals
 
 _API, _CONFIG = "jax._src.api", "jax._src.config"
 _PJIT, _PXLA = "jax._src.pjit", "jax._src.interpreters.pxla"
+
+LOWERING_COMPILE = HookPoint(f"{_PXLA}:MeshComputation", "compile", "self")
 
 Observer = Callable[[Any, tuple[Any, ...], Mapping[str, Any]], None]
 """Takes a jitted function and the arguments of a call."""
@@ -149,7 +151,7 @@ def around_executables(of_lowering: Hook, of_pmap: Hook) -> Iterator[None]:
 
     pxla = find(_PXLA)
     with ExitStack() as stack:
-        stack.enter_context(around_lowering_compile(arriving(of_lowering)))
+        stack.enter_context(LOWERING_COMPILE.hooked(arriving(of_lowering)))
         stack.enter_context(hooked(find(_PJIT), "_infer_params", _without_tracing))
         mlir = find("jax._src.interpreters.mlir")
         stack.enter_context(hooked(mlir, "lower_jaxpr_to_module", _without_users_lowering, "jaxpr"))
@@ -210,10 +212,6 @@ def before_compiled_runs(observer: Callable[[Any | None], None]) -> AbstractCont
         return original(compiled, *args, **kwargs)
 
     return patched(find("jax._src.stages:Compiled"), "__call__", call)
-
-
-def around_lowering_compile(hook: Hook) -> AbstractContextManager[None]:
-    return hooked(find(f"{_PXLA}:MeshComputation"), "compile", hook, "self")
 
 
 def with_lowerings(change: Callable[[Any], Any]) -> AbstractContextManager[None]:

@@ -43,7 +43,7 @@ def start(hooks: ExitStack, error: Exception, block: Block | None) -> bool:
         return call.proceed()
 
     with suppress(HookMoved):
-        hooks.enter_context(internals.around_backend_start(before_backend))
+        hooks.enter_context(internals.BACKEND_START.hooked(before_backend))
     cannot_record("jax", error, _LOST)
     return True
 

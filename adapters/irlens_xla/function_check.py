@@ -104,8 +104,8 @@ def _compile_request(jitted: Any, args: tuple[Any, ...], keywords: dict[str, Any
         )
 
     with (
-        dispatch.around_lowering_compile(past_caches),
-        internals.around_compile(stop, "compile_options", "backend"),
+        dispatch.LOWERING_COMPILE.hooked(past_caches),
+        internals.COMPILE.hooked(stop, "compile_options", "backend"),
         suppress(_Lowered),
     ):
         dispatch.call_in_python(jitted, args, keywords)

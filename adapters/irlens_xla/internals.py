@@ -17,7 +17,7 @@ import jax
 import jaxlib.version
 import numpy
 
-from irlens.plugin import Hook, HookMoved, find, frames, hooked, patched
+from irlens.plugin import Hook, HookMoved, HookPoint, find, frames, hooked, patched
 
 CACHE_MISS = (None, None)
 DUMPS_CODE_ON_REQUEST = jaxlib.version.__version_info__ >= (0, 11, 1)
@@ -34,19 +34,13 @@ _CALLS_INTO_PYTHON = {"CustomSPMDPartitioning": "custom_partitioning", "InspectS
 """The custom calls that XLA makes while it compiles, at an address that the module holds."""
 _COMPILER = "jax._src.compiler"
 
-
-def around_compile(hook: Hook, *needed: str) -> AbstractContextManager[None]:
-    """Hook the function that every compile passes through before the persistent cache."""
-    return hooked(find(_COMPILER), "compile_or_get_cached", hook, "computation", *needed)
-
-
-def around_cache_read(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the read of the persistent cache, which returns the executable and its compile time, or `CACHE_MISS`."""
-    return hooked(find(_COMPILER), "_cache_read", hook, "module_name")
-
-
-def around_cache_write(hook: Hook) -> AbstractContextManager[None]:
-    return hooked(find(_COMPILER), "_cache_write", hook)
+COMPILE = HookPoint(_COMPILER, "compile_or_get_cached", "computation")
+"""Every compile passes through it before the persistent cache."""
+CACHE_READ = HookPoint(_COMPILER, "_cache_read", "module_name")
+"""Of the persistent cache. It returns the executable and its compile time, or `CACHE_MISS`."""
+CACHE_WRITE = HookPoint(_COMPILER, "_cache_write")
+BACKEND_START = HookPoint("jax._src.xla_bridge", "_init_backend")
+"""XLA reads `XLA_FLAGS` when the first backend starts."""
 
 
 def around_backend_compile(hook: Hook) -> AbstractContextManager[None]:
@@ -75,11 +69,6 @@ def is_caching() -> bool:
     """Whether the caller is JAX's persistent cache, or its sharing of an executable between hosts."""
     caller = next(frames(with_irlens=False))
     return caller.f_globals.get("__name__") in (_COMPILER, "jax._src.compilation_cache")
-
-
-def around_backend_start(hook: Hook) -> AbstractContextManager[None]:
-    """Hook the start of a backend. XLA reads `XLA_FLAGS` when the first one starts."""
-    return hooked(find("jax._src.xla_bridge"), "_init_backend", hook)
 
 
 # The imports below are local, so that recording still works on a JAX that has moved one of them.

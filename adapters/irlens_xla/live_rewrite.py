@@ -88,7 +88,7 @@ def _compile_lowered(compile: Callable[..., Any], *args: Any, **kwargs: Any) -> 
     with ExitStack() as stack:
         with _falling_back("hook into JAX"):
             stack.enter_context(
-                _shared.hold("compile", partial(internals.around_compile, _compile, "backend", "compile_options"))
+                _shared.hold("compile", partial(internals.COMPILE.hooked, _compile, "backend", "compile_options"))
             )
         stack.enter_context(assigned(_thread, "is_rewriting", True))
         return compile(*args, **kwargs)

@@ -116,6 +116,19 @@ def patched(owner: Any, name: str, around: Callable[..., Any]) -> Iterator[None]
             setattr(owner, name, original)
 
 
+class HookPoint:
+    """A function of a compiler's. `owner` is a path for `find`, so nothing is looked up until it is hooked."""
+
+    def __init__(self, owner: str, name: str, *needed: str) -> None:
+        self._owner, self._name, self._needed = owner, name, needed
+
+    def hooked(self, hook: Hook, *also_needed: str) -> AbstractContextManager[None]:
+        return hooked(find(self._owner), self._name, hook, *self._needed, *also_needed)
+
+    def patched(self, around: Callable[..., Any]) -> AbstractContextManager[None]:
+        return patched(find(self._owner), self._name, around)
+
+
 @contextmanager
 def assigned(owner: Any, name: str, value: object) -> Iterator[None]:
     """Give an attribute a value for a while, as a hook does to tell the hooks inside it what its thread is doing."""
