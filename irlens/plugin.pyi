@@ -91,7 +91,7 @@ from irlens_instrument.record.patching import Call as Call
 from irlens_instrument.record.patching import Hook as Hook
 from irlens_instrument.record.patching import HookMoved as HookMoved
 from irlens_instrument.record.patching import HookPoint as HookPoint
-from irlens_instrument.record.patching import assigned as assigned
+from irlens_instrument.record.patching import PerThread as PerThread
 from irlens_instrument.record.patching import find as find
 from irlens_instrument.record.patching import hooked as hooked
 from irlens_instrument.record.patching import patched as patched

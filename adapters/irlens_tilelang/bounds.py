@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from irlens.plugin import Call, assigned, attach_optional, find
+from irlens.plugin import Call, PerThread, attach_optional, find
 from irlens_tilelang import compiles, internals
 from irlens_tvm.recorder import recorder
 
 _TOOL = "irlens"
 _LOOSE = "Its passes are recorded as TVM's, a compile may come in parts, and there is no generated code"
+_pipeline = PerThread("")
 
 
 def attach(hooks: ExitStack) -> None:
@@ -53,21 +53,14 @@ def _as_instrumentation_tool() -> Iterator[None]:
         instrumentation.unregister_pass_instrumentation_tool(_TOOL)
 
 
-class _Pipeline(threading.local):
-    name = ""
-
-
-_pipeline = _Pipeline()
-
-
 def _lower(call: Call) -> Any:
     compiles.Count.add_one()
-    with recorder().building(compiles.compiler(lambda: _pipeline.name)):
+    with recorder().building(compiles.compiler(lambda: _pipeline.value)):
         return call.proceed()
 
 
 def _run_pipeline(call: Call) -> Any:
-    with assigned(_pipeline, "name", f"pipeline_{getattr(call['self'], 'name', '')}"):
+    with _pipeline.set_to(f"pipeline_{getattr(call['self'], 'name', '')}"):
         return call.proceed()
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 
 import tilelang
 
-from irlens.plugin import Block, CompileWriter, Header, assigned, block_for, call_site, concealed, spelled
+from irlens.plugin import Block, CompileWriter, Header, PerThread, block_for, call_site, concealed, spelled
 from irlens_tilelang import internals, switches
 from irlens_tvm.entry import plain
 from irlens_tvm.internals import tvm
@@ -30,8 +30,6 @@ class Known(TypedDict, total=False):
 
 
 class _Thread(threading.local):
-    known = Known()
-    """For the compiles that begin now."""
     begun = 0
     writer: CompileWriter | None = None
     """That of the last compile."""
@@ -58,6 +56,8 @@ class Count:
 
 
 _thread = _Thread()
+_known = PerThread(Known())
+"""For the compiles that begin now."""
 
 BY_CONFIG: dict[int, CompileWriter | None] = {}
 """For the configs that an autotuner is trying, by the identity of its dictionary for each, their last compiles."""
@@ -65,7 +65,7 @@ BY_CONFIG: dict[int, CompileWriter | None] = {}
 
 def known(**facts: Unpack[Known]) -> AbstractContextManager[None]:
     """Add to the manifests of the compiles that begin in this `with` block."""
-    return assigned(_thread, "known", _thread.known | facts)
+    return _known.set_to(_known.value | facts)
 
 
 def name_of(func: Any) -> str:
@@ -85,7 +85,7 @@ def compiler(phase: Callable[[], str] = str) -> Compiler:
         internals.without_group_suffix,
         groups_kernels=True,
         offer=switches.switches,
-        running_code=_thread.known.get("source"),
+        running_code=_known.value.get("source"),
         how_to_configure="give pass_configs={} to tilelang.jit or tilelang.compile.",
     )
 
@@ -103,7 +103,7 @@ def record_hit(block: Block, func: Any, kernel: Any) -> None:
 
 
 def _identify(writer: CompileWriter) -> None:
-    known, header = _thread.known, writer.header
+    known, header = _known.value, writer.header
     _thread.writer = writer
     parameters, config = internals.config_being_tuned()
     if id(parameters) in BY_CONFIG:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import subprocess
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -12,7 +11,16 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from irlens.plugin import Block, Call, assigned, attach_optional, block_for, cache_directory, guarded, patched
+from irlens.plugin import (
+    Block,
+    Call,
+    PerThread,
+    attach_optional,
+    block_for,
+    cache_directory,
+    guarded,
+    patched,
+)
 from irlens_triton import description, internals, lowering, switches
 from irlens_triton.autotuner import Autotuners
 from irlens_triton.description import Request
@@ -21,13 +29,9 @@ from irlens_triton.pipelines import Addition
 from irlens_triton.session import Session
 
 
-class _Thread(threading.local):
-    session: Session | None = None
-
-
 class TritonAdapter:
     def __init__(self) -> None:
-        self._thread = _Thread()
+        self._session: PerThread[Session | None] = PerThread(None)
         self._requests: WeakKeyDictionary[Any, Request] = WeakKeyDictionary()
         self._dumps = Dumps()
         self._autotuners = Autotuners(self._dumps)
@@ -91,7 +95,7 @@ class TritonAdapter:
                 call = call.replacing(options={**(call["options"] or {}), **trial.options})
                 trial.applied(switches.how_to_set(trial.options))
         try:
-            with assigned(self._thread, "session", session):
+            with self._session.set_to(session):
                 kernel = call.proceed()
         except BaseException as error:
             if block and session:
@@ -119,7 +123,7 @@ class TritonAdapter:
             session.finish_hit(kernel)
             return
         try:
-            with assigned(self._thread, "session", session):
+            with self._session.set_to(session):
                 lowering.lower_again(session, kernel, options)
         except Exception as error:
             # The program's own compile did not fail.
@@ -143,7 +147,7 @@ class TritonAdapter:
     def _add_stages(self, call: Call) -> Any:
         result = call.proceed()
         # A backend may extend another, and call its method.
-        if (session := self._thread.session) and not session.has_stages:
+        if (session := self._session.value) and not session.has_stages:
             session.has_stages, stages = True, call["stages"]
             with guarded("describe a compile"):
                 description.describe_target(session.writer.header, call["self"].target, vars(call["options"]))
@@ -153,23 +157,23 @@ class TritonAdapter:
 
     def _add_pass(self, path: str, add: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = add(*args, **kwargs)
-        session = self._thread.session
+        session = self._session.value
         if session and session.splits and args and isinstance(args[0], internals.pass_manager()):
             session.pipelines.note(args[0], Addition(path, lambda manager: add(manager, *args[1:], **kwargs)))
         return result
 
     def _enable_debug(self, enable: Callable[[Any], bool], manager: Any) -> bool:
-        if (is_logging := enable(manager)) and (session := self._thread.session):
+        if (is_logging := enable(manager)) and (session := self._session.value):
             session.pipelines.note_logging(manager)
         return is_logging
 
     def _run_passes(self, run: Callable[..., Any], /, *args: Any) -> Any:
-        session = self._thread.session
+        session = self._session.value
         return session.run_passes(run, *args) if session and session.stage else run(*args)
 
     def _run_tool(self, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Triton has ptxas write its registers and spills to a file, which it then deletes unread."""
-        session, log = self._thread.session, getattr(kwargs.get("stderr"), "name", None)
+        session, log = self._session.value, getattr(kwargs.get("stderr"), "name", None)
         try:
             result = run(*args, **kwargs)
         except subprocess.CalledProcessError as error:
@@ -184,7 +188,7 @@ class TritonAdapter:
 
     def _wait_for_tool(self, wait: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Printing the final IR costs no time while ptxas runs."""
-        if (session := self._thread.session) and session.stage == "cubin":
+        if (session := self._session.value) and session.stage == "cubin":
             with guarded("record the final IR"):
                 session.add_final()
         return wait(*args, **kwargs)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from irlens.plugin import Block, CompileWriter, Tuning, assigned, block_for, guarded
+from irlens.plugin import Block, CompileWriter, PerThread, Tuning, block_for, guarded
 from irlens_triton import description, internals
 from irlens_triton.dumps import Dumps
 
@@ -83,31 +82,25 @@ class _Call:
         self.reported[config] = _Reported(number, writer)
 
 
-class _Thread(threading.local):
-    call: _Call | None = None
-    benchmark: _Benchmark | None = None
-
-
 class Autotuners:
     def __init__(self, dumps: Dumps) -> None:
         self._dumps = dumps
-        self._thread = _Thread()
+        self._call: PerThread[_Call | None] = PerThread(None)
+        self._measuring: PerThread[_Benchmark | None] = PerThread(None)
 
     @contextmanager
     def attached(self) -> Iterator[None]:
-        with ExitStack() as hooks:
-            hooks.enter_context(internals.TUNED_LAUNCH.patched(self._launch))
-            hooks.enter_context(internals.BENCHMARK.patched(self._benchmark))
+        with internals.TUNED_LAUNCH.patched(self._launch), internals.BENCHMARK.patched(self._benchmark):
             yield
 
     @property
     def is_repeating_a_launch(self) -> bool:
-        benchmark = self._thread.benchmark
+        benchmark = self._measuring.value
         return benchmark is not None and benchmark.has_launched
 
     def outside_measuring(self, work: Callable[[], None]) -> None:
         """Do it now, or as soon as the autotuner has stopped its clock."""
-        if benchmark := self._thread.benchmark:
+        if benchmark := self._measuring.value:
             benchmark.postponed.append(work)
         else:
             work()
@@ -115,7 +108,7 @@ class Autotuners:
     def _launch(self, original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         call = _Call(tuner, args, kwargs)
         try:
-            with assigned(self._thread, "call", call):
+            with self._call.set_to(call):
                 kernel = original(tuner, *args, **kwargs)
         except Exception as error:
             with guarded("record an autotuner's choice"):
@@ -127,20 +120,19 @@ class Autotuners:
         return kernel
 
     def _benchmark(self, original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        call = self._thread.call
+        call = self._call.value
         if call is None or call.tuner is not tuner or not internals.is_tritons_own(original):
             return original(tuner, *args, **kwargs)
         benchmark = _Benchmark()
-        outer, self._thread.benchmark = self._thread.benchmark, benchmark
         time, is_fatal = None, True
         try:
-            time = original(internals.Watched(tuner, benchmark.first_launch, benchmark.measure), *args, **kwargs)
+            with self._measuring.set_to(benchmark):
+                time = original(internals.Watched(tuner, benchmark.first_launch, benchmark.measure), *args, **kwargs)
             is_fatal = False
         except Exception as error:
             benchmark.error = error
             raise
         finally:
-            self._thread.benchmark = outer
             with guarded("record a config's time"):
                 for work in benchmark.postponed:
                     work()

@@ -6,26 +6,20 @@ So each call of a pass attaches one to whatever context is current.
 
 from __future__ import annotations
 
-import threading
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from irlens.plugin import Call, assigned, attach_optional
+from irlens.plugin import Call, PerThread, attach_optional
 from irlens_tvm import internals, names
 from irlens_tvm.internals import tvm
 from irlens_tvm.recorder import recorder
 from irlens_tvm.session import Compiler
 
-
-class _Phase(threading.local):
-    name = ""
+_phase = PerThread("")
 
 
 class TvmAdapter:
-    def __init__(self) -> None:
-        self._phase = _Phase()
-
     def attach(self, hooks: ExitStack) -> None:
         internals.check_instruments_field()
         hooks.enter_context(internals.PASS_CALL.hooked(recorder().call_pass))
@@ -40,7 +34,7 @@ class TvmAdapter:
         hooks.callback(recorder().reset_thread)
 
     def _build(self, phase: str, call: Call) -> Any:
-        with assigned(self._phase, "name", phase), recorder().building(Compiler(phase=lambda: self._phase.name)):
+        with _phase.set_to(phase), recorder().building(Compiler(phase=lambda: _phase.value)):
             return call.proceed()
 
     def _codegen(self, call: Call) -> Any:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import copy
 import sys
-import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
@@ -16,7 +15,7 @@ from typing import Any
 
 import jax
 
-from irlens.plugin import Call, Hook, HookMoved, HookPoint, find, hooked, patched
+from irlens.plugin import Call, Hook, HookMoved, HookPoint, PerThread, find, hooked, patched
 from irlens_xla import internals
 
 _API, _CONFIG = "jax._src.api", "jax._src.config"
@@ -36,11 +35,7 @@ class _Arrived(BaseException):
     """Ends a followed call before it runs anything."""
 
 
-class _Thread(threading.local):
-    is_following = False
-
-
-_thread = _Thread()
+_is_following = PerThread(False)
 _find_once = cache(find)
 """For what every warm call needs."""
 
@@ -124,12 +119,8 @@ def call_in_python(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, An
 
 def follow(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
     """Take a call's way through Python up to a hook of `around_executables`. Nothing is traced, and nothing runs."""
-    _thread.is_following = True
-    try:
-        with suppress(_Arrived), find(f"{_CONFIG}:no_tracing")(False):
-            function._cache_miss(*args, **kwargs)
-    finally:
-        _thread.is_following = False
+    with _is_following.set_to(True), suppress(_Arrived), find(f"{_CONFIG}:no_tracing")(False):
+        function._cache_miss(*args, **kwargs)
 
 
 @contextmanager
@@ -141,7 +132,7 @@ def around_executables(of_lowering: Hook, of_pmap: Hook) -> Iterator[None]:
 
     def arriving(hook: Hook) -> Hook:
         def run(call: Call) -> Any:
-            is_following, _thread.is_following = _thread.is_following, False
+            is_following, _is_following.value = _is_following.value, False
             executable = hook(call)
             if is_following:
                 raise _Arrived
@@ -162,7 +153,7 @@ def around_executables(of_lowering: Hook, of_pmap: Hook) -> Iterator[None]:
 
 
 def _without_tracing(call: Call) -> Any:
-    if not _thread.is_following:
+    if not _is_following.value:
         return call.proceed()
     try:
         with find(f"{_CONFIG}:no_tracing")(True):
@@ -174,14 +165,14 @@ def _without_tracing(call: Call) -> Any:
 
 
 def _unless_following(call: Call) -> Any:
-    if _thread.is_following:
+    if _is_following.value:
         raise TraceDropped
     return call.proceed()
 
 
 def _without_users_lowering(call: Call) -> Any:
     """JAX keeps every trace, but only so many modules. To lower one again may run the program's own rules."""
-    if _thread.is_following:
+    if _is_following.value:
         modules = [module for name, module in list(sys.modules.items()) if name.startswith("jax.")]
         kind = find("jax._src.core:Primitive")
         own = {value for module in modules for value in vars(module).values() if issubclass(type(value), kind)}

@@ -12,7 +12,6 @@ Both kinds of program come from one trace, and four things keep them apart:
 from __future__ import annotations
 
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, partial
@@ -20,7 +19,17 @@ from typing import Any
 
 import jax
 
-from irlens.plugin import Call, HookMoved, __version__, assigned, describe, guarded, reset_warnings, rewrite, warn
+from irlens.plugin import (
+    Call,
+    HookMoved,
+    PerThread,
+    __version__,
+    describe,
+    guarded,
+    reset_warnings,
+    rewrite,
+    warn,
+)
 from irlens_xla import dispatch, internals
 from irlens_xla.executables import tag_of
 from irlens_xla.literals import with_literals_of, with_shardings_of
@@ -55,13 +64,8 @@ def _warn(what: str, error: Exception) -> None:
 
 
 _falling_back = partial(guarded, report=_warn)
-
-
-class _Thread(threading.local):
-    is_rewriting = False
-
-
-_shared, _thread = SharedHooks(partial(_falling_back, "remove a hook")), _Thread()
+_shared = SharedHooks(partial(_falling_back, "remove a hook"))
+_is_rewriting = PerThread(False)
 _in_block = dispatch.new_dispatch_key(_NAME)
 
 
@@ -87,24 +91,21 @@ def _compile_lowered(compile: Callable[..., Any], *args: Any, **kwargs: Any) -> 
     """This can come after the block, or on another thread."""
     with ExitStack() as stack:
         with _falling_back("hook into JAX"):
-            stack.enter_context(
-                _shared.hold("compile", partial(internals.COMPILE.hooked, _compile, "backend", "compile_options"))
-            )
-        stack.enter_context(assigned(_thread, "is_rewriting", True))
+            hook = partial(internals.COMPILE.hooked, _compile, "backend", "compile_options")
+            stack.enter_context(_shared.hold("compile", hook))
+        stack.enter_context(_is_rewriting.set_to(True))
         return compile(*args, **kwargs)
 
 
 def _compile(call: Call) -> Any:
-    module, failure = call["computation"], None
+    module, platform, failure = call["computation"], call["backend"].platform, None
     with ExitStack() as stack:
-        if _thread.is_rewriting and (
-            marked := _marked(module, call["compile_options"], call["backend"].platform, stack)
-        ):
+        if _is_rewriting.value and (marked := _marked(module, call["compile_options"], platform, stack)):
             try:
                 executable = call.proceed(computation=marked)
                 tag = tag_of(executable)
                 if tag.compile_plainly:
-                    tag.compile_plainly = partial(_with_pass, call["backend"].platform, tag.compile_plainly)
+                    tag.compile_plainly = partial(_with_pass, platform, tag.compile_plainly)
                 return executable
             except Exception as error:
                 failure = error

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from types import FunctionType
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 
 class HookMoved(Exception):
@@ -51,6 +52,7 @@ class Call:
 
 
 Hook = Callable[[Call], Any]
+Value = TypeVar("Value")
 
 
 def find(path: str) -> Any:
@@ -129,15 +131,19 @@ class HookPoint:
         return patched(find(self._owner), self._name, around)
 
 
-@contextmanager
-def assigned(owner: Any, name: str, value: object) -> Iterator[None]:
-    """Give an attribute a value for a while, as a hook does to tell the hooks inside it what its thread is doing."""
-    outer = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, outer)
+class PerThread(threading.local, Generic[Value]):
+    """A value of each thread's own, by which a hook tells the hooks inside it what its thread is doing."""
+
+    def __init__(self, default: Value) -> None:
+        self.value = default
+
+    @contextmanager
+    def set_to(self, value: Value) -> Iterator[None]:
+        outer, self.value = self.value, value
+        try:
+            yield
+        finally:
+            self.value = outer
 
 
 def _parameters(owner: Any, name: str, needed: tuple[str, ...]) -> Mapping[str, inspect.Parameter]:
