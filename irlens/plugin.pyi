@@ -80,6 +80,7 @@ from irlens_instrument.record.adapters import recording_into as recording_into
 from irlens_instrument.record.blocks import Block as Block
 from irlens_instrument.record.blocks import block_for as block_for
 from irlens_instrument.record.blocks import process_wide_block as process_wide_block
+from irlens_instrument.record.blocks import this_run as this_run
 from irlens_instrument.record.callers import call_site as call_site
 from irlens_instrument.record.callers import frames as frames
 from irlens_instrument.record.compiles import record_compile as record_compile
@@ -100,7 +101,6 @@ from irlens_instrument.record.problems import guarded as guarded
 from irlens_instrument.record.problems import reset_warnings as reset_warnings
 from irlens_instrument.record.problems import warn as warn
 from irlens_instrument.record.problems import was_warned as was_warned
-from irlens_instrument.record.runs import this_run as this_run
 from irlens_instrument.record.settings import Settings as Settings
 from irlens_instrument.record.spelling import concealer as concealer
 from irlens_instrument.record.spelling import spelled as spelled

@@ -61,7 +61,7 @@ def _cached_compile(call: Call) -> Any:
         count = compiles.Count()
         kernel = call.proceed()
         with guarded("record a hit in TileLang's kernel cache"):
-            cached.note_dump(block, kernel, count.writer)
+            block.dumps[kernel] = count.writer
             if not count.on_this_thread:
                 cached.record(block, kernel, func=call["func"])
         return kernel

@@ -67,8 +67,8 @@ class _Search:
             writer = compiles.BY_CONFIG.get(id(result.parameters))
             if block := compiles.block_of(result.kernel.prim_func):
                 if writer:
-                    cached.note_dump(block, result.kernel, writer)
-                writer = cached.dump_of(block, result.kernel)
+                    block.dumps[result.kernel] = writer
+                writer = block.dumps.get(result.kernel)
             config, chosen = self._configs[result.config], False if result.error else None
             number = self._tuning.add(writer, config, seconds=result.seconds, error=result.error, chosen=chosen)
             if writer and not result.error:
@@ -197,4 +197,4 @@ def _dump_of_winner(kernel: Any, config: Any) -> CompileWriter | None:
         with compiles.known(config=config, note=_RECOMPILED if block.settings.bypasses_caches() else None):
             # A kernel from the disk has lost the pass configs that only its config had.
             cached.record(block, kernel, (config or {}).get("pass_configs"))
-    return cached.dump_of(block, kernel)
+    return block.dumps.get(kernel)

@@ -7,30 +7,16 @@ once more, only to be recorded. None of the program's Python runs for that.
 from __future__ import annotations
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from irlens.plugin import Block, CompileWriter, was_warned
+from irlens.plugin import Block, was_warned
 from irlens_tilelang import compiles, internals
-
-_recorded: WeakKeyDictionary[Block, WeakKeyDictionary[Any, CompileWriter | None]] = WeakKeyDictionary()
 
 
 def is_new(block: Block, kernel: Any) -> bool:
     """True the first time that a block sees a kernel."""
-    kernels = _recorded.setdefault(block, WeakKeyDictionary())
-    is_first = kernel not in kernels
-    kernels.setdefault(kernel, None)
+    is_first = kernel not in block.dumps
+    block.dumps.setdefault(kernel, None)
     return is_first
-
-
-def note_dump(block: Block, kernel: Any, writer: CompileWriter | None) -> None:
-    _recorded.setdefault(block, WeakKeyDictionary())[kernel] = writer
-
-
-def dump_of(block: Block, kernel: Any) -> CompileWriter | None:
-    """An autotuner may measure a kernel that was compiled long before."""
-    kernels = _recorded.get(block)
-    return kernels.get(kernel) if kernels else None
 
 
 def record(block: Block, kernel: Any, pass_configs: dict[str, Any] | None = None, func: Any = None) -> None:
@@ -41,7 +27,7 @@ def record(block: Block, kernel: Any, pass_configs: dict[str, Any] | None = None
         _lower_again(func, kernel, pass_configs)
     else:
         compiles.record_hit(block, func, kernel)
-    note_dump(block, kernel, count.writer)
+    block.dumps[kernel] = count.writer
 
 
 def _lower_again(func: Any, kernel: Any, pass_configs: dict[str, Any] | None) -> None:

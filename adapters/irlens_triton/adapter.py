@@ -24,7 +24,6 @@ from irlens.plugin import (
 from irlens_triton import description, internals, lowering, switches
 from irlens_triton.autotuner import Autotuners
 from irlens_triton.description import Request
-from irlens_triton.dumps import Dumps
 from irlens_triton.pipelines import Addition
 from irlens_triton.session import Session
 
@@ -33,8 +32,7 @@ class TritonAdapter:
     def __init__(self) -> None:
         self._session: PerThread[Session | None] = PerThread(None)
         self._requests: WeakKeyDictionary[Any, Request] = WeakKeyDictionary()
-        self._dumps = Dumps()
-        self._autotuners = Autotuners(self._dumps)
+        self._autotuners = Autotuners()
 
     def attach(self, hooks: ExitStack) -> None:
         if caches := cache_directory():
@@ -78,16 +76,16 @@ class TritonAdapter:
 
     def _record_warm(self, block: Block, kernel: Any, options: dict[str, Any]) -> None:
         """A kernel that was launched, unless the block already has it."""
-        if not internals.is_compiled(kernel) or self._dumps.of(block, kernel):
+        if not internals.is_compiled(kernel) or kernel in block.dumps:
             return
         with guarded("record a kernel that was compiled earlier"):
             if block_for(description.name_of(kernel.src)) is block:
                 session = self._session_for(block, kernel.src)
-                self._dumps.add(block, kernel, session.writer)
+                self._autotuners.note_dump(block, kernel, session.writer)
                 self._autotuners.outside_measuring(partial(self._record_cached, session, kernel, options))
 
     def _compile(self, call: Call) -> Any:
-        block = session = None
+        session = None
         with guarded("start recording a compile"):
             block = block_for(description.name_of(call["src"]))
             session = self._session_for(block, call["src"]) if block else None
@@ -98,14 +96,14 @@ class TritonAdapter:
             with self._session.set_to(session):
                 kernel = call.proceed()
         except BaseException as error:
-            if block and session:
+            if session:
                 with guarded("finish recording a compile"):
-                    self._dumps.add(block, None, session.writer)
+                    self._autotuners.note_dump(session.block, None, session.writer)
                     session.finish(error)
             raise
-        if block and session:
+        if session:
             with guarded("finish recording a compile"):
-                self._dumps.add(block, kernel, session.writer)
+                self._autotuners.note_dump(session.block, kernel, session.writer)
                 if session.has_stages:
                     session.finish(None)
                 else:
@@ -119,7 +117,7 @@ class TritonAdapter:
         obstacle = lowering.obstacle(kernel) if session.bypasses_cache else None
         if obstacle or not session.bypasses_cache:
             session.writer.note(obstacle and f"The passes of this cached kernel are not recorded, since {obstacle}.")
-            description.describe_hit(session.writer.header, kernel, options)
+            description.describe_backend(session.writer.header, *internals.backend_and_options(kernel, options))
             session.finish_hit(kernel)
             return
         try:
@@ -150,8 +148,7 @@ class TritonAdapter:
         if (session := self._session.value) and not session.has_stages:
             session.has_stages, stages = True, call["stages"]
             with guarded("describe a compile"):
-                description.describe_target(session.writer.header, call["self"].target, vars(call["options"]))
-                description.describe_assembler(session.writer.header, call["self"])
+                description.describe_backend(session.writer.header, call["self"], call["options"])
             stages |= {name: partial(session.run_stage, name, stage) for name, stage in stages.items()}
         return result
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakSet
 
 from irlens.plugin import Block, CompileWriter, PerThread, Tuning, block_for, guarded
 from irlens_triton import description, internals
-from irlens_triton.dumps import Dumps
+
+_MOST_CONFIGS = 1000
 
 
 class _Benchmark:
@@ -83,8 +86,10 @@ class _Call:
 
 
 class Autotuners:
-    def __init__(self, dumps: Dumps) -> None:
-        self._dumps = dumps
+    def __init__(self) -> None:
+        self._configs: WeakKeyDictionary[Block, deque[CompileWriter]] = WeakKeyDictionary()
+        self._unchosen: WeakSet[Any] = WeakSet()
+        """The kernels whose newest dump does not say that an autotuner chose them."""
         self._call: PerThread[_Call | None] = PerThread(None)
         self._measuring: PerThread[_Benchmark | None] = PerThread(None)
 
@@ -92,6 +97,14 @@ class Autotuners:
     def attached(self) -> Iterator[None]:
         with internals.TUNED_LAUNCH.patched(self._launch), internals.BENCHMARK.patched(self._benchmark):
             yield
+
+    def note_dump(self, block: Block, kernel: Any, writer: CompileWriter) -> None:
+        """A kernel is measured after its compile has ended, and again for each key. It is None if that failed."""
+        if kernel is not None:
+            block.dumps[kernel] = writer
+            self._unchosen.add(kernel)
+        if writer.header.config is not None:
+            self._configs.setdefault(block, deque(maxlen=_MOST_CONFIGS)).append(writer)
 
     @property
     def is_repeating_a_launch(self) -> bool:
@@ -114,7 +127,7 @@ class Autotuners:
             with guarded("record an autotuner's choice"):
                 self._conclude(call, internals.kernel_of_failed_launch(error.__traceback__), error)
             raise
-        if call.has_tuned or internals.kernel_in(kernel) in self._dumps.unchosen:
+        if call.has_tuned or internals.kernel_in(kernel) in self._unchosen:
             with guarded("record an autotuner's choice"):
                 self._conclude(call, kernel, None)
         return kernel
@@ -155,9 +168,9 @@ class Autotuners:
         kernel = internals.kernel_in(kernel)
         block = block_for(internals.function_of(call.tuner).__name__)
         config = internals.choice_of(call.tuner, call.arguments)
-        is_news = call.has_tuned or kernel is None or kernel in self._dumps.unchosen
+        is_news = call.has_tuned or kernel is None or kernel in self._unchosen
         if kernel is not None:
-            self._dumps.unchosen.discard(kernel)
+            self._unchosen.discard(kernel)
         if block is None or config is None or not is_news:
             return
         writer, times = self._dump_of(block, call, config, kernel), call.times()
@@ -171,16 +184,22 @@ class Autotuners:
 
     def _report_precompiled(self, block: Block, call: _Call, winner: CompileWriter, times: dict[Any, Any]) -> None:
         """For the configs whose measuring was not seen, as when a warm-up compiled them and a cache has their times."""
-        function = description.place_of(internals.function_of(call.tuner))
         for config in [config for config in times if config not in call.reported]:
-            for writer in self._dumps.unmeasured(block, function, description.config_of(config)):
+            for writer in self._unmeasured(block, call, config):
                 if description.is_same_call(writer.header, winner.header):
                     call.report(writer, config, times[config], None, chosen=False)
 
     def _dump_of(self, block: Block, call: _Call, config: Any, kernel: Any) -> CompileWriter | None:
         kernel = internals.kernel_in(kernel)
         if kernel is not None:
-            return self._dumps.of(block, kernel)
-        function = description.place_of(internals.function_of(call.tuner))
-        candidates = self._dumps.unmeasured(block, function, description.config_of(config))
+            return block.dumps.get(kernel)
+        candidates = self._unmeasured(block, call, config)
         return next((writer for writer in candidates if writer.header.status != "complete"), None)
+
+    def _unmeasured(self, block: Block, call: _Call, config: Any) -> Iterator[CompileWriter]:
+        """The dumps of a config that have no measurement yet, the newest first."""
+        function, wanted = description.place_of(internals.function_of(call.tuner)), description.config_of(config)
+        for writer in reversed(list(self._configs.get(block, ()))):
+            header = writer.header
+            if not header.tuning and header.config == wanted and (header.signature or {}).get("function") == function:
+                yield writer

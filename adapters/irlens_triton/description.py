@@ -88,21 +88,13 @@ def constants_of(source: Any) -> dict[str, Any]:
     return {_path(source.fn.arg_names, path): _unwrapped(value) for path, value in constants.items()}
 
 
-def describe_target(header: Header, target: Any, options: dict[str, Any]) -> None:
+def describe_backend(header: Header, backend: Any, parsed_options: Any) -> None:
+    target, options = backend.target, vars(parsed_options)
     header.target = f"{target.backend}: {f'sm_{target.arch}' if isinstance(target.arch, int) else target.arch}"
     # Their paths are those of the installation.
     libraries = [name for name, _ in options.get("extern_libs") or ()]
     header.options = {name: _plain(value, name) for name, value in (options | {"extern_libs": libraries}).items()}
-
-
-def describe_hit(header: Header, kernel: Any, given: dict[str, Any]) -> None:
-    target = kernel.metadata.target
-    describe_target(header, target, vars(internals.options_of(kernel, given)))
-    describe_assembler(header, triton.compiler.make_backend(target))
-
-
-def describe_assembler(header: Header, backend: Any) -> None:
-    """NVIDIA's backend has already put the version of ptxas into the cache's key."""
+    # NVIDIA's backend has already put the version of ptxas into the cache's key.
     if version := re.search(r"\bV(\d+\.\d+\.\d+)\b", str(backend.hash())):
         header.versions["ptxas"] = version[1]
 

@@ -97,12 +97,12 @@ def changed_variables(kernel: Any) -> list[str]:
     return sorted({name for name, _ in then.items() ^ variables().items()})
 
 
-def options_of(kernel: Any, given: dict[str, Any]) -> Any:
-    """Its metadata has them, but as JSON, and with the warps that specialization added to `num_warps`."""
+def backend_and_options(kernel: Any, given: dict[str, Any]) -> tuple[Any, Any]:
+    """Its metadata has the options, but as JSON, and with the warps that specialization added to `num_warps`."""
     stored = {name: _tuples(value) for name, value in kernel.metadata._asdict().items()}
     stored |= {"num_warps": given.get("num_warps"), **kernel.src.parse_options()}
     backend = find(f"{_COMPILER}:make_backend")(kernel.metadata.target)
-    return backend.parse_options({name: value for name, value in stored.items() if value is not None})
+    return backend, backend.parse_options({name: value for name, value in stored.items() if value is not None})
 
 
 def _tuples(value: Any) -> Any:
@@ -111,12 +111,11 @@ def _tuples(value: Any) -> Any:
 
 def stages_of(kernel: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """Its backend, the stages that follow `first_ir`, and the metadata that they start with, as `compile` has them."""
-    target, options = kernel.metadata.target, options_of(kernel, given)
-    backend = find(f"{_COMPILER}:make_backend")(target)
+    backend, options = backend_and_options(kernel, given)
     stages: dict[str, Any] = {}
     backend.add_stages(stages, options, kernel.src.language)
     first = list(stages).index(kernel.src.ext) + (not _is_from_python(kernel))
-    metadata = {"hash": kernel.hash, "target": target, **vars(options), **variables()}
+    metadata = {"hash": kernel.hash, "target": kernel.metadata.target, **vars(options), **variables()}
     return backend, dict(list(stages.items())[first:]), metadata
 
 

@@ -31,7 +31,7 @@ _ASSEMBLERS = ("cubin", "hsaco")
 
 class Session:
     def __init__(self, block: Block, name: str, source: Any) -> None:
-        self._block, self._name, self._source = block, name, source
+        self.block, self._name, self._source = block, name, source
         self.writer = CompileWriter(block.settings, name, "triton")
         self.writer.set_level("final" if self.writer.level == "final" else "all")
         self.bypasses_cache = self.writer.header.cache_bypassed = block.settings.bypasses_caches()
@@ -110,9 +110,8 @@ class Session:
         has_frontend = self._frontend is not None
         if not has_frontend and not self._open(self._source_text()):
             return
-        self.writer.header.warnings += Pass(
-            "", self._latest, None, log=self._diagnostics(self._stderr.close())
-        ).warnings
+        log = self._diagnostics(self._stderr.close())
+        self.writer.header.warnings += Pass("", self._latest, None, log=log).warnings
         self.add_final()
         if not isinstance(error, Exception):
             self.writer.finish("failed" if error else "complete", error)
@@ -127,7 +126,7 @@ class Session:
         self.writer.set_level("final")
         first = next((kernel.asm[name] for name in ("source", "ttir", "ttgir") if name in kernel.asm), None)
         self._frontend = self._snapshot(first) if first else self._source_text()
-        if not self._block.open(self.writer, self._frontend):
+        if not self.block.open(self.writer, self._frontend):
             return
         if "ttgir" in kernel.asm:
             self.writer.note("This compile was a hit in Triton's cache, so its final IR is the TTGIR.")
@@ -138,7 +137,7 @@ class Session:
 
     def _open(self, frontend: Snapshot) -> bool:
         self._frontend = frontend
-        if is_open := self._block.open(self.writer, frontend):
+        if is_open := self.block.open(self.writer, frontend):
             self._stderr.listen()
         return is_open
 
@@ -196,12 +195,12 @@ class Session:
     def _keep(self, stage: str, text: str) -> None:
         if self._frontend is not None:
             libraries = (self.writer.header.options or {}).get("extern_libs", ())
-            if stage in _CODE and constants.has_users_library(libraries) and not self._block.settings.constants:
+            if stage in _CODE and constants.has_users_library(libraries) and not self.block.settings.constants:
                 text = constants.in_code(text)
             self.writer.artifact(f"kernel.{stage}", self._conceal(text), is_code=stage in _CODE)
 
     def _conceal(self, text: str) -> str:
-        return self._without_credentials(text if self._block.settings.constants else constants.in_ir(text))
+        return self._without_credentials(text if self.block.settings.constants else constants.in_ir(text))
 
     def _source_text(self) -> Snapshot:
         """Stands in for the IR that the frontend did not make."""

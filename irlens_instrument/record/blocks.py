@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
+import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.unrecorded import Cause, Unrecorded
@@ -18,6 +22,8 @@ from irlens_instrument.record.writer import CompileWriter
 
 OPEN: list[Block] = []
 """The open blocks, oldest first."""
+_numbers: WeakKeyDictionary[Block, int] = WeakKeyDictionary()
+_counter = itertools.count(1)
 
 
 @dataclass(eq=False, repr=False)
@@ -43,6 +49,8 @@ class Block:
     """Fields of the header that a replay takes from the original compile."""
     frontend: str | None = None
     """In a replay, the original's. Another release may print the same input differently."""
+    dumps: WeakKeyDictionary[Any, CompileWriter | None] = field(default_factory=WeakKeyDictionary)
+    """For an adapter to note the dump of each kernel. A program may launch or measure one long after its compile."""
 
     def agree_on_path(self, first_proposal: Callable[[str], str]) -> None:
         """Make all ranks use one directory.
@@ -88,3 +96,18 @@ def block_for(name: str, *, eager: bool = False) -> Block | None:
 def process_wide_block() -> Block | None:
     """That of `IRLENS_DUMP`."""
     return next((block for block in OPEN if block.is_process_wide), None)
+
+
+def this_run() -> dict[str, object]:
+    """The keys `run` and `block` of a signature. The block is this thread's innermost, or else the newest."""
+    own = [block for block in OPEN if block.thread == threading.get_ident()]
+    block = next(reversed(own or OPEN), None)
+    if block is not None and block not in _numbers:
+        _numbers[block] = next(_counter)
+    return {"run": _run(os.getpid()), "block": block and _numbers[block]}
+
+
+@cache
+def _run(process_id: int) -> str:
+    """Drawn anew in a forked child. A process's id alone would be the same in each run of a container."""
+    return os.urandom(6).hex()
