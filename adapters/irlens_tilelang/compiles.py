@@ -13,7 +13,6 @@ from irlens.plugin import Block, CompileWriter, Header, PerThread, block_for, ca
 from irlens_tilelang import internals, switches
 from irlens_tvm.entry import plain
 from irlens_tvm.internals import tvm
-from irlens_tvm.recorder import recorder
 from irlens_tvm.session import Compiler, Session
 
 
@@ -93,7 +92,7 @@ def compiler(phase: Callable[[], str] = str) -> Compiler:
 def record_hit(block: Block, func: Any, kernel: Any) -> None:
     """Record a kernel that came from the cache, which keeps its source but no IR."""
     Count.add_one()
-    session = Session(block, name_of(func), compiler(), recorder().messages)
+    session = Session(block, name_of(func), compiler())
     if session.open(tvm.IRModule({name_of(func): func})):
         session.code(kernel.get_kernel_source(), "device", kernel.target)
         session.writer.header.target = str(kernel.target)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from irlens.plugin import Call, PerThread, attach_optional
-from irlens_tvm import internals, names
+from irlens_tvm import internals, messages, names
 from irlens_tvm.internals import tvm
 from irlens_tvm.recorder import recorder
 from irlens_tvm.session import Compiler
@@ -30,7 +30,7 @@ class TvmAdapter:
         for dialect, phase in phases.items():
             hook = partial(internals.BUILDS[dialect].hooked, partial(self._build, phase))
             optional(hook, f"A {dialect}.build may be recorded as several compiles, without its generated code")
-        recorder().messages.attach(hooks)
+        messages.attach(hooks)
         hooks.callback(recorder().reset_thread)
 
     def _build(self, phase: str, call: Call) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -39,20 +39,18 @@ def is_container(name: str, called: Any) -> bool:
     if name == "sequential" or name.endswith("_pipeline"):
         return True
     # A built-in pass may be a sequence inside, but is one pass to its users.
-    return name.rpartition(".")[2] not in internals.built_in_passes() and name in _sequences(called)
+    if name.rpartition(".")[2] in internals.built_in_passes():
+        return False
+    sequences = (held for held in (called, *_held(called)) if isinstance(held, tvm.transform.Sequential))
+    return any(str(sequence.info.name) == name for sequence in sequences)
 
 
 def in_sequences(called: Any) -> list[str]:
     """The names of the passes that `called` holds, through any depth of `Sequential`s."""
-    return [name for each in _held(called) for name in (str(each.info.name), *in_sequences(each))]
+    return [str(inner.info.name) for inner in _held(called)]
 
 
-def _sequences(called: Any) -> list[str]:
-    if not isinstance(called, tvm.transform.Sequential):
-        return []
-    return [str(called.info.name), *(name for each in _held(called) for name in _sequences(each))]
-
-
-def _held(called: Any) -> Any:
-    is_sequence = isinstance(called, tvm.transform.Sequential)
-    return internals.fields(tvm.transform.Sequential)["passes"].getter(called) if is_sequence else ()
+def _held(called: Any) -> Iterator[Any]:
+    if isinstance(called, tvm.transform.Sequential):
+        for inner in internals.fields(tvm.transform.Sequential)["passes"].getter(called):
+            yield from (inner, *_held(inner))

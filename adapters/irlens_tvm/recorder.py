@@ -21,7 +21,6 @@ from irlens_tvm import internals, threads
 from irlens_tvm.builds import Build, Unit
 from irlens_tvm.entry import compile_name
 from irlens_tvm.internals import tvm
-from irlens_tvm.messages import Messages
 from irlens_tvm.session import Compiler, Session
 
 _HOST_KINDS = ("llvm", "c")
@@ -40,7 +39,6 @@ class _Thread(threading.local):
 
 class Recorder:
     def __init__(self) -> None:
-        self.messages = Messages()
         self._thread = _Thread()
         self._instrument = _instrument(self)
         if hasattr(os, "register_at_fork"):
@@ -49,14 +47,12 @@ class Recorder:
     @contextmanager
     def building(self, compiler: Compiler) -> Iterator[None]:
         self.begin_build(compiler)
-        error = None
         try:
             yield
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
+        except BaseException as error:
             self.end_build(error)
+            raise
+        self.end_build(None)
 
     def begin_build(self, compiler: Compiler) -> None:
         thread = self._thread
@@ -183,7 +179,7 @@ class Recorder:
                 earlier.compiler = compiler
                 return earlier
             if block:
-                session = Session(block, name, compiler, self.messages)
+                session = Session(block, name, compiler)
                 if session.open(mod, earlier):
                     return session
         return None

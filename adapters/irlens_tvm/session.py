@@ -30,7 +30,7 @@ from irlens_tvm import switches
 from irlens_tvm.code import source_of, suffix_for
 from irlens_tvm.entry import function_names, options_of, signature, target_of
 from irlens_tvm.internals import address, ffi, tvm
-from irlens_tvm.messages import Messages, PassLog
+from irlens_tvm.messages import PassLog
 from irlens_tvm.printer import Printer
 from irlens_tvm.tables import without_tables, without_tables_in_code
 from irlens_tvm.tracker import PassTracker
@@ -75,17 +75,17 @@ class _Output(NamedTuple):
 class Session:
     """It listens to a `PassTracker`. At level `final` the tracker gets no texts, and only the ends are printed."""
 
-    def __init__(self, block: Block, name: str, compiler: Compiler, messages: Messages) -> None:
+    def __init__(self, block: Block, name: str, compiler: Compiler) -> None:
         self.block, self._name = block, name
         self.compiler = compiler
         self._error: BaseException | None = None
         self.writer = CompileWriter(block.settings, name, compiler.name)
-        self._messages, self._stderr = messages, Stderr(self.writer)
+        self._stderr = Stderr(self.writer)
         self._conceal: Callable[[str], str] = str if block.settings.constants else without_tables
         self._printer = Printer(with_sources=True, conceal=self._conceal)
         self.is_brief = self.writer.level == "final"
         self._frontend = Snapshot("frontend", "", language=PYTHON)
-        self.tracker = PassTracker(self._snapshot, self)
+        self.tracker = PassTracker(self._snapshot, self.started, self.finished)
         self._outputs: list[_Output] = []
         self._follows = FRONTEND
         self._ends: dict[str, Any] = {}
@@ -145,7 +145,7 @@ class Session:
         elif len(self._outputs) == 1:
             self.writer.running(Pass(ALL_PASSES, self._frontend, None))
         # At level `final`, one log serves all passes.
-        self._running = self._running or self._messages.begin(self._stderr)
+        self._running = self._running or PassLog(self._stderr)
 
     def finished(self, step: Pass, mod: Any) -> None:
         log = "" if self.is_brief else self._end_log()
@@ -219,7 +219,7 @@ class Session:
 
     def _end_log(self) -> str:
         running, self._running = self._running, None
-        return self._conceal(self._messages.end(running)) if running else ""
+        return self._conceal(running.end()) if running else ""
 
     def _snapshot(self, mod: Any) -> Snapshot:
         return self._frontend if self.is_brief or self.writer.stopped else self._printer.snapshot(mod)

@@ -6,6 +6,7 @@ import sys
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from irlens.plugin import PYTHON, Pass, guarded, labelled_lines
@@ -69,26 +70,18 @@ class StructureTreePassInstrument:
     def _tracker(self) -> PassTracker:
         thread = threading.get_ident()
         if thread not in self._trackers:
-            self._trackers[thread] = PassTracker(Printer(with_sources=False).snapshot, _Collector(self.records))
+            snapshot = Printer(with_sources=False).snapshot
+            self._trackers[thread] = PassTracker(snapshot, lambda step, mod: None, partial(_collect, self.records))
         return self._trackers[thread]
 
 
-@dataclass
-class _Collector:
-    records: list[PassStructureRecord]
-
-    def started(self, step: Pass, mod: Any) -> None:
-        """A pass is recorded only once it has an output."""
-
-    def finished(self, step: Pass, mod: Any) -> None:
-        if step.after is not None:
-            before, after = step.before.text(), step.after.text()
-            last = self.records[-1] if self.records else None
-            before_lines = list(last.after_lines) if last and last.after_ir == before else _tree(before)
-            after_lines = list(before_lines) if after == before else _tree(after)
-            self.records.append(
-                PassStructureRecord(step.name, len(self.records), before, after, before_lines, after_lines)
-            )
+def _collect(records: list[PassStructureRecord], step: Pass, mod: Any) -> None:
+    if step.after is not None:
+        before, after = step.before.text(), step.after.text()
+        last = records[-1] if records else None
+        before_lines = list(last.after_lines) if last and last.after_ir == before else _tree(before)
+        after_lines = list(before_lines) if after == before else _tree(after)
+        records.append(PassStructureRecord(step.name, len(records), before, after, before_lines, after_lines))
 
 
 def _tree(text: str) -> list[str]:

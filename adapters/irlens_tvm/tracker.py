@@ -6,19 +6,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from types import FrameType
-from typing import Any, Protocol
+from typing import Any
 
-from irlens.plugin import TVM, Pass, Snapshot
+from irlens.plugin import TVM, Pass, Snapshot, frames
 from irlens_tvm import names
 from irlens_tvm.internals import address
 
-
-class Listener(Protocol):
-    def started(self, step: Pass, mod: Any) -> None:
-        """A top-level pass is about to run on `mod`."""
-
-    def finished(self, step: Pass, mod: Any) -> None:
-        """A top-level pass has ended. `mod` is its output, or None if it failed."""
+Listener = Callable[[Pass, Any], None]
+"""Takes a top-level pass and a module: its input as it starts, and then its output, or None if it failed."""
 
 
 @dataclass(eq=False, repr=False)
@@ -38,9 +33,9 @@ class _Open:
 class PassTracker:
     """For one thread. A pass is top-level when it is no container and all that enclose it are."""
 
-    def __init__(self, snapshot: Callable[[Any], Snapshot], listener: Listener) -> None:
+    def __init__(self, snapshot: Callable[[Any], Snapshot], started: Listener, finished: Listener) -> None:
         self._snapshot = snapshot
-        self._listener = listener
+        self._started, self._finished = started, finished
         self._open: list[_Open] = []
         self._overhead = 0.0
         self._handed_on: tuple[FrameType, int, Snapshot] | None = None
@@ -57,7 +52,7 @@ class PassTracker:
         self._credit_container(state, mod)
         entry = _Open(name, caller, names.is_container(name, caller.f_locals.get("self")), state)
         if not entry.is_container and self._enclosing() is None:
-            self._listener.started(self._pass(name, state, None), mod)
+            self._started(self._pass(name, state, None), mod)
         self._open.append(entry)
         self._overhead += time.perf_counter() - entered
         entry.began = time.perf_counter() - self._overhead
@@ -93,15 +88,15 @@ class PassTracker:
             if parent := self._enclosing():
                 parent.nested.append(step)
             else:
-                self._listener.finished(step, mod)
+                self._finished(step, mod)
 
     def _credit_container(self, state: Snapshot, mod: Any) -> None:
         """Record as a pass what a container that is written in Python changed by itself, between its passes."""
         container = self._open[-1] if self._open and self._enclosing() is None else None
         if container and container.name != "sequential" and not state.same_as(container.state):
             step = self._pass(container.name, container.state, state)
-            self._listener.started(replace(step, after=None), mod)
-            self._listener.finished(step, mod)
+            self._started(replace(step, after=None), mod)
+            self._finished(step, mod)
             container.state = state
 
     def _pass(
@@ -127,9 +122,6 @@ class PassTracker:
 
     def _drop_abandoned(self, caller: FrameType) -> None:
         if self._open and self._open[-1].caller is not caller:
-            live, frame = set(), caller.f_back
-            while frame is not None:
-                live.add(frame)
-                frame = frame.f_back
-            gone = (depth for depth, entry in enumerate(self._open) if entry.caller not in live | {caller})
+            live = set(frames(caller))
+            gone = (depth for depth, entry in enumerate(self._open) if entry.caller not in live)
             self.fail_to(next(gone, self.depth))
