@@ -106,7 +106,9 @@ class XlaAdapter:
             if wanted := self._session_for(call["module"], call):
                 Stderr.prepare()
                 if self._is_on_trial:
-                    call = call.replacing(options=wanted.switched(call["options"]))
+                    from irlens_xla.switches import switched
+
+                    call = call.replacing(options=switched(call["options"], wanted.writer))
                 session = wanted if wanted.open(call["module"], call["options"], call) else None
         try:
             with compiling():

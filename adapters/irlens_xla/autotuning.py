@@ -62,11 +62,9 @@ class AutotunerFiles:
 def without_empty_choices(artifacts: Mapping[str, Path], directory: Path) -> dict[str, Path]:
     """XLA's own file of choices has the same name among the artifacts. The one that has any is kept."""
     kept = {name: path for name, path in artifacts.items() if name != xla_dump.TIMES or path.stat().st_size}
-    return kept | (
-        {xla_dump.CHOICES: directory / xla_dump.CHOICES}
-        if xla_dump.holds_choices(directory / xla_dump.CHOICES, xla_dump.read_fresh)
-        else {}
-    )
+    if xla_dump.holds_choices(directory / xla_dump.CHOICES, xla_dump.read_fresh):
+        kept[xla_dump.CHOICES] = directory / xla_dump.CHOICES
+    return kept
 
 
 def _named_by(flags: UserFlags, names: tuple[str, str]) -> Path | None:

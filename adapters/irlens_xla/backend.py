@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -50,8 +51,6 @@ def is_gpu(backend: Any) -> bool:
 def _plugins() -> dict[str, str]:
     versions = {}
     for package in _PLUGINS + _DEVICE_COMPILERS:
-        try:
+        with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            continue
     return versions

@@ -50,7 +50,7 @@ def dumping(
         ours["xla_dump_emitter_re"] = "|".join(filter(None, ["^(llvm|ptx)$", flags.get("xla_dump_emitter_re")]))
     if internals.HIDES_TUPLE_ELEMENTS and not flags.get("xla_dump_compact_gte"):
         ours["xla_dump_compact_gte"] = False
-    return with_overrides(options, dict(options.env_option_overrides) | ours)
+    return with_overrides(options, ours)
 
 
 def rejected(error: Exception, options: Any, users: Any) -> str | None:
@@ -62,8 +62,9 @@ def rejected(error: Exception, options: Any, users: Any) -> str | None:
 
 def without(options: Any, name: str) -> Any | None:
     """The options without one of them. None if XLA cannot dump without it."""
-    overrides = {key: value for key, value in options.env_option_overrides if key != name}
-    return with_overrides(options, overrides) if name in _DISPENSABLE else None
+    options = copy.deepcopy(options)
+    options.env_option_overrides = [(key, value) for key, value in options.env_option_overrides if key != name]
+    return options if name in _DISPENSABLE else None
 
 
 def without_users_directory(options: Any) -> Any:
@@ -78,7 +79,7 @@ def without_users_directory(options: Any) -> Any:
 
 def with_overrides(options: Any, overrides: Mapping[str, Any]) -> Any:
     options = copy.deepcopy(options)
-    options.env_option_overrides = list(overrides.items())
+    options.env_option_overrides = list({**dict(options.env_option_overrides), **overrides}.items())
     return options
 
 

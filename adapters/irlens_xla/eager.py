@@ -6,7 +6,7 @@ import inspect
 from typing import Any
 
 from irlens_xla.dispatch import primitives
-from irlens_xla.internals import JAX_DIRECTORY, jax_frames
+from irlens_xla.internals import JAX_DIRECTORY, jax_frames, variables_of
 
 _LOOPS = ("scan", "while")
 
@@ -39,5 +39,4 @@ def is_eager_operation(name: str) -> bool:
 
 
 def _called_jaxpr() -> Any:
-    calls = (frame for frame in jax_frames() if frame.f_code.co_name == "_pjit_call_impl_python")
-    return next((frame.f_locals.get("jaxpr") for frame in calls), None)
+    return variables_of("_pjit_call_impl_python").get("jaxpr")

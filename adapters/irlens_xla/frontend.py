@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from irlens.plugin import MOST_ELEMENTS, digest, xla_dump
-from irlens_xla import internals
+from irlens.plugin import MOST_ELEMENTS, digest, find, xla_dump
 
 _HAS_BUFFER = re.compile(r"x(?:i1|u?i(?:8|16|32|64)|f(?:16|32|64))>$")
 
@@ -23,7 +22,7 @@ def print_frontend(computation: Any, *, constants: bool) -> str:
     ).decode(errors="replace")
     if xla_dump.ELIDED not in text:
         return text
-    elided = enumerate(_elided(computation.operation, internals.dense_attribute()))
+    elided = enumerate(_elided(computation.operation, find("jaxlib.mlir.ir:DenseElementsAttr")))
     comments = (f"{xla_dump.DIGEST} {number}: {kind} {digest(content)}" for number, (kind, content) in elided)
     return "\n".join([text.rstrip("\n"), *comments, ""])
 

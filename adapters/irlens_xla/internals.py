@@ -109,13 +109,6 @@ def raise_precision(module: Any) -> None:
     module.operation.walk(edit)
 
 
-def dense_attribute() -> Any:
-    """The class of a constant's value."""
-    from jaxlib.mlir import ir
-
-    return ir.DenseElementsAttr
-
-
 def renamed(module: Any, name: str) -> Any:
     """A copy of a StableHLO module."""
     from jaxlib.mlir import ir
@@ -223,18 +216,14 @@ def execute(executable: Any, module: Any, inputs: Sequence[Any], devices: Sequen
 
 def is_compiling(jitted: Any) -> bool:
     """Whether the running compile is that of a call of this function."""
-    call = next((frame.f_locals for frame in jax_frames() if frame.f_code.co_name == "cache_miss"), {})
-    return call.get("fun") is getattr(jitted, "_fun", jitted)
+    return variables_of("cache_miss").get("fun") is getattr(jitted, "_fun", jitted)
 
 
 def arguments_of_module() -> list[Any]:
     """The values for the parameters of the module that a call is compiling, in the types that it has for them."""
-    variables: dict[str, Any] = {}
-    for frame in jax_frames():
-        variables.setdefault(frame.f_code.co_name, frame.f_locals)
-    lowered = variables["from_hlo"]
-    constants = getattr(variables["compile"]["self"], "const_args", ())
-    values = [*constants, *variables["_pjit_call_impl_python"]["args"]]
+    lowered = variables_of("from_hlo")
+    constants = getattr(variables_of("compile")["self"], "const_args", ())
+    values = [*constants, *variables_of("_pjit_call_impl_python")["args"]]
     kept = [values[position] for position in sorted(lowered["kept_var_idx"])]
     return [
         value if isinstance(value, jax.Array) else numpy.asarray(value, aval.dtype)
@@ -288,6 +277,11 @@ def jax_frames() -> Iterator[FrameType]:
     """JAX's frames on the stack, from the innermost up to the code that called JAX."""
     from_compiler = dropwhile(lambda frame: not _is_jax(frame), frames(with_irlens=False))
     return takewhile(_is_jax, from_compiler)
+
+
+def variables_of(function: str) -> Mapping[str, Any]:
+    """Those of the innermost of these frames that has this name. Empty if none has."""
+    return next((frame.f_locals for frame in jax_frames() if frame.f_code.co_name == function), {})
 
 
 def _is_jax(frame: FrameType) -> bool:

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import jaxlib
 
-from irlens.plugin import DumpGuard, Pass, Snapshot, counted, describe, log_entry, warn, xla_dump
+from irlens.plugin import CompileWriter, DumpGuard, Level, Pass, Snapshot, counted, describe, log_entry, warn, xla_dump
 from irlens_xla import caches, dump_options, internals, links, names
 from irlens_xla.autotuning import AutotunerFiles, without_empty_choices
 from irlens_xla.messages import Messages
 from irlens_xla.withholding import withhold_constants
-from irlens_xla.writer import XlaWriter
 
 if TYPE_CHECKING:
     from irlens_xla.profile import Profile
@@ -25,18 +24,19 @@ if TYPE_CHECKING:
 class RawDump:
     def __init__(
         self,
-        writer: XlaWriter,
+        writer: CompileWriter,
         user: UserDump | None,
+        name: str,
         compiled_name: str,
         harmless: str,
         autotuner: AutotunerFiles | None,
     ) -> None:
-        """`user` is the user's own dump, which is served from this one. `compiled_name` may be a stand-in.
+        """`user` is the user's own dump, which is served from this one. `compiled_name` is `name`, or its stand-in.
 
         `harmless` is as `harmless_files` gives it. `autotuner` is for a compile for a GPU.
         """
         self._harmless, self._autotuner = harmless, autotuner
-        self._writer, self._user, self._compiled_name = writer, user, compiled_name
+        self._writer, self._user, self._name, self._compiled_name = writer, user, name, compiled_name
         self._directory = writer.raw_directory
         is_utf_8 = not any("\ud800" <= each <= "\udfff" for each in str(self._directory))
         self._link = links.link_to(self._directory) if user or not is_utf_8 else None
@@ -71,15 +71,15 @@ class RawDump:
         writer.check_files()
         if self._harmless:
             self._withhold_constants(files)
-        if self._compiled_name != writer.module_name:
-            names.restore(files.values(), writer.module_name)
+        if self._compiled_name != self._name:
+            names.restore(files.values(), self._name)
         recorded = xla_dump.read_recorded(files, frontend, writer.level, xla_dump.read_fresh, self._pipelines)
         logs, writer.header.warnings = messages.assign(recorded.spans, is_exact=writer.level == "all")
         writer.header.options = recorded.options
         if self._profile and recorded.is_timed:
             writer.header.lists_no_ops, writer.header.codegen_seconds = True, self._profile.seconds_after_passes
         elif self._profile and recorded.is_whole:
-            writer.go_untimed("changed", f"XLA's profile {recorded.fault_of_profile}")
+            self._go_untimed("changed", f"XLA's profile {recorded.fault_of_profile}")
         self._add_passes(xla_dump.with_logs(recorded.passes, logs), error)
         for name, path in without_empty_choices(recorded.artifacts, self._directory).items():
             writer.artifact(name, path, is_code=name in recorded.code)
@@ -107,8 +107,12 @@ class RawDump:
             return profile
         else:
             obstacle = "the profiler is in use"
-        self._writer.go_untimed("all", obstacle)
+        self._go_untimed("all", obstacle)
         return None
+
+    def _go_untimed(self, level: Level, reason: str) -> None:
+        self._writer.fall_back(level)
+        warn("not-timed", f"{reason}, so {self._name} is recorded at level {level}, with no durations.")
 
     def _serve_user(self, files: dict[str, Path]) -> None:
         if self._user and self._link:

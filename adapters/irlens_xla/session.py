@@ -17,6 +17,7 @@ from irlens.plugin import (
     Block,
     Call,
     CompileStatus,
+    CompileWriter,
     Pass,
     Snapshot,
     describe,
@@ -34,18 +35,19 @@ from irlens_xla.raw_dump import RawDump
 from irlens_xla.signature import signature
 from irlens_xla.user_dump import UserDump
 from irlens_xla.user_flags import UserFlags
-from irlens_xla.writer import XlaWriter
 
 
 class Session:
     def __init__(self, block: Block, name: str, *, cache_bypassed: bool = False) -> None:
         self._block, self._name = block, name
-        self._writer = XlaWriter(block.settings, name)
-        self._writer.header.cache_bypassed = cache_bypassed
+        self.writer = CompileWriter(block.settings, name, "xla", process=internals.process()[0])
+        self.writer.set_level(self.writer.level)
+        self.writer.header.cache_bypassed = cache_bypassed
         self._frontend = Snapshot("frontend", "")
         self._user: UserDump | None = None
         self._compiled_name = name
         self._gpus: Sequence[Any] = ()
+        self._messages = Messages(self.writer)
         self._raw: RawDump | None = None
         """None if only the first and the last IR can be had."""
 
@@ -54,27 +56,21 @@ class Session:
         try:
             frontend = print_frontend(module, constants=constants)
         except Exception:
-            self._block.omit(self._name, "internal-error", self._writer.header.process)
+            self._block.omit(self._name, "internal-error", self.writer.header.process)
             raise
         self._frontend = Snapshot("frontend", self._block.frontend or frontend, language=MLIR)
         if options is not None and backend is not None:
             with guarded("keep a compile's input"):
-                reproducer.keep(self._writer, options, backend, constants=constants)
+                reproducer.keep(self.writer, options, backend, constants=constants)
         return self._open(backend, call["executable_devices"])
 
     def _open(self, backend: Any, devices: Any) -> bool:
         self._block.agree_on_path(lambda name: internals.first_proposal("irlens/recording", name))
         with guarded("describe a compile"):
             self._gpus = list(devices) if devices and is_gpu(backend) else ()
-            describe_backend(self._writer.header, backend, devices)
-            self._writer.header.signature = signature()
-        return self._block.open(self._writer, self._frontend)
-
-    def switched(self, options: Any) -> Any:
-        """The options without the passes that `irlens bisect` has switched off."""
-        from irlens_xla.switches import switched
-
-        return switched(options, self._writer)
+            describe_backend(self.writer.header, backend, devices)
+            self.writer.header.signature = signature()
+        return self._block.open(self.writer, self._frontend)
 
     def record(self, call: Call) -> Any:
         """Run XLA, and return the program's executable."""
@@ -95,8 +91,8 @@ class Session:
     def record_result(self, executable: Any, *, is_cached: bool) -> None:
         """Record a compile whose passes were not seen, from its executable."""
         if is_cached and caches.follows_profiles():
-            self._writer.note(caches.PROFILES_NOTE)
-        self._close(executable, None, "cached" if is_cached else "complete", Messages(self._writer))
+            self.writer.note(caches.PROFILES_NOTE)
+        self._close(executable, None, "cached" if is_cached else "complete")
 
     def record_executable(self, executable: Any, module: Any | None, reason: str) -> None:
         """Record what is left of a compile from before the block. Without its module that is only the final IR."""
@@ -105,33 +101,33 @@ class Session:
         else:
             text = print_frontend(module, constants=self._block.settings.constants)
             self._frontend = Snapshot("frontend", text, language=MLIR)
-        self._writer.note(reason)
+        self.writer.note(reason)
         if self._open(executable.client, executable.local_devices()):
-            self._close(executable if module else None, None, "cached", Messages(self._writer))
+            self._close(executable if module else None, None, "cached")
 
     def dumping(self, options: Any) -> Any:
         """A copy of the compile options that makes XLA dump."""
         user = self._user
         if user and (obstacle := user.obstacle):
-            if self._writer.level != "final":
+            if self.writer.level != "final":
                 warn("foreign-dump", f"XLA_FLAGS {obstacle}, so only the first and the last IR are recorded.")
-            self._writer.fall_back("final")
+            self.writer.fall_back("final")
             return options
         flags = UserFlags(options)
         for text in dump_options.hidden_by(flags):
-            self._writer.note(text)
+            self.writer.note(text)
         user = user if user and user.wants(self._name) else None
         harmless = xla_dump.harmless_files(
             self._frontend.text(), is_hlo_in_full=bool(flags.get("xla_dump_large_constants"))
         )
-        autotuner = AutotunerFiles(flags, self._writer.level) if self._gpus else None
-        self._raw = RawDump(self._writer, user, self._compiled_name, harmless, autotuner)
+        autotuner = AutotunerFiles(flags, self.writer.level) if self._gpus else None
+        self._raw = RawDump(self.writer, user, self._name, self._compiled_name, harmless, autotuner)
         return self._raw.options(options, constants=self._block.settings.constants)
 
     def _reason_for_second_compile(self) -> str | None:
         """Why the recording needs a compile of its own. None if the program's compile will do."""
         # The ranks of a job share their autotuning, and so must compile in step.
-        if self._writer.level == "final" or internals.process()[1] > 1:
+        if self.writer.level == "final" or internals.process()[1] > 1:
             return None
         if self._user and self._user.excludes_passes:
             return "XLA dumps none under xla_dump_hlo_unoptimized_snapshots"
@@ -141,9 +137,9 @@ class Session:
 
     def _compile_twice(self, call: Call, reason: str) -> Any:
         """Compile once for the program, with its own options, and then once more for the recording."""
-        level, self._user = self._writer.level, None
-        self._writer.note(f"The passes are those of a second compile, made only for recording, since {reason}.")
-        self._writer.fall_back("final")
+        level, self._user = self.writer.level, None
+        self.writer.note(f"The passes are those of a second compile, made only for recording, since {reason}.")
+        self.writer.fall_back("final")
         executable, failure = None, None
         try:
             executable = call.proceed()
@@ -154,7 +150,7 @@ class Session:
             if names.is_too_long(self._name):
                 self._compiled_name = names.stand_in(self._name)
                 module = internals.renamed(module, self._compiled_name)
-            self._writer.fall_back(level)
+            self.writer.fall_back(level)
             # A failure is in the recording, and the program gets its own.
             with suppress(Exception):
                 self._compile(call, module, options)
@@ -163,17 +159,16 @@ class Session:
         return executable
 
     def _compile(self, call: Call, module: Any, options: Any) -> Any:
-        messages = Messages(self._writer)
         executable, error, plain = None, None, options
         try:
             with ExitStack() as listening:
                 with guarded("set XLA's dump options"):
                     options = self.dumping(options)
                 with guarded("listen to XLA's warnings"):
-                    listening.enter_context(messages.listening(self._raw.guard if self._raw else None))
+                    listening.enter_context(self._messages.listening(self._raw.guard if self._raw else None))
                 listening.callback(self._stop_profile)
                 with guarded("see whether the disk has room"):
-                    if self._raw and (cause := self._lack_of_room(options, is_heard=messages.is_heard)):
+                    if self._raw and (cause := self._lack_of_room(options)):
                         options = plain
                         self._do_without_dump("write-failed", f"XLA's dump may not fit ({cause})")
                 executable = self._run_xla(call, module, options)
@@ -182,13 +177,14 @@ class Session:
             raise
         finally:
             with guarded("finish recording a compile"):
-                self._close(executable, error, "failed" if error else "complete", messages)
+                self._close(executable, error, "failed" if error else "complete")
         return executable
 
-    def _lack_of_room(self, options: Any, *, is_heard: bool) -> str | None:
-        is_sharded = options.num_partitions > 1 or "sdy." in self._frontend.text()
-        size = room.bytes_needed(self._frontend.text(), self._writer.level, is_sharded=is_sharded, is_heard=is_heard)
-        return room.lack_of_room(self._writer.directory, size) if size else None
+    def _lack_of_room(self, options: Any) -> str | None:
+        frontend = self._frontend.text()
+        is_sharded = options.num_partitions > 1 or "sdy." in frontend
+        size = room.bytes_needed(frontend, self.writer.level, is_sharded=is_sharded, is_heard=self._messages.is_heard)
+        return room.lack_of_room(self.writer.directory, size) if size else None
 
     def _run_xla(self, call: Call, module: Any, options: Any) -> Any:
         """If the compile fails because of its dump, it must run again without."""
@@ -201,7 +197,7 @@ class Session:
                 raise
             reason = describe(error).partition("\n")[0]
         finally:
-            self._writer.header.seconds = round(time.perf_counter() - began, 6)
+            self.writer.header.seconds = round(time.perf_counter() - began, 6)
         if option is None:
             self._do_without_dump("write-failed", f"XLA could not write its dump ({reason})")
         elif fewer := dump_options.without(options, option):
@@ -213,24 +209,24 @@ class Session:
     def _do_without_dump(self, slug: str, cause: str, *, about: str = "") -> None:
         self._stop_profile()
         self._raw = None
-        shutil.rmtree(self._writer.raw_directory, ignore_errors=True)
+        shutil.rmtree(self.writer.raw_directory, ignore_errors=True)
         warn(slug, f"{cause}, so only the first and the last IR are recorded.", about=about)
-        self._writer.note(f"Only the first and the last IR were recorded, since {cause}.")
-        self._writer.fall_back("final")
+        self.writer.note(f"Only the first and the last IR were recorded, since {cause}.")
+        self.writer.fall_back("final")
 
     def _stop_profile(self) -> None:
         if self._raw:
             with guarded("read XLA's profile"):
                 self._raw.stop_profile()
 
-    def _close(self, executable: Any, error: BaseException | None, status: CompileStatus, messages: Messages) -> None:
-        writer, raw = self._writer, self._writer.raw_directory
+    def _close(self, executable: Any, error: BaseException | None, status: CompileStatus) -> None:
+        writer, raw = self.writer, self.writer.raw_directory
         reason = "irlens failed while storing the passes"
         with guarded(f"store the passes of {self._name}"):
             if self._raw:
-                self._raw.store(self._frontend, error, messages)
+                self._raw.store(self._frontend, error, self._messages)
             else:
-                self._store_ends(executable, messages)
+                self._store_ends(executable)
             reason = ""
         if reason:
             writer.stop(reason)
@@ -243,16 +239,16 @@ class Session:
 
     def _describe_gpu(self) -> None:
         """For a replay with no GPU. XLA writes this too, but not if the compile fails early or comes from a cache."""
-        if self._gpus and not (self._writer.directory / "artifacts" / xla_dump.DESCRIPTION).exists():
+        if self._gpus and not (self.writer.directory / "artifacts" / xla_dump.DESCRIPTION).exists():
             # Not every client has one.
             with suppress(Exception):
-                self._writer.artifact(xla_dump.DESCRIPTION, internals.gpu_description(self._gpus))
+                self.writer.artifact(xla_dump.DESCRIPTION, internals.gpu_description(self._gpus))
 
-    def _store_ends(self, executable: Any, messages: Messages) -> None:
-        self._writer.set_level("final")
-        self._writer.header.warnings = messages.assign({}, is_exact=False)[1]
+    def _store_ends(self, executable: Any) -> None:
+        self.writer.set_level("final")
+        self.writer.header.warnings = self._messages.assign({}, is_exact=False)[1]
         if executable is not None:
-            self._writer.add(Pass(ALL_PASSES, self._frontend, self._final_ir(executable)))
+            self.writer.add(Pass(ALL_PASSES, self._frontend, self._final_ir(executable)))
 
     def _final_ir(self, executable: Any) -> Snapshot:
         text = executable.hlo_modules()[0].to_string()
@@ -266,7 +262,6 @@ def _plainly(call: Call) -> Callable[[], Any]:
     options = call["options"]
     if internals.process()[1] > 1:
         # The other ranks may not serialize, and this one knows what the autotuner chose.
-        unshared = dict(options.env_option_overrides) | {"xla_gpu_shard_autotuning": False}
-        options = dump_options.with_overrides(options, unshared)
+        options = dump_options.with_overrides(options, {"xla_gpu_shard_autotuning": False})
     # JAX keeps the executable for as long as the module lives, so the executable must not keep that module alive.
     return call.replacing(module=internals.copied(call["module"]), options=options).proceed

@@ -26,8 +26,8 @@ def _words(name: str) -> str:
     return " ".join(f"--{flag}={str(value).lower() if isinstance(value, bool) else value}" for flag, value in flags)
 
 
-def _of_flags(name: str, title: str, meaning: str) -> Setting:
-    return Setting(title, meaning, additions={"XLA_FLAGS": _words(name)})
+def _of_flags(name: str, title: str, meaning: str) -> dict[str, Setting]:
+    return {name: Setting(title, meaning, additions={"XLA_FLAGS": _words(name)})}
 
 
 SETTINGS = {
@@ -37,27 +37,23 @@ SETTINGS = {
         variables={_PRECISION_VARIABLE: "highest"},
         ops=("dot", "convolution"),
     ),
-    "xla_gpu_autotune_level": _of_flags(
+    **_of_flags(
         "xla_gpu_autotune_level",
         "autotuning off",
         "The autotuner picks kernels by their speed, and they round differently.",
     ),
-    "xla_gpu_enable_command_buffer": _of_flags(
-        "xla_gpu_enable_command_buffer", "command buffers off", "They run the same kernels as CUDA graphs."
-    ),
-    "xla_gpu_deterministic_ops": _of_flags(
+    **_of_flags("xla_gpu_enable_command_buffer", "command buffers off", "They run the same kernels as CUDA graphs."),
+    **_of_flags(
         "xla_gpu_deterministic_ops",
         "deterministic ops",
         "Otherwise a scatter may add in any order, and the autotuner may choose other kernels in each compile.",
     ),
 }
-EXACT_ROUNDING = {
-    ROUNDING: _of_flags(
-        ROUNDING,
-        "each op rounded by itself",
-        "A fused kernel keeps more bits between its ops, and may multiply and add in one step.",
-    )
-}
+EXACT_ROUNDING = _of_flags(
+    ROUNDING,
+    "each op rounded by itself",
+    "A fused kernel keeps more bits between its ops, and may multiply and add in one step.",
+)
 
 
 def workaround(name: str) -> str:

@@ -35,7 +35,7 @@ def switched(options: Any, writer: CompileWriter) -> Any:
         return options
     for name in trial.settings:
         # The program may set XLA_FLAGS itself.
-        options = with_overrides(options, dict(options.env_option_overrides) | settings.FLAGS.get(name, {}))
+        options = with_overrides(options, settings.FLAGS.get(name, {}))
         trial.applied(settings.workaround(name))
     if not trial.passes:
         return options
@@ -49,7 +49,7 @@ def switched(options: Any, writer: CompileWriter) -> Any:
         f"add {flag} to XLA_FLAGS, wherever that is set" if os.environ.get("XLA_FLAGS") else f"set XLA_FLAGS={flag}"
     )
     trial.applied(f"{in_options}." if _FLAG in overrides else f"{in_variable}, or {in_options}.")
-    return with_overrides(options, overrides | {_FLAG: value})
+    return with_overrides(options, {_FLAG: value})
 
 
 def _entries(name: str, trial: Trial) -> Iterable[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,7 @@ class UserFlags:
     def __init__(self, options: Any) -> None:
         self._overrides = dict(options.env_option_overrides)
         self._parsed = options.executable_build_options.debug_options
-        self._variable = _from_variable()
-
-    @property
-    def in_variable(self) -> Mapping[str, str]:
-        return self._variable
+        self.in_variable = _from_variable()
 
     def get(self, name: str) -> Any:
         """None for a flag that is not set, and of which jaxlib does not tell the default."""
@@ -29,7 +24,7 @@ class UserFlags:
         elif hasattr(self._parsed, name):
             return getattr(self._parsed, name)
         else:
-            value = self._variable.get(name)
+            value = self.in_variable.get(name)
         if not isinstance(value, str) or name.endswith(("_re", "_to")):
             return value
         return _BOOLEANS.get(value.lower(), value)

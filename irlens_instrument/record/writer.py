@@ -93,6 +93,11 @@ class CompileWriter:
         self.level = self.header.level = level
         self.header.lists_no_ops = level == "all"
 
+    def fall_back(self, level: Level) -> None:
+        """The same once the dump is open. If the process dies, the reader needs the level to read the raw files."""
+        self.set_level(level)
+        self.finish("incomplete")
+
     def set_parent(self, parent: CompileWriter, op: str | None = None) -> None:
         """Say that this compile is the code of an op of another. Both dumps must be open, and in one recording."""
         if parent.header.frontend and parent.directory.parent == self.directory.parent:
