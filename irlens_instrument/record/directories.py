@@ -21,16 +21,25 @@ def file_safe(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:_LONGEST_NAME] or "_"
 
 
-def default_names() -> Iterator[Path]:
-    stem = f"{PREFIX}_{time.strftime('%Y%m%d_%H%M%S')}"
-    return (Path.cwd() / (stem if n == 1 else f"{stem}_{n}") for n in itertools.count(1))
+def default_path() -> Path:
+    return Path.cwd() / f"{PREFIX}_{time.strftime('%Y%m%d_%H%M%S')}"
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    return (path if number == 1 else path.with_name(f"{path.name}_{number}") for number in itertools.count(1))
+
+
+def new_directory(path: Path) -> Path:
+    """With a number if that name is taken. Another process may be making one at the same moment."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return next(filter(_made, numbered(path)))
 
 
 def prepare(path: Path | None) -> tuple[Path, list[Path]]:
     """Make sure that a recording can be written. Returns it, and the directories made for it, innermost first."""
     try:
         if path is None:
-            path = next(name for name in default_names() if _made(name))
+            path = new_directory(default_path())
             return path, [path]
         path = Path(os.path.abspath(path.expanduser()))
         made = list(itertools.takewhile(lambda each: not each.exists(), [path, *path.parents]))

@@ -31,7 +31,7 @@ def start() -> None:
         if not is_first:
             path = Path(inherited)
         elif settings.is_on(value):
-            path = next(name for name in directories.default_names() if not name.exists())
+            path = next(name for name in directories.numbered(directories.default_path()) if not name.exists())
         else:
             path = Path(os.path.abspath(os.path.expanduser(value)))
         os.environ[INHERITED] = f"{value}\n{path}"

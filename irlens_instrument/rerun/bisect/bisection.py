@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from typing import Literal, NamedTuple
 from irlens_instrument.dumps.locations import holds_compiles
 from irlens_instrument.dumps.unrecorded import read_unrecorded
 from irlens_instrument.errors import InputError
+from irlens_instrument.record.directories import new_directory
 from irlens_instrument.rerun.bisect.candidates import Site, Switch, candidates
 from irlens_instrument.rerun.bisect.evidence import Evidence
 from irlens_instrument.rerun.bisect.runs import Command, Run, Runs
@@ -67,10 +67,9 @@ def bisect(
     command: Command, output: Path, *, find_all: bool, progress: Callable[[Run], None], warn: Callable[[str], None]
 ) -> Bisection:
     """The failing run is recorded into `output`, and the logs and the cured runs into a folder in it."""
-    folder = _new_folder(output, _FOLDER)
-    runs = Runs(command, folder, progress)
+    runs = Runs(command, new_directory(output / _FOLDER), progress)
     try:
-        result = _bisected(runs, _place_of_first_run(output, folder), folder, find_all=find_all)
+        result = _bisected(runs, _place_of_first_run(output, runs.folder), find_all=find_all)
     finally:
         if runs.has_passes_off:
             # The terminal may be gone.
@@ -84,17 +83,17 @@ def bisect(
 def _place_of_first_run(output: Path, folder: Path) -> Path:
     """Its compiles must not be mixed with those of another recording, or of another bisection."""
     is_shared = folder.name != _FOLDER or holds_compiles(output) or any(read_unrecorded(output))
-    return _new_folder(folder, "failing") if is_shared else output
+    return new_directory(folder / "failing") if is_shared else output
 
 
-def _bisected(runs: Runs, recording: Path, folder: Path, *, find_all: bool) -> Bisection:
+def _bisected(runs: Runs, recording: Path, *, find_all: bool) -> Bisection:
     first, evidence = runs.recorded((), recording)
     result = Bisection(recording, "not-reproduced", runs.done, evidence)
     if first.verdict != "bad":
         return result
     try:
         _expect(runs.unkept(()), "bad")
-        _search(result, runs, folder, find_all=find_all)
+        _search(result, runs, find_all=find_all)
         if runs.has_passes_off:
             _expect(runs.unkept(()), "bad")
         result.outcome = "found" if result.cures else "no-pass"
@@ -124,7 +123,7 @@ def _require_full_sight(result: Bisection, runs: Runs, command: Command) -> None
         )
 
 
-def _search(result: Bisection, runs: Runs, folder: Path, *, find_all: bool) -> None:
+def _search(result: Bisection, runs: Runs, *, find_all: bool) -> None:
     switches, result.never_skipped, settings = candidates(result.evidence.compiles)
     search, remaining = Search(lambda group: runs.unkept(group).verdict), switches
     while (find_all or not result.cures) and (cure := search.cure(remaining)):
@@ -135,26 +134,21 @@ def _search(result: Bisection, runs: Runs, folder: Path, *, find_all: bool) -> N
             result.evidence = result.evidence._replace(gaps=[*result.evidence.gaps, gap])
             continue
         parts = [Blamed(part, _sites_to_blame(part, search) if len(cure) == 1 else part.sites) for part in cure]
-        recording = _new_folder(folder, "cured")
-        workarounds = _confirmed(cure, runs, recording).workarounds
-        result.cures.append(Cure(parts, workarounds, recording, _cured_by_rounding(cure, runs)))
+        result.cures.append(_confirmed(parts, runs))
     if find_all or not result.cures:
         untestable = search.untestable(remaining)
-        result.untestable = list(dict.fromkeys(each.title for each in untestable))
-        result.tried = list(dict.fromkeys(each.title for each in remaining if each not in untestable))
+        result.untestable = list(dict.fromkeys(switch.title for switch in untestable))
+        result.tried = list(dict.fromkeys(switch.title for switch in remaining if switch not in untestable))
     # A pass that was not recorded might have cured it.
     if not result.cures and not result.evidence.gaps:
-        _try_settings(result, settings, runs, folder, find_all=find_all)
+        _try_settings(result, settings, runs, find_all=find_all)
 
 
-def _try_settings(result: Bisection, settings: Group, runs: Runs, folder: Path, *, find_all: bool) -> None:
+def _try_settings(result: Bisection, settings: Group, runs: Runs, *, find_all: bool) -> None:
     for setting in settings:
         verdict = runs.unkept([setting]).verdict
         if verdict == "good":
-            recording = _new_folder(folder, "cured")
-            result.cures.append(
-                Cure([Blamed(setting, ())], _confirmed([setting], runs, recording).workarounds, recording)
-            )
+            result.cures.append(_confirmed([Blamed(setting, ())], runs))
             if not find_all:
                 return
         elif verdict == "bad":
@@ -172,8 +166,9 @@ def _sites_to_blame(switch: Switch, search: Search) -> list[Site]:
     return [site for unit in search.units_to_blame(switch) for site in switch.units[unit]]
 
 
-def _confirmed(cure: Group, runs: Runs, recording: Path) -> Run:
+def _confirmed(parts: Sequence[Blamed], runs: Runs) -> Cure:
     """The failure is run again after it, since a command can also stop failing for a reason of its own."""
+    cure, recording = [part.switch for part in parts], new_directory(runs.folder / "cured")
     if len(runs.done) + 4 <= _RUNS_FOR_ONE:
         _expect(runs.unkept(cure), "good")
         _expect(runs.unkept(()), "bad")
@@ -183,19 +178,9 @@ def _confirmed(cure: Group, runs: Runs, recording: Path) -> Run:
     if not (cured.workarounds or evidence.gaps):
         raise _Flaky(cured)
     _expect(runs.unkept(()), "bad")
-    return cured
+    return Cure(parts, cured.workarounds, recording, _cured_by_rounding(cure, runs))
 
 
 def _expect(run: Run, verdict: Verdict) -> None:
     if run.verdict != verdict:
         raise _Flaky(run)
-
-
-def _new_folder(parent: Path, name: str) -> Path:
-    """Another bisection may be making one at the same moment."""
-    for number in itertools.count(1):
-        folder = parent / (name if number == 1 else f"{name}_{number}")
-        with suppress(FileExistsError):
-            folder.mkdir(parents=True)
-            break
-    return folder

@@ -53,13 +53,13 @@ class Command:
 
 
 class Runs:
-    def __init__(self, command: Command, logs: Path, progress: Callable[[Run], None]) -> None:
+    def __init__(self, command: Command, folder: Path, progress: Callable[[Run], None]) -> None:
         self.done: list[Run] = []
         self.has_passes_off = False
         """Of the latest run, even if it did not end."""
         self.unseen: list[str] = []
         """What the recordings lack of the runs that do not show whether anything was off."""
-        self._command, self._logs, self._progress = command, logs, progress
+        self._command, self.folder, self._progress = command, folder, progress
         self._limit = command.timeout or _FIRST_LIMIT
         self._usual_endings: set[Ending] = set()
         self._usual_failures: set[str] = set()
@@ -76,7 +76,7 @@ class Runs:
 
     def _run(self, off: Group, recording: Path, level: str) -> tuple[Run, Evidence]:
         number, self.has_passes_off = len(self.done) + 1, bool(off)
-        log, began = self._logs / f"run_{number:02}.log", time.monotonic()
+        log, began = self.folder / f"run_{number:02}.log", time.monotonic()
         with scratch_directory() as caches:
             environment = variables(off, unrecorded_environment()) | {
                 "IRLENS_DUMP": os.path.abspath(recording),
