@@ -17,26 +17,20 @@ class TileLangAdapter:
             hooks.enter_context(internals.caching_in(caches / "tilelang"))
         bounds.attach(hooks)
         optional = partial(attach_optional, hooks, "tilelang")
-        optional(
-            partial(internals.CACHED_COMPILE.hooked, _cached_compile),
-            "A kernel that is in the cache is not recorded, unless TILELANG_DISABLE_CACHE=1",
-        )
+        loss = "A kernel that is in the cache is not recorded, unless TILELANG_DISABLE_CACHE=1"
+        optional(partial(internals.CACHED_COMPILE.hooked, _cached_compile), loss)
         optional(partial(internals.TUNING.hooked, autotuner.tune), "An autotuner's cached result is not recorded")
         optional(autotuner.watching, "Only the autotuner's winner has its time recorded")
         optional(process_pool.attached, "A pool of processes is recorded only under IRLENS_DUMP, with an empty cache")
 
     def bypass_caches(self, block: Block) -> None:
         optional = partial(attach_optional, block.cleanup, "tilelang")
-        optional(
-            partial(internals.AUTOTUNED_CALL.patched, autotuner.call_autotuned),
-            "A @tilelang.autotune function that was called before the block is not recorded",
-        )
+        loss = "A @tilelang.autotune function that was called before the block is not recorded"
+        optional(partial(internals.AUTOTUNED_CALL.patched, autotuner.call_autotuned), loss)
         # `irlens bisect` has seen each kernel's first compile.
         if block.settings.bypasses_caches() and not is_bisecting():
-            optional(
-                partial(internals.JIT_CALL.patched, partial(_call_jitted, block)),
-                "A @tilelang.jit function that was called before the block is not recorded",
-            )
+            loss = "A @tilelang.jit function that was called before the block is not recorded"
+            optional(partial(internals.JIT_CALL.patched, partial(_call_jitted, block)), loss)
 
 
 def _call_jitted(block: Block, original: Callable[..., Any], jitted: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -15,18 +15,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from irlens.plugin import (
-    Call,
-    CompileWriter,
-    PerThread,
-    Snapshot,
-    Tuning,
-    block_for,
-    call_site,
-    concealed,
-    guarded,
-    this_run,
-)
+from irlens.plugin import Call, CompileWriter, Snapshot, Tuning, block_for, call_site, concealed, guarded, this_run
 from irlens_tilelang import cached, compiles, internals
 from irlens_tvm.entry import plain
 
@@ -126,8 +115,12 @@ class _Results:
         return getattr(self._queue, name)
 
 
-_begun: PerThread[list[_Search] | None] = PerThread(None)
-"""By the innermost run of an autotuner: one search, or none."""
+class _Thread(threading.local):
+    begun: list[_Search] | None = None
+    """By the innermost run of an autotuner: one search, or none."""
+
+
+_thread = _Thread()
 _searches: dict[int, _Search] = {}
 """By the identity of the autotuner's dictionary for each of their configs."""
 
@@ -141,11 +134,12 @@ def watching() -> Iterator[None]:
 def tune(call: Call) -> Any:
     count = compiles.Count()
     begun: list[_Search] = []
+    outer, _thread.begun = _thread.begun, begun
     result = None
     try:
-        with _begun.set_to(begun):
-            result = call.proceed()
+        result = call.proceed()
     finally:
+        _thread.begun = outer
         with guarded("record an autotuned kernel"):
             if begun:
                 begun[0].end(result)
@@ -166,9 +160,9 @@ def call_autotuned(original: Callable[..., Any], tuned: Any, /, *args: Any, **kw
 def _compile_configs(call: Call) -> Any:
     search = None
     with guarded("record an autotuner's configs"):
-        if _begun.value is not None:
+        if _thread.begun is not None:
             search = _Search(call["self"], call["config_args"])
-            _begun.value.append(search)
+            _thread.begun.append(search)
     started = call.proceed()
     with guarded("record an autotuner's configs"):
         if search:

@@ -11,16 +11,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from irlens.plugin import (
-    Block,
-    Call,
-    PerThread,
-    attach_optional,
-    block_for,
-    cache_directory,
-    guarded,
-    patched,
-)
+from irlens.plugin import Block, Call, PerThread, attach_optional, block_for, cache_directory, guarded, patched
 from irlens_triton import description, internals, lowering, switches
 from irlens_triton.autotuner import Autotuners
 from irlens_triton.description import Request

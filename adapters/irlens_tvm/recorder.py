@@ -98,7 +98,7 @@ class Recorder:
             return generate()
         brief = [unit.session for unit in thread.units if unit.session and unit.session.is_brief]
         # If that fails it is tried again at the end, where a failure is reported.
-        with threads.started([generate, *(each.print_ends for each in brief)]), _noting_failure(thread.units):
+        with threads.started([generate, *(session.print_ends for session in brief)]), _noting_failure(thread.units):
             began = time.perf_counter()
             built = generate()
             seconds = time.perf_counter() - began

@@ -76,6 +76,7 @@ class StructureTreePassInstrument:
 
 
 def _collect(records: list[PassStructureRecord], step: Pass, mod: Any) -> None:
+    """A pass is recorded only once it has an output."""
     if step.after is not None:
         before, after = step.before.text(), step.after.text()
         last = records[-1] if records else None

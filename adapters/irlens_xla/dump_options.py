@@ -62,9 +62,11 @@ def rejected(error: Exception, options: Any, users: Any) -> str | None:
 
 def without(options: Any, name: str) -> Any | None:
     """The options without one of them. None if XLA cannot dump without it."""
+    if name not in _DISPENSABLE:
+        return None
     options = copy.deepcopy(options)
     options.env_option_overrides = [(key, value) for key, value in options.env_option_overrides if key != name]
-    return options if name in _DISPENSABLE else None
+    return options
 
 
 def without_users_directory(options: Any) -> Any:
@@ -79,7 +81,7 @@ def without_users_directory(options: Any) -> Any:
 
 def with_overrides(options: Any, overrides: Mapping[str, Any]) -> Any:
     options = copy.deepcopy(options)
-    options.env_option_overrides = list({**dict(options.env_option_overrides), **overrides}.items())
+    options.env_option_overrides = list(dict(options.env_option_overrides, **overrides).items())
     return options
 
 

@@ -19,17 +19,7 @@ from typing import Any
 
 import jax
 
-from irlens.plugin import (
-    Call,
-    HookMoved,
-    PerThread,
-    __version__,
-    describe,
-    guarded,
-    reset_warnings,
-    rewrite,
-    warn,
-)
+from irlens.plugin import Call, HookMoved, PerThread, __version__, describe, guarded, reset_warnings, rewrite, warn
 from irlens_xla import dispatch, internals
 from irlens_xla.executables import tag_of
 from irlens_xla.literals import with_literals_of, with_shardings_of

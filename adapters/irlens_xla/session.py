@@ -41,6 +41,7 @@ class Session:
     def __init__(self, block: Block, name: str, *, cache_bypassed: bool = False) -> None:
         self._block, self._name = block, name
         self.writer = CompileWriter(block.settings, name, "xla", process=internals.process()[0])
+        # Unlike the other compilers, XLA shows its no-ops only at level `all`.
         self.writer.set_level(self.writer.level)
         self.writer.header.cache_bypassed = cache_bypassed
         self._frontend = Snapshot("frontend", "")

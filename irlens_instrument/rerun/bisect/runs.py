@@ -92,18 +92,17 @@ class Runs:
         compiles = evidence.compiles
         if number == 1 and not self._command.timeout and ending.status is not None:
             self._limit = max(_SHORTEST_LIMIT, _SLOWDOWN * seconds)
-        failures = {failure for each in compiles if (failure := _failure(each))}
-        workarounds = tuple(
-            dict.fromkeys(text for each in compiles for text in (each.trial or {}).get("workarounds", ()))
-        )
+        failures = {failure for compile in compiles if (failure := _failure(compile))}
+        applied = (text for compile in compiles for text in (compile.trial or {}).get("workarounds", ()))
+        workarounds = tuple(dict.fromkeys(applied))
         if not off:
             self._usual_endings.add(ending)
             self._usual_failures |= failures
         elif not workarounds:
             self.unseen += (gap.replace(str(recording), f"run {number}") for gap in evidence.gaps)
         verdict, reason = self._judged(ending, failures, is_applied=bool(workarounds) or not off)
-        titles = tuple(each.title for each in off)
-        is_partial = any(each.is_partial for each in off)
+        titles = tuple(switch.title for switch in off)
+        is_partial = any(switch.is_partial for switch in off)
         is_of_settings = any(switch.setting for switch in off)
         outcome = verdict, reason, seconds, log, last_line(log)
         self.done.append(Run(number, titles, *outcome, workarounds, is_partial, is_of_settings))
