@@ -17,26 +17,20 @@ class TileLangAdapter:
             hooks.enter_context(internals.caching_in(caches / "tilelang"))
         bounds.attach(hooks)
         optional = partial(attach_optional, hooks, "tilelang")
-        optional(
-            partial(internals.around_cached_compile, _cached_compile),
-            "A kernel that is in the cache is not recorded, unless TILELANG_DISABLE_CACHE=1",
-        )
-        optional(partial(internals.around_tuning, autotuner.tune), "An autotuner's cached result is not recorded")
+        loss = "A kernel that is in the cache is not recorded, unless TILELANG_DISABLE_CACHE=1"
+        optional(partial(internals.CACHED_COMPILE.hooked, _cached_compile), loss)
+        optional(partial(internals.TUNING.hooked, autotuner.tune), "An autotuner's cached result is not recorded")
         optional(autotuner.watching, "Only the autotuner's winner has its time recorded")
         optional(process_pool.attached, "A pool of processes is recorded only under IRLENS_DUMP, with an empty cache")
 
     def bypass_caches(self, block: Block) -> None:
         optional = partial(attach_optional, block.cleanup, "tilelang")
-        optional(
-            partial(internals.around_autotuned_call, autotuner.call_autotuned),
-            "A @tilelang.autotune function that was called before the block is not recorded",
-        )
+        loss = "A @tilelang.autotune function that was called before the block is not recorded"
+        optional(partial(internals.AUTOTUNED_CALL.patched, autotuner.call_autotuned), loss)
         # `irlens bisect` has seen each kernel's first compile.
         if block.settings.bypasses_caches() and not is_bisecting():
-            optional(
-                partial(internals.around_jit_call, partial(_call_jitted, block)),
-                "A @tilelang.jit function that was called before the block is not recorded",
-            )
+            loss = "A @tilelang.jit function that was called before the block is not recorded"
+            optional(partial(internals.JIT_CALL.patched, partial(_call_jitted, block)), loss)
 
 
 def _call_jitted(block: Block, original: Callable[..., Any], jitted: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -61,7 +55,7 @@ def _cached_compile(call: Call) -> Any:
         count = compiles.Count()
         kernel = call.proceed()
         with guarded("record a hit in TileLang's kernel cache"):
-            cached.note_dump(block, kernel, count.writer)
+            block.dumps[kernel] = count.writer
             if not count.on_this_thread:
                 cached.record(block, kernel, func=call["func"])
         return kernel

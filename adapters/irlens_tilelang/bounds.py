@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from irlens.plugin import Call, assigned, attach_optional, find
+from irlens.plugin import Call, PerThread, attach_optional, find
 from irlens_tilelang import compiles, internals
 from irlens_tvm.recorder import recorder
 
 _TOOL = "irlens"
 _LOOSE = "Its passes are recorded as TVM's, a compile may come in parts, and there is no generated code"
+_pipeline = PerThread("")
 
 
 def attach(hooks: ExitStack) -> None:
@@ -23,12 +23,9 @@ def attach(hooks: ExitStack) -> None:
         optional(_as_instrumentation_tool, _LOOSE)
         return
     optional(partial(internals.around_lowerings, _lower), _LOOSE)
-    optional(partial(internals.around_pipeline, _run_pipeline), "Its passes have no pipeline")
-    for around, role, target in (
-        (internals.around_device_codegen, "device", "target"),
-        (internals.around_host_codegen, "host", "target_host"),
-    ):
-        optional(partial(around, partial(_generate, role, target)), f"The {role}'s code is not recorded")
+    optional(partial(internals.PIPELINE.hooked, _run_pipeline), "Its passes have no pipeline")
+    optional(partial(internals.DEVICE_CODEGEN.hooked, _generate_for_device), "The device's code is not recorded")
+    optional(partial(internals.HOST_CODEGEN.hooked, _generate_for_host), "The host's code is not recorded")
 
 
 @contextmanager
@@ -56,23 +53,20 @@ def _as_instrumentation_tool() -> Iterator[None]:
         instrumentation.unregister_pass_instrumentation_tool(_TOOL)
 
 
-class _Pipeline(threading.local):
-    name = ""
-
-
-_pipeline = _Pipeline()
-
-
 def _lower(call: Call) -> Any:
     compiles.Count.add_one()
-    with recorder().building(compiles.compiler(lambda: _pipeline.name)):
+    with recorder().building(compiles.compiler(lambda: _pipeline.value)):
         return call.proceed()
 
 
 def _run_pipeline(call: Call) -> Any:
-    with assigned(_pipeline, "name", f"pipeline_{getattr(call['self'], 'name', '')}"):
+    with _pipeline.set_to(f"pipeline_{getattr(call['self'], 'name', '')}"):
         return call.proceed()
 
 
-def _generate(role: str, target: str, call: Call) -> Any:
-    return recorder().generate_code(call.proceed, call[target], role)
+def _generate_for_device(call: Call) -> Any:
+    return recorder().generate_code(call.proceed, call["target"], "device")
+
+
+def _generate_for_host(call: Call) -> Any:
+    return recorder().generate_code(call.proceed, call["target_host"], "host")

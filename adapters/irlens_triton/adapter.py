@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import subprocess
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -12,25 +11,19 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from irlens.plugin import Block, Call, assigned, attach_optional, block_for, cache_directory, guarded, patched
+from irlens.plugin import Block, Call, PerThread, attach_optional, block_for, cache_directory, guarded, patched
 from irlens_triton import description, internals, lowering, switches
 from irlens_triton.autotuner import Autotuners
 from irlens_triton.description import Request
-from irlens_triton.dumps import Dumps
 from irlens_triton.pipelines import Addition
 from irlens_triton.session import Session
 
 
-class _Thread(threading.local):
-    session: Session | None = None
-
-
 class TritonAdapter:
     def __init__(self) -> None:
-        self._thread = _Thread()
+        self._session: PerThread[Session | None] = PerThread(None)
         self._requests: WeakKeyDictionary[Any, Request] = WeakKeyDictionary()
-        self._dumps = Dumps()
-        self._autotuners = Autotuners(self._dumps)
+        self._autotuners = Autotuners()
 
     def attach(self, hooks: ExitStack) -> None:
         if caches := cache_directory():
@@ -45,7 +38,7 @@ class TritonAdapter:
         optional(partial(internals.around_additions, self._add_pass), "Only whole stages are recorded")
         hooks.enter_context(patched(subprocess, "run", self._run_tool))
         hooks.enter_context(patched(subprocess.Popen, "communicate", self._wait_for_tool))
-        optional(partial(internals.around_source, self._source), "An asynchronous compile has no site and no config")
+        optional(partial(internals.SOURCE.hooked, self._source), "An asynchronous compile has no site and no config")
         optional(self._autotuners.attached, "The autotuner's times and its choice are not recorded")
 
     def bypass_caches(self, block: Block) -> None:
@@ -65,7 +58,7 @@ class TritonAdapter:
             return kernel
 
         loss = "A kernel that was launched before the block is not recorded"
-        attach_optional(block.cleanup, "triton", partial(internals.around_launch, launch), loss)
+        attach_optional(block.cleanup, "triton", partial(internals.LAUNCH.patched, launch), loss)
 
     def _source(self, call: Call) -> None:
         call.proceed()
@@ -74,16 +67,16 @@ class TritonAdapter:
 
     def _record_warm(self, block: Block, kernel: Any, options: dict[str, Any]) -> None:
         """A kernel that was launched, unless the block already has it."""
-        if not internals.is_compiled(kernel) or self._dumps.of(block, kernel):
+        if not internals.is_compiled(kernel) or kernel in block.dumps:
             return
         with guarded("record a kernel that was compiled earlier"):
             if block_for(description.name_of(kernel.src)) is block:
                 session = self._session_for(block, kernel.src)
-                self._dumps.add(block, kernel, session.writer)
+                self._autotuners.note_dump(block, kernel, session.writer)
                 self._autotuners.outside_measuring(partial(self._record_cached, session, kernel, options))
 
     def _compile(self, call: Call) -> Any:
-        block = session = None
+        session = None
         with guarded("start recording a compile"):
             block = block_for(description.name_of(call["src"]))
             session = self._session_for(block, call["src"]) if block else None
@@ -91,17 +84,17 @@ class TritonAdapter:
                 call = call.replacing(options={**(call["options"] or {}), **trial.options})
                 trial.applied(switches.how_to_set(trial.options))
         try:
-            with assigned(self._thread, "session", session):
+            with self._session.set_to(session):
                 kernel = call.proceed()
         except BaseException as error:
-            if block and session:
+            if session:
                 with guarded("finish recording a compile"):
-                    self._dumps.add(block, None, session.writer)
+                    self._autotuners.note_dump(session.block, None, session.writer)
                     session.finish(error)
             raise
-        if block and session:
+        if session:
             with guarded("finish recording a compile"):
-                self._dumps.add(block, kernel, session.writer)
+                self._autotuners.note_dump(session.block, kernel, session.writer)
                 if session.has_stages:
                     session.finish(None)
                 else:
@@ -115,11 +108,11 @@ class TritonAdapter:
         obstacle = lowering.obstacle(kernel) if session.bypasses_cache else None
         if obstacle or not session.bypasses_cache:
             session.writer.note(obstacle and f"The passes of this cached kernel are not recorded, since {obstacle}.")
-            description.describe_hit(session.writer.header, kernel, options)
+            description.describe_backend(session.writer.header, *internals.backend_and_options(kernel, options))
             session.finish_hit(kernel)
             return
         try:
-            with assigned(self._thread, "session", session):
+            with self._session.set_to(session):
                 lowering.lower_again(session, kernel, options)
         except Exception as error:
             # The program's own compile did not fail.
@@ -143,33 +136,32 @@ class TritonAdapter:
     def _add_stages(self, call: Call) -> Any:
         result = call.proceed()
         # A backend may extend another, and call its method.
-        if (session := self._thread.session) and not session.has_stages:
+        if (session := self._session.value) and not session.has_stages:
             session.has_stages, stages = True, call["stages"]
             with guarded("describe a compile"):
-                description.describe_target(session.writer.header, call["self"].target, vars(call["options"]))
-                description.describe_assembler(session.writer.header, call["self"])
+                description.describe_backend(session.writer.header, call["self"], call["options"])
             stages |= {name: partial(session.run_stage, name, stage) for name, stage in stages.items()}
         return result
 
     def _add_pass(self, path: str, add: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = add(*args, **kwargs)
-        session = self._thread.session
+        session = self._session.value
         if session and session.splits and args and isinstance(args[0], internals.pass_manager()):
             session.pipelines.note(args[0], Addition(path, lambda manager: add(manager, *args[1:], **kwargs)))
         return result
 
     def _enable_debug(self, enable: Callable[[Any], bool], manager: Any) -> bool:
-        if (is_logging := enable(manager)) and (session := self._thread.session):
+        if (is_logging := enable(manager)) and (session := self._session.value):
             session.pipelines.note_logging(manager)
         return is_logging
 
     def _run_passes(self, run: Callable[..., Any], /, *args: Any) -> Any:
-        session = self._thread.session
+        session = self._session.value
         return session.run_passes(run, *args) if session and session.stage else run(*args)
 
     def _run_tool(self, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Triton has ptxas write its registers and spills to a file, which it then deletes unread."""
-        session, log = self._thread.session, getattr(kwargs.get("stderr"), "name", None)
+        session, log = self._session.value, getattr(kwargs.get("stderr"), "name", None)
         try:
             result = run(*args, **kwargs)
         except subprocess.CalledProcessError as error:
@@ -184,7 +176,7 @@ class TritonAdapter:
 
     def _wait_for_tool(self, wait: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Printing the final IR costs no time while ptxas runs."""
-        if (session := self._thread.session) and session.stage == "cubin":
+        if (session := self._session.value) and session.stage == "cubin":
             with guarded("record the final IR"):
                 session.add_final()
         return wait(*args, **kwargs)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakSet
 
-from irlens.plugin import Block, CompileWriter, Tuning, assigned, block_for, guarded
+from irlens.plugin import Block, CompileWriter, PerThread, Tuning, block_for, guarded
 from irlens_triton import description, internals
-from irlens_triton.dumps import Dumps
+
+_MOST_CONFIGS = 1000
 
 
 class _Benchmark:
@@ -83,31 +85,35 @@ class _Call:
         self.reported[config] = _Reported(number, writer)
 
 
-class _Thread(threading.local):
-    call: _Call | None = None
-    benchmark: _Benchmark | None = None
-
-
 class Autotuners:
-    def __init__(self, dumps: Dumps) -> None:
-        self._dumps = dumps
-        self._thread = _Thread()
+    def __init__(self) -> None:
+        self._configs: WeakKeyDictionary[Block, deque[CompileWriter]] = WeakKeyDictionary()
+        self._unchosen: WeakSet[Any] = WeakSet()
+        """The kernels whose newest dump does not say that an autotuner chose them."""
+        self._call: PerThread[_Call | None] = PerThread(None)
+        self._measuring: PerThread[_Benchmark | None] = PerThread(None)
 
     @contextmanager
     def attached(self) -> Iterator[None]:
-        with ExitStack() as hooks:
-            hooks.enter_context(internals.around_tuned_launch(self._launch))
-            hooks.enter_context(internals.around_benchmark(self._benchmark))
+        with internals.TUNED_LAUNCH.patched(self._launch), internals.BENCHMARK.patched(self._benchmark):
             yield
+
+    def note_dump(self, block: Block, kernel: Any, writer: CompileWriter) -> None:
+        """A kernel is measured after its compile has ended, and again for each key. It is None if that failed."""
+        if kernel is not None:
+            block.dumps[kernel] = writer
+            self._unchosen.add(kernel)
+        if writer.header.config is not None:
+            self._configs.setdefault(block, deque(maxlen=_MOST_CONFIGS)).append(writer)
 
     @property
     def is_repeating_a_launch(self) -> bool:
-        benchmark = self._thread.benchmark
+        benchmark = self._measuring.value
         return benchmark is not None and benchmark.has_launched
 
     def outside_measuring(self, work: Callable[[], None]) -> None:
         """Do it now, or as soon as the autotuner has stopped its clock."""
-        if benchmark := self._thread.benchmark:
+        if benchmark := self._measuring.value:
             benchmark.postponed.append(work)
         else:
             work()
@@ -115,32 +121,31 @@ class Autotuners:
     def _launch(self, original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         call = _Call(tuner, args, kwargs)
         try:
-            with assigned(self._thread, "call", call):
+            with self._call.set_to(call):
                 kernel = original(tuner, *args, **kwargs)
         except Exception as error:
             with guarded("record an autotuner's choice"):
                 self._conclude(call, internals.kernel_of_failed_launch(error.__traceback__), error)
             raise
-        if call.has_tuned or internals.kernel_in(kernel) in self._dumps.unchosen:
+        if call.has_tuned or internals.kernel_in(kernel) in self._unchosen:
             with guarded("record an autotuner's choice"):
                 self._conclude(call, kernel, None)
         return kernel
 
     def _benchmark(self, original: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        call = self._thread.call
+        call = self._call.value
         if call is None or call.tuner is not tuner or not internals.is_tritons_own(original):
             return original(tuner, *args, **kwargs)
         benchmark = _Benchmark()
-        outer, self._thread.benchmark = self._thread.benchmark, benchmark
         time, is_fatal = None, True
         try:
-            time = original(internals.Watched(tuner, benchmark.first_launch, benchmark.measure), *args, **kwargs)
+            with self._measuring.set_to(benchmark):
+                time = original(internals.Watched(tuner, benchmark.first_launch, benchmark.measure), *args, **kwargs)
             is_fatal = False
         except Exception as error:
             benchmark.error = error
             raise
         finally:
-            self._thread.benchmark = outer
             with guarded("record a config's time"):
                 for work in benchmark.postponed:
                     work()
@@ -163,9 +168,9 @@ class Autotuners:
         kernel = internals.kernel_in(kernel)
         block = block_for(internals.function_of(call.tuner).__name__)
         config = internals.choice_of(call.tuner, call.arguments)
-        is_news = call.has_tuned or kernel is None or kernel in self._dumps.unchosen
+        is_news = call.has_tuned or kernel is None or kernel in self._unchosen
         if kernel is not None:
-            self._dumps.unchosen.discard(kernel)
+            self._unchosen.discard(kernel)
         if block is None or config is None or not is_news:
             return
         writer, times = self._dump_of(block, call, config, kernel), call.times()
@@ -179,16 +184,22 @@ class Autotuners:
 
     def _report_precompiled(self, block: Block, call: _Call, winner: CompileWriter, times: dict[Any, Any]) -> None:
         """For the configs whose measuring was not seen, as when a warm-up compiled them and a cache has their times."""
-        function = description.place_of(internals.function_of(call.tuner))
         for config in [config for config in times if config not in call.reported]:
-            for writer in self._dumps.unmeasured(block, function, description.config_of(config)):
+            for writer in self._unmeasured(block, call, config):
                 if description.is_same_call(writer.header, winner.header):
                     call.report(writer, config, times[config], None, chosen=False)
 
     def _dump_of(self, block: Block, call: _Call, config: Any, kernel: Any) -> CompileWriter | None:
         kernel = internals.kernel_in(kernel)
         if kernel is not None:
-            return self._dumps.of(block, kernel)
-        function = description.place_of(internals.function_of(call.tuner))
-        candidates = self._dumps.unmeasured(block, function, description.config_of(config))
+            return block.dumps.get(kernel)
+        candidates = self._unmeasured(block, call, config)
         return next((writer for writer in candidates if writer.header.status != "complete"), None)
+
+    def _unmeasured(self, block: Block, call: _Call, config: Any) -> Iterator[CompileWriter]:
+        """The dumps of a config that have no measurement yet, the newest first."""
+        function, wanted = description.place_of(internals.function_of(call.tuner)), description.config_of(config)
+        for writer in reversed(list(self._configs.get(block, ()))):
+            header = writer.header
+            if not header.tuning and header.config == wanted and (header.signature or {}).get("function") == function:
+                yield writer

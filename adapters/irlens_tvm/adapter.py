@@ -6,41 +6,35 @@ So each call of a pass attaches one to whatever context is current.
 
 from __future__ import annotations
 
-import threading
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from irlens.plugin import Call, assigned, attach_optional
-from irlens_tvm import internals, names
+from irlens.plugin import Call, PerThread, attach_optional
+from irlens_tvm import internals, messages, names
 from irlens_tvm.internals import tvm
 from irlens_tvm.recorder import recorder
 from irlens_tvm.session import Compiler
 
-
-class _Phase(threading.local):
-    name = ""
+_phase = PerThread("")
 
 
 class TvmAdapter:
-    def __init__(self) -> None:
-        self._phase = _Phase()
-
     def attach(self, hooks: ExitStack) -> None:
         internals.check_instruments_field()
-        hooks.enter_context(internals.around_pass_call(recorder().call_pass))
+        hooks.enter_context(internals.PASS_CALL.hooked(recorder().call_pass))
         optional = partial(attach_optional, hooks, "tvm")
         optional(names.naming_python_passes, "Passes made from Python functions keep names such as pass_fn")
-        optional(partial(internals.around_codegen, self._codegen), "The generated code is not recorded")
+        optional(partial(internals.CODEGEN.hooked, self._codegen), "The generated code is not recorded")
         phases = {"tirx": "tir", "relax": "relax"} if hasattr(tvm, "relax") else {"tirx": "tir"}
         for dialect, phase in phases.items():
-            hook = partial(internals.around_build, dialect, partial(self._build, phase))
+            hook = partial(internals.BUILDS[dialect].hooked, partial(self._build, phase))
             optional(hook, f"A {dialect}.build may be recorded as several compiles, without its generated code")
-        recorder().messages.attach(hooks)
+        messages.attach(hooks)
         hooks.callback(recorder().reset_thread)
 
     def _build(self, phase: str, call: Call) -> Any:
-        with assigned(self._phase, "name", phase), recorder().building(Compiler(phase=lambda: self._phase.name)):
+        with _phase.set_to(phase), recorder().building(Compiler(phase=lambda: _phase.value)):
             return call.proceed()
 
     def _codegen(self, call: Call) -> Any:

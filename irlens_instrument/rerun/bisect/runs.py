@@ -53,13 +53,13 @@ class Command:
 
 
 class Runs:
-    def __init__(self, command: Command, logs: Path, progress: Callable[[Run], None]) -> None:
+    def __init__(self, command: Command, folder: Path, progress: Callable[[Run], None]) -> None:
         self.done: list[Run] = []
         self.has_passes_off = False
         """Of the latest run, even if it did not end."""
         self.unseen: list[str] = []
         """What the recordings lack of the runs that do not show whether anything was off."""
-        self._command, self._logs, self._progress = command, logs, progress
+        self._command, self.folder, self._progress = command, folder, progress
         self._limit = command.timeout or _FIRST_LIMIT
         self._usual_endings: set[Ending] = set()
         self._usual_failures: set[str] = set()
@@ -76,7 +76,7 @@ class Runs:
 
     def _run(self, off: Group, recording: Path, level: str) -> tuple[Run, Evidence]:
         number, self.has_passes_off = len(self.done) + 1, bool(off)
-        log, began = self._logs / f"run_{number:02}.log", time.monotonic()
+        log, began = self.folder / f"run_{number:02}.log", time.monotonic()
         with scratch_directory() as caches:
             environment = variables(off, unrecorded_environment()) | {
                 "IRLENS_DUMP": os.path.abspath(recording),
@@ -92,18 +92,17 @@ class Runs:
         compiles = evidence.compiles
         if number == 1 and not self._command.timeout and ending.status is not None:
             self._limit = max(_SHORTEST_LIMIT, _SLOWDOWN * seconds)
-        failures = {failure for each in compiles if (failure := _failure(each))}
-        workarounds = tuple(
-            dict.fromkeys(text for each in compiles for text in (each.trial or {}).get("workarounds", ()))
-        )
+        failures = {failure for compile in compiles if (failure := _failure(compile))}
+        applied = (text for compile in compiles for text in (compile.trial or {}).get("workarounds", ()))
+        workarounds = tuple(dict.fromkeys(applied))
         if not off:
             self._usual_endings.add(ending)
             self._usual_failures |= failures
         elif not workarounds:
             self.unseen += (gap.replace(str(recording), f"run {number}") for gap in evidence.gaps)
         verdict, reason = self._judged(ending, failures, is_applied=bool(workarounds) or not off)
-        titles = tuple(each.title for each in off)
-        is_partial = any(each.is_partial for each in off)
+        titles = tuple(switch.title for switch in off)
+        is_partial = any(switch.is_partial for switch in off)
         is_of_settings = any(switch.setting for switch in off)
         outcome = verdict, reason, seconds, log, last_line(log)
         self.done.append(Run(number, titles, *outcome, workarounds, is_partial, is_of_settings))
