@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 # The closing quote is optional, so that a string which never ends is scanned only once.
 STRING = r""""(?:[^"\\]++|\\[\s\S])*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
 
 _TOKEN = re.compile(rf"{STRING}|[(){{}}\[\],]")
+_STEPS = {**dict.fromkeys("({[<", 1), **dict.fromkeys(")}]>", -1)}
+"""Angle brackets count only for a caller whose tokens include them."""
 
 
 def _group_pattern(depth: int) -> str:
@@ -29,16 +32,28 @@ def closing(text: str, start: int) -> int:
     """The position of the bracket that closes the one at `start`, or -1."""
     if group := _SHALLOW_GROUP.match(text, start):
         return group.end() - 1
+    return end_of_group(_TOKEN.finditer(text, start)) - 1
+
+
+def end_of_group(tokens: Iterable[re.Match[str]]) -> int:
+    """The position after the bracket that closes the first, or 0."""
     depth = 0
-    for token in _TOKEN.finditer(text, start):
-        first = text[token.start()]
-        if first in "({[":
-            depth += 1
-        elif first in ")}]":
-            depth -= 1
-            if depth == 0:
-                return token.start()
-    return -1
+    for token in tokens:
+        step = _STEPS.get(token[0], 0)
+        depth += step
+        if step < 0 and depth == 0:
+            return token.end()
+    return 0
+
+
+def outside_brackets(tokens: Iterable[re.Match[str]]) -> Iterator[re.Match[str]]:
+    """The tokens that are no brackets, and lie in none."""
+    depth = 0
+    for token in tokens:
+        if step := _STEPS.get(token[0]):
+            depth += step
+        elif depth <= 0:
+            yield token
 
 
 def split_commas(text: str) -> list[str]:
@@ -49,7 +64,8 @@ def split_commas(text: str) -> list[str]:
         match = _ITEM.match(text, start)
         stop = match.end() if match else start
         if stop < len(text) and text[stop] != ",":
-            stop = _next_comma(text, stop)
+            tokens = outside_brackets(_TOKEN.finditer(text, stop))
+            stop = next((token.start() for token in tokens if token[0] == ","), len(text))
         if item := text[start:stop].strip():
             items.append(item)
         start = stop + 1
@@ -61,11 +77,7 @@ def depth_change(text: str) -> int:
     return sum((token[0] in "({[") - (token[0] in ")}]") for token in _TOKEN.findall(text))
 
 
-def _next_comma(text: str, start: int) -> int:
-    depth = 0
-    for token in _TOKEN.finditer(text, start):
-        first = text[token.start()]
-        if first == "," and depth <= 0:
-            return token.start()
-        depth += (first in "({[") - (first in ")}]")
-    return len(text)
+def is_balanced(text: str) -> bool:
+    """A quick test, which also counts the brackets in strings."""
+    count = text.count
+    return count("(") == count(")") and count("{") == count("}") and count("[") == count("]")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
-from irlens_instrument.ir.brackets import closing, split_commas
+from irlens_instrument.ir.brackets import closing, outside_brackets, split_commas
 from irlens_instrument.ir.core.types import element_bits
 from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, Declaration, declaration
 from irlens_instrument.ir.script.loops import loops_of, plain_integers
@@ -19,6 +19,7 @@ from irlens_instrument.ir.traits.mechanisms import Allocation, Mechanisms, Pipel
 _ACCESS = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)\[")
 _ADDRESS = re.compile(r"(?:T\.(ld|st)g(\d{1,3})\()?T\.(?:address_of|access_ptr)\($")
 _RAMP = re.compile(r"T\.Ramp\(.*, ([^\s,]++), (\d{1,9})\)")
+_SLICING = re.compile(r"[()\[\]:]")
 _AXES = re.compile(r"(\w++(?:, \w++)*+) = T\.axis\.\w++\((.*)\)")
 _VIEW = re.compile(r"(\w++)\.view")
 _WAIT = re.compile(r"storage_sync|wait|sync_(?:threads|warp|grid)|cluster_sync|named_barrier(?!_arrive)")
@@ -55,8 +56,8 @@ class ScriptMechanisms(Mechanisms):
         """The line and the shape of each allocation of a name."""
         allocated: dict[str, list[tuple[int, Sequence[str]]]] = {}
         for line, place in self._places.items():
-            name, _, value = parse_assignment(place.statement.text) or ("", "", "")
-            if (call := parse_call(value)) and ALLOCATES.fullmatch(call.callee):
+            name, _, value = parse_assignment(place.statement.text)
+            if name and (call := parse_call(value)) and ALLOCATES.fullmatch(call.callee):
                 shape = split_commas(plain_integers(declaration(call).shape).strip("()[]"))
                 allocated.setdefault(name, []).append((line, shape))
         return allocated
@@ -114,10 +115,11 @@ class ScriptMechanisms(Mechanisms):
             for name, annotation in re.findall(r"(\w++): (T\.Buffer\(.*?\))(?=, \w++:|\)(?: ->.*)?:$)", block.text):
                 self._declare(name, parse_call(annotation), known)
         for statement in block.children:
+            name, _, value = parse_assignment(statement.text)
             if pointer := _POINTER.match(statement.text):
                 known[statement.text.partition(":")[0]] = Declaration("", pointer[1], pointer[2], {})
-            elif assignment := parse_assignment(statement.text):
-                self._declare(assignment[0], parse_call(assignment[2]), known)
+            elif name:
+                self._declare(name, parse_call(value), known)
             indexed = {name: known[name] for name in _ACCESS.findall(statement.text) if name in known}
             yield _Place(statement, around, indexed)
             if statement.children:
@@ -179,15 +181,8 @@ def _lanes(index: str, place: _Place) -> int | None:
 
 
 def _split_slice(index: str) -> list[str]:
-    parts, start, position = [], 0, 0
-    while position < len(index):
-        if index[position] in "([":
-            position = max(closing(index, position), position)
-        elif index[position] == ":":
-            parts.append(index[start:position])
-            start = position + 1
-        position += 1
-    return [*parts, index[start:]]
+    colons = [colon.start() for colon in outside_brackets(_SLICING.finditer(index))]
+    return [index[start + 1 : stop] for start, stop in pairwise([-1, *colons, len(index)])]
 
 
 def _vectorized(place: _Place, text: str) -> int:

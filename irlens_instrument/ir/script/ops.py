@@ -109,8 +109,8 @@ class ScriptOp(Op):
 
     @on_demand
     def types(self) -> Sequence[ArrayType]:
-        _, annotation, value = parse_assignment(self.text) or ("", "", "")
-        call = parse_call(annotation or value)
+        target, annotation, value = parse_assignment(self.text)
+        call = parse_call(annotation or value) if target else None
         is_array = call and (call.name == "Tensor" or call.callee in DECLARES or self.role == "allocation")
         return [Array.parse(*declaration(call)[:2]).type] if call and is_array else []
 

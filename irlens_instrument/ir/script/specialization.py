@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from irlens_instrument.ir.brackets import closing, split_commas
-from irlens_instrument.ir.script.syntax import Definition, parse_call
+from irlens_instrument.ir.script.syntax import Definition, parameters, parse_call
 
 
 def specialization(definitions: Sequence[Definition]) -> dict[str, str]:
@@ -14,12 +13,7 @@ def specialization(definitions: Sequence[Definition]) -> dict[str, str]:
     entry = min(public, key=lambda definition: definition.name != "main", default=None)
     if entry is None:
         return {}
-    text = entry.statement.text
-    start = text.find("(")
-    found = {}
-    for parameter in split_commas(text[start + 1 : closing(text, start)]):
-        name, _, annotation = parameter.partition(": ")
-        found[name] = annotation
+    found = dict(parameters(entry.statement.text))
     # A parameter that is a handle gets its shape in the body.
     for statement in entry.statement.children:
         name, _, value = statement.text.partition(" = ")

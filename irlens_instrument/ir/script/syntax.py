@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.brackets import STRING, closing, depth_change, split_commas
+from irlens_instrument.ir.brackets import STRING, closing, depth_change, is_balanced, outside_brackets, split_commas
 from irlens_instrument.ir.protocol import MAX_NESTING, lines_of
 
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|#.*")
@@ -141,18 +142,18 @@ def parse_call(text: str) -> CallSyntax | None:
     return call
 
 
-def parse_assignment(text: str) -> tuple[str, str, str] | None:
-    """The target, annotation and value of `target: annotation = value`."""
-    depth, colon = 0, None
-    for token in _ASSIGN_TOKEN.finditer(text):
-        symbol, at = token[0], token.start()
-        depth += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
-        if depth == 0 and symbol == ":" and colon is None:
+@lru_cache(maxsize=1 << 15)
+def parse_assignment(text: str) -> tuple[str, str, str]:
+    """The target, annotation and value of `target: annotation = value`. Any other text is a value with no target."""
+    colon = None
+    for token in outside_brackets(_ASSIGN_TOKEN.finditer(text)):
+        at = token.start()
+        if token[0] == ":" and colon is None:
             colon = at
-        elif depth == 0 and symbol == "=":
+        elif token[0] == "=":
             annotation = "" if colon is None else text[colon + 1 : at]
             return text[: at if colon is None else colon].strip(), annotation.strip(), text[at + 1 :].strip()
-    return None
+    return "", "", text
 
 
 def parameters(definition: str) -> list[tuple[str, str]]:
@@ -190,7 +191,8 @@ def _logical_lines(lines: list[str]) -> Iterator[tuple[int, Statement]]:
         if not text:
             continue
         parts = [text if text.startswith("#") else _code(text)]
-        depth = 0 if text.startswith("#") or _is_balanced(parts[0]) else depth_change(parts[0])
+        is_unfinished = parts[0].endswith((",", "(", "[", "{"))
+        depth = 0 if text.startswith("#") or (not is_unfinished and is_balanced(parts[0])) else depth_change(parts[0])
         in_string = text.count('"""') % 2 == 1 and not text.startswith("#")
         while number < len(lines) and (in_string or (depth > 0 and _continues(lines[number], indent))):
             line = lines[number]
@@ -198,7 +200,7 @@ def _logical_lines(lines: list[str]) -> Iterator[tuple[int, Statement]]:
             depth += 0 if in_string else depth_change(parts[-1])
             in_string ^= line.count('"""') % 2 == 1
             number += 1
-        if depth > 0 and not parts[0].endswith((",", "(", "[", "{")):
+        if depth > 0 and not is_unfinished:
             # A bracket that never closes is a fault of its own line.
             parts, number = parts[:1], start + 1
         yield indent, Statement(" ".join(parts), range(start, number))
@@ -207,12 +209,6 @@ def _logical_lines(lines: list[str]) -> Iterator[tuple[int, Statement]]:
 def _continues(line: str, indent: int) -> bool:
     """A bracket that never closes must not swallow the statements after it."""
     return not line.strip() or _indent(line) > indent or line.lstrip().startswith((")", "]", "}"))
-
-
-def _is_balanced(text: str) -> bool:
-    return not text.endswith((",", "(", "[", "{")) and all(
-        text.count(a) == text.count(b) for a, b in ("()", "[]", "{}")
-    )
 
 
 def _indent(line: str) -> int:

@@ -75,10 +75,9 @@ class TreeBuilder:
             yield self._scope(statement, target, value)._replace(children=self.block(statement.children))
         elif statement.children:
             yield self._node("scope", keyword, "", heading, statement)._replace(children=self.block(statement.children))
-        elif assignment := parse_assignment(text):
-            yield from self._action(statement, assignment[0], assignment[2])
         else:
-            yield from self._action(statement, "", text)
+            target, _, value = parse_assignment(text)
+            yield from self._action(statement, target, value)
 
     def _loops(self, statement: Statement, loops: list[Loop]) -> Node:
         children = self.block(statement.children)

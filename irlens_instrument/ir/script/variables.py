@@ -131,6 +131,5 @@ def _definitions(text: str) -> tuple[list[str], list[str]]:
     if text.startswith("with "):
         targets = text.rpartition(" as ")[2].removesuffix(":") if " as " in text else ""
         return (_NAME.findall(targets) if _TARGETS.fullmatch(targets) else []) + lambdas, []
-    assignment = None if text.endswith(":") else parse_assignment(text)
-    target = assignment[0] if assignment else ""
+    target = "" if text.endswith(":") else parse_assignment(text)[0]
     return lambdas, _NAME.findall(target) if _TARGETS.fullmatch(target) else []

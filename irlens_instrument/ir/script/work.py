@@ -24,7 +24,7 @@ def op_of(statement: Statement) -> str:
 
 @lru_cache(maxsize=1 << 15)
 def _op_of(text: str, keyword: str) -> str:
-    target, _, value = parse_assignment(text) or ("", "", text)
+    target, _, value = parse_assignment(text)
     call = parse_call(value[len("T.evaluate(") : -1] if value.startswith("T.evaluate(") else value)
     return "store" if "[" in target else call.name if call else "let" if target else keyword or "let"
 
@@ -33,8 +33,8 @@ def does_work(statement: Statement) -> bool:
     """Whether it is a store, or a call that is made for its effect."""
     if statement.opens_block or statement.keyword or statement.text.startswith("#"):
         return False
-    if assignment := parse_assignment(statement.text):
-        return "[" in assignment[0]
+    if target := parse_assignment(statement.text)[0]:
+        return "[" in target
     call = parse_call(statement.text)
     return call is not None and not BOOKKEEPING.fullmatch(call.callee) and not _NO_WORK.fullmatch(call.name)
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from irlens_instrument.ir.brackets import end_of_group, is_balanced
 from irlens_instrument.ir.mlir.syntax.tree import NAME, STRING, Clause
 
 RESULTS = rf"%{NAME}(?::\d++)?(?:\s*+,\s*+%{NAME}(?::\d++)?)*+\s*+=\s*+"
@@ -55,11 +56,11 @@ def clauses_of(lines: Sequence[str]) -> Clauses:
             continue
         if text.endswith(_UNFINISHED) or not texts[number].startswith(("%", "#")):
             text, number = _joined(lines, texts, start)
-        is_balanced = _is_balanced(text)
-        is_open = not is_balanced and bool(_unclosed(text))
+        is_even = is_balanced(text)
+        is_open = not is_even and bool(_unclosed(text))
         if text[0] in "#!" and not is_open and (alias := ALIAS.match(text)):
             found.aliases[alias[1]] = range(start, number), text[alias.end() :]
-        elif "{ " in text or text[0] == "^" or (not is_balanced and "}" in text[1:]):
+        elif "{ " in text or text[0] == "^" or (not is_even and "}" in text[1:]):
             found.code += (_clause(range(start, number), piece, None) for piece in _pieces(text))
         else:
             found.code.append(_clause(range(start, number), text, is_open))
@@ -68,11 +69,6 @@ def clauses_of(lines: Sequence[str]) -> Clauses:
 
 def _without_comment(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text).rstrip()
-
-
-def _is_balanced(text: str) -> bool:
-    count = text.count
-    return count("(") == count(")") and count("{") == count("}") and count("[") == count("]")
 
 
 def _unclosed(text: str, depth: int = 0) -> int:
@@ -88,7 +84,7 @@ def _unclosed(text: str, depth: int = 0) -> int:
 def _joined(lines: Sequence[str], texts: Sequence[str], start: int) -> tuple[str, int]:
     """The clause that starts on a line, and the line after its last."""
     parts, stop = [texts[start]], start + 1
-    is_closed = (_is_balanced(parts[0]) and parts[0][-1] != "{") or _IN_LINE.search(parts[0])
+    is_closed = (is_balanced(parts[0]) and parts[0][-1] != "{") or _IN_LINE.search(parts[0])
     depth = 0 if is_closed else _unclosed(parts[0])
     indent = _indent(lines[start])
     for number in range(start + 1, len(lines)):
@@ -145,7 +141,7 @@ def _clause(lines: range, text: str, is_open: bool | None) -> Clause:
     code, found, location = text.partition(" loc(")
     if not found:
         location = ""
-    elif location.endswith(")") and " loc(" not in location and code.count('"') % 2 == 0 and _is_balanced(code):
+    elif location.endswith(")") and " loc(" not in location and code.count('"') % 2 == 0 and is_balanced(code):
         location = location[:-1]
     else:
         code, location = _without_locations(text)
@@ -157,16 +153,7 @@ def _without_locations(text: str) -> tuple[str, str]:
     pieces, location, start = [], "", 0
     for match in _LOCATION.finditer(text):
         if match[1] and match.start() >= start:
-            stop = _end_of_group(text, match.end() - 1)
+            stop = end_of_group(_BRACKET.finditer(text, match.end() - 1)) or len(text)
             pieces.append(text[start : match.start()])
             location, start = text[match.end() : stop - 1], stop
     return "".join(pieces) + text[start:], "" if text[start:] else location
-
-
-def _end_of_group(text: str, start: int) -> int:
-    depth = 0
-    for token in _BRACKET.finditer(text, start):
-        depth += (token[0] in "({[") - (token[0] in ")}]")
-        if depth == 0:
-            return token.end()
-    return len(text)

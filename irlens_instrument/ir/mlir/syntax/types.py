@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from irlens_instrument.ir.brackets import end_of_group
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.mlir.syntax.tree import STRING
 
@@ -44,12 +45,8 @@ def abridged(type_text: str) -> str:
 
 
 def _end_of_parameters(text: str, start: int) -> int:
-    depth = 0
-    for token in _TOKEN.finditer(text, start) if text.startswith("<", start) else ():
-        depth += (token[0] == "<") - (token[0] == ">")
-        if depth == 0:
-            return token.end()
-    return start
+    tokens = _TOKEN.finditer(text, start) if text.startswith("<", start) else ()
+    return end_of_group(token for token in tokens if token[0] in "<>") or start
 
 
 @lru_cache(maxsize=4096)

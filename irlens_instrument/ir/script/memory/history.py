@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from irlens_instrument.ir.brackets import outside_brackets
 from irlens_instrument.ir.protocol import is_in_library
 from irlens_instrument.ir.script.memory.arrays import Array, integer
 from irlens_instrument.ir.script.memory.kernels import KernelText, Shared
@@ -134,13 +135,11 @@ def _same_buffer(buffer: Shared, earlier: KernelText) -> Shared | None:
 
 def _terms(index: str) -> tuple[list[str], int]:
     """The terms of a subscript that are not constant, and the sum of the others. Of a slice, its start."""
-    terms, depth, start, sign = [], 0, 0, "+"
-    for token in _SIGN.finditer(f"{index}:"):
-        depth += (token[0] in "([") - (token[0] in ")]")
-        if depth == 0 and token[0] not in ")]":
-            terms.append(sign + index[start : token.start()])
-            start, sign = token.end(), token[0].strip()
-            if sign == ":":
-                break
+    terms, start, sign = [], 0, "+"
+    for token in outside_brackets(_SIGN.finditer(f"{index}:")):
+        terms.append(sign + index[start : token.start()])
+        start, sign = token.end(), token[0].strip()
+        if sign == ":":
+            break
     constants = [term for term in terms if re.fullmatch(r"[-+]\d{1,18}", term)]
     return sorted(term for term in terms if term not in constants), sum(map(int, constants))

@@ -131,7 +131,7 @@ class _Reader:
         if opened := _WITH.fullmatch(statement.text):
             value, name = opened.groups()
         else:
-            name, _, value = parse_assignment(statement.text) or ("", "", "")
+            name, _, value = parse_assignment(statement.text)
         call = parse_call(value) if name.isidentifier() else None
         if call is None:
             return False
@@ -204,7 +204,7 @@ class _Reader:
 
 def _mode(text: str, mention: re.Match[str]) -> str:
     """The field of `Access` for a buffer that is named here."""
-    if mention.start() == 0 and (parse_assignment(text) or ("",))[0].endswith("]"):
+    if mention.start() == 0 and parse_assignment(text)[0].endswith("]"):
         return "writes"
     for pointer in _POINTER.finditer(text, 0, mention.start()):
         arguments = split_commas(text[pointer.end() : closing(text, pointer.end() - 1)])

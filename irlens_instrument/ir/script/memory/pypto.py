@@ -134,7 +134,7 @@ class Tiles:
         return names
 
     def _statement(self, statement: Statement, carried: Sequence[str]) -> None:
-        target, annotation, value = parse_assignment(statement.text) or ("", "", statement.text)
+        target, annotation, value = parse_assignment(statement.text)
         op = named[1] if (named := _OP.match(value)) else ""
         reads, writes = self._used(value), set()
         is_alias = not op or bool(_VIEW.search(op))

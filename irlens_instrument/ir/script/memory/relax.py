@@ -64,7 +64,7 @@ class _Function:
             )
 
     def _read(self, statement: Statement) -> None:
-        name, _, value = parse_assignment(statement.text) or ("", "", statement.text)
+        name, _, value = parse_assignment(statement.text)
         call = parse_call(value)
         if call and call.arguments and call.name in _STORAGE:
             self._storages[name] = _quoted(value, "str") or "global", _array(call.arguments[0], "uint8").bytes
