@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, Protocol, Self, TypeVar
 
@@ -204,3 +204,16 @@ def labelled_lines(nodes: Sequence[Node], indent: str = "") -> list[str]:
         lines.append(indent + (node.label or f"{node.op} {node.name}".strip()))
         lines += labelled_lines(node.children, indent + "  ")
     return lines
+
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+def reach(starts: Iterable[Item], following: Callable[[Item], Iterable[Item]]) -> Iterator[Item]:
+    """`starts` and all that they lead to, each once, the nearest first."""
+    pending, seen = list(starts), set()
+    for item in pending:
+        if item not in seen:
+            seen.add(item)
+            yield item
+            pending += following(item)

@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from irlens_instrument.ir.hlo.syntax.instruction import Instruction, unquote
+from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
 from irlens_instrument.ir.hlo.syntax.shapes import elements
 
@@ -37,14 +37,12 @@ _WORKSPACE = re.compile(r"[su]8\[\d++\].*")
 
 
 def library_call(instruction: Instruction) -> LibraryCall | None:
-    if instruction.opcode != "custom-call":
-        return None
-    return _library_call(instruction.attributes.get("custom_call_target", ""))
+    return _library_call(instruction.target) if instruction.opcode == "custom-call" else None
 
 
 @lru_cache(maxsize=256)
 def _library_call(target: str) -> LibraryCall | None:
-    return next((call for pattern, call in _TARGETS.items() if re.fullmatch(pattern, unquote(target))), None)
+    return next((call for pattern, call in _TARGETS.items() if re.fullmatch(pattern, target)), None)
 
 
 def true_opcode(instruction: Instruction) -> str:

@@ -16,8 +16,9 @@ from typing import NamedTuple
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo.diff.dataflow import Dataflow
 from irlens_instrument.ir.hlo.execution.calls import callee_names
-from irlens_instrument.ir.hlo.execution.flow import leaves
+from irlens_instrument.ir.hlo.execution.flow import leaves, result_leaves
 from irlens_instrument.ir.hlo.execution.origins import Path, parameter_number, split_operand
+from irlens_instrument.ir.hlo.execution.writes import IN_PLACE
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.hlo.syntax.shapes import byte_size, element_at, without_layouts
@@ -31,11 +32,11 @@ _ALIASING = frozenset({"bitcast", "opt-barrier", "add-dependency", "domain", "as
 _ANNOTATIONS = ('"Sharding"', '"xla.sdy.', '"SPMD', '"annotate_device_placement"', '"LayoutConstraint"')
 _VIEWS = frozenset({"reshape", "transpose"})
 _FUSIBLE = _VIEWS | {"broadcast", "iota", "slice", "dynamic-slice", "pad", "reverse", "concatenate", "bitcast-convert"}
+_OVERWRITING = frozenset({"sort", "all-reduce", "all-reduce-start"})
 _ABSORBING = frozenset({"reduce", "reduce-window", "gather"})
 """These take their operands' ops into their own kernel, and write their result."""
 _EXPENSIVE = ("exponential", "log", "tanh", "divide", "power", "sqrt", "rsqrt", "erf", "sine", "cosine", "atan2")
 """XLA does not compute one of these again for each of its users."""
-_UPDATING = ("dynamic-update-slice", "scatter")
 
 
 @dataclass(eq=False)
@@ -81,11 +82,7 @@ def liveness(module: HloModule, donated: Iterable[int], *, is_for_cpu: bool) -> 
     if module.entry is None:
         raise InputError(f"{module.origin}: it has no entry computation. Was the file truncated?")
     walk = _Walk(module, is_for_cpu)
-    arguments = {
-        parameter_number(instruction): walk.new_value(instruction, "argument")
-        for instruction in module.entry.instructions
-        if instruction.opcode == "parameter"
-    }
+    arguments = {number: walk.new_value(parameter, "argument") for number, parameter in module.entry.parameters.items()}
     outputs: dict[Array, None] = {}
     for path, leaf in walk.run(module.entry, arguments).items():
         output = walk.in_memory(leaf)
@@ -208,14 +205,12 @@ class _Walk:
         for leaf in written:
             self.in_memory(leaf)
         inputs = self._read(_inputs(given))
-        results = _results(instruction)
         if opcode.endswith("-done") and not instruction.shape.startswith("(("):
             return _finished(instruction, operands[0] if operands else {})
         updated = self._updated(instruction, inputs)
-        value: dict[Path, _Leaf] = {(_HELD, slot): array for slot, array in enumerate(inputs)} if results else {}
-        for path in leaves(instruction.shape):
-            if results and path[: len(results[0])] != results[0]:
-                continue
+        held = inputs if opcode.endswith("-start") else ()
+        value: dict[Path, _Leaf] = {(_HELD, slot): array for slot, array in enumerate(held)}
+        for path in result_leaves(instruction):
             shape = without_layouts(element_at(instruction.shape, path))
             if target := next((array for array in updated if without_layouts(array.shape) == shape), None):
                 updated.remove(target)
@@ -230,17 +225,13 @@ class _Walk:
         ops = [instruction]
         for op in ops:
             ops += (inner for fused in self._module.callees(op, ("calls",)) for inner in fused.instructions)
-            if op.opcode in _UPDATING or "output_to_operand_aliasing" in op.attributes or len(ops) > _MOST_STEPS:
+            if op.opcode in IN_PLACE or "output_to_operand_aliasing" in op.attributes or len(ops) > _MOST_STEPS:
                 return [array for array in inputs if array.kind == "temporary" or self._module.is_scheduled]
         return []
 
     def _is_elementwise(self, instruction: Instruction) -> bool:
         if instruction.opcode != "fusion":
-            return is_elementwise(instruction.opcode) or instruction.opcode in (
-                "sort",
-                "all-reduce",
-                "all-reduce-start",
-            )
+            return is_elementwise(instruction.opcode) or instruction.opcode in _OVERWRITING
         fused = self._module.callees(instruction, ("calls",))
         mixes = any(computation.holds(word) for computation in fused for word in (" transpose(", " copy(", " dot("))
         return instruction.attributes.get("kind") == "kLoop" and not mixes
@@ -301,15 +292,6 @@ _HELD = -1
 def _breadth_first(computation: Computation) -> list[Instruction]:
     graph = Dataflow(computation)
     return [graph.instructions[position] for position in graph.breadth_first]
-
-
-def _results(start: Instruction) -> list[Path]:
-    """Where in its tuple an asynchronous start has its result. Empty for any other instruction."""
-    if not start.opcode.endswith("-start"):
-        return []
-    if start.opcode == "all-reduce-start" and not start.shape.startswith("(("):
-        return [()]
-    return [(0,) if start.opcode == "copy-start" else (1,)]
 
 
 def _finished(done: Instruction, started: _Value) -> _Value:

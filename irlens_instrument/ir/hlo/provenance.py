@@ -9,7 +9,7 @@ from typing import NamedTuple
 from irlens_instrument.ir.hlo.disguises import PRODUCTS, is_workspace, library_call, true_opcode
 from irlens_instrument.ir.hlo.execution import trips
 from irlens_instrument.ir.hlo.execution.origins import origin
-from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers, unquote
+from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
 from irlens_instrument.ir.hlo.syntax.shapes import array
 from irlens_instrument.ir.structure import COLLECTIVES, base_opcode
@@ -108,7 +108,7 @@ class Provenances:
         if maker.element and is_workspace(instruction, maker.element[0]):
             return f"workspace of {true_opcode(instruction)}", None
         if opcode == "custom-call" and not library_call(instruction):
-            return f"custom-call {unquote(instruction.attributes.get('custom_call_target', ''))}".strip(), None
+            return f"custom-call {instruction.target}".strip(), None
         if opcode == "dynamic-update-slice" and (update := self._operand(maker, 1)):
             if not self._is_stacking(maker):
                 return "update of a slice", None

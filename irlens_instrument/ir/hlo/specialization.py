@@ -9,11 +9,8 @@ from irlens_instrument.ir.hlo.syntax.shapes import without_layouts
 
 
 def specialization(module: HloModule) -> dict[str, str]:
-    instructions = module.entry.instructions if module.entry else []
     found: dict[str, str] = {}
-    for parameter in instructions:
-        if parameter.opcode != "parameter":
-            continue
+    for parameter in module.entry.parameters.values() if module.entry else ():
         # The number after the dot differs from one compile to the next.
         name = parameter.metadata.get("op_name") or re.sub(r"\.\d+$", "", parameter.name)
         name = f"parameter {parameter.arguments}" if name in found else name

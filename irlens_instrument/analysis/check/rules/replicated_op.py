@@ -55,7 +55,7 @@ def _followed(array: Ref, gathered_axis: int, parts: int) -> tuple[list[str], li
             if user.opcode in VIEWS:
                 next_axis = axis_after(use, axis, parts)
             elif axis in (batch_axes(user, len(dimensions(use.operand.shape))) or ()):
-                batched.append(user.attributes.get("custom_call_target", user.opcode).strip('"'))
+                batched.append(user.target or user.opcode)
             elif not is_elementwise(user.opcode):
                 raise Unproven(f"the {user.opcode} %{user.name} is not known to treat the shards apart")
             results = {use.result._replace(path=path) for path in flow.leaves(user.shape)} - seen

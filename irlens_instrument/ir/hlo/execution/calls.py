@@ -65,6 +65,16 @@ def callee_names(instruction: Instruction) -> Sequence[str]:
     return [] if instruction.opcode.endswith(("-done", "-update")) else instruction.callees("calls")
 
 
+def arguments_of(frame: Frame, caller: Instruction, callees: Sequence[Computation]) -> list[tuple[Value, ...]]:
+    """What is known, at this call site, of the arguments of each callee."""
+    operands = tuple(map(frame.value, caller.operands))
+    if caller.opcode == "while":
+        return [(frame.loop_state(caller, callees[-1]),)] * len(callees)
+    if caller.opcode == "conditional":
+        return [operands[branch + 1 : branch + 2] for branch in range(len(callees))]
+    return [operands if caller.opcode != "scan" else ()] * len(callees)
+
+
 class CallGraph:
     """Without `enters_kernels`, a fusion of a plain computation is no call, but one of its caller's `kernels`."""
 
@@ -74,6 +84,7 @@ class CallGraph:
         self._runs: dict[tuple[Computation, tuple[Value, ...]], Run] = {}
         self._open: list[Computation] = []
         self._evaluator = Evaluator()
+        self._limit = len(module.computations) + _MAX_SPECIALIZED
 
     @cached_property
     def roots(self) -> list[Run]:
@@ -128,32 +139,17 @@ class CallGraph:
                     self._evaluator.work = 0
                     count = trips.inferred(frame, instruction, *callees)
                 run.needs_arguments |= count is None
-            if runs[0].needs_arguments or (len(runs) > 1 and any(each.needs_arguments for each in runs)):
-                runs = self._specialized(frame, instruction, runs) if len(self._runs) < self._limit else runs
+            is_open = runs[0].needs_arguments or (len(runs) > 1 and any(callee.needs_arguments for callee in runs))
+            if is_open and len(self._runs) < self._limit:
+                runs = tuple(
+                    self._run(callee.computation, given) if callee.needs_arguments else callee
+                    for callee, given in zip(runs, arguments_of(frame, instruction, callees), strict=True)
+                )
             run.calls[position] = Call(instruction, runs, count)
             for callee in runs:
                 run.needs_arguments |= callee.needs_arguments
                 run.height = max(run.height, callee.height + 1)
         return run
-
-    @property
-    def _limit(self) -> int:
-        return len(self.module.computations) + _MAX_SPECIALIZED
-
-    def _specialized(self, frame: Frame, instruction: Instruction, runs: tuple[Run, ...]) -> tuple[Run, ...]:
-        """The same runs, on what is known of the arguments at this call site."""
-        operands = tuple(frame.value(operand) for operand in instruction.operands)
-        arguments: list[tuple[Value, ...]]
-        if instruction.opcode == "while":
-            arguments = [(frame.loop_state(instruction, runs[-1].computation),)] * len(runs)
-        elif instruction.opcode == "conditional":
-            arguments = [operands[branch + 1 : branch + 2] for branch in range(len(runs))]
-        else:
-            arguments = [operands if instruction.opcode != "scan" else ()] * len(runs)
-        return tuple(
-            self._run(run.computation, given) if run.needs_arguments else run
-            for run, given in zip(runs, arguments, strict=True)
-        )
 
     def _callees(self, caller: Computation, position: int, instruction: Instruction) -> list[Computation]:
         found = []

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from irlens_instrument.ir.hlo.execution.origins import Path, origin, parameter_number, split_operand
+from irlens_instrument.ir.hlo.execution.origins import Path, origin, result_path, split_operand
 from irlens_instrument.ir.hlo.execution.scopes import Scope
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
@@ -17,6 +17,8 @@ from irlens_instrument.ir.protocol import MAX_NESTING
 _WRITTEN_IN_PLACE = -1
 _WRAPPING = ("async-", "fusion-", "call-")
 """The other asynchronous pairs do work of their own."""
+_Users = dict[tuple[str, Path], list[tuple[Instruction, int]]]
+_known_users: WeakKeyDictionary[Computation, _Users] = WeakKeyDictionary()
 
 
 class Ref(NamedTuple):
@@ -62,8 +64,8 @@ def operand(scope: Scope, name: str, path: Path = ()) -> Ref:
 
 
 def parameter(scope: Scope, number: int, path: Path = ()) -> Ref | None:
-    name = _wiring(scope.computation).parameters.get(number)
-    return None if name is None else Ref(scope, name, path)
+    found = scope.computation.parameters.get(number)
+    return Ref(scope, found.name, path) if found else None
 
 
 def leaves(shape: str, path: Path = ()) -> list[Path]:
@@ -73,12 +75,15 @@ def leaves(shape: str, path: Path = ()) -> list[Path]:
     return [leaf for index, element in enumerate(elements) for leaf in leaves(element, (*path, index))]
 
 
+def result_leaves(instruction: Instruction) -> list[Path]:
+    """Without the operands and the context of an asynchronous start."""
+    own = result_path(instruction)
+    return [path for path in leaves(instruction.shape) if path[: len(own)] == own]
+
+
 def results(scope: Scope, collective: Instruction) -> list[Ref]:
     """The arrays that a collective delivers."""
-    paths = leaves(collective.shape)
-    if collective.opcode.endswith("-start") and _holds_operands(collective):
-        paths = [path for path in paths if path[:1] == (1,)]
-    return [Ref(scope, collective.name, path) for path in paths]
+    return [Ref(scope, collective.name, path) for path in result_leaves(collective)]
 
 
 def follow(array: Ref) -> Flow:
@@ -107,7 +112,7 @@ def definition(ref: Ref) -> Ref:
 
 def _steps(ref: Ref) -> Iterator[Ref | Use]:
     scope = ref.scope
-    for user, slot, path in _wiring(scope.computation).users_of(ref):
+    for user, slot, path in _users_of(ref):
         if slot == _WRITTEN_IN_PLACE:
             yield Use(ref, user, slot)
         # The shape bounds the path, which in a tuple that holds itself would grow forever.
@@ -116,10 +121,9 @@ def _steps(ref: Ref) -> Iterator[Ref | Use]:
         elif user.opcode == "get-tuple-element":
             yield Ref(scope, user.name, path)
         elif user.opcode.endswith("-done") and (start := ref.instruction) and _is_pair(start, user):
-            if not _holds_operands(start):
-                yield Ref(scope, user.name, path)
-            elif path[:1] == (1,):
-                yield Ref(scope, user.name, path[1:])
+            own = result_path(start)
+            if path[: len(own)] == own:
+                yield Ref(scope, user.name, path[len(own) :])
         elif (callee := scope.inside(user)) and (inner := parameter(callee, slot, path)):
             yield inner
             if user.opcode.endswith("-start"):
@@ -127,9 +131,7 @@ def _steps(ref: Ref) -> Iterator[Ref | Use]:
         else:
             yield Use(ref, user, slot)
     if _is_root(ref) and scope.is_inline and scope.parent and scope.caller:
-        yield Ref(
-            scope.parent, scope.caller.name, (1, *ref.path) if scope.caller.opcode.endswith("-start") else ref.path
-        )
+        yield Ref(scope.parent, scope.caller.name, result_path(scope.caller) + ref.path)
 
 
 def _step_back(ref: Ref) -> Ref | None:
@@ -159,44 +161,31 @@ def _is_pair(start: Instruction, done: Instruction) -> bool:
     return start.opcode == done.opcode.removesuffix("-done") + "-start"
 
 
-def _holds_operands(start: Instruction) -> bool:
-    """Whether the shape is `(operands, result, ...)`, as it is for all but the plain `all-reduce-start`."""
-    return start.opcode != "all-reduce-start" or start.shape.startswith("((")
-
-
 def mentions(name: str) -> list[str]:
     """The instructions that an operand reads. For one written in place, every word that could name one."""
     return re.findall(r"[\w.-]+", name) if name.endswith(")") else [name.partition("#")[0]]
 
 
-class _Wiring:
-    def __init__(self, computation: Computation) -> None:
-        self._users: dict[tuple[str, Path], list[tuple[Instruction, int]]] = {}
-        self.parameters: dict[int, str] = {}
-        for instruction in computation.instructions:
-            if instruction.opcode == "parameter":
-                self.parameters[parameter_number(instruction)] = instruction.name
-            for slot, name in enumerate(instruction.operands):
-                if name.endswith(")"):
-                    for word in mentions(name):
-                        self._users.setdefault((word, ()), []).append((instruction, _WRITTEN_IN_PLACE))
-                else:
-                    whole, steps = split_operand(name)
-                    if instruction.opcode == "get-tuple-element":
-                        steps += tuple(instruction.numbers("index"))
-                    self._users.setdefault((whole, steps), []).append((instruction, slot))
-
-    def users_of(self, ref: Ref) -> Iterator[tuple[Instruction, int, Path]]:
-        """What reads the array or a tuple around it, with the path to the array within what is read."""
-        for depth in range(len(ref.path) + 1):
-            for user, slot in self._users.get((ref.name, ref.path[:depth]), ()):
-                yield user, slot, ref.path[depth:]
+def _users_of(ref: Ref) -> Iterator[tuple[Instruction, int, Path]]:
+    """What reads the array or a tuple around it, with the path to the array within what is read."""
+    computation = ref.scope.computation
+    if computation not in _known_users:
+        _known_users[computation] = _users_in(computation)
+    for depth in range(len(ref.path) + 1):
+        for user, slot in _known_users[computation].get((ref.name, ref.path[:depth]), ()):
+            yield user, slot, ref.path[depth:]
 
 
-_wirings: WeakKeyDictionary[Computation, _Wiring] = WeakKeyDictionary()
-
-
-def _wiring(computation: Computation) -> _Wiring:
-    if computation not in _wirings:
-        _wirings[computation] = _Wiring(computation)
-    return _wirings[computation]
+def _users_in(computation: Computation) -> _Users:
+    users: _Users = {}
+    for instruction in computation.instructions:
+        for slot, name in enumerate(instruction.operands):
+            if name.endswith(")"):
+                for word in mentions(name):
+                    users.setdefault((word, ()), []).append((instruction, _WRITTEN_IN_PLACE))
+            else:
+                whole, steps = split_operand(name)
+                if instruction.opcode == "get-tuple-element":
+                    steps += tuple(instruction.numbers("index"))
+                users.setdefault((whole, steps), []).append((instruction, slot))
+    return users

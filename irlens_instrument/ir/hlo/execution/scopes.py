@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from irlens_instrument.ir.hlo.execution.calls import Call, CallGraph, Run
 from irlens_instrument.ir.hlo.spmd.collectives import is_collective
@@ -86,21 +85,16 @@ class Collective:
     def op(self) -> str:
         return synchronous(self.instruction.opcode)
 
-    def outermost(self) -> Located:
-        """The instruction that a reader sees: the `async-start` around it, or else itself."""
-        scope = self.scopes[0]
-        if scope.parent and scope.caller and scope.caller.opcode == "async-start":
-            return Located(scope.parent.computation, scope.caller)
-        return Located(self.computation, self.instruction)
-
-
-class Located(NamedTuple):
-    computation: Computation
-    instruction: Instruction
-
     @property
     def line(self) -> int:
         return self.computation.first_lines[self.computation.positions[self.instruction.name]]
+
+    def outermost(self) -> Collective:
+        """The instruction that a reader sees: the `async-start` around it, or else itself."""
+        scope = self.scopes[0]
+        if scope.parent and scope.caller and scope.caller.opcode == "async-start":
+            return Collective(scope.parent.computation, scope.caller)
+        return self
 
 
 def collectives(graph: CallGraph) -> list[Collective]:

@@ -9,7 +9,7 @@ from irlens_instrument.ir.hlo.execution.calls import Call, CallGraph, Run
 from irlens_instrument.ir.hlo.execution.kernels import Kernel
 from irlens_instrument.ir.hlo.spmd import collectives
 from irlens_instrument.ir.hlo.syntax.frames import Frames
-from irlens_instrument.ir.hlo.syntax.instruction import Instruction, parse_metadata, unquote
+from irlens_instrument.ir.hlo.syntax.instruction import Instruction, parse_metadata
 from irlens_instrument.ir.hlo.syntax.module import Computation
 from irlens_instrument.ir.hlo.syntax.shapes import payload
 from irlens_instrument.ir.structure import Kind, Node
@@ -32,7 +32,7 @@ def printed_op(instruction: Instruction) -> str:
         name = instruction.metadata.get("scheduling_name")
         return _fusion_op(name, attributes.get("kind", ""), attributes.get("backend_config", ""))
     if opcode in ("custom-call", "custom-call-start") and "custom_call_target" in attributes:
-        return "custom-call:" + unquote(attributes["custom_call_target"])
+        return "custom-call:" + instruction.target
     return opcode
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from irlens_instrument.ir.hlo.execution.origins import result_path
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
-from irlens_instrument.ir.hlo.syntax.shapes import byte_size, elements
+from irlens_instrument.ir.hlo.syntax.shapes import byte_size, element_at
 from irlens_instrument.ir.memory.model import known_sum
 
-_UPDATES = {"dynamic-update-slice": 1, "scatter": 2}
-"""The ops that XLA runs in place, with the position of the operand that they write."""
+IN_PLACE = {"dynamic-update-slice": 1, "scatter": 2}
+"""The ops that XLA runs in place on their first operand, with the position of what they write there."""
 
 
 def written_bytes(programs: Iterable[Computation]) -> dict[int, int]:
@@ -24,25 +25,21 @@ def written_bytes(programs: Iterable[Computation]) -> dict[int, int]:
 
 
 def _written(computation: Computation, instruction: Instruction) -> int | None:
-    if instruction.opcode == "copy-start":
-        return byte_size("".join((elements(instruction.shape) or ())[:1]))
     fused = next(iter(computation.module.callees(instruction, ("calls",))), None)
     if instruction.opcode == "async-start":
         is_wrapper = fused and fused.root and not fused.root.opcode.endswith("-start")
         return _written(fused, fused.root) if fused and fused.root and is_wrapper else None
-    if instruction.opcode not in ("copy", "fusion", "fusion-start"):
+    if instruction.opcode not in ("copy", "copy-start", "fusion", "fusion-start"):
         return None
-    if fused is None or not any(fused.holds(f" {opcode}(") for opcode in _UPDATES) or fused.root is None:
-        # An asynchronous op gives its operands, and then its result.
-        is_started = instruction.opcode == "fusion-start"
-        return byte_size("".join((elements(instruction.shape) or ())[1:2]) if is_started else instruction.shape)
+    if fused is None or not any(fused.holds(f" {opcode}(") for opcode in IN_PLACE) or fused.root is None:
+        return byte_size(element_at(instruction.shape, result_path(instruction)))
     results = map(fused.operand, fused.root.operands) if fused.root.opcode == "tuple" else [fused.root]
     return known_sum(_of_result(fused, result) if result else None for result in results)
 
 
 def _of_result(fused: Computation, result: Instruction) -> int | None:
     maker = fused.operand(result.operands[0]) if result.opcode == "bitcast" and result.operands else result
-    position = _UPDATES.get(maker.opcode) if maker and not maker.shape.startswith("(") else None
+    position = IN_PLACE.get(maker.opcode) if maker and not maker.shape.startswith("(") else None
     if maker is None or position is None or position >= len(maker.operands):
         return byte_size(result.shape)
     # The fusion is in place only if what it updates comes straight from outside.

@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.ir.hlo.execution.origins import parameter_number
+from irlens_instrument.ir.hlo.execution.writes import IN_PLACE
 from irlens_instrument.ir.hlo.lineage.graph import PLUMBING, At, Graph, family, instruction, members, operands
 from irlens_instrument.ir.hlo.lineage.subject import located, own_source
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.hlo.syntax.module import Computation
-from irlens_instrument.ir.structure import is_elementwise
+from irlens_instrument.ir.structure import is_elementwise, reach
 from irlens_instrument.phrases import listed
 
-_IN_PLACE = {"dynamic-update-slice": 1, "scatter": 2}
-"""The ops that write into their first operand, with the slot of what they write."""
-_MAY_OVERWRITE = frozenset({*PLUMBING, *_IN_PLACE, "constant", "broadcast", "bitcast", "while", "conditional", "call"})
+_MAY_OVERWRITE = frozenset({*PLUMBING, *IN_PLACE, "constant", "broadcast", "bitcast", "while", "conditional", "call"})
 _MOST_STEPS = 64
 
 
@@ -41,7 +40,7 @@ class Conflict(NamedTuple):
     @property
     def written_bytes(self) -> int | None:
         one = instruction(self.update)
-        slot = _IN_PLACE[one.opcode]
+        slot = IN_PLACE[one.opcode]
         return shapes.byte_size(self.update[0].shape_of(one.operands[slot])) if slot < len(one.operands) else None
 
 
@@ -77,7 +76,9 @@ def conflict(copy: At, graph: Graph) -> Conflict | None:
                 users.append(user)
     for writer in users:
         if (written := _written(writer, graph)) and written[0] in holders:
-            needed, value = _needed_by(writer), _named(home, name)
+            # What must have run before the writer in any case is done with the old value.
+            needed = set(reach([writer], lambda at: filter(None, operands(at))))
+            value = _named(home, name)
             readers = [_reading(each, holders, graph) for each in dict.fromkeys(users) if each not in needed]
             return Conflict(value is None or instruction(value).opcode in PLUMBING, written[1], readers)
     return None
@@ -86,15 +87,6 @@ def conflict(copy: At, graph: Graph) -> Conflict | None:
 def _named(home: Computation, name: str) -> At | None:
     """None also for `state#5`, which is no instruction."""
     return (home, home.positions[name]) if name in home.positions else None
-
-
-def _needed_by(at: At) -> set[At]:
-    """What must have run before it in any case, and so is done with the old value."""
-    pending, found = [at], {at}
-    for each in pending:
-        pending += (new := set(filter(None, operands(each))) - found)
-        found |= new
-    return found
 
 
 def _reading(user: At, holders: Sequence[str], graph: Graph) -> At:
@@ -167,10 +159,7 @@ def _is_state(at: At, slot: int) -> bool:
 
 
 def _with_aliases(values: Sequence[At], graph: Graph) -> list[At]:
-    found = list(values)
-    for value in found:
-        found += (user for user in graph.users(value) if user not in found and _is_alias(user, graph))
-    return found
+    return list(reach(values, lambda value: (user for user in graph.users(value) if _is_alias(user, graph))))
 
 
 def _computing(at: At, graph: Graph) -> At:
@@ -234,7 +223,7 @@ def _written(at: At, graph: Graph) -> tuple[str, At] | None:
     one = instruction(at)
     fused = next(iter(graph.programs(at)), None) if one.opcode == "fusion" else None
     update = _named(fused, _original(fused, fused.root.name, graph)) if fused and fused.root else at
-    if update is None or instruction(update).opcode not in _IN_PLACE or not instruction(update).operands:
+    if update is None or instruction(update).opcode not in IN_PLACE or not instruction(update).operands:
         return None
     target = instruction(update).operands[0]
     if fused is None:

@@ -44,9 +44,7 @@ def family(one: Instruction) -> str:
 
 def is_annotation(one: Instruction) -> bool:
     """Whether it only says how its operand is to be sharded."""
-    return one.opcode == "custom-call" and one.attributes.get("custom_call_target", "").lstrip('"').startswith(
-        _SHARDING
-    )
+    return one.opcode == "custom-call" and one.target.startswith(_SHARDING)
 
 
 def only_moves(one: Instruction) -> bool:

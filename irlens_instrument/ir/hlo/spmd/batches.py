@@ -21,7 +21,7 @@ def batch_axes(instruction: Instruction, rank: int) -> set[int] | None:
             return set(range(rank - 1))
         case "cholesky" | "triangular-solve":
             return set(range(rank - 2))
-        case "custom-call" if instruction.attributes.get("custom_call_target") == '"TopK"':
+        case "custom-call" if instruction.target == "TopK":
             return set(range(rank - 1))
         case "custom-call" if batch := _BATCH_DIMENSIONS.search(instruction.attributes.get("frontend_attributes", "")):
             return set(range(int(batch[1])))

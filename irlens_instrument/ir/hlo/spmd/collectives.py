@@ -6,7 +6,7 @@ import re
 
 from irlens_instrument.ir.hlo.spmd import groups
 from irlens_instrument.ir.hlo.syntax import shapes
-from irlens_instrument.ir.hlo.syntax.instruction import Instruction, unquote
+from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
 from irlens_instrument.ir.structure import COLLECTIVES, synchronous
 
@@ -18,7 +18,7 @@ def opcode_of(instruction: Instruction) -> str:
     """Its opcode, or that of the collective that a custom call stands for until a pass rewrites it."""
     if instruction.opcode != "custom-call":
         return instruction.opcode
-    return called_collective(unquote(instruction.attributes.get("custom_call_target", ""))) or instruction.opcode
+    return called_collective(instruction.target) or instruction.opcode
 
 
 def called_collective(target: str) -> str | None:

@@ -7,10 +7,11 @@ from itertools import takewhile
 
 from irlens_instrument.ir.hlo.diff.dataflow import canonical_form
 from irlens_instrument.ir.hlo.execution import flow
+from irlens_instrument.ir.hlo.execution.calls import arguments_of
 from irlens_instrument.ir.hlo.execution.evaluate import Evaluator, Frame
 from irlens_instrument.ir.hlo.execution.flow import Ref, Use
 from irlens_instrument.ir.hlo.execution.scopes import Scope
-from irlens_instrument.ir.hlo.execution.values import Array, Unknown, Value
+from irlens_instrument.ir.hlo.execution.values import Array, Unknown
 from irlens_instrument.ir.hlo.spmd import groups
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
@@ -99,12 +100,11 @@ class Partitions:
             raise Unproven(f"its loop is not known to have at most {_MOST_TRIPS} trips")
         outer = self._frame(body.parent, None)
         state = outer.value(next(iter(body.call.instruction.operands), ""))
-        inner = list(takewhile(lambda each: each is not body, scope.outwards()))
+        inner = list(takewhile(lambda around: around is not body, scope.outwards()))
         for _ in range(body.call.trips):
             frame = whole = Frame(Evaluator(), body.computation, [state])
-            for each in reversed(inner):
-                given = _arguments(frame, each.caller, each) if each.caller else ()
-                frame = Frame(frame.evaluator, each.computation, given)
+            for callee in reversed(inner):
+                frame = _entered(frame, callee)
             value = frame.value(operand)
             if not isinstance(value, Array) or value.scalar is None:
                 raise Unproven(f"%{operand} depends on data or on the device")
@@ -113,12 +113,12 @@ class Partitions:
 
     def _frame(self, scope: Scope, partition: int | None) -> Frame:
         if (scope, partition) not in self._frames:
-            if scope.parent is None or scope.caller is None:
+            if scope.parent is None:
                 frame = Frame(Evaluator(partition), scope.computation)
             else:
                 outer = self._frame(scope.parent, partition)
                 outer.evaluator.work = 0
-                frame = Frame(outer.evaluator, scope.computation, _arguments(outer, scope.caller, scope))
+                frame = _entered(outer, scope)
             self._frames[scope, partition] = frame
         return self._frames[scope, partition]
 
@@ -149,9 +149,7 @@ def _formula(value: Ref, allowance: Iterator[int]) -> Hashable:
     return value.shape, origin.path, key, *operands
 
 
-def _arguments(outer: Frame, caller: Instruction, scope: Scope) -> list[Value]:
-    if caller.opcode == "while":
-        return [outer.loop_state(caller, scope.siblings[-1].computation)]
-    if caller.opcode == "conditional":
-        return [outer.value(name) for name in caller.operands[1 + scope.siblings.index(scope) :][:1]]
-    return [outer.value(name) for name in caller.operands] if scope.is_inline else []
+def _entered(outer: Frame, scope: Scope) -> Frame:
+    callees = [sibling.computation for sibling in scope.siblings]
+    given = arguments_of(outer, scope.caller, callees)[scope.siblings.index(scope)] if scope.caller else ()
+    return Frame(outer.evaluator, scope.computation, given)

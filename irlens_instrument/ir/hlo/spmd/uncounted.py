@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from irlens_instrument.ir.hlo.execution.calls import callee_names
 from irlens_instrument.ir.hlo.spmd import collectives
-from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_WORDS, Instruction, unquote
+from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_WORDS, Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
-from irlens_instrument.ir.structure import COLLECTIVES, synchronous
+from irlens_instrument.ir.structure import COLLECTIVES, reach, synchronous
 from irlens_instrument.ir.traits.sharding import Uncounted
 
 # A target has no fixed spelling: `mpi_allreduce_ffi`, `te_all_gather_gemm`, `NcclAllToAll`.
@@ -43,7 +43,7 @@ def _of_itself(instruction: Instruction) -> Uncounted | None:
         return Uncounted(COLLECTIVES, f"%{instruction.name} is {opcode}, a collective that irlens does not know")
     if opcode != "custom-call":
         return None
-    target = unquote(instruction.attributes.get("custom_call_target", ""))
+    target = instruction.target
     letters = re.sub("[^a-z]", "", target.lower())
     reason = f"%{instruction.name} calls {target}, whose communication is not in the IR"
     if named := frozenset(op for word, op in _IN_TARGET.items() if word in letters):
@@ -64,17 +64,13 @@ def _applied(module: HloModule, instruction: Instruction) -> list[Computation]:
 
 
 def _collectives_in(module: HloModule, computations: Iterable[Computation]) -> frozenset[str]:
+    def inside(callees: Iterable[Computation]) -> Iterator[Instruction]:
+        return (inner for callee in callees if not callee.extent.is_plain for inner in callee.instructions)
+
     ops: set[str] = set()
-    pending = list(computations)
-    seen = set(pending)
-    while pending:
-        computation = pending.pop()
-        for instruction in () if computation.extent.is_plain else computation.instructions:
-            if collectives.is_collective(instruction):
-                ops.add(synchronous(collectives.opcode_of(instruction)))
-            elif found := _of_itself(instruction):
-                ops |= found.ops
-            callees = set(module.callees(instruction)) - seen
-            seen |= callees
-            pending += callees
+    for instruction in reach(inside(computations), lambda caller: inside(module.callees(caller))):
+        if collectives.is_collective(instruction):
+            ops.add(synchronous(collectives.opcode_of(instruction)))
+        elif found := _of_itself(instruction):
+            ops |= found.ops
     return frozenset(ops)

@@ -89,6 +89,11 @@ class Instruction:
             self._metadata = parse_metadata(self.attributes.get("metadata", ""))
         return self._metadata
 
+    @property
+    def target(self) -> str:
+        """What a custom call calls. Empty for any other instruction."""
+        return unquote(self.attributes.get("custom_call_target", ""))
+
     def callees(self, attribute: str) -> list[str]:
         """The computations that an attribute names. One that is written in place stays whole."""
         value = self.attributes.get(attribute, "")

@@ -70,6 +70,12 @@ class Computation:
         marked = (at for at in range(last, -1, -1) if "ROOT" in self.texts[at] and self.at(at).is_root)
         return self.at(next(marked, last)) if self.texts else None
 
+    @cached_property
+    def parameters(self) -> dict[int, Instruction]:
+        """By their numbers."""
+        found = (instruction for instruction in self.instructions if instruction.opcode == "parameter")
+        return {next(iter(integers(parameter.arguments)), -1): parameter for parameter in found}
+
     def at(self, position: int) -> Instruction:
         instruction = parse_instruction(self.texts[position])
         if instruction is None:
@@ -139,6 +145,7 @@ class HloModule:
         self.name = self.extent.name
         self.frames = Frames(self.extent.tables)
         self.computations: dict[str, Computation] = {}
+        self._in_place: dict[str, Computation | None] = {}
         line = position = 0
         for extent in self.extent.computations:
             line += text.count("\n", position, extent.start)
@@ -189,10 +196,6 @@ class HloModule:
         present = (attribute for attribute in attributes if attribute in instruction.attributes)
         found = (self.callee(name) for attribute in present for name in instruction.callees(attribute))
         return [computation for computation in found if computation]
-
-    @cached_property
-    def _in_place(self) -> dict[str, Computation | None]:
-        return {}
 
     def _written_in_place(self, text: str) -> Computation | None:
         if text not in self._in_place:

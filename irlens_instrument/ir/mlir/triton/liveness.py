@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from irlens_instrument.ir.mlir.dialects import role_of
 from irlens_instrument.ir.mlir.syntax.tree import Operation, Value
+from irlens_instrument.ir.structure import reach
 
 
 class Liveness:
@@ -16,7 +17,7 @@ class Liveness:
         self._loops: list[range] = []
         """The lines of each loop, whether it is an op or a jump back."""
         for operation in function.walk():
-            for value in _operands(operation):
+            for value in operation.operands:
                 self._users[value].append(operation)
             for value, alias in _handed_on(operation):
                 self._aliases[value].append(alias)
@@ -26,19 +27,13 @@ class Liveness:
             self._loops += (range(label, operation.line + 1) for label in labels if label <= operation.line)
 
     def uses(self, allocation: Operation) -> list[Operation]:
-        values = _results(allocation)
-        for value in values:
-            values += (each for each in dict.fromkeys(self._aliases[value]) if each not in values)
-        return sorted({user for value in values for user in self._users[value]}, key=lambda each: each.line)
+        values = reach(_results(allocation), self._aliases.__getitem__)
+        return sorted({user for value in values for user in self._users[value]}, key=lambda user: user.line)
 
     def last_line(self, allocation: Operation, uses: Sequence[Operation]) -> int:
         """What a loop uses and did not allocate must last to the end of its body."""
         last = max(each.lines.stop - 1 for each in (allocation, *uses))
         return max([last, *(loop.stop - 1 for loop in self._loops if allocation.line < loop.start <= last < loop.stop)])
-
-
-def _operands(operation: Operation) -> list[Value]:
-    return [each for each in operation.operands if each.name[0] == "%"]
 
 
 def _results(operation: Operation) -> list[Value]:
@@ -47,7 +42,7 @@ def _results(operation: Operation) -> list[Value]:
 
 def _handed_on(operation: Operation) -> Iterator[tuple[Value, Value]]:
     """Pairs of a value and one that may be the same buffer."""
-    operands, results = _operands(operation), _results(operation)
+    operands, results = operation.operands, _results(operation)
     if ".memdesc_" in operation.name:
         yield from zip(operands[:1], results, strict=False)
     elif operation.name == "arith.select":
@@ -57,7 +52,7 @@ def _handed_on(operation: Operation) -> Iterator[tuple[Value, Value]]:
             yield from zip(operands, partition.defines, strict=False)
     elif operation.regions and "memdesc" in operation.text:
         # All the results of an op have one name, so which of them is the buffer cannot be told.
-        yielded = (value for each in operation.children() if each.name.endswith("yield") for value in _operands(each))
+        yielded = (value for inner in operation.children() if inner.name.endswith("yield") for value in inner.operands)
         yield from ((value, result) for value in (*operands, *yielded) for result in results)
     arguments: Iterator[Value] = iter(())
     for mention in operation.clauses[0].mentions:
