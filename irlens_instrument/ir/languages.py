@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import PurePath
 
-from irlens_instrument.ir.foreign import PYTHON_SOURCE, foreign_language
+from irlens_instrument.ir.foreign import LLVM_LOG, PRIMFN, PYTHON_SOURCE, RELAY, foreign_language
 from irlens_instrument.ir.hlo.language import HLO
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.machine.amdgcn import AMDGCN
@@ -16,7 +16,6 @@ from irlens_instrument.ir.machine.llvm import LLVM
 from irlens_instrument.ir.machine.ptx import PTX
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.script.language import PYTHON, declares_dialect, uses_dialect
-from irlens_instrument.ir.unread import LLVM_LOG, PRIMFN, RELAY
 from irlens_instrument.registry import Registry
 
 LANGUAGES = Registry(

@@ -62,7 +62,7 @@ def structure_diff(
         if _is_ordered(snapshot):
             trees = [labelled_lines([root]) for root in roots]
             sides.append([Line(label) for tree in trees for label in tree])
-            nodes.append(list(_from_top(roots)))
+            nodes.append([node for root in roots for node, _ in tree_changes.placed(root)])
             starts = accumulate(map(len, trees), initial=0)
             functions.append([(start, root.name) for start, root in zip(starts, roots, strict=False)])
         else:
@@ -98,12 +98,6 @@ def _reordering(before: Snapshot, after: Snapshot, function: str | None) -> Iter
         yield f"a new order, with {counted(moved, 'op')} moved"
     elif schedule_of(module_of(after)).is_fixed() and not schedule_of(module_of(before)).is_fixed():
         yield "scheduled, in the order of the text"
-
-
-def _from_top(nodes: Sequence[Node]) -> Iterator[Node]:
-    for node in nodes:
-        yield node
-        yield from _from_top(node.children)
 
 
 def _with_old_names(

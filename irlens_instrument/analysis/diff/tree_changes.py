@@ -24,7 +24,7 @@ def changes(before: Sequence[Node], after: Sequence[Node], old_names: Mapping[st
     sentences = _functions("added", [each.name for each in after if each.name not in kept[1]])
     sentences += _functions("removed", [name for name in old if name not in kept[0]])
     for was, now in pairs:
-        left, right = list(_placed(was, ())), list(_placed(now, ()))
+        left, right = list(placed(was)), list(placed(now))
         prefix = f"{now.name}: " if len(after) > 1 else ""
         sentences += (prefix + sentence for sentence in (*_traits(left, right), *_moves(left, right)))
     renamed = [f"function {was.name} is now {now.name}" for was, now in pairs if was.name != now.name]
@@ -35,14 +35,14 @@ def _functions(verb: str, names: list[str]) -> list[str]:
     return [f"{len(names)} functions {verb}"] if len(names) > 2 else [f"function {n} {verb}" for n in names]
 
 
-def _placed(node: Node, loops: tuple[Node, ...]) -> Iterator[Placed]:
+def placed(node: Node, loops: tuple[Node, ...] = ()) -> Iterator[Placed]:
     yield node, loops
     for child in node.children:
-        yield from _placed(child, (*loops, node) if node.kind == "loop" else loops)
+        yield from placed(child, (*loops, node) if node.kind == "loop" else loops)
 
 
 def _counts(roots: Sequence[Node]) -> Counter[str]:
-    return Counter(filter(None, (_category(node) for root in roots for node, _ in _placed(root, ()))))
+    return Counter(filter(None, (_category(node) for root in roots for node, _ in placed(root))))
 
 
 def _category(node: Node) -> str | None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.memory.usage import Usage, source_of
 from irlens_instrument.ir.memory.model import Buffer
 
@@ -59,16 +59,10 @@ def _likeness(buffer: Buffer) -> str:
 
 
 def _changes(sides: Sequence[Usage | None], key: Callable[[Buffer], str]) -> list[Change]:
-    sizes: list[Counter[str]] = [Counter(), Counter()]
-    counts: list[Counter[str]] = [Counter(), Counter()]
-    examples: dict[str, dict[int, Buffer]] = {}
-    for side, usage in enumerate(sides):
-        for buffer, size in usage.shares if usage else ():
-            sizes[side][what := key(buffer)] += size
-            counts[side][what] += 1
-            examples.setdefault(what, {}).setdefault(side, buffer)
-    found = (
-        Change(what, (sizes[0][what], sizes[1][what]), (counts[0][what], counts[1][what]), list(own.values()))
-        for what, own in examples.items()
-    )
-    return sorted((each for each in found if each.growth), key=lambda each: -abs(each.growth))
+    old, new = (grouped(usage.shares if usage else (), lambda share: key(share[0])) for usage in sides)
+    found = []
+    for what in old | new:
+        first, second = old.get(what, []), new.get(what, [])
+        sizes = sum(size for _, size in first), sum(size for _, size in second)
+        found.append(Change(what, sizes, (len(first), len(second)), [buffer for buffer, _ in first[:1] + second[:1]]))
+    return sorted((change for change in found if change.growth), key=lambda change: -abs(change.growth))

@@ -71,13 +71,19 @@ _Guards = Mapping[int, Names]
 
 
 def accesses(flow: Flow) -> Iterator[Access]:
-    """In the order of the text."""
+    return (access for access, _, _ in _placed(flow, None, {}))
+
+
+def _placed(flow: Flow, loop: Loop | None, guards: _Guards) -> Iterator[tuple[Access, Loop | None, _Guards]]:
+    """Each access in the order of the text, with the outermost loop and the conditions around it."""
     for node in flow:
         if isinstance(node, Access):
-            yield node
-        elif not isinstance(node, Jump):
-            for inner in [node.body] if isinstance(node, Loop) else node.arms:
-                yield from accesses(inner)
+            yield node, loop, guards
+        elif isinstance(node, Loop):
+            yield from _placed(node.body, loop or node, guards)
+        elif isinstance(node, Branches):
+            for arm in node.arms:
+                yield from _placed(arm, loop, {**guards, id(node): node.variables} if node.variables else guards)
 
 
 class Liveness:
@@ -87,13 +93,14 @@ class Liveness:
         self._collide = collide
         self.uses: dict[str, list[int]] = {}
         self._first_write: dict[str, int] = {}
-        for access in accesses(flow):
+        self._guards: dict[int, _Guards] = {}
+        for access, _, guards in _placed(flow, None, {}):
+            self._guards[access.line] = guards
             for name in access.names:
                 self.uses.setdefault(name, []).append(access.line)
             for name in access.writes | access.updates:
                 self._first_write.setdefault(name, access.line)
         self.ranges = {name: (min(lines), max(lines)) for name, lines in self.uses.items()}
-        self._guards: dict[int, _Guards] = dict(_guards(flow, {}))
         self._found: dict[frozenset[str], Conflict] = {}
         self.has_unproven = False
         """Whether two buffers share bytes, and only barriers keep their uses apart, if anything does."""
@@ -283,8 +290,8 @@ class _Arm(NamedTuple):
 
     def takes_over(self, other: _Arm) -> dict[str, int]:
         """The buffers of `other`, each with its own first wait that `other` may end only once it is done with them."""
-        waits = [(access, loop) for access, loop in _with_loops(self.flow) if access.waits]
-        theirs = list(_with_loops(other.flow))
+        waits = [(access, loop) for access, loop, _ in _placed(self.flow, None, {}) if access.waits]
+        theirs = [(access, loop) for access, loop, _ in _placed(other.flow, None, {})]
         last_uses = {name: (access, loop) for access, loop in theirs for name in access.names}
         lines: dict[str, int] = {}
         for name, (use, using_loop) in last_uses.items():
@@ -295,27 +302,6 @@ class _Arm(NamedTuple):
                 if wait.barrier == signal.barrier and not is_per_trip:
                     lines.setdefault(name, wait.line)
         return lines
-
-
-def _with_loops(flow: Flow) -> Iterator[tuple[Access, Loop | None]]:
-    """Each access, with the outermost loop around it."""
-    for node in flow:
-        if isinstance(node, Branches):
-            yield from (found for arm in node.arms for found in _with_loops(arm))
-        else:
-            yield from ((access, node if isinstance(node, Loop) else None) for access in accesses([node]))
-
-
-def _guards(flow: Flow, around: _Guards) -> Iterator[tuple[int, _Guards]]:
-    """By the line of each access."""
-    for node in flow:
-        if isinstance(node, Access):
-            yield node.line, around
-        elif isinstance(node, Loop):
-            yield from _guards(node.body, around)
-        elif isinstance(node, Branches):
-            for arm in node.arms:
-                yield from _guards(arm, {**around, id(node): node.variables} if node.variables else around)
 
 
 def _variables(guards: _Guards, *, unless: _Guards) -> Names:

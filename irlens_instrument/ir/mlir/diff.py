@@ -106,7 +106,7 @@ def _items(source: Source) -> Iterator[_Item]:
     digests = (number for number, line in enumerate(source.lines) if line.startswith(DIGEST))
     verbatim = {*digests, *source.strays, *(number for lines in source.clauses.resources for number in lines)}
     yield from (_Item(range(number, number + 1), source.lines[number].strip()) for number in verbatim)
-    lines = {meaning: source.clauses.aliases[name][0] for name, meaning in source.aliases.used.items()}
+    lines = {meaning: source.clauses.aliases[name][0] for name, meaning in source.aliases.meanings.items()}
     yield from (_Item(own, meaning, is_alias=True) for meaning, own in lines.items())
 
 

@@ -13,9 +13,8 @@ from irlens_instrument.ir.core.ops import Ops
 from irlens_instrument.ir.core.roles import Role, Roles
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.protocol import Body, Canonical, Query
-from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, declaration
+from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, Array, declaration
 from irlens_instrument.ir.script.loops import loops_of
-from irlens_instrument.ir.script.memory.arrays import Array
 from irlens_instrument.ir.script.syntax import Definition, Statement, called_names, parse_assignment, parse_call
 from irlens_instrument.ir.script.variables import canonical
 from irlens_instrument.ir.script.work import op_of

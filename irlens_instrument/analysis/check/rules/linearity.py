@@ -27,13 +27,7 @@ def scales(use: Use) -> bool:
 
 def unspread(value: Ref) -> Ref:
     """What a value is a broadcast or a view of."""
-    seen = set()
-    while (value := flow.definition(value)) not in seen and (instruction := value.instruction):
-        seen.add(value)
-        if instruction.opcode not in (*VIEWS, "broadcast") or not instruction.operands:
-            break
-        value = flow.operand(value.scope, instruction.operands[0])
-    return value
+    return flow.definition(value, through=(*VIEWS, "broadcast"))
 
 
 def _is_float(shape: str) -> bool:

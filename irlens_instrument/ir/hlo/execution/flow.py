@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -102,10 +102,13 @@ def follow(array: Ref) -> Flow:
     return flow
 
 
-def definition(ref: Ref) -> Ref:
-    """The instruction that computes a value, or the parameter of a loop, a branch or the program that it is."""
+def definition(ref: Ref, through: Container[str] = ()) -> Ref:
+    """The instruction that computes a value, or the parameter of a loop, a branch or the program that it is.
+
+    The opcodes in `through` are taken to give their first operand.
+    """
     seen = {ref}
-    while (earlier := _step_back(ref)) and earlier not in seen and len(earlier.path) < MAX_NESTING:
+    while (earlier := _step_back(ref, through)) and earlier not in seen and len(earlier.path) < MAX_NESTING:
         seen.add(ref := earlier)
     return ref
 
@@ -134,8 +137,10 @@ def _steps(ref: Ref) -> Iterator[Ref | Use]:
         yield Ref(scope.parent, scope.caller.name, result_path(scope.caller) + ref.path)
 
 
-def _step_back(ref: Ref) -> Ref | None:
+def _step_back(ref: Ref, through: Container[str]) -> Ref | None:
     scope, instruction = ref.scope, ref.instruction
+    if instruction and instruction.opcode in through and instruction.operands:
+        return operand(scope, instruction.operands[0], ref.path)
     if instruction is None or (found := origin(instruction, ref.path)) is None:
         return None
     if found.place == "result":

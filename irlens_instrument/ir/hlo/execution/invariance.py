@@ -59,10 +59,6 @@ class Invariance:
 
     def _is_passed_on(self, path: Path) -> bool:
         body = self._loop.siblings[-1]
-        if body.computation.root is None:
-            return False
-        ref, seen = flow.definition(Ref(body, body.computation.root.name, path)), set()
-        while (copy := ref.instruction) and copy.opcode == "copy" and copy.operands and ref not in seen:
-            seen.add(ref)
-            ref = flow.definition(flow.operand(ref.scope, copy.operands[0], ref.path))
-        return ref == flow.parameter(body, 0, path)
+        root = body.computation.root
+        given_back = root and flow.definition(Ref(body, root.name, path), through=("copy",))
+        return given_back is not None and given_back == flow.parameter(body, 0, path)

@@ -56,8 +56,8 @@ def times_true(test: Value, carried: Sequence[Carried], *, is_negated: bool = Fa
                 if start is None and limit is None:
                     start, limit = _relative(each.start, bound, within)
                 if start is not None and step is not None and limit is not None:
-                    first = _wrapped(start + step if counter is each.next else start, within)
-                    return count_wrapping_trips(first, step, relation, _wrapped(limit, within), within)
+                    first = start + step if counter is each.next else start
+                    return count_wrapping_trips(first, step, relation, limit, within)
     return None
 
 
@@ -79,7 +79,3 @@ def _step(counter: Carried, fixed: Mapping[Value, int | None]) -> int | None:
         step = integer(right, fixed)
         return None if step is None else -step
     return None
-
-
-def _wrapped(number: int, within: range) -> int:
-    return (number - within.start) % (within.stop - within.start) + within.start

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from irlens_instrument.ir.counting import DIRECTIONS
 from irlens_instrument.ir.mlir.dialects import is_known
 from irlens_instrument.ir.mlir.syntax.tree import Operation, Value
 from irlens_instrument.ir.mlir.syntax.types import last_type
@@ -102,8 +103,7 @@ def comparison(value: Value) -> Comparison | None:
     types = operation.text.rpartition(" : ")[2] if " : " in operation.text else "index"
     within = _values_of(types, is_unsigned=predicate[0] == "u")
     direction = predicate[-2:].upper()
-    is_valid = within and direction in ("EQ", "NE", "LT", "LE", "GT", "GE")
-    return Comparison(operands[0], direction, operands[1], within) if within and is_valid else None
+    return Comparison(operands[0], direction, operands[1], within) if within and direction in DIRECTIONS else None
 
 
 def _values_of(type_text: str, *, is_unsigned: bool) -> range | None:

@@ -16,15 +16,11 @@ _LONGEST = 20_000
 class Aliases:
     def __init__(self, definitions: Mapping[str, str]) -> None:
         self._definitions = definitions
-        self._expanded: dict[str, str] = {}
+        self.meanings: dict[str, str] = {}
+        """Of each alias that the expanded texts lead to."""
         self._texts: dict[str, str] = {}
         self.undefined: list[str] = []
         """Among the aliases in the texts that were expanded."""
-
-    @property
-    def used(self) -> Mapping[str, str]:
-        """The meaning of each alias that the expanded texts lead to."""
-        return self._expanded
 
     def expand(self, text: str) -> str:
         if "#" not in text and "!" not in text:
@@ -40,18 +36,18 @@ class Aliases:
         while pending:
             name, is_ready = pending.pop()
             if is_ready:
-                self._expanded[name] = _shortened(self._substitute(self._definitions[name]))
+                self.meanings[name] = _shortened(self._substitute(self._definitions[name]))
             elif name not in self._definitions:
                 self.undefined.append(name)
-            elif name not in self._expanded:
-                self._expanded[name] = name
+            elif name not in self.meanings:
+                self.meanings[name] = name
                 pending += [(name, True), *((use, False) for use in _USE.findall(self._definitions[name]) if use)]
 
     def _substitute(self, text: str) -> str:
-        return _USE.sub(self._meaning, text) if self._expanded else text
+        return _USE.sub(self._meaning, text) if self.meanings else text
 
     def _meaning(self, use: re.Match[str]) -> str:
-        meaning = self._expanded.get(use[0], use[0])
+        meaning = self.meanings.get(use[0], use[0])
         # Inside a location, another one is written without its `loc(...)`.
         is_nested = meaning.startswith("loc(") and not use.string.endswith("= ", 0, use.start())
         return meaning[4:-1] if is_nested else meaning

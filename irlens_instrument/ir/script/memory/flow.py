@@ -57,11 +57,9 @@ class FlowBuilder:
         return groups
 
     def loop(self, statement: Statement) -> Flow:
-        last = statement
-        while last.children:
-            last = last.children[-1]
+        *_, last = statement.walk()
         counters = (
-            {each.variable for each in loops_of(statement)} if statement.keyword == "for" else _variables([statement])
+            {loop.variable for loop in loops_of(statement)} if statement.keyword == "for" else _variables([statement])
         )
         return [Loop(line_of(statement), line_of(last), self.block(statement.children), counters=counters)]
 

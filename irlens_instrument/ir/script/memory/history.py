@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import outside_brackets
 from irlens_instrument.ir.protocol import is_in_library
-from irlens_instrument.ir.script.memory.arrays import Array, integer
+from irlens_instrument.ir.script.declarations import Array, integer
 from irlens_instrument.ir.script.memory.kernels import KernelText, Shared
 
 _SPLIT_OFF = re.compile(r"(.+)_kernel(?:_?(\d{1,6}))?")

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from irlens_instrument.ir.brackets import closing, split_commas
 from irlens_instrument.ir.memory import targets
 from irlens_instrument.ir.memory.liveness import Access
-from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, declaration
-from irlens_instrument.ir.script.memory.arrays import Array
+from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, Array, declaration
 from irlens_instrument.ir.script.memory.flow import line_of, mentions
 from irlens_instrument.ir.script.syntax import CallSyntax, Definition, Statement, parse_assignment, parse_call
 

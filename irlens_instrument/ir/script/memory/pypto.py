@@ -9,7 +9,7 @@ from typing import NamedTuple
 from irlens_instrument.ir.brackets import closing, split_commas
 from irlens_instrument.ir.memory.liveness import Access, Liveness
 from irlens_instrument.ir.memory.model import Buffer, Space, known_sum, overlap
-from irlens_instrument.ir.script.memory.arrays import Array, integer
+from irlens_instrument.ir.script.declarations import Array, integer
 from irlens_instrument.ir.script.memory.flow import FlowBuilder, line_of, mentions
 from irlens_instrument.ir.script.syntax import Definition, Statement, parameters, parse_assignment, parse_call
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from irlens_instrument.ir.brackets import split_commas
 from irlens_instrument.ir.memory.liveness import Access, Liveness
 from irlens_instrument.ir.memory.model import Buffer, Space, overlap
-from irlens_instrument.ir.script.memory.arrays import Array, integer
+from irlens_instrument.ir.script.declarations import Array, integer
 from irlens_instrument.ir.script.memory.flow import FlowBuilder, line_of, mentions
 from irlens_instrument.ir.script.syntax import CallSyntax, Definition, Statement, parse_assignment, parse_call
 

@@ -20,7 +20,19 @@ class ScriptMemory(Memory):
         self._definitions, self._text, self._origin, self._sources = definitions, text, origin, sources
 
     def spaces(self, earlier: Iterable[Memory]) -> list[Space]:
-        return list(self._spaces(memory for memory in earlier if isinstance(memory, ScriptMemory)))
+        """`earlier` is read only as far as it is needed."""
+        past = (memory for memory in earlier if isinstance(memory, ScriptMemory))
+        spaces: list[Space] = []
+        if self._shared.kernels:
+            spaces += tir.spaces(self._shared, [memory._shared for memory in past])
+        for definition in self._definitions if ".alloc_tensor(" in self._text else ():
+            spaces += relax.spaces(definition, self._sources)
+        # Tiles that all lie at 0 are a fault only if they have had addresses.
+        is_open = any(tiles.may_lack_addresses for tiles in self._tiles)
+        has_addresses = self._has_addresses or (is_open and any(memory._has_addresses for memory in past))
+        for tiles in self._tiles:
+            spaces += tiles.spaces(self._sources, has_addresses=has_addresses)
+        return spaces
 
     def unplaced(self) -> Sequence[Unplaced]:
         has_tiles = "MemRef(" in self._text
@@ -30,21 +42,10 @@ class ScriptMemory(Memory):
         """Relax's become the bytecode of its virtual machine."""
         return "@R.function" in self._text
 
-    def _spaces(self, earlier: Iterable[ScriptMemory]) -> Iterator[Space]:
-        """`earlier` is read only as far as it is needed."""
-        if self._shared.kernels:
-            yield from tir.spaces(self._shared, [each._shared for each in earlier])
-        for definition in self._definitions if ".alloc_tensor(" in self._text else ():
-            yield from relax.spaces(definition, self._sources)
-        # Tiles that all lie at 0 are a fault only if they have had addresses.
-        is_open = any(each.may_lack_addresses for each in self._tiles)
-        has_addresses = self._has_addresses or (is_open and any(each._has_addresses for each in earlier))
-        for tiles in self._tiles:
-            yield from tiles.spaces(self._sources, has_addresses=has_addresses)
-
     def on_chip(self) -> Iterator[tuple[str, str, int | None]]:
         for kernel in self._shared.kernels:
-            yield from ((kernel.function, scope, size) for scope, size in tir.reserved(kernel))
+            blocks = (buffer for buffer in kernel.buffers.values() if not buffer.inside)
+            yield from ((kernel.function, block.scope, block.array and block.array.bytes) for block in blocks)
         for tiles in self._tiles:
             for space, allocations in tiles.reserved(has_addresses=self._has_addresses).items():
                 yield tiles.definition.name, space, known_sum(allocations.values())

@@ -26,11 +26,6 @@ def spaces(present: Past, earlier: Sequence[Past]) -> Iterator[Space]:
         yield from _Kernel(kernel, present.sources, earlier).spaces(function)
 
 
-def reserved(kernel: KernelText) -> Iterator[tuple[str, int | None]]:
-    """The scope and the bytes of each allocation."""
-    return ((each.scope, each.array and each.array.bytes) for each in kernel.buffers.values() if not each.inside)
-
-
 class _Kernel:
     def __init__(self, kernel: KernelText, sources: Mapping[int, str], earlier: Sequence[Past]) -> None:
         self._kernel, self._earlier = kernel, earlier

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from irlens_instrument.ir.brackets import closing
 from irlens_instrument.ir.memory.model import Unplaced, known_sum
-from irlens_instrument.ir.script.declarations import ALLOCATES, declaration
-from irlens_instrument.ir.script.memory.arrays import Array, integer
+from irlens_instrument.ir.script.declarations import ALLOCATES, Array, declaration, integer
 from irlens_instrument.ir.script.syntax import Definition, parse_call
 
 _CALL = re.compile(rf"\b(?:{ALLOCATES.pattern}|T\.TVMBackendAllocWorkspace)\(")
