@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Parser = Callable[[str, str, Mapping[int, str]], "Module"]
 """Takes the arguments of `Module`, and so can be a subclass of it."""
+# JavaScript regexes that the highlighting of several languages shares.
+STRING = r'"(?:[^"\\]|\\.)*"'
+NUMBER = r"(?<![\w.])-?\d[\w.]*"
 
 
 class TreeStyle(NamedTuple):

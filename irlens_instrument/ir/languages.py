@@ -10,10 +10,7 @@ from pathlib import PurePath
 from irlens_instrument.ir.foreign import LLVM_LOG, PRIMFN, PYTHON_SOURCE, RELAY, foreign_language
 from irlens_instrument.ir.hlo.language import HLO
 from irlens_instrument.ir.language import Language
-from irlens_instrument.ir.machine.amdgcn import AMDGCN
-from irlens_instrument.ir.machine.c import C
-from irlens_instrument.ir.machine.llvm import LLVM
-from irlens_instrument.ir.machine.ptx import PTX
+from irlens_instrument.ir.machine import AMDGCN, LLVM, PTX, C
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.script.language import PYTHON, declares_dialect, uses_dialect
 from irlens_instrument.registry import Registry

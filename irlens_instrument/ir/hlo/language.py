@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from irlens_instrument.ir.language import Language, TreeStyle
-from irlens_instrument.ir.tokens import NUMBER, STRING
+from irlens_instrument.ir.language import NUMBER, STRING, Language, TreeStyle
 from irlens_instrument.lazy import imported_on_use
 
 _METADATA = rf', metadata=\{{(?:[^"{{}}]|{STRING})*\}}'

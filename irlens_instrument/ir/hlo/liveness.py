@@ -17,7 +17,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo.diff.dataflow import Dataflow
 from irlens_instrument.ir.hlo.execution.calls import callee_names
 from irlens_instrument.ir.hlo.execution.flow import leaves, result_leaves
-from irlens_instrument.ir.hlo.execution.origins import Path, parameter_number, split_operand
+from irlens_instrument.ir.hlo.execution.origins import Path, split_operand
 from irlens_instrument.ir.hlo.execution.writes import IN_PLACE
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
@@ -141,7 +141,7 @@ class _Walk:
             self.schedule.append(instruction.name)
             operands = [_below(values.get(name, {}), path) for name, path in map(split_operand, instruction.operands)]
             if instruction.opcode == "parameter":
-                values[instruction.name] = arguments.get(parameter_number(instruction), {})
+                values[instruction.name] = arguments.get(instruction.number, {})
             else:
                 values[instruction.name] = self._result(instruction, operands, users[instruction.name])
         self._depth -= 1

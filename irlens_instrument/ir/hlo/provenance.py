@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from irlens_instrument.ir.hlo.disguises import PRODUCTS, is_workspace, library_call, true_opcode
@@ -49,6 +48,9 @@ class Provenances:
         self, module: HloModule, schedule: Sequence[str], ranges: Mapping[tuple[str, str], tuple[int, int]]
     ) -> None:
         self._module, self._schedule, self._ranges = module, schedule, ranges
+        programs = _programs(module)
+        self._homes = {name: program for program in programs for name in program.positions}
+        self._loops, self._calls = _callers(programs, "while"), _callers(programs, "call")
 
     def of(self, name: str, element: str) -> Provenance | None:
         """None if the module has no such instruction."""
@@ -236,40 +238,28 @@ class Provenances:
             return None
         return _At(computation, computation.at(computation.positions[name]), element, self._calls.get(computation))
 
-    @cached_property
-    def _programs(self) -> list[Computation]:
-        """The computations that are not fused, from the entry down."""
-        found = dict.fromkeys(filter(None, [self._module.entry]))
-        pending = list(found)
-        while pending:
-            callers = pending.pop().holding("while(", " call(", "conditional(", "-start(", "custom-call(")
-            callees = [callee for _, each in callers for callee in self._module.callees(each) if callee not in found]
-            found |= dict.fromkeys(callees)
-            pending += callees
-        return list(found)
 
-    @cached_property
-    def _homes(self) -> dict[str, Computation]:
-        return {name: computation for computation in self._programs for name in computation.positions}
+def _programs(module: HloModule) -> list[Computation]:
+    """The computations that are not fused, from the entry down."""
+    found = dict.fromkeys(filter(None, [module.entry]))
+    pending = list(found)
+    while pending:
+        callers = pending.pop().holding("while(", " call(", "conditional(", "-start(", "custom-call(")
+        callees = [callee for _, caller in callers for callee in module.callees(caller) if callee not in found]
+        found |= dict.fromkeys(callees)
+        pending += callees
+    return list(found)
 
-    @cached_property
-    def _loops(self) -> dict[Computation, _At]:
-        """The loop of each body and condition."""
-        return self._callers("while")
 
-    @cached_property
-    def _calls(self) -> dict[Computation, _At]:
-        return self._callers("call")
-
-    def _callers(self, opcode: str) -> dict[Computation, _At]:
-        """XLA gives each caller a copy of its own before it schedules."""
-        return {
-            callee: _At(computation, instruction)
-            for computation in self._programs
-            for _, instruction in computation.holding(f" {opcode}(")
-            if instruction.opcode == opcode
-            for callee in self._module.callees(instruction)
-        }
+def _callers(programs: Sequence[Computation], opcode: str) -> dict[Computation, _At]:
+    """By their callee. XLA gives each caller a copy of its own before it schedules."""
+    return {
+        callee: _At(program, instruction)
+        for program in programs
+        for _, instruction in program.holding(f" {opcode}(")
+        if instruction.opcode == opcode
+        for callee in program.module.callees(instruction)
+    }
 
 
 def _is_within(at: _At, fusion: _At) -> bool:

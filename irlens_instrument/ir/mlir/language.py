@@ -6,9 +6,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from irlens_instrument.ir.language import Language, TreeStyle
+from irlens_instrument.ir.language import NUMBER, STRING, Language, TreeStyle
 from irlens_instrument.ir.mlir.elision import DIGEST, ELIDED
-from irlens_instrument.ir.tokens import NUMBER, STRING
 from irlens_instrument.lazy import imported_on_use
 
 _TOP = (

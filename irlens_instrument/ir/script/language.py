@@ -6,8 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from irlens_instrument.ir.language import Language, TreeStyle
-from irlens_instrument.ir.tokens import NUMBER, STRING
+from irlens_instrument.ir.language import NUMBER, STRING, Language, TreeStyle
 from irlens_instrument.lazy import imported_on_use
 
 _TOP = re.compile(r"^(?:(?P<head># from tvm\.script|import |from \w|@)|(?:class|def) (?P<name>\w++))", re.MULTILINE)

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from irlens_instrument.ir.hlo.execution.origins import Path, origin, result_path, split_operand
+from irlens_instrument.ir.hlo.execution.origins import Path, origin, split_operand
 from irlens_instrument.ir.hlo.execution.scopes import Scope
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
@@ -77,7 +77,7 @@ def leaves(shape: str, path: Path = ()) -> list[Path]:
 
 def result_leaves(instruction: Instruction) -> list[Path]:
     """Without the operands and the context of an asynchronous start."""
-    own = result_path(instruction)
+    own = instruction.result_path
     return [path for path in leaves(instruction.shape) if path[: len(own)] == own]
 
 
@@ -124,7 +124,7 @@ def _steps(ref: Ref) -> Iterator[Ref | Use]:
         elif user.opcode == "get-tuple-element":
             yield Ref(scope, user.name, path)
         elif user.opcode.endswith("-done") and (start := ref.instruction) and _is_pair(start, user):
-            own = result_path(start)
+            own = start.result_path
             if path[: len(own)] == own:
                 yield Ref(scope, user.name, path[len(own) :])
         elif (callee := scope.inside(user)) and (inner := parameter(callee, slot, path)):
@@ -134,7 +134,7 @@ def _steps(ref: Ref) -> Iterator[Ref | Use]:
         else:
             yield Use(ref, user, slot)
     if _is_root(ref) and scope.is_inline and scope.parent and scope.caller:
-        yield Ref(scope.parent, scope.caller.name, result_path(scope.caller) + ref.path)
+        yield Ref(scope.parent, scope.caller.name, scope.caller.result_path + ref.path)
 
 
 def _step_back(ref: Ref, through: Container[str]) -> Ref | None:

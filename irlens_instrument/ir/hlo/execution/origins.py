@@ -26,7 +26,7 @@ def origin(instruction: Instruction, path: Path) -> Origin | None:
     if opcode == "tuple":
         return Origin("operand", path[0], path[1:]) if path else None
     if opcode == "parameter":
-        return Origin("argument", parameter_number(instruction), path)
+        return Origin("argument", instruction.number, path)
     # An asynchronous start gives its operands, and then its result.
     if opcode.endswith("-done"):
         return Origin("operand", 0, (1, *path))
@@ -39,22 +39,9 @@ def origin(instruction: Instruction, path: Path) -> Origin | None:
     return Origin("result", 0, path)
 
 
-def result_path(instruction: Instruction) -> Path:
-    """Where in its shape it has its result. Most asynchronous starts give `(operands, result, ...)`."""
-    opcode = instruction.opcode
-    # XLA's own all-reduce-start has just its results. An `async-start` of an all-reduce prints under the same name.
-    if not opcode.endswith("-start") or (opcode == "all-reduce-start" and not instruction.shape.startswith("((")):
-        return ()
-    return (0,) if opcode == "copy-start" else (1,)
-
-
 def split_operand(name: str) -> tuple[str, Path]:
     """An operand may be written as `state#5`, with no `get-tuple-element`."""
     if "#" not in name or name.endswith(")"):
         return name, ()
     whole, _, steps = name.partition("#")
     return whole, tuple(integers(steps))
-
-
-def parameter_number(parameter: Instruction) -> int:
-    return next(iter(integers(parameter.arguments)), -1)

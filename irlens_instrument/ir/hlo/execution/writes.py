@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from irlens_instrument.ir.hlo.execution.origins import result_path
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
 from irlens_instrument.ir.hlo.syntax.shapes import byte_size, element_at
@@ -32,7 +31,7 @@ def _written(computation: Computation, instruction: Instruction) -> int | None:
     if instruction.opcode not in ("copy", "copy-start", "fusion", "fusion-start"):
         return None
     if fused is None or not any(fused.holds(f" {opcode}(") for opcode in IN_PLACE) or fused.root is None:
-        return byte_size(element_at(instruction.shape, result_path(instruction)))
+        return byte_size(element_at(instruction.shape, instruction.result_path))
     results = map(fused.operand, fused.root.operands) if fused.root.opcode == "tuple" else [fused.root]
     return known_sum(_of_result(fused, result) if result else None for result in results)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.ir.hlo.execution.origins import parameter_number
 from irlens_instrument.ir.hlo.execution.writes import IN_PLACE
 from irlens_instrument.ir.hlo.lineage.graph import PLUMBING, At, Graph, family, instruction, members, operands
 from irlens_instrument.ir.hlo.lineage.subject import located, own_source
@@ -93,7 +92,7 @@ def _reading(user: At, holders: Sequence[str], graph: Graph) -> At:
     """Inside a fusion, the op that reads the buffer."""
     slots = {slot for slot, each in enumerate(instruction(user).operands) if each in holders}
     inner = (each for program in graph.programs(user) for each in members(program))
-    given = (at for at in inner if instruction(at).opcode == "parameter" and parameter_number(instruction(at)) in slots)
+    given = (at for at in inner if instruction(at).opcode == "parameter" and instruction(at).number in slots)
     is_fusion = family(instruction(user)) == "fusion"
     return next((each for at in given for each in graph.users(at) if is_fusion and own_source(each, graph)), user)
 
@@ -189,7 +188,7 @@ def _limit(operand: At, copy: At, graph: Graph) -> str:
     if one.opcode == "constant":
         return " A constant cannot be overwritten or returned."
     if one.opcode == "parameter" and operand[0] is module.entry:
-        is_donated = f"({parameter_number(one)}, " in module.attributes.get("input_output_alias", "")
+        is_donated = f"({one.number}, " in module.attributes.get("input_output_alias", "")
         if not is_donated:
             return " That argument's buffer is not given to an output, so it cannot be overwritten or returned."
     name = instruction(copy).operands[0]
@@ -229,7 +228,5 @@ def _written(at: At, graph: Graph) -> tuple[str, At] | None:
     if fused is None:
         return target, update
     inner = fused.operand(_original(fused, target, graph))
-    given = (
-        dict(enumerate(one.operands)).get(parameter_number(inner)) if inner and inner.opcode == "parameter" else None
-    )
+    given = dict(enumerate(one.operands)).get(inner.number) if inner and inner.opcode == "parameter" else None
     return (given, update) if given else None

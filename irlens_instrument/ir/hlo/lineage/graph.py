@@ -11,7 +11,7 @@ from functools import cached_property
 
 from irlens_instrument.ir.hlo.disguises import true_opcode
 from irlens_instrument.ir.hlo.execution.calls import callee_names
-from irlens_instrument.ir.hlo.execution.origins import origin, parameter_number, split_operand
+from irlens_instrument.ir.hlo.execution.origins import origin, split_operand
 from irlens_instrument.ir.hlo.spmd.collectives import opcode_of
 from irlens_instrument.ir.hlo.syntax.instruction import CALLEE_WORDS, Instruction, integers
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
@@ -201,7 +201,7 @@ class Graph:
             root = root_of(programs[-1])
             return [self._operand(caller, 0, path), (root, path) if root else None]
         is_branch = opcode == "conditional"
-        slot = programs.index(parameter[0]) + 1 if is_branch else parameter_number(instruction(parameter))
+        slot = programs.index(parameter[0]) + 1 if is_branch else instruction(parameter).number
         return [self._operand(caller, slot, path)]
 
     @staticmethod

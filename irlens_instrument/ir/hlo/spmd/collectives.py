@@ -69,14 +69,12 @@ def byte_count(computation: Computation, instruction: Instruction) -> int | None
 
 def _sides(computation: Computation, instruction: Instruction) -> list[str]:
     """The shapes of what is sent and of what arrives, as far as they can differ."""
-    opcode, shape = instruction.opcode, instruction.shape
+    shape = instruction.shape
     op = synchronous(opcode_of(instruction))
     parts = shapes.elements(shape) or [shape]
     if op in ("send", "recv"):
         return [parts[0]]
-    # The shape of a start is (operands, result, context). XLA's own all-reduce-start has just its results, though,
-    # whereas an `async-start` of an all-reduce, which prints under the same name, has a tuple of operands first.
-    if opcode.endswith("-start") and len(parts) > 1 and (op != "all-reduce" or parts[0].startswith("(")):
+    if instruction.result_path and len(parts) > 1:
         operands, result = shapes.elements(parts[0]) or [parts[0]], parts[1]
     elif op in ("reduce-scatter", "ragged-all-to-all"):
         operands, result = [computation.shape_of(operand) for operand in instruction.operands], shape

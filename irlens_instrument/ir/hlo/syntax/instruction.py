@@ -94,6 +94,20 @@ class Instruction:
         """What a custom call calls. Empty for any other instruction."""
         return unquote(self.attributes.get("custom_call_target", ""))
 
+    @property
+    def number(self) -> int:
+        """Of a parameter."""
+        return next(iter(integers(self.arguments)), -1)
+
+    @property
+    def result_path(self) -> tuple[int, ...]:
+        """Where in its shape it has its result. Most asynchronous starts give `(operands, result, context)`."""
+        # XLA's own all-reduce-start has just its results. An `async-start` of an all-reduce prints under the same name.
+        is_plain = self.opcode == "all-reduce-start" and not self.shape[1:].lstrip().startswith("(")
+        if is_plain or not self.opcode.endswith("-start"):
+            return ()
+        return (0,) if self.opcode == "copy-start" else (1,)
+
     def callees(self, attribute: str) -> list[str]:
         """The computations that an attribute names. One that is written in place stays whole."""
         value = self.attributes.get(attribute, "")

@@ -73,8 +73,7 @@ class Computation:
     @cached_property
     def parameters(self) -> dict[int, Instruction]:
         """By their numbers."""
-        found = (instruction for instruction in self.instructions if instruction.opcode == "parameter")
-        return {next(iter(integers(parameter.arguments)), -1): parameter for parameter in found}
+        return {parameter.number: parameter for parameter in self.instructions if parameter.opcode == "parameter"}
 
     def at(self, position: int) -> Instruction:
         instruction = parse_instruction(self.texts[position])

@@ -50,13 +50,13 @@ def times_true(test: Value, carried: Sequence[Carried], *, is_negated: bool = Fa
     direction = _NEGATED[direction] if is_negated else direction
     fixed = {name: integer(each.start) for each in carried if each.next in each.names for name in each.names}
     for counter, relation, bound in ((left, direction, right), (right, _SWAPPED[direction], left)):
-        for each in carried:
-            if counter in each.names or counter is each.next:
-                start, step, limit = integer(each.start), _step(each, fixed), integer(bound, fixed)
+        for value in carried:
+            if counter in value.names or counter is value.next:
+                start, step, limit = integer(value.start), _step(value, fixed), integer(bound, fixed)
                 if start is None and limit is None:
-                    start, limit = _relative(each.start, bound, within)
+                    start, limit = _relative(value.start, bound, within)
                 if start is not None and step is not None and limit is not None:
-                    first = start + step if counter is each.next else start
+                    first = start + step if counter is value.next else start
                     return count_wrapping_trips(first, step, relation, limit, within)
     return None
 

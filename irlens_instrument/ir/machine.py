@@ -1,0 +1,107 @@
+"""The languages of generated code, which irlens highlights and compares as text."""
+
+from __future__ import annotations
+
+import re
+
+from irlens_instrument.ir.language import NUMBER, STRING, Language
+
+_REMARKS = r"(?m)^(?:\s*+;|source_filename).*+\n?| ++; preds.*+|^!\d++ = (?:distinct )?!DI.*+\n?|,? !dbg !\d++"
+_DEFINITION = r'(?m)^(?:define [^@\n]*+)?@("[^"\n]*+"|[\w.$-]++)'
+_NAME = r'(?m)([%@])("[^"\n]*+"|[\w.$-]++)|^([\w.$-]++)(?=:)|!"[^"\n]*+"'
+
+
+def _normalize_llvm(text: str) -> str:
+    """Drop the comments, and number the names, which derive from the names in the compiler's own IR."""
+    text = re.sub(_REMARKS, "", text)
+    own = set(re.findall(_DEFINITION, text))
+    numbers: dict[str, int] = {}
+
+    def number(match: re.Match[str]) -> str:
+        if match[1] == "@" and match[2] not in own:
+            return match[0]
+        key = match[0] if match[1] or not match[3] else "%" + match[3]
+        return f"{key[0]}{numbers.setdefault(key, len(numbers))}"
+
+    return re.sub(_NAME, number, text)
+
+
+LLVM = Language(
+    name="llvm",
+    title="LLVM IR",
+    suffixes=(".ll", ".llir"),
+    signature=r"; ModuleID|target triple",
+    highlighting={
+        "comment": r";.*|![\w.]+",
+        "string": STRING,
+        "attribute": r"[%@][\w.$-]+",
+        "keyword": r"^(?:define|declare|attributes|target)\b|^[\w.$-]+:",
+        "type": r"\b(?:i\d+|ptr|void|half|bfloat|float|double|label)\b",
+        "op": r"(?<== |^  )[a-z]+",
+        "number": NUMBER,
+    },
+    comment=";",
+    normalize=_normalize_llvm,
+)
+
+C = Language(
+    name="c",
+    title="C",
+    suffixes=(".c", ".cc", ".cu", ".hip"),
+    signature=r"#include ",
+    highlighting={
+        "comment": r"//.*|/\*.*?\*/",
+        "string": STRING,
+        "keyword": r"#\w+|\b(?:if|else|for|while|return|extern|const|static|__\w+__)\b",
+        "type": r"\b(?:void|int|char|bool|float\d?|double|half|u?int\d|unsigned|\w+_t)\b",
+        "op": r"\b\w+(?=\()",
+        "number": NUMBER,
+    },
+)
+
+
+def _normalize_ptx(text: str) -> str:
+    """Drop the comments, the source positions and the sections for a debugger."""
+    text = re.sub(r"(?m)^\s*+\.section\s++\.debug_\w++\s*+\{[^}]*+\}", "", text)
+    return re.sub(r"(?m)^\s*+(?://|\.loc\s|\.file\s|\$L__tmp\d++:).*+\n?|[ \t]++//.*+", "", text)
+
+
+PTX = Language(
+    name="ptx",
+    title="PTX",
+    suffixes=(".ptx",),
+    signature=r"\.version \d",
+    highlighting={
+        "comment": r"//.*",
+        "string": STRING,
+        "attribute": r"%\w+",
+        "op": r"(?<=^\s{1,40})[a-z]\w*",
+        "type": r"\.\w+",
+        "number": NUMBER,
+    },
+    normalize=_normalize_ptx,
+)
+
+
+def _normalize_amdgcn(text: str) -> str:
+    """Drop the comments, the source positions and the sections for a debugger."""
+    text = re.sub(r"(?ms)^\s*+\.section\s++\.debug_.*?(?=^\s*+\.(?:section|amdgpu_metadata|ident)\b|\Z)", "", text)
+    return re.sub(r"(?m)^\s*+(?:;|\.loc\s|\.file\s|\.Ltmp\d++:).*+\n?|[ \t]++;.*+", "", text)
+
+
+AMDGCN = Language(
+    name="amdgcn",
+    title="AMDGCN",
+    suffixes=(".amdgcn",),
+    signature=r"\.amdgcn_target ",
+    highlighting={
+        "comment": r";.*",
+        "string": STRING,
+        "attribute": r"\b[sva](?:\d+|\[\d+:\d+\])",
+        "op": r"(?<=^\s{1,40})[a-z]\w*",
+        "type": r"\.\w+",
+        "number": NUMBER,
+    },
+    comment=";",
+    normalize=_normalize_amdgcn,
+)

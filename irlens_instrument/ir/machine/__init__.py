@@ -1,1 +1,0 @@
-"""Generated code: languages that are shown and compared, and not parsed."""
