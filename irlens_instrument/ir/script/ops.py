@@ -13,9 +13,8 @@ from irlens_instrument.ir.core.ops import Ops
 from irlens_instrument.ir.core.roles import Role, Roles
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.protocol import Body, Canonical, Query
-from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, declaration
+from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, Array, declaration
 from irlens_instrument.ir.script.loops import loops_of
-from irlens_instrument.ir.script.memory.arrays import Array
 from irlens_instrument.ir.script.syntax import Definition, Statement, called_names, parse_assignment, parse_call
 from irlens_instrument.ir.script.variables import canonical
 from irlens_instrument.ir.script.work import op_of
@@ -109,8 +108,8 @@ class ScriptOp(Op):
 
     @on_demand
     def types(self) -> Sequence[ArrayType]:
-        _, annotation, value = parse_assignment(self.text) or ("", "", "")
-        call = parse_call(annotation or value)
+        target, annotation, value = parse_assignment(self.text)
+        call = parse_call(annotation or value) if target else None
         is_array = call and (call.name == "Tensor" or call.callee in DECLARES or self.role == "allocation")
         return [Array.parse(*declaration(call)[:2]).type] if call and is_array else []
 

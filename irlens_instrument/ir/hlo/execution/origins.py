@@ -26,7 +26,7 @@ def origin(instruction: Instruction, path: Path) -> Origin | None:
     if opcode == "tuple":
         return Origin("operand", path[0], path[1:]) if path else None
     if opcode == "parameter":
-        return Origin("argument", parameter_number(instruction), path)
+        return Origin("argument", instruction.number, path)
     # An asynchronous start gives its operands, and then its result.
     if opcode.endswith("-done"):
         return Origin("operand", 0, (1, *path))
@@ -45,7 +45,3 @@ def split_operand(name: str) -> tuple[str, Path]:
         return name, ()
     whole, _, steps = name.partition("#")
     return whole, tuple(integers(steps))
-
-
-def parameter_number(parameter: Instruction) -> int:
-    return next(iter(integers(parameter.arguments)), -1)

@@ -70,6 +70,11 @@ class Computation:
         marked = (at for at in range(last, -1, -1) if "ROOT" in self.texts[at] and self.at(at).is_root)
         return self.at(next(marked, last)) if self.texts else None
 
+    @cached_property
+    def parameters(self) -> dict[int, Instruction]:
+        """By their numbers."""
+        return {parameter.number: parameter for parameter in self.instructions if parameter.opcode == "parameter"}
+
     def at(self, position: int) -> Instruction:
         instruction = parse_instruction(self.texts[position])
         if instruction is None:
@@ -139,6 +144,7 @@ class HloModule:
         self.name = self.extent.name
         self.frames = Frames(self.extent.tables)
         self.computations: dict[str, Computation] = {}
+        self._in_place: dict[str, Computation | None] = {}
         line = position = 0
         for extent in self.extent.computations:
             line += text.count("\n", position, extent.start)
@@ -191,10 +197,6 @@ class HloModule:
         present = (attribute for attribute in attributes if attribute in instruction.attributes)
         found = (self.callee(name) for attribute in present for name in instruction.callees(attribute))
         return [computation for computation in found if computation]
-
-    @cached_property
-    def _in_place(self) -> dict[str, Computation | None]:
-        return {}
 
     def _written_in_place(self, text: str) -> Computation | None:
         if text not in self._in_place:

@@ -50,14 +50,14 @@ def times_true(test: Value, carried: Sequence[Carried], *, is_negated: bool = Fa
     direction = _NEGATED[direction] if is_negated else direction
     fixed = {name: integer(each.start) for each in carried if each.next in each.names for name in each.names}
     for counter, relation, bound in ((left, direction, right), (right, _SWAPPED[direction], left)):
-        for each in carried:
-            if counter in each.names or counter is each.next:
-                start, step, limit = integer(each.start), _step(each, fixed), integer(bound, fixed)
+        for value in carried:
+            if counter in value.names or counter is value.next:
+                start, step, limit = integer(value.start), _step(value, fixed), integer(bound, fixed)
                 if start is None and limit is None:
-                    start, limit = _relative(each.start, bound, within)
+                    start, limit = _relative(value.start, bound, within)
                 if start is not None and step is not None and limit is not None:
-                    first = _wrapped(start + step if counter is each.next else start, within)
-                    return count_wrapping_trips(first, step, relation, _wrapped(limit, within), within)
+                    first = start + step if counter is value.next else start
+                    return count_wrapping_trips(first, step, relation, limit, within)
     return None
 
 
@@ -79,7 +79,3 @@ def _step(counter: Carried, fixed: Mapping[Value, int | None]) -> int | None:
         step = integer(right, fixed)
         return None if step is None else -step
     return None
-
-
-def _wrapped(number: int, within: range) -> int:
-    return (number - within.start) % (within.stop - within.start) + within.start

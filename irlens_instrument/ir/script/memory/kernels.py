@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from irlens_instrument.ir.brackets import closing, split_commas
 from irlens_instrument.ir.memory import targets
 from irlens_instrument.ir.memory.liveness import Access
-from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, declaration
-from irlens_instrument.ir.script.memory.arrays import Array
+from irlens_instrument.ir.script.declarations import ALLOCATES, DECLARES, Array, declaration
 from irlens_instrument.ir.script.memory.flow import line_of, mentions
 from irlens_instrument.ir.script.syntax import CallSyntax, Definition, Statement, parse_assignment, parse_call
 
@@ -131,7 +130,7 @@ class _Reader:
         if opened := _WITH.fullmatch(statement.text):
             value, name = opened.groups()
         else:
-            name, _, value = parse_assignment(statement.text) or ("", "", "")
+            name, _, value = parse_assignment(statement.text)
         call = parse_call(value) if name.isidentifier() else None
         if call is None:
             return False
@@ -204,7 +203,7 @@ class _Reader:
 
 def _mode(text: str, mention: re.Match[str]) -> str:
     """The field of `Access` for a buffer that is named here."""
-    if mention.start() == 0 and (parse_assignment(text) or ("",))[0].endswith("]"):
+    if mention.start() == 0 and parse_assignment(text)[0].endswith("]"):
         return "writes"
     for pointer in _POINTER.finditer(text, 0, mention.start()):
         arguments = split_commas(text[pointer.end() : closing(text, pointer.end() - 1)])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from irlens_instrument.ir.brackets import closing, split_commas
 from irlens_instrument.ir.memory.liveness import Access, Liveness
 from irlens_instrument.ir.memory.model import Buffer, Space, known_sum, overlap
-from irlens_instrument.ir.script.memory.arrays import Array, integer
+from irlens_instrument.ir.script.declarations import Array, integer
 from irlens_instrument.ir.script.memory.flow import FlowBuilder, line_of, mentions
 from irlens_instrument.ir.script.syntax import Definition, Statement, parameters, parse_assignment, parse_call
 
@@ -134,7 +134,7 @@ class Tiles:
         return names
 
     def _statement(self, statement: Statement, carried: Sequence[str]) -> None:
-        target, annotation, value = parse_assignment(statement.text) or ("", "", statement.text)
+        target, annotation, value = parse_assignment(statement.text)
         op = named[1] if (named := _OP.match(value)) else ""
         reads, writes = self._used(value), set()
         is_alias = not op or bool(_VIEW.search(op))

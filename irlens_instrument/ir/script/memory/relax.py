@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from irlens_instrument.ir.brackets import split_commas
 from irlens_instrument.ir.memory.liveness import Access, Liveness
 from irlens_instrument.ir.memory.model import Buffer, Space, overlap
-from irlens_instrument.ir.script.memory.arrays import Array, integer
+from irlens_instrument.ir.script.declarations import Array, integer
 from irlens_instrument.ir.script.memory.flow import FlowBuilder, line_of, mentions
 from irlens_instrument.ir.script.syntax import CallSyntax, Definition, Statement, parse_assignment, parse_call
 
@@ -64,7 +64,7 @@ class _Function:
             )
 
     def _read(self, statement: Statement) -> None:
-        name, _, value = parse_assignment(statement.text) or ("", "", statement.text)
+        name, _, value = parse_assignment(statement.text)
         call = parse_call(value)
         if call and call.arguments and call.name in _STORAGE:
             self._storages[name] = _quoted(value, "str") or "global", _array(call.arguments[0], "uint8").bytes
