@@ -38,7 +38,7 @@ _ASSIGNMENT = re.compile(r"([\w.-]++)[\"']?\s*+[=:]")
 _PATH_FLAGS = ("-I", "-L", "-isystem", "-include", "--include-path")
 _RUN = re.compile(r"[A-Za-z\d]{16,}")
 
-QUOTED = r"""b?'(?:[^'\\]|\\.)*+'|b?"(?:[^"\\]|\\.)*+\""""
+QUOTED = r"""b?'(?>(?:[^'\\]|\\.)*)'|b?"(?>(?:[^"\\]|\\.)*)\""""
 _PIECE = re.compile(
     rf"(?P<kept>{_DIGEST}|<\d+ numbers sha256 \w+>|<[\w.<>]+ object at 0x[0-9a-f]+>|[\w.]++(?=[(\[]))"
     rf"|(?P<quoted>{QUOTED})(?P<colon>:)?"

@@ -96,7 +96,7 @@ def measured(result: tuple[Any, ...], timeout: float) -> Measured:
     index, parameters, kernel, milliseconds, _, status, text = result
     if status is None:
         return Measured(index, parameters, kernel, seconds_in(milliseconds), None)
-    raised = re.sub(r"\A(?:[ \t].*\n)*+", "", text.rpartition("Traceback (most recent call last):\n")[2])
+    raised = re.sub(r"\A(?>(?:[ \t].*\n)*)", "", text.rpartition("Traceback (most recent call last):\n")[2])
     error = f"timed out after {timeout} s" if status == "timeout" else raised or status
     return Measured(index, parameters, kernel, None, error)
 

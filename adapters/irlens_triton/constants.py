@@ -13,7 +13,7 @@ from irlens.plugin import digest, without_constants_in_code, without_constants_i
 _BUNDLED = {"libdevice", "ocml", "ockl", "gsan"}
 _MOST_BYTES = 64
 _AMDGCN_OBJECT = re.compile(
-    r"^(?P<head>(?P<name>[\w.$]++):.*\n)(?P<data>(?:\t\.(?:byte|short|long|quad|ascii|asciz|zero)\b.*\n)++)"
+    r"^(?P<head>(?P<name>[\w.$]++):.*\n)(?P<data>(?>(?:\t\.(?:byte|short|long|quad|ascii|asciz|zero)\b.*\n)+))"
     r"(?=\t\.size\t(?P=name), (?P<bytes>\d++))",
     re.MULTILINE,
 )

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from irlens_tvm.hidden import REFERENCE, Reference, Value
 
-_PRIM_FUNC = re.compile(r"\n    @T\.prim_func.*+\n    def ([^(\n]++).*+(?:\n++ {8}.*+)*+")
-_HEADER = re.compile(r"((?:#.*+\n|\n)*+)@I\.ir_module")
+_PRIM_FUNC = re.compile(r"\n    @T\.prim_func.*+\n    def ([^(\n]++).*+(?>(?:\n++ {8}.*+)*)")
+_HEADER = re.compile(r"((?>(?:#.*+\n|\n)*))@I\.ir_module")
 _OMITTED = "\n# Metadata omitted. Use show_meta=True in script() method to show it.\n"
 
 

@@ -9,12 +9,14 @@ import re
 
 from irlens.plugin import MOST_ELEMENTS, digest, without_constants_in_code
 
-_NUMBER = r"[-+]?+(?:0[xX][\da-fA-F.]++(?:[pP][-+]?\d++)?+|\.?\d[\d.]*+(?:[eE][-+]?\d++)?+|(?i:inf|nan))[a-zA-Z]{0,5}+"
+_NUMBER = (
+    r"[-+]?+(?:0[xX][\da-fA-F.]++(?>(?:[pP][-+]?\d++)?)|\.?\d[\d.]*+(?>(?:[eE][-+]?\d++)?)|(?i:inf|nan))[a-zA-Z]{0,5}+"
+)
 # As in `T.float32(1.5)`, `(half)1.5f` and LLVM's `float 1.5`.
-_ELEMENT = rf"(?:[\w.]++\({_NUMBER}\)|(?:\(\w++\) ?|(?:float|double|half|bfloat|i\d++) )?+{_NUMBER})"
+_ELEMENT = rf"(?:[\w.]++\({_NUMBER}\)|(?>(?:\(\w++\) ?|(?:float|double|half|bfloat|i\d++) )?){_NUMBER})"
 # In TVMScript the source is in a string, where a line ends with a backslash and an `n`.
-_SPACE = r"(?:\s|\\[nt]|/\*[^*]{0,80}+\*/|//[^\n\\]{0,80}+)*+"
-_COMMA = rf"{_SPACE}(?:[\]}}]{_SPACE})*+,{_SPACE}(?:(?:\[\d++ x [^\]]*+\]++ )?+[\[{{]{_SPACE})*+"
+_SPACE = r"(?>(?:\s|\\[nt]|/\*[^*]{0,80}+\*/|//[^\n\\]{0,80}+)*)"
+_COMMA = rf"{_SPACE}(?>(?:[\]}}]{_SPACE})*),{_SPACE}(?>(?:(?>(?:\[\d++ x [^\]]*+\]++ )?)[\[{{]{_SPACE})*)"
 _TABLE = re.compile(rf"([\[{{]{_SPACE})({_ELEMENT}(?:{_COMMA}{_ELEMENT}){{{MOST_ELEMENTS},}}+)")
 
 

@@ -19,7 +19,7 @@ _BYTE = re.compile(r"\\[0-9A-F]{2}|\\\\|.")
 _PTX = re.compile(r"(?P<head>\.(?:global|const) [^;=\n]*\]) = (?P<value>\{[^;]*\});")
 # In the text of another attribute, the quotes are escaped.
 _MLIR = re.compile(r'dense<(?P<value>[\\"2]++0x[^>\n]*+|\[[^>\n]*+)>')
-_HLO = re.compile(r" constant\((?P<value>(?:[^()\n]++|\((?:[^()\n]++|\([^()\n]*+\))*+\))*+)\)")
+_HLO = re.compile(r" constant\((?P<value>(?>(?:[^()\n]++|\((?>(?:[^()\n]++|\([^()\n]*+\))*)\))*))\)")
 
 
 def digest(content: bytes | memoryview) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 # The closing quote is optional, so that a string which never ends is scanned only once.
-STRING = r""""(?:[^"\\]++|\\[\s\S])*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
+STRING = r""""(?>(?:[^"\\]++|\\[\s\S])*)"?|'(?>(?:[^'\\\n]++|\\.)*)'?"""
 
 _TOKEN = re.compile(rf"{STRING}|[(){{}}\[\],]")
 _STEPS = {**dict.fromkeys("({[<", 1), **dict.fromkeys(")}]>", -1)}
@@ -16,13 +16,13 @@ _STEPS = {**dict.fromkeys("({[<", 1), **dict.fromkeys(")}]>", -1)}
 def _group_pattern(depth: int) -> str:
     inside = plain = rf"""[^(){{}}\[\]"']++|{STRING}"""
     for _ in range(depth):
-        inside = rf"{plain}|[({{\[](?:{inside})*+[)}}\]]"
-    return rf"[({{\[](?:{inside})*+[)}}\]]"
+        inside = rf"{plain}|[({{\[](?>(?:{inside})*)[)}}\]]"
+    return rf"[({{\[](?>(?:{inside})*)[)}}\]]"
 
 
 _GROUP = _group_pattern(3)
 """A bracket, all that is in it, and the one that closes it. It does not match brackets that nest deeply."""
-ITEM = rf"""(?:[^,(){{}}\[\]"']++|{STRING}|{_GROUP})*+"""
+ITEM = rf"""(?>(?:[^,(){{}}\[\]"']++|{STRING}|{_GROUP})*)"""
 """Text up to a comma outside brackets and strings. It stops short at brackets that nest deeply."""
 _SHALLOW_GROUP = re.compile(_GROUP)
 _ITEM = re.compile(ITEM)

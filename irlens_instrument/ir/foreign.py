@@ -31,7 +31,7 @@ _NAMED = (
         "fx",
         "an FX graph",
         r"class (?:GraphModule|<lambda>|Repro)\(torch\.nn\.Module\)|graph\(\):$"
-        r'|\w++(?:: "[^"\n]*+")? = (?:torch\.ops\.\w++\.|[^\n;]*+; ++\w++ (?:= \w++ )*+= None$)',
+        r'|\w++(?:: "[^"\n]*+")? = (?:torch\.ops\.\w++\.|[^\n;]*+; ++\w++ (?>(?:= \w++ )*)= None$)',
     ),
     _like_python("triton-source", "the source of a Triton kernel", r"@(?:triton|gluon)\.jit\b"),
     _refused("torchscript", "TorchScript's IR", ".txt", r"graph\(%"),

@@ -150,3 +150,9 @@ def test_a_module_has_few_members_and_the_manual_shows_each():
     manual = (ROOT / "docs" / "plugins.md").read_text()
     assert len(members) <= 14
     assert [name for name in members if not re.search(rf"[`.]{name}[`(]", manual)] == []
+
+
+def test_no_regex_repeats_a_group_possessively():
+    """Before 3.11.5, as on Debian 12, Python keeps what a failed repetition consumed. An atomic group is right."""
+    files = [*SOURCE.rglob("*.py"), *(ROOT / "adapters").rglob("*.py")]
+    assert [path.name for path in files if re.search(r"(?<!\\)\)[*+?]\+", path.read_text())] == []

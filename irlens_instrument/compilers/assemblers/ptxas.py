@@ -9,7 +9,8 @@ from typing import NamedTuple
 from irlens_instrument.ir.memory.model import Kernel
 
 _REPORT = re.compile(
-    r"Compiling entry function '(?P<name>[\w$]++)'(?: for '(?P<target>\w++)')?(?P<text>(?:(?!Compiling entry)[\s\S])*+)"
+    r"Compiling entry function '(?P<name>[\w$]++)'(?: for '(?P<target>\w++)')?"
+    r"(?P<text>(?>(?:(?!Compiling entry)[\s\S])*))"
 )
 _USED = re.compile(r"Used (\d{1,9}) registers.*\n")
 _REGISTERS_OF_A_BLOCK = 65_536

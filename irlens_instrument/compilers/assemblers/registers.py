@@ -12,7 +12,7 @@ from irlens_instrument.dumps.text import read_text
 from irlens_instrument.ir.memory.model import Kernel
 from irlens_instrument.ir.memory.targets import architecture
 
-_ENTRY = re.compile(r'extern "C" __global__ void (?:__\w+__\([^()]*+\) )*+(\w++)\(')
+_ENTRY = re.compile(r'extern "C" __global__ void (?>(?:__\w+__\([^()]*+\) )*)(\w++)\(')
 _NO_LOG = "the dump has no log of ptxas"
 
 

@@ -17,8 +17,8 @@ HEADER = re.compile(r"// (?:-----//|\*\*\*) IR Dump (Before|After) (.*)")
 
 _ANCHOR = re.compile(r" \('([\w.]++)' operation(?:: @(.*))?\)$")
 _PASS = re.compile(r"(.*?)( Failed)?(?:: ([^{]*+).*| \(([^()]*+)\))?")
-_ALIASES = r"(?:[#!][\w$.-]++ = .*+(?:\n|\Z))*+"
-_START = re.compile(r"(?:\s*+\n|//.*+\n|[#!][\w$.-]++ = .*+\n)*+(.*+)\n?")
+_ALIASES = r"(?>(?:[#!][\w$.-]++ = .*+(?:\n|\Z))*)"
+_START = re.compile(r"(?>(?:\s*+\n|//.*+\n|[#!][\w$.-]++ = .*+\n)*)(.*+)\n?")
 _END = re.compile(r"\n\}(?!.*\{ *+$).*+\n?", re.MULTILINE)
 _FOOT = re.compile(rf"{_ALIASES}(?:\s*+\{{-#\s++dialect_resources(?s:.*?)#-\}}\n?)?")
 

@@ -18,9 +18,9 @@ _SIMPLIFIERS = ("canonicalize", "cse", "Canonicalizer", "CSE")
 _HOLDS = {
     "tritongpu-optimize-dot-operands": "canonicalize ",
     "convert-warp-specialize-to-llvm": "reconcile-unrealized-casts ",
-    "tritongpu-automatic-warp-specialization": r"(?:(?!tritongpu-pipeline )\S++ )++(?=tritongpu-pipeline )",
-    "tritongpu-optimize-partition-warps": r"(?:convert-triton-to-tritongpu relayout-tritongpu "
-    r"(?:tritongpu-(?:coalesce|remove-layout-conversions|optimize-thread-locality|accelerate-matmul) )*+)++",
+    "tritongpu-automatic-warp-specialization": r"(?>(?:(?!tritongpu-pipeline )\S++ )+)(?=tritongpu-pipeline )",
+    "tritongpu-optimize-partition-warps": r"(?>(?:convert-triton-to-tritongpu relayout-tritongpu "
+    r"(?>(?:tritongpu-(?:coalesce|remove-layout-conversions|optimize-thread-locality|accelerate-matmul) )*))+)",
 }
 _MOST = 64
 

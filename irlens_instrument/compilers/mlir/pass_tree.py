@@ -13,7 +13,7 @@ from irlens_instrument.dumps.locations import COMPRESSED, contents, files_below
 from irlens_instrument.dumps.model import Listing
 from irlens_instrument.errors import InputError
 
-_FILE = re.compile(rf"((?:\d{{1,9}}_)++).*\.mlir{COMPRESSED}")
+_FILE = re.compile(rf"((?>(?:\d{{1,9}}_)+)).*\.mlir{COMPRESSED}")
 _MODULE = "builtin_module_"
 
 

@@ -18,7 +18,7 @@ from irlens_instrument.errors import InputError
 _HEADER = re.compile(r'(Before|After) Running Pass: .*?name(?:="|: )([^",\n]++).*')
 # Standard output is buffered, so what goes to standard error can land in the middle of a line of it.
 _LOGGED = re.compile(r"\[\d\d:\d\d:\d\d\] \S++ (?:Warning: )?(.*)\n|\d{4}-\d\d-\d\d [\d:]++ ++\[TileLang:.*\n")
-_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?:(?: .*)?\n)*+(.*)")
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n(?>(?:(?: .*)?\n)*)(.*)")
 _OTHER_OUTPUT = re.compile(r"^(?: {1,3}\[|(?!def |class |[\s#@}/]|primfn|import |from ))", re.MULTILINE)
 _CODE = re.compile(r"^ {4,}+\S.*\b[TRI]\.\w", re.MULTILINE)
 

@@ -11,7 +11,7 @@ from irlens_instrument.dumps.text import read_text
 
 PASS_LISTS = ("xla_disable_hlo_passes", "xla_enable_hlo_passes_only")
 
-_OPTION = re.compile(r"^ {0,2}(xla_\w++)(?::? \{\n((?: {2,}+[^}\n].*+\n)*+)|: (.*))", re.MULTILINE)
+_OPTION = re.compile(r"^ {0,2}(xla_\w++)(?::? \{\n((?>(?: {2,}+[^}\n].*+\n)*))|: (.*))", re.MULTILINE)
 
 
 def options_of(module: ModuleFiles, read: Read = read_text) -> dict[str, str] | None:

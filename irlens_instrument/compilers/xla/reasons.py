@@ -21,7 +21,7 @@ _REPLICATION = re.compile(
     r"(?:\S++ parameter\((\d++)\))?"
 )
 _METADATA = re.compile(r" metadata=\{.*\}(?=\})")
-_STEP = re.compile(r"^  (fusion|update_priority|producer_ineligible) \{\n((?:    .*+\n)*+)", re.MULTILINE)
+_STEP = re.compile(r"^  (fusion|update_priority|producer_ineligible) \{\n((?>(?:    .*+\n)*))", re.MULTILINE)
 _FIELD = re.compile(r"^    (\w++): (.*+)", re.MULTILINE)
 
 

@@ -16,7 +16,7 @@ from irlens_instrument.ir.structure import ONCE, Kind, Nest, Node, loop_of, sync
 Value = Hashable
 """What an op defines or reads. It is its own within a function, and `str` spells it as the text does."""
 
-WORD = re.compile(r"[%@^]?[\w.$]++(?:-[\w.$]++)*+")
+WORD = re.compile(r"[%@^]?[\w.$]++(?>(?:-[\w.$]++)*)")
 _KINDS: dict[Role, Kind] = {"allocation": "buffer", "collective": "communication"}
 
 

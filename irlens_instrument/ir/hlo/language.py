@@ -26,7 +26,7 @@ HLO = Language(
     title="HLO",
     suffixes=(".hlo",),
     signature=r"HloModule\s|ENTRY\s++%?[\w.-]++\s*+[({]"
-    r"|(?:%?[\w.-]++ \{ ++)?(?:ROOT\s++)?%?[\w.-]++\s*+=\s*+(?:b?\()*+"
+    r"|(?:%?[\w.-]++ \{ ++)?(?:ROOT\s++)?%?[\w.-]++\s*+=\s*+(?>(?:b?\()*)"
     r"(?:pred|token|[su](?:4|8|16|32|64)|b?f(?:16|32|64)|f\de\w++|c64|c128)\[",
     parse=imported_on_use("irlens_instrument.ir.hlo.module", "Hlo"),
     tree=TreeStyle(

@@ -12,7 +12,7 @@ from irlens_instrument.lazy import imported_on_use
 
 _TOP = (
     r'(?m)^(?:(?P<separator>// -----)|(?P<alias>[#!][\w.$-]++) = |(?P<module>(?:builtin\.)?module\b|"builtin\.module")'
-    r'|(?:(?:\w++\.)?func (?:\w++ )*+@|"\w++\.func".*\bsym_name = )(?P<function>"[^"]*+"|[\w.$-]++))'
+    r'|(?:(?:\w++\.)?func (?>(?:\w++ )*)@|"\w++\.func".*\bsym_name = )(?P<function>"[^"]*+"|[\w.$-]++))'
 )
 _COMPILERS = {"xla": "stablehlo|mhlo|chlo|sdy|xla", "triton": "tt", "mosaic": "tpu"}
 _NAME = r'(?m)^// -----// IR Dump (.*?) //-----|^module @"?([\w.$-]++)'
@@ -55,7 +55,7 @@ MLIR = Language(
     name="mlir",
     title="MLIR",
     suffixes=(".mlir", ".ttir", ".ttgir"),
-    signature=r'(?:builtin\.)?module ++(?:@|attributes|\{)|(?:\w++\.)?func (?:\w++ )*+@|"\w++\.(?:module|func)"\('
+    signature=r'(?:builtin\.)?module ++(?:@|attributes|\{)|(?:\w++\.)?func (?>(?:\w++ )*)@|"\w++\.(?:module|func)"\('
     r"|// (?:-----//|\*\*\*) IR Dump |[#!]\w++ = (?:loc\(|affine_|[#!]\w++\.)|%[\w.:]++ = \"?[a-z_]++\.[a-z_]",
     parse=imported_on_use("irlens_instrument.ir.mlir.module", "Mlir"),
     tree=TreeStyle(is_ordered=False, totals=("communication", "computation")),

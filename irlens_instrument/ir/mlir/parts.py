@@ -19,7 +19,7 @@ MODULE = "builtin.module"
 
 _FIRST_OP = re.compile(r'^["%a-z].*+', re.MULTILINE)
 # It starts with a word, so that a search skips most of a large text.
-_FUNCTION = re.compile(rf'func(?: (?:\w++ )*+{SYMBOL.pattern}|"\(\) .*?\bsym_name = ("[^"]*+"))')
+_FUNCTION = re.compile(rf'func(?: (?>(?:\w++ )*){SYMBOL.pattern}|"\(\) .*?\bsym_name = ("[^"]*+"))')
 _ALIAS_LINE = re.compile(rf"^[#!]{NAME} = .*+\n?", re.MULTILINE)
 _NUMBERED = re.compile(r"%(?:arg)?\d++\b")
 

@@ -11,7 +11,7 @@ from irlens_instrument.ir.mlir.syntax.types import last_type
 
 _ARGUMENT = re.compile(r"(?:^|, )%([\w.$-]++): ")
 _MAKES_BLOCK = ("tt.make_range", "tt.make_tensor_ptr", "tt.make_tensor_descriptor")
-_SHAPE = re.compile(r"<(\d++(?:x\d++)*+)x")
+_SHAPE = re.compile(r"<(\d++(?>(?:x\d++)*))x")
 
 
 def specialization(source: Source) -> dict[str, str]:

@@ -23,7 +23,7 @@ _SCOPES = {
     "alloc_tmem": "shared.tmem",
     "tmem": "tmem",
 }
-_INTEGER = re.compile(r"(?:(?:\w++\.)++(?:const|prim_value)\()?(-?\d{1,18})(?:(?:, ?[\w.]++)?\))?")
+_INTEGER = re.compile(r"(?:(?>(?:\w++\.)+)(?:const|prim_value)\()?(-?\d{1,18})(?:(?:, ?[\w.]++)?\))?")
 
 
 class Array(NamedTuple):

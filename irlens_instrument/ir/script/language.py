@@ -13,7 +13,7 @@ _TOP = re.compile(r"^(?:(?P<head># from tvm\.script|import |from \w|@)|(?:class|
 _FUNCTION = re.compile(r"^ *+def (\w++)", re.MULTILINE)
 # A printer may be given other prefixes than `T`, `R` and `I`.
 _DECLARED = (
-    r"(?m)^[ \t]*+(?:# from tvm\.script|# pypto\.|@(?:\w++\.)*+(?:prim_func|ir_module)\b"
+    r"(?m)^[ \t]*+(?:# from tvm\.script|# pypto\.|@(?>(?:\w++\.)*)(?:prim_func|ir_module)\b"
     r"|@(?:\w++\.)*?(?:Tx?|R|relax|pl|tilelang)\.(?:function|program|macro|inline|jit|lazy_jit)\b)"
 )
 _USED = (

@@ -42,4 +42,4 @@ def does_work(statement: Statement) -> bool:
 def buffers_in(statement: Statement) -> frozenset[str]:
     """Each also without its number, since a pass declares `a_1` as a view of `a`."""
     names = _BUFFER.findall(statement.text)
-    return frozenset([*names, *(re.sub(r"(?:_\d++)++$", "", name) + "*" for name in names)])
+    return frozenset([*names, *(re.sub(r"(?>(?:_\d++)+)$", "", name) + "*" for name in names)])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 _KERNEL = re.compile(
     r"  (?:ROOT |)%?([A-Za-z0-9_.-]++) = ([!-~]++) fusion\([^)]*+\), kind=(\w++), calls=%?([A-Za-z0-9_.-]++)"
-    r'(?:, metadata=(\{(?:[^"{}\\]++|"[^"]*+(?<!\\)")*+\}))?(?:, backend_config=(\{.*\}))?'
+    r'(?:, metadata=(\{(?>(?:[^"{}\\]++|"[^"]*+(?<!\\)")*)\}))?(?:, backend_config=(\{.*\}))?'
 )
 
 

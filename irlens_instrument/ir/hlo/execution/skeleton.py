@@ -15,7 +15,7 @@ from irlens_instrument.ir.hlo.syntax.shapes import payload
 from irlens_instrument.ir.structure import Kind, Node
 
 _HIDDEN = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "partition-id"})
-_NUMBER = re.compile(r"(?<!\d)(?<!\.\d)(?:\.\d++)++$")
+_NUMBER = re.compile(r"(?<!\d)(?<!\.\d)(?>(?:\.\d++)+)$")
 _EMITTER = re.compile(r'"kind\\?":\s*+\\?"(\w++)')
 # Every collective's opcode holds one of these.
 _COMMUNICATING = ("all-", "collective-", "reduce-scatter", "send", "recv", "all_to_all")

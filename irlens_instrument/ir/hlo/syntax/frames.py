@@ -9,7 +9,7 @@ from functools import cached_property
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, unquote
 from irlens_instrument.ir.protocol import users_own
 
-TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)\b((?:\s++\d++ [^\n]*+)*+)")
+TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)\b((?>(?:\s++\d++ [^\n]*+)*))")
 
 _ROW = re.compile(r"^\s*+(\d++) ([^\n]*+)", re.MULTILINE)
 _FIELD = re.compile(r"\b(\w++)=(\d{1,18})")

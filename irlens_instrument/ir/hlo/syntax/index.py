@@ -16,7 +16,7 @@ from irlens_instrument.ir.brackets import STRING, closing
 from irlens_instrument.ir.hlo.syntax.frames import TABLE
 from irlens_instrument.ir.hlo.syntax.instruction import COMMENT, without_comments
 
-_GAP = rf"(?:\s++|{COMMENT})*+"
+_GAP = rf"(?>(?:\s++|{COMMENT})*)"
 _NAME = r"%?([A-Za-z_][\w.-]*+)"
 
 _BLANK = re.compile(_GAP)
@@ -35,14 +35,14 @@ PLAIN_OPCODES = (
 _LINE = r"\n  (?:ROOT |)[%A-Za-z0-9_.-]++ = "
 _PLAIN_LINE = rf"{_LINE}(?:[a-z0-9]++\[[!-~]*+|\([^()\n]*+\)) (?:{PLAIN_OPCODES})\(.*+"
 _PRINTED = re.compile(
-    rf"(ENTRY )?{_NAME} (?:\(.*)?\{{(?={_LINE})((?:{_PLAIN_LINE})*+)((?:{_LINE}.*+)*+)\n\}}"
+    rf"(ENTRY )?{_NAME} (?:\(.*)?\{{(?={_LINE})((?>(?:{_PLAIN_LINE})*))((?>(?:{_LINE}.*+)*))\n\}}"
     r"(?: //.*+)?(?:\n++(?![\s,)}])|\s*+\Z)"
 )
 _HEADER = re.compile(rf"(ENTRY\s++)?{_NAME}{_GAP}(?=[({{])")
 _ARROW = re.compile(rf"{_GAP}->{_GAP}(?:b(?=\()|\w++\[[^\]]*+\](?:\{{[\d,\s]*+(?::[^{{}}]*+)?\}})?)?")
 _ASSIGNMENT = r"(?:ROOT\s++)?%?[\w.-]++\s*+="
-_ARRAY = r"\w++\[[^\[\]]*+\](?:\s*+\{(?:[^{}]++|\{[^{}]*+\})*+\})?"
-_SHAPE = rf"(?:{_ARRAY}|b(?=\()|[(),]|\s++|{COMMENT})*+"
+_ARRAY = r"\w++\[[^\[\]]*+\](?:\s*+\{(?>(?:[^{}]++|\{[^{}]*+\})*)\})?"
+_SHAPE = rf"(?>(?:{_ARRAY}|b(?=\()|[(),]|\s++|{COMMENT})*)"
 _INSTRUCTION = re.compile(rf"{_ASSIGNMENT}{_SHAPE}[a-z][\w-]*+\s*+(?=\()")
 _INSTRUCTION_ATTRIBUTE = re.compile(rf"{_GAP},{_GAP}[\w-]++\s*+=\s*+(?:{STRING}|[\w%.+?>-]*+)")
 # As in `[2,4]<=[8]T(1,0)` and `mesh['x'=2] {'x'}`.

@@ -20,7 +20,7 @@ _HEAD = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _NAMES = re.compile(r"[\w.#-]+")
-_BARE_OPERANDS = re.compile(r"(?:%?[\w.#-]++(?:, |$))*+")
+_BARE_OPERANDS = re.compile(r"(?>(?:%?[\w.#-]++(?:, |$))*)")
 # As XLA prints them. Anything else gives a pair with an empty key.
 _PRINTED_ATTRIBUTE = re.compile(rf", (?!device_ids)([\w-]++)=(?!\s)({ITEM})(?<!\s)|(?s:.++)")
 _PLAIN_FIELD = re.compile(r'[{ ](\w++)="?((?<=")[^"]*+|[^\s}]*+)')

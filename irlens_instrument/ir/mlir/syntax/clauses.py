@@ -13,7 +13,7 @@ from functools import lru_cache
 from irlens_instrument.ir.brackets import end_of_group, is_balanced
 from irlens_instrument.ir.mlir.syntax.tree import NAME, STRING, Clause
 
-RESULTS = rf"%{NAME}(?::\d++)?(?:\s*+,\s*+%{NAME}(?::\d++)?)*+\s*+=\s*+"
+RESULTS = rf"%{NAME}(?::\d++)?(?>(?:\s*+,\s*+%{NAME}(?::\d++)?)*)\s*+=\s*+"
 OPERATION = re.compile(
     # A region may leave out its own dialect's prefix.
     rf'(?:({RESULTS})"?|(?="?[a-z_]\w*+\.[\w.]++(?![:/-])|(?:module|func|return|yield)\b|[a-z_]++ [%^@])"?)'

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from irlens_instrument.ir.protocol import users_own
 
 # The metadata of a fused location, as in `fused<"CSE">[...]`, is no place.
-_PART = re.compile(r'fused<(?:"[^"]*+"|[^"\[])*+|"((?:[^"\\]++|\\.)*+)"(?::(\d++)(:\d++)?)?|(#[\w$-]++)')
+_PART = re.compile(r'fused<(?>(?:"[^"]*+"|[^"\[])*)|"((?>(?:[^"\\]++|\\.)*))"(?::(\d++)(:\d++)?)?|(#[\w$-]++)')
 _ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 
 

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-STRING = r'"(?:[^"\\]++|\\.)*+"?'
+STRING = r'"(?>(?:[^"\\]++|\\.)*)"?'
 NAME = r"[\w.$-]++"
 SYMBOL = re.compile(rf'@("[^"]*+"|{NAME})')
 
-_DECLARED = re.compile(rf'[\w.]++ (?:(?:\w++(?:\(\w*+\))?|"\w++") )*+{SYMBOL.pattern}')
+_DECLARED = re.compile(rf'[\w.]++ (?>(?:(?:\w++(?:\(\w*+\))?|"\w++") )*){SYMBOL.pattern}')
 _SYMBOL_NAME = re.compile(r'\bsym_name = (?:#vhlo\.string_v1<)?"([^"]*+)"')
 
 

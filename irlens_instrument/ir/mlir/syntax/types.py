@@ -11,7 +11,7 @@ from irlens_instrument.ir.mlir.syntax.tree import STRING
 
 _TOKEN = re.compile(rf"{STRING}| -> | : | to |->|[<>(){{}}\[\]]")
 _ATTRIBUTE = re.compile(r"#\w++\.(\w++)(?:<(\w++)>|(?=<))?")
-_TENSOR = re.compile(r"(?:tensor|memref|memdesc)<((?:[\d?]++x)*+)(\w++(?:<\w++>)?)")
+_TENSOR = re.compile(r"(?:tensor|memref|memdesc)<((?>(?:[\d?]++x)*))(\w++(?:<\w++>)?)")
 _ELEMENTS = {"i1": "pred", "complex<f32>": "c64", "complex<f64>": "c128"}
 _LONGEST = 72
 

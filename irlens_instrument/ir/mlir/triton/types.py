@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.core.types import ArrayType
 
-_SHAPED = re.compile(r"(?:tensor|memdesc)<((?:\d{1,9}x)*+)(!tt\.ptr<)?(\w++)[^,#]*+(?:, (#.*))?")
+_SHAPED = re.compile(r"(?:tensor|memdesc)<((?>(?:\d{1,9}x)*))(!tt\.ptr<)?(\w++)[^,#]*+(?:, (#.*))?")
 _PADDING = re.compile(r"(\d{1,9}):\+(\d{1,9})")
 
 
@@ -83,7 +83,7 @@ class Shaped(NamedTuple):
         return None
 
     def _bases(self, name: str) -> list[list[int]]:
-        match = re.search(rf"\b{name} = \[((?:\[[\d, ]*+\](?:, )?)*+)\]", self.layout)
+        match = re.search(rf"\b{name} = \[((?>(?:\[[\d, ]*+\](?:, )?)*))\]", self.layout)
         rows = re.findall(r"\[(.*?)\]", match[1]) if match else []
         return [[int(each) for each in re.findall(r"\d{1,9}", row)] for row in rows]
 
