@@ -17,7 +17,7 @@ def without_sources(snapshot):
 
 
 def verdicts(path, is_judged=lambda op: True, *, is_blind=True):
-    """Counts the links of the ops that the clean diff alone would not give, and lists those that cross lines."""
+    """Counts the links of the ops that are judged, by their events, and lists those that cross lines."""
     compile = open_recording(path).listings[-1].open()
     counts, wrong = Counter(), []
     for hop in hops(compile):

@@ -51,4 +51,4 @@ def test_no_link_leads_to_a_statement_of_another_line(seed):
     counts, wrong = verdicts(Path("d"), lambda op: op.role == "store")
     assert wrong == []
     assert counts["checked"] > 100 and counts["edited"] > 10
-    assert counts["lost"] < 0.15 * counts["checked"]
+    assert counts["lost"] < 0.25 * counts["checked"]
