@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import product
 
 from irlens_instrument.compilers.compiler import Lowering
-from irlens_instrument.history.matching import Matching, kind_of
+from irlens_instrument.history.matching import Matching, kind_of, shapes_of
 from irlens_instrument.history.owners import owners_across
 from irlens_instrument.ir.core.op import Op
 from irlens_instrument.ir.module import Module
@@ -59,7 +60,7 @@ class OpDescent(Descent):
         ops = ((self._after.at(new), self._before.at(old)) for new, old in self._same.items())
         functions = ((self._after.function(new), self._before.function(old)) for new, old in self._functions.items())
         pairs = {new: old for new, old in (*ops, *functions) if new and old}
-        return Matching(self._before, self._after, pairs.items())
+        return Matching(self._before, self._after, pairs)
 
     @cached_property
     def _lowered(self) -> dict[str, list[Op]]:
@@ -71,13 +72,14 @@ class OpDescent(Descent):
         return lowered
 
     @cached_property
-    def _suspects(self) -> dict[tuple[str, str | None], list[Op]]:
+    def _suspects(self) -> dict[Hashable, list[Op]]:
         """The ops that are gone, by what a new op would have if it were one of them."""
-        suspects: dict[tuple[str, str | None], list[Op]] = {}
-        kinds = [(kind_of(op), op) for op in self._matching.gone] + [(_ANY, op) for op in self._matching.extinct]
-        for kind, op in kinds:
-            for position in (None, _position(op)):
-                suspects.setdefault((kind, position), []).append(op)
+        suspects: dict[Hashable, list[Op]] = {}
+        extinct = set(self._matching.extinct)
+        for op in self._matching.gone:
+            kinds = [kind_of(op), *([_ANY, op.role] if op in extinct else [])]
+            for trace in (*product(kinds, (None, _position(op))), (op.family, shapes_of(op))):
+                suspects.setdefault(trace, []).append(op)
         return suspects
 
     def _lowered_to(self, new: Op) -> Op | None:
@@ -97,12 +99,12 @@ class OpDescent(Descent):
         earlier = (old.line,)
         if old.family != new.family:
             return Link(earlier, "rewritten", f"{old.opcode} -> {new.opcode}")
-        if new not in self._matching.alike or new.role == "function":
-            if moved := self._moved(old, new):
-                return Link(earlier, *moved)
-            if old.template != new.template or (old.text != new.text and old.name == new.name):
-                was, now = (", ".join(map(str, op.types)) for op in (old, new))
-                return Link(earlier, "edited", f"{was} -> {now}" if was and now and was != now else "")
+        if moved := self._moved(old, new):
+            return Link(earlier, *moved)
+        is_proven = new in self._matching.alike and new.role != "function"
+        if not (is_proven or (old.template == new.template and self._matching.reads_alike(new))):
+            was, now = (", ".join(map(str, op.types)) for op in (old, new))
+            return Link(earlier, "edited", f"{was} -> {now}" if was and now and was != now else "")
         is_renamed = old.name != new.name and _NUMBERING.sub("", old.name) != _NUMBERING.sub("", new.name)
         return Link(earlier, "renamed" if is_renamed else "")
 
@@ -117,9 +119,11 @@ class OpDescent(Descent):
             return ("cloned", "out of a loop") if is_copied else ("hoisted", "out of a loop")
         if now and now in earlier and old.line not in earlier[now].lines:
             return ("cloned", "into a loop") if is_copied else ("sunk", "into a loop")
-        # Of several copies, the one that is still in the loop goes on.
-        is_in_place = was and now and earlier.get(now) is was
-        return ("cloned", "") if new in self._matching.clones and not is_in_place else None
+        if new not in self._matching.clones:
+            return None
+        # If the first copy has left the loop, the one that is still there goes on.
+        goes_on = was and now and earlier.get(now) is was and self._copied[old].line not in now.lines
+        return None if goes_on else ("cloned", "")
 
     @cached_property
     def _homes(self) -> list[dict[int, Op]]:
@@ -130,8 +134,11 @@ class OpDescent(Descent):
         return [_innermost(op for op in ops if op.role in ("loop", "while")) for ops in (self._before, self._after)]
 
     @cached_property
-    def _copied(self) -> set[Op]:
-        return {self._matching.earlier[clone] for clone in self._matching.clones}
+    def _copied(self) -> dict[Op, Op]:
+        """The ops that have clones, each with its first copy."""
+        earlier, clones = self._matching.earlier, self._matching.clones
+        originals = {earlier[clone] for clone in clones}
+        return {old: new for new, old in earlier.items() if old in originals and new not in clones}
 
     @cached_property
     def _later(self) -> dict[Op, Op]:
@@ -147,7 +154,8 @@ def _position(op: Op) -> str:
     return op.positions[0] if op.positions else _ANY
 
 
-def _traces(op: Op) -> list[tuple[str, str | None]]:
-    """The keys of the suspects that it may be. One with no position may be any of its kind."""
-    kinds = (kind_of(op),) if op.role == "move" else (kind_of(op), _ANY)
-    return [(kind, position) for kind in kinds for position in ((_position(op), _ANY) if op.positions else (None,))]
+def _traces(op: Op) -> list[Hashable]:
+    """The keys of the suspects that it may be. A pass may give a copy the position of its user, or none."""
+    kinds = kind_of(op), "move" if op.role == "move" else _ANY
+    positions = (_position(op), _ANY) if op.positions else (None,)
+    return [*product(kinds, positions), *([(op.family, shapes_of(op))] if op.types else [])]

@@ -7,7 +7,8 @@ ops fit, none is taken.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from irlens_instrument.ir.core.flow import Definition, Flow
@@ -36,26 +37,21 @@ def may_be_one(old: Op, new: Op) -> bool:
 class Matching:
     """`same` are the pairs of an output's op and an input's that the clean diff proves alike."""
 
-    def __init__(self, before: Ops, after: Ops, same: Iterable[tuple[Op, Op]]) -> None:
+    def __init__(self, before: Ops, after: Ops, same: Mapping[Op, Op]) -> None:
         self._before, self._after = before, after
         self.earlier: dict[Op, Op] = {}
         self.clones: set[Op] = set()
         self._indexes: dict[Keys, dict[Hashable, list[Op]]] = {}
-        # The diff is blind to sources, and so may take an op for its twin from another line.
-        twins = []
-        for new, old in same:
-            if may_be_one(old, new):
-                self.earlier[new] = old
-            else:
-                twins.append((new, old))
+        self.earlier |= same
+        self._twins = self._doubted()
+        """Pairs of the diff that hold only if nothing better is found."""
+        for new in self._twins:
+            del self.earlier[new]
         self.alike = set(self.earlier)
         self._taken = set(self.earlier.values())
         self._olds = [op for op in before if op not in self._taken]
         self._news = [op for op in after if op not in self.earlier]
         self._pair(self._by_place)
-        for new, old in twins:
-            if new not in self.earlier and old not in self._taken:
-                self._link(new, old)
         for _ in range(_ROUNDS):
             count = len(self.earlier)
             self._pair(self._by_operands, as_it_goes=True)
@@ -83,6 +79,20 @@ class Matching:
         """The ops that are gone with all others of their opcode, as when a pass lowers them."""
         return [op for op in self.gone if op.family not in self._families]
 
+    def reads_alike(self, new: Op) -> bool:
+        return self._inputs(new, True) == self._inputs(self.earlier[new], False)
+
+    def _doubted(self) -> dict[Op, Op]:
+        """The diff may take an op for its look-alike: it ignores sources, and lets a changed op define any value."""
+        doubted = {new: old for new, old in self.earlier.items() if not may_be_one(old, new)}
+        unplaced = [(new, old) for new, old in self.earlier.items() if not (new.positions and old.positions)]
+        templates = Counter(old.template for old in self._before) if unplaced else Counter[str]()
+        for new, old in sorted(unplaced, key=lambda pair: pair[0].line):
+            makers = (value.op for value in self._flows[1].inputs(new) if value) if templates[old.template] > 1 else ()
+            if any(maker in doubted or maker not in self.earlier for maker in makers):
+                doubted[new] = old
+        return doubted
+
     def _link(self, new: Op, old: Op) -> None:
         self.earlier[new] = old
         self._taken.add(old)
@@ -108,13 +118,17 @@ class Matching:
                 if len(fitting) == 1:
                     self._link(new, fitting[0])
                     break
+            else:
+                if as_it_goes and (twin := self._twins.get(new)) and twin not in self._taken:
+                    self._link(new, twin)
 
     def _pair_respelled(self) -> None:
-        """An op of any kind that makes the same array from the same values as one that is extinct."""
+        """An op of any kind that makes the same array, or another view, from the same values as one that is extinct."""
 
         def keys(op: Op, is_new: bool) -> Iterator[Hashable]:
-            if op.role != "move" and op.types and (known := self._inputs(op, is_new)) and None not in known:
-                yield _shapes(op), known
+            is_view = op.role == "move"
+            if (is_view or op.types) and (known := self._inputs(op, is_new)) and None not in known:
+                yield is_view or shapes_of(op), known
 
         index = _indexed(self.extinct, keys, is_new=False)
         for new in self.unmatched if index else ():
@@ -148,7 +162,7 @@ class Matching:
         if op.positions:
             stack = tuple(op.positions)
             yield op.template, stack
-            yield op.family, _shapes(op), stack
+            yield op.family, shapes_of(op), stack
             yield op.family, stack
             yield op.family, stack[0]
             yield kind_of(op), stack[0], None
@@ -158,7 +172,7 @@ class Matching:
         if None not in known:
             yield op.template, known
         if known and None not in known:
-            yield op.family, _shapes(op), known
+            yield op.family, shapes_of(op), known
             yield kind_of(op), known
         if op.role == "store" and not op.results:
             # Passes rewrite every index, and keep the buffers.
@@ -215,6 +229,6 @@ def _indexed(ops: Iterable[Op], keys: Keys, *, is_new: bool) -> dict[Hashable, l
     return index
 
 
-def _shapes(op: Op) -> Sequence[Hashable]:
+def shapes_of(op: Op) -> Hashable:
     """Its types without their layouts."""
     return tuple(array[:2] for array in op.types)
