@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from irlens_instrument.analysis import wording
 from irlens_instrument.analysis.blame.history import Change
@@ -20,6 +20,7 @@ from irlens_instrument.phrases import listed
 Kind = Literal["introduced", "removed", "moved", "rearranged", "lowered", "edited", "lost"]
 _NEEDED = {"matmul": "dots", "load": "loads", "store": "stores"}
 Sides = tuple[Sequence[Site], Sequence[Site]]
+Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +46,23 @@ def event_of(change: Change, query: Query, *, follows_lowering: bool) -> Event |
     if before is after or before is None or after is None:
         return None
     exact = all(site.nest.exact for site in (*before, *after))
+
+    def event(kind: Kind, place: str, counts: Counter[str | None]) -> Event:
+        by_source = {source: count for source, count in counts.most_common() if source}
+        return Event(
+            **vars(culprit),
+            kind=kind,
+            count_before=executions(before),
+            count_after=executions(after),
+            exact=exact,
+            sources=tuple(sorted(by_source)),
+            place=place,
+            by_source=by_source,
+            without_source=counts[None],
+        )
+
     # When a trip count becomes known, executions jump though nothing happened. So count sites then.
-    old, new = _by_depth(before, exact), _by_depth(after, exact)
+    old, new = (_tally(side, lambda site: site.nest.depth, exact) for side in (before, after))
     left = [site for site in before if site.nest.depth in old - new]
     arrived = [site for site in after if site.nest.depth in new - old]
     ops = [{site.op for site in side} for side in (before, after)]
@@ -59,7 +75,10 @@ def event_of(change: Change, query: Query, *, follows_lowering: bool) -> Event |
     elif follows_lowering and ops[0] - ops[1] and ops[1] - ops[0]:
         kind, place = "lowered", f"to {listed(list(by_op(after)), 8)}"
     elif not left and not arrived:
-        return _handed_to_library(culprit, before, after, exact)
+        # The matches run as often as before, and some of them may be in another form.
+        gained = Counter(by_form(after)) - Counter(by_form(before))
+        had, has = ([site for site in side if site.form in gained] for side in (before, after))
+        return event("lowered", _handed_to_library(gained, after), _surplus(has, had, exact)) if gained else None
     elif left and arrived and snapshots and _is_move((before, after), (left, arrived), snapshots, exact):
         is_out = max(site.nest.depth for site in left) > max(site.nest.depth for site in arrived)
         kind, place = "moved", f"out of {_loops(left)}" if is_out else f"into {_loops(arrived)}"
@@ -79,45 +98,17 @@ def event_of(change: Change, query: Query, *, follows_lowering: bool) -> Event |
             kind, place = _truer(query, (before, after), snapshots, changed, is_gain) or (kind, place)
     counts = _surplus(left, after, exact) if kind in ("removed", "lost") else _surplus(arrived, before, exact)
     counts = _surplus(after, (), exact) if kind == "rearranged" else counts or _surplus(left, after, exact)
-    by_source = {source: count for source, count in counts.most_common() if source}
-    return Event(
-        **vars(culprit),
-        kind=kind,
-        count_before=executions(before),
-        count_after=executions(after),
-        exact=exact,
-        sources=tuple(sorted(by_source)),
-        place=place,
-        by_source=by_source,
-        without_source=counts[None],
-    )
+    return event(kind, place, counts)
 
 
-def _handed_to_library(culprit: Culprit, before: Sequence[Site], after: Sequence[Site], exact: bool) -> Event | None:
-    """The matches run as often as before, and some of them now in another form."""
-    gained = Counter(by_form(after)) - Counter(by_form(before))
-    if not gained:
-        return None
-    old, new = ([site for site in side if site.form in gained] for side in (before, after))
+def _handed_to_library(gained: Mapping[str, int], after: Sequence[Site]) -> str:
     changes = []
     for form, count in gained.items():
-        ops = {site.op for site in new if site.form == form}
+        ops = {site.op for site in after if site.form == form}
         alike = [site for site in after if site.op in ops]
         kind = "" if len(alike) == len(after) else f" {listed(sorted(ops))}"
         changes.append(f"{count} of {executions(alike)}{kind} became {f'{form}s' if count > 1 else f'a {form}'}")
-    counts = _surplus(new, old, exact)
-    by_source = {source: count for source, count in counts.most_common() if source}
-    return Event(
-        **vars(culprit),
-        kind="lowered",
-        count_before=executions(before),
-        count_after=executions(after),
-        exact=exact,
-        sources=tuple(sorted(by_source)),
-        place=f"({listed(changes)})",
-        by_source=by_source,
-        without_source=counts[None],
-    )
+    return f"({listed(changes)})"
 
 
 def by_form(sites: Sequence[Site]) -> dict[str, int]:
@@ -139,39 +130,30 @@ def by_op(sites: Sequence[Site]) -> dict[str, int]:
 
 def _came_or_went(before: Sequence[Site], after: Sequence[Site], *, is_gain: bool) -> bool:
     """Whether statements account for a change of executions. If not, the loops around them do."""
-    change: Counter[tuple[str, str | None]] = Counter()
-    for sign, side in ((-1, before), (1, after)):
-        for site in side:
-            change[site.op, site.source] += sign * site.paths
-    return bool(+change if is_gain else -change)
+    old, new = (_tally(side, lambda site: (site.op, site.source)) for side in (before, after))
+    return bool(new - old if is_gain else old - new)
 
 
-def _weight(site: Site, exact: bool) -> int:
-    return max(site.executions, site.paths) if exact else site.paths
-
-
-def _by_depth(sites: Sequence[Site], exact: bool) -> Counter[int]:
-    counts: Counter[int] = Counter()
+def _tally(sites: Sequence[Site], key: Callable[[Site], Key], exact: bool = False) -> Counter[Key]:
+    """The call paths of the sites with each key, or their executions if those are `exact`."""
+    counts: Counter[Key] = Counter()
     for site in sites:
-        counts[site.nest.depth] += _weight(site, exact)
+        counts[key(site)] += max(site.executions, site.paths) if exact else site.paths
     return counts
 
 
 def _surplus(sites: Sequence[Site], others: Sequence[Site], exact: bool) -> Counter[str | None]:
     """By source line, how many more executions `sites` have than `others` at the same depth."""
-    surplus: Counter[tuple[str | None, int]] = Counter()
-    for sign, group in ((1, sites), (-1, others)):
-        for site in group:
-            surplus[site.source, site.nest.depth] += sign * _weight(site, exact)
+    ours, theirs = (_tally(side, lambda site: (site.source, site.nest.depth), exact) for side in (sites, others))
     counts: Counter[str | None] = Counter()
-    for (source, _), count in (+surplus).items():
+    for (source, _), count in (ours - theirs).items():
         counts[source] += count
     return counts
 
 
 def _is_move(sides: Sides, changed: Sides, snapshots: tuple[Snapshot, Snapshot], exact: bool) -> bool:
     """Whether instructions of one origin went from one depth to another, across a loop that stays."""
-    old, new = (_by_depth(side, exact=False) for side in sides)
+    old, new = (_tally(side, lambda site: site.nest.depth) for side in sides)
     if not (old - new and new - old):
         return False
     is_out = max(old - new) > max(new - old)
@@ -182,7 +164,7 @@ def _is_move(sides: Sides, changed: Sides, snapshots: tuple[Snapshot, Snapshot],
     if gone.isdisjoint(come) and None not in gone | come:
         return False
     loops = list(map(_loop_nests, snapshots))
-    inner, outer = (_by_nest(side) for side in (sides if is_out else sides[::-1]))
+    inner, outer = (_tally(side, lambda site: site.nest) for side in (sides if is_out else sides[::-1]))
     crossed = (site.nest for site in changed[not is_out] if inner[site.nest] > outer[site.nest])
     return any(0 < loops[0][nest] == loops[1][nest] for nest in crossed)
 
@@ -194,18 +176,11 @@ def _loop_nests(snapshot: Snapshot) -> Counter[Nest]:
     return Counter(placed.inner_nest for placed in nodes if placed.node.kind == "loop")
 
 
-def _by_nest(sites: Sequence[Site]) -> Counter[Nest]:
-    counts: Counter[Nest] = Counter()
-    for site in sites:
-        counts[site.nest] += site.paths
-    return counts
-
-
 def _stripped(before: Sequence[Site], after: Sequence[Site], snapshots: tuple[Snapshot, Snapshot]) -> list[str]:
     """The ops of a source line that run as often as before, but now have no source line."""
     stripped = []
     for op in filter(None, Counter(by_op(before)) - Counter(by_op(after))):
-        old, new = (module_of(each).find(Query(op=op)) for each in snapshots)
+        old, new = (module_of(side).find(Query(op=op)) for side in snapshots)
         if executions(old) == executions(new) and _unplaced(new) > _unplaced(old):
             stripped.append(op)
     return stripped
@@ -234,7 +209,7 @@ def _handed_over(sides: Sides, snapshots: tuple[Snapshot, Snapshot]) -> str | No
 def _are_as_many(gone: Sequence[Site], snapshots: tuple[Snapshot, Snapshot]) -> bool:
     """Whether a pass that seems to have removed statements has left as many of their kinds as there were."""
     ops = {site.op for site in gone}
-    old, new = (sum(len(module_of(each).find(Query(op=op))) for op in ops) for each in snapshots)
+    old, new = (sum(len(module_of(side).find(Query(op=op))) for op in ops) for side in snapshots)
     return new >= old > 0
 
 
@@ -249,7 +224,7 @@ def _truer(
     ops = {site.op for site in changed}
     if query.op is not None or "" in ops or (query.source and sides[1] and not is_gain):
         return None
-    everything = [[site for op in ops for site in module_of(each).find(Query(op=op))] for each in snapshots]
+    everything = [[site for op in ops for site in module_of(side).find(Query(op=op))] for side in snapshots]
     if query.source is not None and not sides[1]:
         if ops == {"let"}:
             return "lost", "as its value was inlined or not used"
@@ -263,9 +238,9 @@ def _truer(
     matches = ((site.op, query.text.search(lines[site.line])) for site in changed)
     if any(match and op in match[0] for op, match in matches):
         return "edited", f"an existing {what} {'into' if is_gain else 'out of'} a match"
-    return (
-        ("introduced", f"by editing an existing {what}") if is_gain else ("removed", f"by editing a {what} that stays")
-    )
+    if is_gain:
+        return "introduced", f"by editing an existing {what}"
+    return "removed", f"by editing a {what} that stays"
 
 
 def _inside(sites: Sequence[Site]) -> str:
