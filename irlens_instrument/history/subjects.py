@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from irlens_instrument.ir.core.calls import paths_to
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Query, lines_of
 from irlens_instrument.ir.structure import Nest
@@ -22,8 +23,7 @@ def subject_at(module: Module, line: int) -> Subject | None:
     for reached in module.ops.reached(Query()):
         for nest in (nest for other, nest in reached.ops if other is op):
             function = reached.function
-            for entry, paths in reached.entries.items():
-                nests[entry.nest.around(nest)] += paths
+            nests.update(paths_to(reached.entries, nest))
     shape = ", ".join(map(str, op.types))
     return Subject(op.name, op.opcode, op.opcode, shape, op.lines, line, function, dict(nests), op.source, None, None)
 

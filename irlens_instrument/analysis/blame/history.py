@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from irlens_instrument.analysis.scope import Scope, joined, of_text
@@ -15,7 +15,7 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.history import branches
 from irlens_instrument.history.hops import FRONTEND, Culprit, Hop, walk
 from irlens_instrument.history.owners import Owned, gained_strays, with_owners
-from irlens_instrument.ir.core.calls import Entries, Entry
+from irlens_instrument.ir.core.calls import Entries, Entry, paths_to
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import ONCE, Paths
 from irlens_instrument.ir.traits.actions import Action, Actions, actions_of
@@ -75,15 +75,6 @@ class History:
         self.final = self._final(self._end)
         self.scope = joined(found.scope for found in self._found.values())
 
-    def origin(self, wanted: Callable[[Site], bool]) -> Culprit | None:
-        """The last pass whose output has a wanted match and whose input has none. None if that is not seen."""
-        for culprit, before, after, *_ in reversed(self.changes):
-            if before is None or after is None:
-                return None
-            if before is not after and any(map(wanted, after)) and not any(map(wanted, before)):
-                return culprit
-        return None
-
     def home(self, site: Site) -> Snapshot:
         """The text whose line a site of `final` is."""
         return self._last_versions.get(site.function, self._end)
@@ -138,26 +129,20 @@ class History:
         new = self._sites(after)
         # What a damaged text lacks was not removed.
         is_seen = all(self._found[each].scope.complete for each in (before, after)) or are_comparable(before, after)
-        has_strays = self.follows_lowering and bool(old) and not new and self._has_strays(before, after)
-        if (
-            self.follows_lowering
-            and old
-            and new
-            and Counter(site.op for site in old) - Counter(site.op for site in new)
-        ):
-            self.may_lack_statements |= self._has_strays(before, after)
-        return Change(culprit, old, new if is_seen else None, (before, after), has_strays)
+        has_strays = self.follows_lowering and self._has_strays(before, after, old or (), new or ())
+        self.may_lack_statements |= has_strays and bool(new)
+        return Change(culprit, old, new if is_seen else None, (before, after), has_strays and not new)
 
-    def _has_strays(self, before: Snapshot, after: Snapshot) -> bool:
-        old, new = (self._owned.get(each, ()) for each in (before, after))
-        buffers = frozenset(name for each in self._mine(before) for name in each.action.buffers)
+    def _has_strays(self, before: Snapshot, after: Snapshot, old: Sequence[Site], new: Sequence[Site]) -> bool:
+        """Whether statements of the line are gone, and some on their buffers that have no known line are new."""
+        if not Counter(site.op for site in old) - Counter(site.op for site in new):
+            return False
+        buffers = frozenset(name for owned in self._mine(before) for name in owned.action.buffers)
         has_no_lines = self._found[after].actions is None
-        return has_no_lines or gained_strays(buffers, old, new)
+        return has_no_lines or gained_strays(buffers, self._owned.get(before, ()), self._owned.get(after, ()))
 
     def _keep_callers(self, before: Mapping[str, Entries], after: Mapping[str, Entries]) -> None:
         """A function runs as often as ever when its callers leave the module."""
         for name in before.keys() & after.keys():
             if Entry(name, ONCE) in after[name] and not any(entry in after for entry, _ in before[name]):
-                paths = self._callers[name] = Counter()
-                for (_, nest), count in before[name].items():
-                    paths[nest] += count
+                self._callers[name] = paths_to(before[name])

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.protocol import MAX_NESTING
-from irlens_instrument.ir.structure import ONCE, Nest, Path, add_paths
+from irlens_instrument.ir.structure import ONCE, Nest, Path, Paths, add_paths
 
 Callee = TypeVar("Callee", bound=Hashable)
 
@@ -26,6 +27,14 @@ class Entry(NamedTuple):
 
 Entries = dict[Entry, int]
 """How many call paths of each kind reach a function."""
+
+
+def paths_to(entries: Entries, inner: Nest = ONCE) -> Paths:
+    """The call paths to what is inside such loops of a function, wherever they start."""
+    paths: Counter[Nest] = Counter()
+    for entry, count in entries.items():
+        paths[entry.nest.around(inner)] += count
+    return paths
 
 
 def call_paths(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.core.calls import paths_to
 from irlens_instrument.ir.core.op import Op
 from irlens_instrument.ir.core.ops import sites_of
 from irlens_instrument.ir.matching.sequences import line_segments
@@ -74,9 +74,7 @@ class Script(Module, Actions, CleanDiff):
         return tuple(map(builder.function, self._definitions))
 
     def _callers(self, function: str, inner: Nest) -> Callers:
-        paths: Counter[Nest] = Counter()
-        for (_, nest), count in self.ops.entries[function].items():
-            paths[nest.around(inner)] += count
+        paths = paths_to(self.ops.entries[function], inner)
         return () if paths == {ONCE: 1} else tuple(paths.items())
 
     def bodies(self) -> Sequence[Body]:
