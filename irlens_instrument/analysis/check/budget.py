@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -71,9 +71,8 @@ class Spending:
         return self.used > self.limit
 
     def __str__(self) -> str:
-        amount = ("at least " if not self.exact and self.final else "") + counted(
-            self.used, "byte" if self.what in ("bytes", MEMORY) else "time"
-        )
+        least = "at least " if not self.exact and self.final else ""
+        amount = least + counted(self.used, "byte" if self.what in ("bytes", MEMORY) else "time")
         subjects = {
             "bytes": "each device communicates",
             MEMORY: "the memory that it needs is",
@@ -87,22 +86,13 @@ class Spending:
         return f"{usage}, {'over' if self.is_over else 'within'} the budget of {self.limit}"
 
 
-class Account(NamedTuple):
-    """What one compile uses of some limits."""
-
-    spending: Sequence[Spending] = ()
-    doubts: Sequence[str] = ()
-    """Why a limit that is not exceeded may be, although all of the IR was read."""
-
-
 class _Doubt(NamedTuple):
     limits: Collection[str]
     reason: str
 
 
-def account(compile: str, module: Module, budget: Budget, *, is_final: bool) -> Account:
-    if not budget.is_on_communication:
-        return Account()
+def account(compile: str, module: Module, budget: Budget, *, is_final: bool) -> tuple[list[Spending], list[str]]:
+    """What one compile uses of the limits on communication, and why one that is not exceeded may be."""
     used: Counter[str] = Counter()
     doubts = [_Doubt({"bytes", *found.ops}, found.reason) for found in sharding_of(module).uncounted()]
     for placement in placements(module.structure()):
@@ -121,7 +111,7 @@ def account(compile: str, module: Module, budget: Budget, *, is_final: bool) -> 
     ]
     kept = {spent.what for spent in spending if not spent.is_over}
     reasons = [f"in {compile}, {doubt.reason}" for doubt in doubts if not kept.isdisjoint(doubt.limits)]
-    return Account(spending, list(dict.fromkeys(reasons)))
+    return spending, list(dict.fromkeys(reasons))
 
 
 def _doubts(placement: Placement) -> Iterator[_Doubt]:

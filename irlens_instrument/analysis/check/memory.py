@@ -45,10 +45,8 @@ def review_memory(compile: Compile, rules: Collection[str], most: int | None, *,
         return MemoryReview(faults, (), found.scope, True) if is_checked else MemoryReview()
     on_device = [pool for pool in pools(found.plan.spaces) if pool.name != HOST]
     used = max((pool.least for pool in on_device if pool.is_planned), default=0)
-    doubts = list(_doubts(compile.name, on_device, found.plan.unplaced, most))
-    if found.plan.gaps:
-        # What a cut file lacks has no size either, and the scope already says why.
-        doubts = []
+    # What a cut file lacks has no size either, and the scope already says why.
+    doubts = [] if found.plan.gaps else list(_doubts(compile.name, on_device, found.plan.unplaced, most))
     spending = Spending(compile.name, MEMORY, used, most, found.scope.complete and not doubts)
     return MemoryReview(faults, [spending], found.scope, True, () if spending.is_over else doubts)
 

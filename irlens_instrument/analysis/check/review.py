@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from irlens_instrument.analysis.check import budget
-from irlens_instrument.analysis.check.budget import Account, Budget, Spending
+from irlens_instrument.analysis.check.budget import NAME, Budget, Spending, account
 from irlens_instrument.analysis.check.memory import RULE_NAMES, review_memory
 from irlens_instrument.analysis.check.origin import Origin, origins
 from irlens_instrument.analysis.check.rule import Dismissal, Problem, Rule
@@ -80,10 +79,9 @@ def review(
     refuse_unread(final)
     is_about_memory = not rules and not limits.is_on_communication
     rest = Review(compile, final.language, False) if is_about_memory else _review(compile, final, rules, limits, work)
+    is_asked = is_about_memory and bool(memory_rules)
     try:
-        memory = review_memory(
-            compile, memory_rules, limits.max_memory, is_asked=is_about_memory and bool(memory_rules)
-        )
+        memory = review_memory(compile, memory_rules, limits.max_memory, is_asked=is_asked)
     except InputError as error:
         if not rest.findings:
             raise
@@ -105,9 +103,8 @@ def review(
 
 
 def _overruns(spending: Sequence[Spending], advice: str) -> list[Finding]:
-    return [
-        Finding(budget.NAME, each.compile, str(each), advice, exact=each.exact) for each in spending if each.is_over
-    ]
+    exceeded = (spent for spent in spending if spent.is_over)
+    return [Finding(NAME, spent.compile, str(spent), advice, exact=spent.exact) for spent in exceeded]
 
 
 def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Budget, work: Work) -> Review:
@@ -118,7 +115,8 @@ def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Bu
         if not (ending := of_ending(compile)).complete:
             return Review(compile, language, is_checked=False, scope=ending)
         raise cannot_check(compile, language)
-    if not applicable and not (has_limits and language.takes_budgets):
+    is_budgeted = has_limits and language.takes_budgets
+    if not applicable and not is_budgeted:
         return Review(compile, language, is_checked=False, scope=of_ending(compile))
     module = module_of(final)
     scope = of_ending(compile) | of_text(final)
@@ -131,9 +129,7 @@ def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Bu
     traced = zip(problems, origins(compile, [each for _, each in problems], work), strict=True)
     findings = [_finding(rule, compile, each, origin) for (rule, each), origin in traced]
     findings.sort(key=lambda finding: -(finding.bytes or 0) * (finding.executions or 0))
-    spending, doubts = (
-        budget.account(compile.name, module, limits, is_final=scope.complete) if language.takes_budgets else Account()
-    )
+    spending, doubts = account(compile.name, module, limits, is_final=scope.complete) if is_budgeted else ([], [])
     dismissals = [(rule, each) for rule, each in answers if isinstance(each, Dismissal)]
     return Review(
         compile,
@@ -167,24 +163,23 @@ def _may_communicate(compile: Compile, final: Snapshot, has_limits: bool) -> boo
     style, module = final.language.tree, module_of(final)
     if style is None or "communication" not in style.totals:
         return style is None
-    return (
-        has_limits or not compile.passes or sharding_of(module).may_gain_collectives() or module.ops.collectives() > 0
-    )
+    is_undecided = not compile.passes or sharding_of(module).may_gain_collectives()
+    return has_limits or is_undecided or module.ops.collectives() > 0
 
 
 def _finding(rule: str, compile: Compile, problem: Problem, origin: Origin) -> Finding:
     return Finding(
-        rule,
-        compile.name,
-        problem.message,
-        (origin.is_partitioner and problem.sharding_advice) or problem.advice,
-        problem.instruction and problem.instruction.removeprefix("%"),
-        problem.source,
-        None if problem.line is None else problem.line + 1,
-        problem.executions,
-        problem.exact,
-        problem.bytes,
-        origin.culprit,
-        None if problem.pairs is None else tuple(problem.pairs),
-        None if origin.line is None else origin.line + 1,
+        rule=rule,
+        compile=compile.name,
+        message=problem.message,
+        advice=(origin.is_partitioner and problem.sharding_advice) or problem.advice,
+        instruction=problem.instruction and problem.instruction.removeprefix("%"),
+        source=problem.source,
+        line=None if problem.line is None else problem.line + 1,
+        executions=problem.executions,
+        exact=problem.exact,
+        bytes=problem.bytes,
+        introduced_by=origin.culprit,
+        pairs=None if problem.pairs is None else tuple(problem.pairs),
+        introduced_line=None if origin.line is None else origin.line + 1,
     )
