@@ -79,9 +79,7 @@ class Module:
 
     def bodies(self) -> Sequence[Body] | None:
         """Each function's statements without their variables' names. With these, a diff can see past renaming."""
-        from irlens_instrument.ir.core.bodies import body_of
-
-        return list(map(body_of, self.ops.functions)) if self._is_parsed else None
+        return [function.body() for function in self.ops.functions] if self._is_parsed else None
 
     def symbols(self) -> Sequence[Symbol]:
         """The names that the viewer can follow, in the order of the text."""

@@ -6,11 +6,12 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from irlens_instrument.ir.core.roles import Role
 from irlens_instrument.ir.core.types import ArrayType
-from irlens_instrument.ir.protocol import Query
+from irlens_instrument.ir.protocol import Body, Canonical, Function, Query
 from irlens_instrument.ir.structure import ONCE, Kind, Nest, Node, loop_of, synchronous, tests
 
 Value = Hashable
@@ -140,6 +141,25 @@ class Op:
         size = sum(filter(None, sizes)) if kind == "communication" and sizes and None not in sizes else None
         label = self.text if kind == "buffer" else None
         return Node(kind, self.opcode, self.name, label, self.line, payload, source=self.source, bytes=size)
+
+    def body(self) -> Body:
+        """For a function: its ops as the statements of the clean diff."""
+        numbers: dict[Value, int] = {}
+        statements: list[Canonical] = []
+
+        def add(op: Op, parent: int) -> None:
+            values = op.arguments if op is self else (*op.results, *op.arguments)
+            defines = tuple(numbers.setdefault(value, len(numbers)) for value in values)
+            reads = tuple(numbers.setdefault(value, len(numbers)) for value in op.operands)
+            lines = range(op.line, op.own_lines[-1] + 1)
+            functions = (*op.callees, *op.mentions)
+            statements.append(Canonical(lines, parent, op.template, defines + reads, defines, functions, op.text))
+            position = len(statements) - 1
+            for inner in chain(*op.regions):
+                add(inner, position)
+
+        add(self, -1)
+        return Body(Function(self.name, self.line, self.lines.stop), statements, self.is_public)
 
 
 class Group(NamedTuple):

@@ -55,9 +55,8 @@ class TreeBuilder:
     def _entered(self, names: Sequence[str], caller: str | None) -> list[Node]:
         cycles = self._ops.calls.cycles
         onward = (name for name in names if caller not in (None, name) and (caller, name) not in cycles)
-        return [
-            self._function(function) for function in map(self._ops.function, onward) if function and function.regions
-        ]
+        functions = filter(None, map(self._ops.function, onward))
+        return [self._function(function) for function in functions if function.regions]
 
     def _group(self, group: Group, caller: str | None) -> Sequence[Node]:
         kind, name, line = group.kind, group.name, group.line

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -11,10 +12,9 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.hlo.execution.calls import CallGraph
 from irlens_instrument.ir.hlo.execution.skeleton import skeleton
-from irlens_instrument.ir.hlo.specialization import specialization
 from irlens_instrument.ir.hlo.syntax.gaps import gaps
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
-from irlens_instrument.ir.hlo.syntax.shapes import arrays
+from irlens_instrument.ir.hlo.syntax.shapes import arrays, without_layouts
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Alignment, Function, Gap
 from irlens_instrument.ir.structure import Node, Paths
@@ -67,7 +67,16 @@ class Hlo(Module, CleanDiff, Schedule, Sharding):
         return skeleton(self._outside_kernels)
 
     def specialization(self) -> Mapping[str, str]:
-        return specialization(self.module)
+        """The shapes and shardings of its parameters."""
+        found: dict[str, str] = {}
+        for parameter in self.module.entry.parameters.values() if self.module.entry else ():
+            # The number after the dot differs from one compile to the next.
+            name = parameter.metadata.get("op_name") or re.sub(r"\.\d+$", "", parameter.name)
+            name = f"parameter {parameter.arguments}" if name in found else name
+            found[name] = without_layouts(parameter.shape)
+            if sharding := parameter.attributes.get("sharding"):
+                found[f"sharding of {name}"] = sharding
+        return found
 
     def runs(self) -> list[tuple[Computation, Paths]]:
         """The computations that are not fused, with the loops around them."""

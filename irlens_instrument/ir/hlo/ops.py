@@ -53,14 +53,8 @@ def _facts(instruction: Instruction) -> tuple[Role, str, Sequence[str], Sequence
         return ROLES[family], family, (instruction.name,), operands, (), ()
     callees = callee_names(instruction)
     named = (name for key in instruction.attributes if key in CALLEE_ATTRIBUTES for name in instruction.callees(key))
-    return (
-        ROLES[family],
-        family,
-        (instruction.name,),
-        operands,
-        callees,
-        [name for name in named if name not in callees],
-    )
+    mentions = [name for name in named if name not in callees]
+    return ROLES[family], family, (instruction.name,), operands, callees, mentions
 
 
 class HloOp(Op):
@@ -179,9 +173,8 @@ class HloOps(Ops):
                 disguise = ["custom-call"] if wanted in LIBRARY_OPS else []
                 return computation.holding(wanted, wanted.replace("-", "_"), *disguise)
             if query.text is not None:
-                return (
-                    (at, computation.at(at)) for at, text in enumerate(computation.texts) if query.text.search(text)
-                )
+                texts = enumerate(computation.texts)
+                return ((at, computation.at(at)) for at, text in texts if query.text.search(text))
             stack = self.module.frames.stack
             return (place for place in enumerate(computation.instructions) if is_named(stack(place[1].metadata)))
 

@@ -54,9 +54,8 @@ class MlirOp(Op):
         if "@" in self.text or self.role == "call":
             callee = source.functions.callee(operation, module)
             self.callees = [callee.name] if callee else []
-            self.mentions = [
-                other.name for other in source.functions.mentioned(operation, module) if other is not callee
-            ]
+            mentioned = source.functions.mentioned(operation, module)
+            self.mentions = [other.name for other in mentioned if other is not callee]
         if operation.regions:
             self.lines = operation.lines
             self.regions = [
@@ -122,11 +121,8 @@ class MlirOp(Op):
         return sorted({line for clause in self._clauses if value in clause.mentions for line in clause.lines})
 
     def occurrences(self, opcode: str) -> Sequence[tuple[Nest, int]]:
-        return (
-            ((ONCE, 1),)
-            if is_op(self.opcode, opcode) or (self._collective and self._collective in (opcode, f"{opcode}-start"))
-            else ()
-        )
+        is_it = is_op(self.opcode, opcode) or (self._collective and self._collective in (opcode, f"{opcode}-start"))
+        return ((ONCE, 1),) if is_it else ()
 
     def has_text(self, pattern: re.Pattern[str]) -> bool:
         """As it is written, or with its aliases spelled out."""
@@ -160,9 +156,8 @@ class MlirOp(Op):
     def node(self) -> Node:
         name, place = self.name, self._place
         if self._collective:
-            return self._communication(
-                Node("communication", self._collective, name, None, self.line, None, place.name, place.source)
-            )
+            node = Node("communication", self._collective, name, None, self.line, None, place.name, place.source)
+            return self._communication(node)
         text = self._last_clause
         payload = abridged(last_type(text)) or None
         node = Node(

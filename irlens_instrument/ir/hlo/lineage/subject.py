@@ -95,9 +95,8 @@ def _unwrapped(at: At, graph: Graph) -> list[At]:
             inner = [each for each in operands(at)[:1] if each]
         else:
             programs = graph.programs(at) if opcode in ("fusion", "fusion-start", "async-start") else []
-            inner = [
-                each for program in programs for each in members(program) if instruction(each).opcode not in PLUMBING
-            ]
+            held = (member for program in programs for member in members(program))
+            inner = [member for member in held if instruction(member).opcode not in PLUMBING]
         if len(inner) != 1:
             break
         layers.append(at := inner[0])
