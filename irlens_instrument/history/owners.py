@@ -38,11 +38,8 @@ def with_owners(
         owner = next((line for line in (kind[1], *action.blocks) if line in lines), None)
         alike = olds.get(kind, [])
         if owner is None:
-            owner = (
-                alike[seen[kind]].owner
-                if len(alike) == counts[kind]
-                else _by_buffers(action, [*alike, *gone], lowering)
-            )
+            is_as_many = len(alike) == counts[kind]
+            owner = alike[seen[kind]].owner if is_as_many else _by_buffers(action, [*alike, *gone], lowering)
         seen[kind] += 1
         owned.append(Owned(action, owner))
     return owned

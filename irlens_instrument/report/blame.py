@@ -92,9 +92,9 @@ def _outcome(blame: Blame) -> str:
         text += f", among them {forms(blame)}"
     if blame.code_calls:
         text += f", and {listed(blame.code_calls)} in the generated code"
-    return text + (
-        "" if blame.code_lines is None else f", and {counted(blame.code_lines, 'line')} of the generated code"
-    )
+    if blame.code_lines is not None:
+        text += f", and {counted(blame.code_lines, 'line')} of the generated code"
+    return text
 
 
 def forms(blame: Blame) -> str:

@@ -52,16 +52,14 @@ def sentence(contest: Contest) -> str:
     if rivals:
         is_faster = (contest.margin or 0) < 0
         text += f" The {'fastest' if is_faster else 'next best'} was {_against(rivals[0], winner.seconds)}"
-        text += (
-            ", and needs more scratch memory." if is_faster and rivals[0].scratch_bytes > winner.scratch_bytes else "."
-        )
+        is_larger = is_faster and rivals[0].scratch_bytes > winner.scratch_bytes
+        text += ", and needs more scratch memory." if is_larger else "."
     other = next((rival for rival in rivals if rival.config.backend != contest.chosen.backend), None)
     if other and other is not rivals[0]:
         text += f" The best of another kind was {_against(other, winner.seconds)}."
     failed = sum(candidate.seconds is None for candidate in contest.candidates)
-    return f"{text} It tried {counted(len(contest.candidates), 'config')}" + (
-        f", and {failed} failed." if failed else "."
-    )
+    failures = f", and {failed} failed" if failed else ""
+    return f"{text} It tried {counted(len(contest.candidates), 'config')}{failures}."
 
 
 def _against(rival: Candidate, seconds: float) -> str:

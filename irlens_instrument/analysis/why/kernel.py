@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 
 from irlens_instrument.analysis.blame.history import Change, History
+from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.why.pipelines import pipelining
 from irlens_instrument.analysis.why.reasons import decided
 from irlens_instrument.analysis.work import serially
@@ -55,46 +56,38 @@ def lines_in_loop(compile: Compile, query: Query) -> list[str] | None:
 
 def _mechanisms(compile: Compile, end: Snapshot, sites: Sequence[Site], changes: Sequence[Change]) -> Iterator[str]:
     """A statement that is scalar at first may be vectorized, and made scalar again."""
+    at_end = _mechanisms_in(end)
     since: dict[str, Culprit] = {}
     for culprit, before, after, snapshots, _ in changes:
-        output = snapshots[1] if snapshots else compile.start
         if after and before is not after:
-            seen = [*(each for each in since if _cannot_show(output, each)), *_described(output, after)]
+            output = _mechanisms_in(snapshots[1] if snapshots else compile.start)
+            seen = [*filter(output.cannot_show, since), *(used for site in after for used in output.of(site.line))]
             # A statement that shows nothing for a while may come back as it was, but only the end could confirm that.
-            kept = seen or [each for each in since if not _cannot_show(end, each)]
-            since = {each: since.get(each, culprit) for each in kept}
-    final = _described(end, sites)
-    since = {each: culprit for each, culprit in since.items() if each in final or _cannot_show(end, each)}
-    mechanisms = module_of(end).get(Mechanisms)
-    for culprit in dict.fromkeys(since.values()):
-        own = (each for each in since if since[each] == culprit)
-        what = "; ".join(map(mechanisms.at_the_end, own) if mechanisms else own)
-        yield f"It ends as {what}. {decided(compile, culprit)}"
+            kept = seen or [used for used in since if not at_end.cannot_show(used)]
+            since = {used: since.get(used, culprit) for used in kept}
+    final = {used for site in sites for used in at_end.of(site.line)}
+    lasting = [used for used in since if used in final or at_end.cannot_show(used)]
+    for culprit, own in grouped(lasting, since.__getitem__).items():
+        yield f"It ends as {'; '.join(map(at_end.at_the_end, own))}. {decided(compile, culprit)}"
 
 
-def _cannot_show(snapshot: Snapshot, mechanism: str) -> bool:
-    mechanisms = module_of(snapshot).get(Mechanisms)
-    return mechanisms is not None and mechanisms.cannot_show(mechanism)
-
-
-def _described(snapshot: Snapshot, sites: Sequence[Site]) -> dict[str, None]:
-    mechanisms = module_of(snapshot).get(Mechanisms) if sites else None
-    return {each: None for site in sites if mechanisms for each in mechanisms.of(site.line)}
+def _mechanisms_in(snapshot: Snapshot) -> Mechanisms:
+    return module_of(snapshot).get(Mechanisms) or Mechanisms()
 
 
 def _barriers(compile: Compile, end: Snapshot, final: Sequence[Site]) -> Iterator[str]:
     """Of the statement that runs most often."""
-    mechanisms = module_of(end).get(Mechanisms)
+    mechanisms = _mechanisms_in(end)
     sites = sorted(final, key=lambda site: -site.executions)
-    nearest = (mechanisms.barriers(site.line) for site in sites if mechanisms and mechanisms.of(site.line))
+    nearest = (mechanisms.barriers(site.line) for site in sites if mechanisms.of(site.line))
     if (found := next(filter(None, nearest), None)) is None:
         return
 
     @cache
     def inserted_by(op: str) -> str:
         changes = History(compile, Query(op=op), serially).changes
-        culprits = [each.culprit for each in changes if _count(each.after) > _count(each.before)]
-        names = dict.fromkeys(each.nested or each.pass_name for each in culprits)
+        culprits = [change.culprit for change in changes if len(change.after or ()) > len(change.before or ())]
+        names = dict.fromkeys(culprit.nested or culprit.pass_name for culprit in culprits)
         return f" (from {' or '.join(names)})" if names else ""
 
     def described(barriers: Sequence[str]) -> str:
@@ -102,10 +95,6 @@ def _barriers(compile: Compile, end: Snapshot, final: Sequence[Site]) -> Iterato
 
     before, after = (described(each) or "none" for each in found)
     yield f"The nearest barriers around its use of shared memory: before it {before}, and after it {after}."
-
-
-def _count(sites: Sequence[Site] | None) -> int:
-    return len(sites or ())
 
 
 def _failure(compile: Compile) -> Iterator[str]:

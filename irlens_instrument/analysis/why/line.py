@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from irlens_instrument.analysis.blame.history import History
 from irlens_instrument.analysis.blame.search import Blame, blame_from
 from irlens_instrument.analysis.why import autotuning, kernel, reasons
-from irlens_instrument.analysis.why.absorption import absorptions
+from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
+from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
-from irlens_instrument.history.hops import hops
+from irlens_instrument.history.hops import Hop, hops
+from irlens_instrument.history.links import descent
+from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.history.trails import Trail, recovered, trails
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import COLLECTIVES, MOVING
 from irlens_instrument.ir.traits.lineage import Lineage
 
+_MOST_HOPS = 8
+"""A pass may leave what it has replaced for a later one to clear away."""
 _CONSTRAINT = (
     "It only asks for a sharding, which XLA hands on to the ops around it. "
     "Any collective that it causes has the line of one of those."
@@ -58,11 +65,8 @@ def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
     module = module_of(branches.final(compile))
     parts = list(_collective_parts(compile))
     own = {each: None for each in parts if each.source and query.names_source(each.source)}
-    sites = list(
-        dict.fromkeys(
-            [*(each.site for each in own), *(history.final or ()), *_stripped(compile, query, history, found)]
-        )
-    )
+    stripped = _stripped(compile, query, history, found)
+    sites = list(dict.fromkeys([*(part.site for part in own), *(history.final or ()), *stripped]))
     lineage = module.get(Lineage)
     subjects = {line: lineage.subject(line) if lineage else None for line in dict.fromkeys(site.line for site in sites)}
     became: Counter[str] = Counter()
@@ -75,16 +79,15 @@ def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
     said += autotuning.of_lines(compile, list(dict.fromkeys(site.line for site in sites if site.form)))
     computes = any(site.op not in MOVING for site in sites)
     is_constraint = not computes and _only_constrains(compile, query)
-    absorbed = [] if computes or is_constraint else list(absorptions(compile, history))
+    absorbed = [] if computes or is_constraint else list(_absorptions(compile, history))
     said += [_CONSTRAINT] if is_constraint and not said and not became else absorbed
     inside = kernel.lines_in_loop(compile, query)
     said += kernel.decisions(compile, query, history, inside) if found.events else ()
     sources = (source for event in found.events for source in event.sources if query.names_source(source))
     opens_loop = inside is not None
     counts = dict(became.most_common()) if (became or found.final_count is not None) and not opens_loop else None
-    return Outcome(
-        found, next(sources, None), counts, list(names), list(dict.fromkeys(said)), opens_loop, bool(absorbed)
-    )
+    source = next(sources, None)
+    return Outcome(found, source, counts, list(names), list(dict.fromkeys(said)), opens_loop, bool(absorbed))
 
 
 def _stripped(compile: Compile, query: Query, history: History, found: Blame) -> list[Site]:
@@ -126,3 +129,34 @@ def _only_constrains(compile: Compile, query: Query) -> bool:
     lineage = module.get(Lineage)
     subjects = [lineage.subject(site.line) for site in module.find(query)] if lineage else []
     return bool(subjects) and all(each and each.is_constraint for each in subjects)
+
+
+def _absorptions(compile: Compile, history: History) -> Iterator[str]:
+    """What does a line's work, once a pass has taken out its last op and still needs its result."""
+    for change in reversed(history.changes):
+        computing = [site for site in change.before or () if site.op not in MOVING]
+        if computing and change.snapshots:
+            module = module_of(change.snapshots[0])
+            ops = [module.ops.at(site.line) for site in computing] if module.get(Lineage) else []
+            names = [op.name for op in ops if op and op.name]
+            way = hops(compile) if names else []
+            last = next((number for number, hop in enumerate(way) if hop.culprit == change.culprit), None)
+            with suppress(InputError):
+                for hop in [] if last is None else way[last::-1][:_MOST_HOPS]:
+                    if sentences := list(_replaced_in(compile, hop, names)):
+                        yield from sentences
+                        break
+            return
+
+
+def _replaced_in(compile: Compile, hop: Hop, names: Sequence[str]) -> Iterator[str]:
+    links = descent(compile, hop)
+    before, after = module_of(hop.before), module_of(hop.after)
+    lines = [op.line for name in names for op in before.ops.named(name)]
+    for line in dict.fromkeys(map(links.stand_in, lines) if links else ()):
+        if line is not None and (subject := subject_at(after, line)) and subject.name not in names:
+            place = f", {os.path.basename(subject.source)}" if subject.source else ""
+            op = subject.stands_for[0] if subject.stands_for else subject.op
+            holder = f"%{subject.kernel or subject.name} ({op}{place})"
+            step = f"pass {hop.culprit.pass_id}, {pass_path(hop.culprit.pass_name, hop.culprit.nested)}"
+            yield f"Its result is still needed. After {step}, that comes from {holder}."
