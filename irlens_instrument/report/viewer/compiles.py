@@ -8,21 +8,25 @@ from pathlib import Path
 
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
+from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.credentials import concealed
 from irlens_instrument.dumps.model import Compile, Measurement
 from irlens_instrument.dumps.passes import FRONTEND, Pass
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.history.branches import left_behind
 from irlens_instrument.ir.languages import language_of_file
 from irlens_instrument.report.listing import measured_time, outcome
 from irlens_instrument.report.passes import ending_lines, tally
 from irlens_instrument.report.records import fields_of
+from irlens_instrument.report.runtime import share, summary, time_of
 from irlens_instrument.report.scope import sentences
 from irlens_instrument.report.viewer.contents import Contents
 from irlens_instrument.report.viewer.store import Json
 
 _BINARY = (".o", ".so", ".pb", ".cubin", ".bc")
+_MOST_TIMED = 5
 
 
 def steps_of(compile: Compile) -> list[Pass]:
@@ -127,3 +131,20 @@ def _artifact(name: str, path: Path, is_code: bool, contents: Contents) -> Json:
         with suppress(InputError):
             entry |= contents.store.add_file(read_text(path))
     return entry
+
+
+def timing_entry(compile: Compile, timing: Timing, contents: Contents) -> Json:
+    """A profile, for the Skeleton tab. Each row is a line of the final IR, with what is shown beside it."""
+    # Beside a conditional, the time of choosing a branch would be taken for that of the branches.
+    ops = [op for op in timing.ops if op.op != "conditional"]
+    rows = {row.line: row for row in (*ops, *timing.loops) if row.line is not None}.values()
+    lines = [line for line in timing.by_source() if line.source][:_MOST_TIMED]
+    return {
+        "snapshot": contents.numbers[branches.final(compile)],
+        "pass": compile.passes[-1].id if compile.passes else FRONTEND,
+        "summary": summary(timing),
+        "warnings": [doubt[0].upper() + doubt[1:] for doubt in timing.doubts],
+        "rows": [(row.line, time_of(row), share(row.seconds, timing.seconds), row.calls) for row in rows],
+        "ops": [(op.name, op.line, share(op.seconds, timing.seconds)) for op in timing.ops[:_MOST_TIMED]],
+        "sources": [(line.source, share(line.seconds, timing.seconds)) for line in lines],
+    }

@@ -57,7 +57,8 @@ class Contents:
         self.memory: dict[Compile, MemoryData] = {}
         self.lineage: dict[Compile, list[Json]] = {}
         self._changes: dict[_Pair, Change] = {}
-        jobs = list(self._jobs(passes))
+        seen: set[Snapshot | _Pair] = set()
+        jobs = [job for compile, steps in passes.items() for job in self._jobs(compile, steps, seen)]
         for job, result in zip(jobs, work(lambda job: job.analyse(), jobs, [job.weight for job in jobs]), strict=True):
             job.keep(result)
 
@@ -73,38 +74,26 @@ class Contents:
         }
         return language.name
 
-    def _jobs(self, passes: Mapping[Compile, Sequence[Pass]]) -> Iterator[_Job]:
-        seen: set[Snapshot | _Pair] = set()
-        for compile, steps in passes.items():
-            way = hops(compile)
-            self.lineage[compile] = way_entries(compile, way)
-            waiting = list(zip(way, self.lineage[compile], strict=True))
-            for step in steps:
-                pair = step.before, step.after
-                for snapshot in pair:
-                    if snapshot and snapshot not in seen:
-                        seen.add(snapshot)
-                        yield _Job(
-                            partial(snapshot_data, snapshot), partial(self._keep_snapshot, snapshot), _weight(snapshot)
-                        )
-                if step.after and step.after is not step.before and pair not in seen:
-                    seen.add(pair)
-                    yield _Job(
-                        partial(_change, compile, step), partial(self._keep_change, pair), 2 * _weight(step.after)
-                    )
-                # While both its snapshots are still parsed.
-                while (
-                    waiting
-                    and {waiting[0][0].before, waiting[0][0].after} <= seen
-                    and waiting[0][0].step.index <= step.index
-                ):
-                    hop, entry = waiting.pop(0)
-                    yield _Job(
-                        partial(lineage_data, compile, hop), partial(self._keep_hop, hop, entry), _weight(hop.after)
-                    )
-            last = steps[-1].before
-            yield _Job(partial(findings_entry, compile), partial(self.findings.__setitem__, compile), 2 * _weight(last))
-            yield _Job(partial(memory_data, compile), partial(self.memory.__setitem__, compile), 2 * _weight(last))
+    def _jobs(self, compile: Compile, steps: Sequence[Pass], seen: set[Snapshot | _Pair]) -> Iterator[_Job]:
+        way = hops(compile)
+        self.lineage[compile] = way_entries(compile, way)
+        waiting = list(zip(way, self.lineage[compile], strict=True))
+        for step in steps:
+            pair = step.before, step.after
+            for side in pair:
+                if side and side not in seen:
+                    seen.add(side)
+                    yield _Job(partial(snapshot_data, side), partial(self._keep_snapshot, side), _weight(side))
+            if step.after and step.after is not step.before and pair not in seen:
+                seen.add(pair)
+                yield _Job(partial(_change, compile, step), partial(self._keep_change, pair), 2 * _weight(step.after))
+            # While both its snapshots are still parsed.
+            while waiting and {(hop := waiting[0][0]).before, hop.after} <= seen and hop.step.index <= step.index:
+                _, entry = waiting.pop(0)
+                yield _Job(partial(lineage_data, compile, hop), partial(self._keep_hop, hop, entry), _weight(hop.after))
+        last = steps[-1].before
+        yield _Job(partial(findings_entry, compile), partial(self.findings.__setitem__, compile), 2 * _weight(last))
+        yield _Job(partial(memory_data, compile), partial(self.memory.__setitem__, compile), 2 * _weight(last))
 
     def _keep_snapshot(self, snapshot: Snapshot, data: SnapshotData) -> None:
         self.numbers[snapshot] = len(self.snapshots)

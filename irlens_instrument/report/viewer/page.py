@@ -12,11 +12,10 @@ from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.dumps.model import UNKNOWN, Compile
 from irlens_instrument.dumps.tuning import discarded
 from irlens_instrument.report.viewer.comparisons import comparison_entry, comparison_steps
-from irlens_instrument.report.viewer.compiles import compile_entry, steps_of
+from irlens_instrument.report.viewer.compiles import compile_entry, steps_of, timing_entry
 from irlens_instrument.report.viewer.contents import Contents
 from irlens_instrument.report.viewer.shell import document
 from irlens_instrument.report.viewer.store import Json, packed
-from irlens_instrument.report.viewer.timing import timing_entry
 
 # A frame prefers the colour scheme of its element, and JupyterLab names its theme only in an attribute.
 _FRAME_THEME = "".join(

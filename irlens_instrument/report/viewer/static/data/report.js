@@ -37,7 +37,7 @@
  *
  * @typedef {{pass: string, follows: number, before: number, after: number, links: number | null}} LineageHop
  *
- * @typedef {object} Timing As `timing_entry` in timing.py.
+ * @typedef {object} Timing As `timing_entry` in compiles.py.
  * @property {number} snapshot
  * @property {string} pass
  * @property {string} summary
