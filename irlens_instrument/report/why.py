@@ -12,7 +12,7 @@ from irlens_instrument.analysis.why.line import Outcome
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.choices import Contest
-from irlens_instrument.ir.memory.model import Buffer
+from irlens_instrument.ir.memory.model import Buffer, known_sum
 from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.report.blame import event_row, forms
@@ -165,8 +165,7 @@ def _origin(story: Story) -> str:
 def _buffers(buffers: Sequence[Buffer]) -> str:
     if not buffers:
         return ""
-    sizes = [each.bytes for each in buffers]
-    total = None if None in sizes else sum(filter(None, sizes))
+    total = known_sum([buffer.bytes for buffer in buffers])
     first = buffers[0]
     if len(buffers) > 1:
         return f"{size(total)} in {counted(len(buffers), 'buffer')}"

@@ -34,7 +34,7 @@ def hint_for(compile: Compile, query: Query) -> Hint:
         advice = f" Try {listed(names)}." if names else ""
         return Hint(f"The frontend has it, and {compile.translation.name} respells it.{advice}", is_doubt=True)
     word = query.op or re.sub(r"[^\w-]+", " ", query.text.pattern if query.text else "").strip().rpartition(" ")[2]
-    names = near(word, set().union(*(module_of(each).ops.opcodes() for each in ends)) - {query.op})
+    names = near(word, set().union(*(module_of(end).ops.opcodes() for end in ends)) - {query.op})
     return Hint(f"Near names: {', '.join(names)}." if names else "")
 
 

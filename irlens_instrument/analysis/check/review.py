@@ -163,8 +163,9 @@ def _may_communicate(compile: Compile, final: Snapshot, has_limits: bool) -> boo
     style, module = final.language.tree, module_of(final)
     if style is None or "communication" not in style.totals:
         return style is None
-    is_undecided = not compile.passes or sharding_of(module).may_gain_collectives()
-    return has_limits or is_undecided or module.ops.collectives() > 0
+    if has_limits or not compile.passes:
+        return True
+    return sharding_of(module).may_gain_collectives() or module.ops.collectives() > 0
 
 
 def _finding(rule: str, compile: Compile, problem: Problem, origin: Origin) -> Finding:

@@ -17,8 +17,7 @@ from irlens_instrument.ir.protocol import Alignment, Body, Function, Gap, lines_
 from irlens_instrument.ir.script.gaps import gaps, is_cut
 from irlens_instrument.ir.script.language import spelled_out
 from irlens_instrument.ir.script.ops import ScriptOp, ScriptOps
-from irlens_instrument.ir.script.specialization import specialization
-from irlens_instrument.ir.script.syntax import definitions, parse_statements
+from irlens_instrument.ir.script.syntax import definitions, parameters, parse_call, parse_statements
 from irlens_instrument.ir.script.tree import TreeBuilder
 from irlens_instrument.ir.script.work import buffers_in, does_work
 from irlens_instrument.ir.structure import ONCE, Callers, Nest, Node
@@ -81,7 +80,19 @@ class Script(Module, Actions, CleanDiff):
         return self.ops.bodies()
 
     def specialization(self) -> Mapping[str, str]:
-        return specialization(self._definitions)
+        """The types of the parameters of `main`, or else of the first public function."""
+        public = [definition for definition in self._definitions if not definition.is_private]
+        entry = min(public, key=lambda definition: definition.name != "main", default=None)
+        if entry is None:
+            return {}
+        found = dict(parameters(entry.statement.text))
+        # A parameter that is a handle gets its shape in the body.
+        for statement in entry.statement.children:
+            name, _, value = statement.text.partition(" = ")
+            call = parse_call(value)
+            if call and call.name == "match_buffer" and call.arguments:
+                found[name] = ", ".join(call.arguments[1:])
+        return found
 
     def align(self, after: Script) -> Sequence[Alignment]:
         rest = line_segments(*self._outside(), *after._outside())

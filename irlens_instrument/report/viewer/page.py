@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import html
+from base64 import b64encode
 from collections.abc import Sequence
+from importlib.resources import files
 from pathlib import Path
+from string import Template
 
 from irlens_instrument.analysis.compare.comparison import Comparison
 from irlens_instrument.analysis.work import Work, serially
@@ -14,9 +18,10 @@ from irlens_instrument.dumps.tuning import discarded
 from irlens_instrument.report.viewer.comparisons import comparison_entry, comparison_steps
 from irlens_instrument.report.viewer.compiles import compile_entry, steps_of, timing_entry
 from irlens_instrument.report.viewer.contents import Contents
-from irlens_instrument.report.viewer.shell import document
+from irlens_instrument.report.viewer.linker import link
 from irlens_instrument.report.viewer.store import Json, packed
 
+_STYLES = ("theme.css", "controls.css", "passes.css", "panels.css", "layout.css", "code.css", "memory.css")
 # A frame prefers the colour scheme of its element, and JupyterLab names its theme only in an attribute.
 _FRAME_THEME = "".join(
     f"[data-jp-theme-light={is_light}] iframe.irlens{{color-scheme:{scheme}}}"
@@ -62,4 +67,20 @@ def _page(compiles: list[Json], start: int, contents: Contents) -> str:
         "languages": contents.languages,
         "chunks": contents.store.chunks(),
     }
-    return document([*contents.store.blobs, packed(index, effort=9)])
+    return _document([*contents.store.blobs, packed(index, effort=9)])
+
+
+def _document(blobs: Sequence[bytes]) -> str:
+    """Text from the dump is only ever in the blobs, whose base64 cannot hold markup."""
+    script, style = link("main.js", _static), "".join(_static(f"styles/{name}") for name in _STYLES)
+    policy = f"default-src 'none'; script-src '{_digest(script)}'; style-src '{_digest(style)}'; img-src data:"
+    data = "\n".join(f'<script type="text/plain">{b64encode(blob).decode()}</script>' for blob in blobs)
+    return Template(_static("page.html")).substitute(policy=policy, style=style, script=script, data=data)
+
+
+def _static(name: str) -> str:
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return "sha256-" + b64encode(hashlib.sha256(text.encode()).digest()).decode()
