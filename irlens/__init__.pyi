@@ -3,14 +3,10 @@ from irlens_instrument import __version__ as __version__
 from irlens_instrument.analysis.blame.events import Event as Event
 from irlens_instrument.analysis.check.review import Finding as Finding
 from irlens_instrument.analysis.scope import Scope as Scope
-from irlens_instrument.api.compiles import Compile as Compile
-from irlens_instrument.api.compiles import Pass as Pass
+from irlens_instrument.api.compiles import Compile as Compile, Pass as Pass
 from irlens_instrument.api.questions import compare as compare
-from irlens_instrument.api.recordings import Recording as Recording
-from irlens_instrument.api.recordings import load as load
-from irlens_instrument.api.recordings import trace as trace
-from irlens_instrument.api.reruns import bisect as bisect
-from irlens_instrument.api.reruns import replay as replay
+from irlens_instrument.api.recordings import Recording as Recording, load as load, trace as trace
+from irlens_instrument.api.reruns import bisect as bisect, replay as replay
 from irlens_instrument.api.results.bisect import BisectResult as BisectResult
 from irlens_instrument.api.results.blame import BlameResult as BlameResult
 from irlens_instrument.api.results.check import CheckResult as CheckResult

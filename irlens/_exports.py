@@ -7,13 +7,16 @@ from importlib import import_module
 
 
 class Exports:
-    """The names of a module, as the stub beside it lists them: `from HOME import NAME as NAME`."""
+    """The names of a module, as the stub beside it lists them: `from HOME import NAME as NAME, ...`."""
 
     def __init__(self, module: str, path: str, submodules: tuple[str, ...] = ()) -> None:
         self._module, self._submodules = module, submodules
         with open(os.path.splitext(path)[0] + ".pyi", encoding="utf-8") as stub:
-            imports = [line.split() for line in stub if line.startswith("from ")]
-        self._homes = {name: home for _, home, _, name, _, _ in imports}
+            statements = stub.read().split("\nfrom ")[1:]
+        self._homes: dict[str, str] = {}
+        for statement in statements:
+            home, _, names = statement.partition(" import ")
+            self._homes |= dict.fromkeys(names.strip("()\n").split()[::3], home)
 
     def names(self) -> list[str]:
         return sorted(self._homes)

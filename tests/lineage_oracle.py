@@ -8,8 +8,7 @@ from collections import Counter
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
+from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
 
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.parsed import module_of

@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from irlens_instrument.analysis.skeleton.profiled import choose_profiled, final_timing, open_profile
-from irlens_instrument.cli import arguments as shared
-from irlens_instrument.cli import reports
+from irlens_instrument.cli import arguments as shared, reports
 from irlens_instrument.cli.output import note
 from irlens_instrument.cli.progress import with_progress
 from irlens_instrument.compilers.timing import Timing

@@ -14,8 +14,7 @@ from irlens_instrument.analysis.diff.lines import Diff
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.phrases import counted, listed, shortened
-from irlens_instrument.report import diff
-from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report import diff, scope as scope_report
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen, size
 

@@ -18,8 +18,7 @@ import irlens
 from cuda_graphs import Machine
 from h100_profiles import events_of, is_kernel, saved, unpacked
 from irlens_instrument.compilers.xla import protobuf
-from irlens_instrument.compilers.xla.profiles import chrome_trace
-from irlens_instrument.compilers.xla.profiles import sessions as profiles
+from irlens_instrument.compilers.xla.profiles import chrome_trace, sessions as profiles
 from irlens_instrument.compilers.xla.profiles.thunks import read_thunks, walk
 from support import cli, cli_json
 

@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 from jax import lax
 from jax._src.lax import parallel
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
+from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
 
 import irlens
 from claims import assert_summaries

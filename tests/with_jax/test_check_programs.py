@@ -7,8 +7,7 @@ import jax.numpy as jnp
 import jax_hoisting
 import numpy as np
 from jax import lax
-from jax.sharding import Mesh
-from jax.sharding import PartitionSpec as P
+from jax.sharding import Mesh, PartitionSpec as P
 
 import irlens
 from support import cli_json

@@ -12,8 +12,7 @@ import pytest
 from jax import lax
 from jax._src import compiler
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
-from jax.sharding import Mesh
-from jax.sharding import PartitionSpec as P
+from jax.sharding import Mesh, PartitionSpec as P
 from jaxlib._hlo import hlo_module_from_text
 
 import irlens

@@ -21,8 +21,7 @@ from jax.experimental.custom_partitioning import custom_partitioning
 from jax.experimental.serialize_executable import serialize
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
+from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
 
 import irlens
 from support import cli, cli_json, script

@@ -7,8 +7,7 @@ import jax.numpy as jnp
 import jax_transformer
 import numpy as np
 import pytest
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
+from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
 
 import irlens
 from lineage_counts import collectives, lost_share

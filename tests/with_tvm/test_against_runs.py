@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tvm
-from tvm.script import ir as I
-from tvm.script import tirx as T
+from tvm.script import ir as I, tirx as T
 
 import irlens
 from claims import assert_summaries

@@ -12,8 +12,7 @@ from tvm import relax
 from tvm.ir.instrument import pass_instrument
 from tvm.ir.transform import PassContext, Sequential, module_pass
 from tvm.relax.frontend import nn
-from tvm.script import ir as I
-from tvm.script import tirx as T
+from tvm.script import ir as I, tirx as T
 
 import irlens
 from irlens_tvm import printer, threads

@@ -21,8 +21,7 @@ from irlens_instrument.dumps.parsed import elided, module_of, warnings_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
-from irlens_instrument.report import diff as report
-from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report import diff as report, scope as scope_report
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Pen
 

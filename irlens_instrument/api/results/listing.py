@@ -13,8 +13,7 @@ from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.model import Listing
 from irlens_instrument.dumps.tuning import doubts
-from irlens_instrument.report import listing as report
-from irlens_instrument.report import scope as scope_report
+from irlens_instrument.report import listing as report, scope as scope_report
 from irlens_instrument.report.terminal import Pen
 
 _MOST_DOUBTS = 3

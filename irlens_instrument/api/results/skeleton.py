@@ -21,9 +21,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.structure import Node
 from irlens_instrument.ir.traits.schedule import Schedule
 from irlens_instrument.ir.traits.sharding import sharding_of
-from irlens_instrument.report import compact
-from irlens_instrument.report import scope as scope_report
-from irlens_instrument.report import skeleton as report
+from irlens_instrument.report import compact, scope as scope_report, skeleton as report
 from irlens_instrument.report.skeleton import Columns
 from irlens_instrument.report.terminal import Pen
 

@@ -21,8 +21,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import listed
-from irlens_instrument.report import scope as scope_report
-from irlens_instrument.report import why as report
+from irlens_instrument.report import scope as scope_report, why as report
 from irlens_instrument.report.terminal import Pen
 
 

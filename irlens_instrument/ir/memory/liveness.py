@@ -6,8 +6,7 @@ every loop is taken to run. And where conditions could keep a write and a read a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from collections.abc import Set as AbstractSet
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set as AbstractSet
 from itertools import permutations, product, takewhile
 from typing import NamedTuple
 
