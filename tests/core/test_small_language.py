@@ -113,3 +113,9 @@ def test_why_follows_an_op_through_the_names_that_others_had():
     assert history("%9") == [("Lower", "introduced")]
     assert "defined on lines 2, 8" in cli("why", "d", "%0", code=2).err
     assert cli_json("why", "d", "model.py:6")["became"] == {"wmma": 6}
+
+
+def test_a_skeleton_leaves_out_a_global_that_is_declared_in_a_function(monkeypatch):
+    monkeypatch.setitem(ROLES, "static", "global")
+    Path("global.tally").write_text("fn main %x {\n  %0: f32[8] = static\n  %1: f32[8] = exp %0\n}\n")
+    assert cli_json("skeleton", "global.tally")["computation"]["by_op"] == {"exp": 1}

@@ -10,7 +10,7 @@ from irlens_instrument.ir.core.ops import Ops
 from irlens_instrument.ir.protocol import MAX_NESTING
 from irlens_instrument.ir.structure import REGION, Node
 
-_NOT_DRAWN = ("loop", "while", "branch", "once", "terminator", "free")
+_NOT_DRAWN = ("loop", "while", "branch", "once", "terminator", "free", "global")
 """Those with regions are drawn as what is in them."""
 
 
