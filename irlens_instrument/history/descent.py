@@ -87,8 +87,8 @@ class OpDescent(Descent):
         if not self._lowered:
             return None
         olds = self._lowered.get(_position(new)) or self._lowered.get(self._owners().get(new.line, _ANY), [])
-        # What only moves a value is put around an op, and is not made of it.
-        olds = [old for old in olds if new.role != "move" or old.role == "move"]
+        # What only moves or names a value is put around an op, and is not made of it.
+        olds = [old for old in olds if new.role not in ("move", "free") or old.role == new.role]
         if len(olds) > 1 and all(old.family == olds[0].family for old in olds):
             homes = {old: self._later.get(self._loops[0].get(old.line, old)) for old in olds}
             inside = [old for old, loop in homes.items() if loop and new.line in loop.lines]

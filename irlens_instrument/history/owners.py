@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from irlens_instrument.compilers.compiler import Lowering
 from irlens_instrument.ir.module import Module
-from irlens_instrument.ir.traits.actions import Action, actions_of
+from irlens_instrument.ir.traits.mechanisms import Action, actions_of
 
 
 class Owned(NamedTuple):

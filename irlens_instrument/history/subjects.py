@@ -6,7 +6,7 @@ from collections import Counter
 
 from irlens_instrument.ir.core.calls import paths_to
 from irlens_instrument.ir.module import Module
-from irlens_instrument.ir.protocol import Query, lines_of
+from irlens_instrument.ir.protocol import Query, lines_of, users_own
 from irlens_instrument.ir.structure import Nest
 from irlens_instrument.ir.traits.lineage import Lineage, Subject
 
@@ -25,7 +25,8 @@ def subject_at(module: Module, line: int) -> Subject | None:
             function = reached.function
             nests.update(paths_to(reached.entries, nest))
     shape = ", ".join(map(str, op.types))
-    return Subject(op.name, op.opcode, op.opcode, shape, op.lines, line, function, dict(nests), op.source, None, None)
+    source = users_own(tuple(op.sources))
+    return Subject(op.name, op.opcode, op.opcode, shape, op.lines, line, function, dict(nests), source, None, None)
 
 
 def excerpt(module: Module, subject: Subject) -> str:

@@ -79,7 +79,8 @@ class Module:
 
     def bodies(self) -> Sequence[Body] | None:
         """Each function's statements without their variables' names. With these, a diff can see past renaming."""
-        return [function.body() for function in self.ops.functions] if self._is_parsed else None
+        lines = lines_of(self.text)
+        return [function.body(lines) for function in self.ops.functions] if self._is_parsed else None
 
     def symbols(self) -> Sequence[Symbol]:
         """The names that the viewer can follow, in the order of the text."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from irlens.plugin import ArrayType, Language, Module, Op, Ops, Roles, TreeStyle, register
+from irlens.plugin import ArrayType, InputError, Language, Module, Op, Ops, Roles, TreeStyle, register
 from support import cli, cli_json, write_dump
 
 ROLES = Roles({"function": "fn", "call": "call", "loop": "times", "matmul": "mm wmma", "collective": "all-reduce"})
@@ -119,3 +119,16 @@ def test_a_skeleton_leaves_out_a_global_that_is_declared_in_a_function(monkeypat
     monkeypatch.setitem(ROLES, "static", "global")
     Path("global.tally").write_text("fn main %x {\n  %0: f32[8] = static\n  %1: f32[8] = exp %0\n}\n")
     assert cli_json("skeleton", "global.tally")["computation"]["by_op"] == {"exp": 1}
+
+
+def test_a_line_that_closes_a_region_is_part_of_its_function():
+    write_dump(
+        Path("e"), HOISTED, ("Unloop", HOISTED.replace("  times 6 {\n", "").replace("  }\n", "")), suffix=".tally"
+    )
+    assert [function["name"] for function in cli_json("diff", "e", 1)["functions"] if function["removed"]] == ["main"]
+
+
+@pytest.mark.parametrize("mistake", [{"role": "lop"}, {"sources": "a.py:3"}, {"types": ["f32[8]"]}, {"lines": 1}])
+def test_a_mistake_in_an_op_is_named(mistake):
+    with pytest.raises(InputError, match="the parser's op `mm` needs"):
+        Op(**{"opcode": "mm", "lines": range(1), "text": "mm"} | mistake)

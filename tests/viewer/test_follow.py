@@ -35,3 +35,9 @@ def test_a_statement_goes_on_in_the_branch_that_keeps_it(view, dump):
     viewer = view(path, at=0, mode="ir", tall=True)
     events = [event for event, _ in follow(viewer, "T.gemm(", ".number-of-line")]
     assert "lowered" in events and "outlined" in events and "removed" not in events
+
+
+def test_of_the_ops_that_a_load_is_lowered_to_one_that_stays_is_followed(view, dump):
+    viewer = view(dump("format_1_later_triton"), at=0, mode="ir", tall=True)
+    events = [event for event, _ in follow(viewer, "= tt.load")]
+    assert "lowered" in events and "removed" not in events

@@ -13,7 +13,7 @@ from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.history import branches
 from irlens_instrument.ir.protocol import Query, Site
-from irlens_instrument.ir.traits.actions import actions_of
+from irlens_instrument.ir.traits.mechanisms import actions_of
 from irlens_instrument.phrases import listed
 
 

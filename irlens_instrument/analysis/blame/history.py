@@ -18,7 +18,7 @@ from irlens_instrument.history.owners import Owned, gained_strays, with_owners
 from irlens_instrument.ir.core.calls import Entries, Entry, paths_to
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import ONCE, Paths
-from irlens_instrument.ir.traits.actions import Action, Actions, actions_of
+from irlens_instrument.ir.traits.mechanisms import Action, Actions, actions_of
 
 Sites = Sequence[Site] | None
 """None for a snapshot whose ops are not known."""

@@ -23,7 +23,7 @@ from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import in_branches
-from irlens_instrument.ir.traits.actions import actions_of
+from irlens_instrument.ir.traits.mechanisms import actions_of
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,7 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.protocol import Query, Site
-from irlens_instrument.ir.traits.actions import actions_of
-from irlens_instrument.ir.traits.mechanisms import Mechanisms
+from irlens_instrument.ir.traits.mechanisms import Mechanisms, actions_of
 from irlens_instrument.phrases import listed
 
 

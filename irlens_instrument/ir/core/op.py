@@ -7,8 +7,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+from irlens_instrument.errors import InputError
 from irlens_instrument.ir.core.roles import Role
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.protocol import Body, Canonical, Function, Query
@@ -48,6 +49,19 @@ class Op:
     """Each `file:line` of its call stack, the innermost first."""
     is_public: bool = True
     """For a function: whether it can be called from outside."""
+
+    def __post_init__(self) -> None:
+        """A string in place of a list would be read letter by letter, and in silence."""
+        lists = self.results, self.arguments, self.operands, self.callees, self.mentions, self.sources
+        needs = {
+            "a `range` as its lines": isinstance(self.lines, range),
+            f"one of the roles {', '.join(get_args(Role))}": self.role in get_args(Role),
+            "lists of values, functions and sources, and not strings": not any(isinstance(own, str) for own in lists),
+            "a list of ops for each region": not any(isinstance(region, Op) for region in self.regions),
+            "an `ArrayType` for each type": all(isinstance(array, ArrayType) for array in self.types),
+        }
+        if unmet := [need for need, is_met in needs.items() if not is_met]:
+            raise InputError(f"the parser's op `{self.text}` needs {unmet[0]}.")
 
     @cached_property
     def line(self) -> int:
@@ -140,10 +154,20 @@ class Op:
         sizes = [array.bytes for array in self.types]
         size = sum(filter(None, sizes)) if kind == "communication" and sizes and None not in sizes else None
         label = self.text if kind == "buffer" else None
-        return Node(kind, self.opcode, self.name, label, self.line, payload, source=self.source, bytes=size)
+        return Node(
+            kind,
+            self.opcode,
+            self.name,
+            label,
+            self.line,
+            payload,
+            source=self.source,
+            bytes=size,
+            fingerprint=hash(self.template),
+        )
 
-    def body(self) -> Body:
-        """For a function: its ops as the statements of the clean diff."""
+    def body(self, text: Sequence[str]) -> Body:
+        """For a function: its ops, and the lines of `text` that close or part their regions, for the clean diff."""
         numbers: dict[Value, int] = {}
         statements: list[Canonical] = []
 
@@ -154,9 +178,13 @@ class Op:
             lines = range(op.line, op.own_lines[-1] + 1)
             functions = (*op.callees, *op.mentions)
             statements.append(Canonical(lines, parent, op.template, defines + reads, defines, functions, op.text))
-            position = len(statements) - 1
-            for inner in chain(*op.regions):
-                add(inner, position)
+            position, line = len(statements) - 1, lines.stop
+            for inner in (*chain(*op.regions), None):
+                between = (n for n in range(line, inner.line if inner else op.lines.stop) if text[n].strip())
+                statements.extend(Canonical(range(n, n + 1), position, text[n].strip(), (), (), ()) for n in between)
+                if inner:
+                    add(inner, position)
+                    line = inner.lines.stop
 
         add(self, -1)
         return Body(Function(self.name, self.line, self.lines.stop), statements, self.is_public)

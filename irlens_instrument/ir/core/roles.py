@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 Role = Literal[
     "function",
@@ -33,6 +33,8 @@ class Roles(dict[str, Role]):
         """`table` has the opcodes with spaces between them. Each is listed with each of the `prefixes`."""
         super().__init__()
         for role, opcodes in table.items():
+            if role not in get_args(Role) or not isinstance(opcodes, str):
+                raise ValueError(f"Roles takes a role and a string of opcodes, not {role!r}: {opcodes!r}")
             self.update({prefix + opcode: role for prefix in prefixes for opcode in opcodes.split()})
 
     def __missing__(self, opcode: str) -> Role:

@@ -21,8 +21,8 @@ from irlens_instrument.ir.script.syntax import definitions, parameters, parse_ca
 from irlens_instrument.ir.script.tree import TreeBuilder
 from irlens_instrument.ir.script.work import buffers_in, does_work
 from irlens_instrument.ir.structure import ONCE, Callers, Nest, Node
-from irlens_instrument.ir.traits.actions import Action, Actions
 from irlens_instrument.ir.traits.diff import CleanDiff
+from irlens_instrument.ir.traits.mechanisms import Action, Actions
 
 _BOILERPLATE = ("# from tvm.script", "# Metadata omitted")
 

@@ -64,7 +64,7 @@ class _Function:
         return {statement.lines.start: statement for statement in self.resolved[0].statements}
 
     @cached_property
-    def variables(self) -> list[Value]:
+    def variables(self) -> list[_Variable]:
         return [_Variable(*variable) for variable in enumerate(self.resolved[1])]
 
 
@@ -100,7 +100,8 @@ class ScriptOp(Op):
         numbers = list(reduced.variables)
         for number in set(reduced.defines).intersection(numbers):
             numbers.remove(number)
-        return [variables[number] for number in numbers]
+        # `cls` is the module, which only holds the callee.
+        return [variables[number] for number in numbers if variables[number].name != "cls"]
 
     @cached_property
     def name(self) -> str:
@@ -110,6 +111,8 @@ class ScriptOp(Op):
     def types(self) -> Sequence[ArrayType]:
         target, annotation, value = parse_assignment(self.text)
         call = parse_call(annotation or value) if target else None
+        if call and (result := call.keywords.get("out_ty") or call.keywords.get("out_sinfo")):
+            call = parse_call(result)
         is_array = call and (call.name == "Tensor" or call.callee in DECLARES or self.role == "allocation")
         return [Array.parse(*declaration(call)[:2]).type] if call and is_array else []
 

@@ -1,9 +1,12 @@
-"""How the hardware carries out a kernel's statements. Lines count from 0."""
+"""What a kernel's statements do, and how the hardware carries them out. Lines count from 0."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.protocol import Site
 
 Allocation = tuple[str, int]
 """A buffer's name, and how many of that name are allocated before it. Two kernels may use one name."""
@@ -47,3 +50,24 @@ class Mechanisms:
     def specialized_kernels(self) -> int:
         """In how many some warps only produce data, and others only consume it."""
         return 0
+
+
+class Action(NamedTuple):
+    """A call or a store, with what it can be recognized by after a pass has dropped its source line."""
+
+    sites: Sequence[Site]
+    """One for each nest of loops that it runs in."""
+    buffers: frozenset[str]
+    blocks: tuple[str, ...]
+    """The source lines of the blocks around it, the innermost first."""
+
+
+class Actions:
+    """For a language whose passes replace a statement by others that do not keep its source line."""
+
+    def actions(self) -> Sequence[Action]:
+        return ()
+
+
+def actions_of(module: Module) -> Sequence[Action]:
+    return (module.get(Actions) or Actions()).actions()

@@ -72,7 +72,7 @@ async function pastOf(way, last, line, frontend) {
 }
 
 /**
- * At a fork, a line goes on in the first branch that keeps it.
+ * Of the branches of a fork, and of several ops that a line becomes, the first that is not removed is followed.
  * @param {LineageHop[]} way
  * @param {number} last
  * @param {number} line
@@ -83,13 +83,14 @@ async function futureOf(way, last, line) {
   let end = [];
   for (const [number, hop] of way.entries()) {
     if (hop.follows !== last) continue;
-    const link = await forward(hop, line);
-    if (link) {
-      const step = { pass: hop.pass, what: link.what, snapshot: hop.after, line: link.line };
-      return [...(link.what ? [step] : []), ...(await futureOf(way, number, link.line))];
+    const links = await forward(hop, line);
+    const what = links.length ? "" : await fateOf(hop, line);
+    if (what && !end.length) end = [{ pass: hop.pass, what, snapshot: hop.before, line }];
+    for (const link of links) {
+      const step = link.what ? [{ ...link, pass: hop.pass, snapshot: hop.after }] : [];
+      end = [...step, ...(await futureOf(way, number, link.line))];
+      if (end.at(-1)?.what !== "removed") return end;
     }
-    const what = await fateOf(hop, line);
-    if (what) end = [{ pass: hop.pass, what, snapshot: hop.before, line }];
   }
   return end;
 }
@@ -136,7 +137,7 @@ async function backward(hop, line) {
  * @param {number} line
  */
 async function forward(hop, line) {
-  if (hop.links === null) return null;
+  if (hop.links === null) return [];
   const { after, before, counts, events, names, combined } = await readRuns(hop.links);
   const runs = [...after.keys()].filter((n) => before[n] >= 0 && before[n] <= line && line < before[n] + counts[n]);
   const links = [
@@ -144,6 +145,7 @@ async function forward(hop, line) {
     ...combined.filter(([, part]) => part === line).map(([whole]) => ({ what: "combined", line: whole })),
   ];
   // Of what an op is lowered to, the loops and the preparations come first, and the work last.
-  if (links.every(({ what }) => what === "lowered")) return links.at(-1);
-  return links.find((each) => !["", "cloned"].includes(each.what)) ?? links.find((each) => !each.what) ?? links[0];
+  if (links.every(({ what }) => what === "lowered")) return links.reverse();
+  const rank = (/** @type {string} */ what) => ["", "cloned"].indexOf(what);
+  return links.sort((one, other) => rank(one.what) - rank(other.what));
 }
