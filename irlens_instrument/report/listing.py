@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.analysis.memory.configs import Resources
+from irlens_instrument.analysis.memory.footprint import Resources
 from irlens_instrument.analysis.recompiles import listed_causes
 from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps.model import Listing, Measurement

@@ -1,4 +1,4 @@
-"""The memory of a compile in three figures."""
+"""The memory of a compile in a few figures, for a row of `compare` or `list`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis.memory.plans import Plans, final_need
 from irlens_instrument.analysis.memory.usage import pools, together
-from irlens_instrument.dumps.model import Compile
+from irlens_instrument.compilers.registry import compiler_of
+from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.memory.model import HOST
 
@@ -31,3 +32,25 @@ def footprint(compile: Compile) -> Footprint:
             host = sum(pool.least for pool in all_pools if pool.name == HOST)
             return Footprint(reserved, together(fullest).peak if fullest else None, host)
     return Footprint(reserved)
+
+
+class Resources(NamedTuple):
+    """Of the fullest kernel. None where that is not known."""
+
+    shared_bytes: int | None = None
+    registers: int | None = None
+    spill_bytes: int | None = None
+    notes: tuple[str, ...] = ()
+    registers_unknown_because: str | None = None
+
+
+def resources(listing: Listing, *, may_compile: bool) -> Resources:
+    with suppress(InputError):
+        compile = listing.open()
+        kernels, notes = compiler_of(compile).kernels(compile, may_compile)
+        # A kernel whose registers are unknown may be the fullest.
+        unknown = next((kernel for kernel in kernels if kernel.registers is None), None)
+        fullest = unknown or max(kernels, key=lambda kernel: kernel.registers or 0, default=None)
+        counts = (fullest.registers, fullest.spill_bytes) if fullest else (None, None)
+        return Resources(final_need(compile), *counts, tuple(notes), fullest.unknown_because if fullest else None)
+    return Resources()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from irlens_instrument.analysis.memory.configs import resources
+from irlens_instrument.analysis.memory.footprint import resources
 from irlens_instrument.analysis.recompiles import causes
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.api.request import Request

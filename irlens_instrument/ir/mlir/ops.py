@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from irlens_instrument.ir.core.op import Group, Op, Step, steps_of
 from irlens_instrument.ir.core.ops import Ops
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.hlo.spmd import collectives
 from irlens_instrument.ir.hlo.syntax import shapes
-from irlens_instrument.ir.mlir.dialects import role_of
+from irlens_instrument.ir.mlir.dialects import hlo, mosaic, role_of
 from irlens_instrument.ir.mlir.execution.bounds import for_trips
 from irlens_instrument.ir.mlir.execution.counters import while_trips
 from irlens_instrument.ir.mlir.execution.jumps import structured
-from irlens_instrument.ir.mlir.opcodes import collective_of, is_op
 from irlens_instrument.ir.mlir.source import Source
 from irlens_instrument.ir.mlir.syntax.locations import Place
 from irlens_instrument.ir.mlir.syntax.tree import Clause, Operation, Value
 from irlens_instrument.ir.mlir.syntax.types import abridged, arrays_in, last_type
-from irlens_instrument.ir.structure import ONCE, Nest, Node, synchronous
+from irlens_instrument.ir.structure import COLLECTIVES, ONCE, Nest, Node, synchronous
 from irlens_instrument.lazy import on_demand
+
+_TARGET = re.compile(r'custom_call @"?([\w.$-]++)|call_target_name = "([^"]*+)"')
 
 
 def ops_of(source: Source, origin: str) -> Ops:
@@ -183,3 +184,30 @@ class MlirOp(Op):
             bytes=None if None in sizes else max(size or 0 for size in sizes),
             blocking=not node.op.endswith("-start") and node.op not in ("send", "recv"),
         )
+
+
+def collective_of(operation: Operation) -> str | None:
+    """The name that HLO gives it: `stablehlo.all_reduce` is `all-reduce`."""
+    name = operation.name
+    if role_of(name) == "collective":
+        return None if "is_host_transfer = true" in operation.text else _as_in_hlo(name)
+    if name.endswith("custom_call") and (target := _TARGET.search(operation.text)):
+        called = collectives.called_collective(target[1] or target[2])
+        return called if called and synchronous(called) in COLLECTIVES else None
+    return "send" if name.endswith("enqueue_dma") and re.search(mosaic.REMOTE_COPY, operation.text) else None
+
+
+@lru_cache(maxsize=4096)
+def is_op(name: str, wanted: str) -> bool:
+    """`load` is that of any dialect, and `tt.load` only Triton's."""
+    return f".{_plain(name)}".endswith(f".{_plain(wanted)}")
+
+
+def _plain(name: str) -> str:
+    dialect, _, rest = name.partition(".")
+    plain = f"hlo.{_as_in_hlo(rest)}" if dialect in hlo.PREFIXES and rest else name.replace("_", "-")
+    return synchronous(plain) if synchronous(plain).rpartition(".")[2] in COLLECTIVES else plain
+
+
+def _as_in_hlo(name: str) -> str:
+    return re.sub(r"_v\d$", "", name.rpartition(".")[2]).replace("_", "-")

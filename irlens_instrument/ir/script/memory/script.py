@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from irlens_instrument.ir.brackets import closing
 from irlens_instrument.ir.memory.model import Space, Unplaced, known_sum
+from irlens_instrument.ir.script.declarations import ALLOCATES, Array, declaration, integer
 from irlens_instrument.ir.script.memory import relax, tir
 from irlens_instrument.ir.script.memory.history import Past
 from irlens_instrument.ir.script.memory.kernels import kernels_of
 from irlens_instrument.ir.script.memory.pypto import Tiles
-from irlens_instrument.ir.script.memory.unplaced import unplaced
-from irlens_instrument.ir.script.syntax import Definition
+from irlens_instrument.ir.script.syntax import Definition, parse_call
 from irlens_instrument.ir.traits.memory import Memory
+
+_CALL = re.compile(rf"\b(?:{ALLOCATES.pattern}|T\.TVMBackendAllocWorkspace)\(")
+_PYPTO_OP = re.compile(r"\bpl\.[a-z][\w.]*+\(")
+_MAKES_TENSOR = re.compile(
+    r"(?:^return | = )R\.(?!(?:vm|memory|builtin)\.|call_builtin|call_packed|match_cast|null_value|prim_value|reshape"
+    r"|shape)[\w.]++\("
+)
 
 
 class ScriptMemory(Memory):
@@ -62,3 +71,25 @@ class ScriptMemory(Memory):
     @cached_property
     def _has_addresses(self) -> bool:
         return self._origin.endswith("_AllocateMemoryAddr.py") or any(each.has_addresses for each in self._tiles)
+
+
+def unplaced(definition: Definition, *, has_tiles: bool) -> Iterator[Unplaced]:
+    """`has_tiles` says whether a pass has given the module's tiles their memory, for PyPTO."""
+    texts = [statement.text for statement in definition.statement.walk()]
+    if sizes := [size for text in texts for size in _global_allocations(text)]:
+        yield Unplaced(definition.name, "a workspace in global memory", known_sum(sizes))
+    if any(map(_MAKES_TENSOR.search, texts)) and not any(".alloc_tensor(" in text for text in texts):
+        yield Unplaced(definition.name, "tensors whose storage is not yet planned", None)
+    if not has_tiles and any(map(_PYPTO_OP.search, texts)):
+        yield Unplaced(definition.name, "tiles that are not yet placed", None)
+
+
+def _global_allocations(text: str) -> Iterator[int | None]:
+    for start in _CALL.finditer(text):
+        call = parse_call(text[start.start() : closing(text, start.end() - 1) + 1])
+        if call is None:
+            continue
+        if call.name == "TVMBackendAllocWorkspace":
+            yield integer("".join(call.arguments[2:3]))
+        elif (declared := declaration(call)).scope.startswith("global") and "data" not in declared.settings:
+            yield Array.parse(declared.shape, declared.dtype).bytes
