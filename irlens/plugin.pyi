@@ -55,10 +55,9 @@ from irlens_instrument.ir.structure import (
     labelled_lines as labelled_lines,
     placements as placements,
 )
-from irlens_instrument.ir.traits.mechanisms import Action as Action, Actions as Actions
 from irlens_instrument.ir.traits.diff import CleanDiff as CleanDiff
 from irlens_instrument.ir.traits.lineage import Descent as Descent, Lineage as Lineage, Link as Link, Subject as Subject
-from irlens_instrument.ir.traits.mechanisms import Mechanisms as Mechanisms
+from irlens_instrument.ir.traits.mechanisms import Action as Action, Actions as Actions, Mechanisms as Mechanisms
 from irlens_instrument.ir.traits.memory import Memory as Memory
 from irlens_instrument.ir.traits.schedule import Schedule as Schedule
 from irlens_instrument.ir.traits.sharding import Sharding as Sharding, Uncounted as Uncounted
