@@ -13,6 +13,8 @@ import irlens
 from irlens_instrument.analysis.check.rules import RULES
 from support import DATA, cli_json, python
 
+pytestmark = pytest.mark.one_release
+
 DEVICES, ROWS = 4, 8
 PART = ROWS // DEVICES
 

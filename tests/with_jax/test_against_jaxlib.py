@@ -15,6 +15,8 @@ import irlens
 from irlens_instrument.ir.hlo.syntax.module import HloModule
 from support import DATA, cli_json
 
+pytestmark = pytest.mark.one_release
+
 RING = [(i, (i + 1) % 8) for i in range(8)]
 COLLECTIVES = {
     "all-reduce": lambda x: lax.psum(x, "x"),

@@ -18,6 +18,8 @@ from jaxlib import _hlo
 import irlens
 from support import DATA, cli_json
 
+pytestmark = pytest.mark.one_release
+
 DEVICES = 4
 COLLECTIVES = [
     lambda x: lax.psum(x, "x") / DEVICES,

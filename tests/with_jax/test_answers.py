@@ -16,6 +16,8 @@ import irlens
 from claims import assert_summaries
 from support import WORKLOADS, cli, cli_json, python
 
+pytestmark = pytest.mark.one_release
+
 MESH = Mesh(np.array(jax.devices("cpu")[:2]), ("d",))
 
 
@@ -119,7 +121,6 @@ def test_labels_do_not_keep_two_recordings_from_being_paired():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("workload", ["jax_transformer.py scan", "jax_hoisting.py auto", "jax_gather_slice.py"])
-@pytest.mark.one_release
 def test_every_summary_of_a_workload_agrees_with_counts_made_from_the_text(workload, tmp_path):
     script, *arguments = workload.split()
     python("-m", "irlens", "run", "-o", "d", WORKLOADS / script, *arguments, cwd=tmp_path)

@@ -13,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
 import irlens
 from support import WORKLOADS, cli, cli_json, line_of, python
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.one_release, pytest.mark.slow]
 
 MESH = Mesh(np.array(jax.devices()[:4]), ("d",))
 ROWS = NamedSharding(MESH, P("d"))
@@ -116,7 +116,6 @@ def test_an_op_along_the_sharded_axis_is_no_finding():
 
 
 @pytest.mark.parametrize("level", ["all", "final"])
-@pytest.mark.one_release
 def test_a_replay_says_that_no_such_pass_ran(level):
     with irlens.trace("d", level=level):
         jax.jit(lambda x: x * x + 1).lower(np.ones(4, np.float32)).compile()

@@ -13,7 +13,7 @@ import irlens
 from memory_programs import ratios
 from support import cli, cli_json, script
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.one_release, pytest.mark.slow]
 
 MIB = 1 << 20
 
@@ -24,7 +24,6 @@ def recorded(function, *arguments, path="d", **options):
     return recording.compiles[0]
 
 
-@pytest.mark.one_release
 def test_the_estimate_is_within_a_factor_of_two_in_nine_cases_of_ten(tmp_path):
     final, unscheduled, first = zip(*(ratios(seed, tmp_path) for seed in range(100, 110)), strict=True)
     within = [sum(0.5 <= ratio <= 2 for ratio in stage) for stage in (final, unscheduled, first)]
@@ -44,7 +43,6 @@ def test_a_constant_stays_live_after_its_last_use():
         assert round(answer.spaces[0].peak / MIB, 1) == 12.5
 
 
-@pytest.mark.one_release
 def test_a_cache_hit_gets_an_estimate_and_the_replay_that_it_names_gives_the_exact_figures(tmp_path):
     source = "import jax; jax.jit(lambda x: jax.numpy.sort(x @ x.T).sum())(jax.numpy.ones((512, 8)))"
     cache = {"JAX_COMPILATION_CACHE_DIR": "cache", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": 0}

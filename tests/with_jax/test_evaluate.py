@@ -10,6 +10,8 @@ from irlens_instrument.ir.hlo.execution.evaluate import Evaluator, Frame
 from irlens_instrument.ir.hlo.execution.values import limits
 from irlens_instrument.ir.hlo.syntax.module import HloModule
 
+pytestmark = pytest.mark.one_release
+
 TYPES = ["s8", "u8", "s16", "s32", "u32", "s64", "u64"]
 BINARY = "add subtract multiply divide remainder minimum maximum and or xor".split()  # noqa: SIM905
 SHIFTS = ["shift-left", "shift-right-logical", "shift-right-arithmetic"]

@@ -7,7 +7,7 @@ import pytest
 import irlens
 from lineage_oracle import program, verdicts
 
-pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")
+pytestmark = [pytest.mark.one_release, pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")]
 
 
 @pytest.mark.slow

@@ -23,7 +23,7 @@ import irlens
 from irlens_instrument.ir.mlir.module import Mlir
 from support import OWN_DUMPS
 
-pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")
+pytestmark = [pytest.mark.one_release, pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")]
 
 IMPLICIT = ("scf.yield", "tpu.yield")
 """The custom form leaves these out where they have no operands."""

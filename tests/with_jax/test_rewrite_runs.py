@@ -10,6 +10,8 @@ from gather_cases import EXPECTED, RINGS, SAMPLES
 from hlo_runner import run
 from irlens_instrument.transforms.rewrite import rewrite
 
+pytestmark = pytest.mark.one_release
+
 SHARDS = np.random.default_rng(0).normal(size=(8, 4, 16)).astype(np.float32)
 MATCHING = [name for name, pairs in EXPECTED.items() if pairs]
 

@@ -9,6 +9,8 @@ from jax.sharding import Mesh, PartitionSpec as P
 import irlens
 from support import cli
 
+pytestmark = pytest.mark.one_release
+
 
 def test_the_budget_is_unknown_unless_it_is_exceeded_or_the_loop_cannot_affect_it():
     def settle(x, trips):

@@ -13,7 +13,7 @@ import irlens
 from lineage_counts import collectives, lost_share
 from support import cli, line_of, refusal
 
-pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")
+pytestmark = [pytest.mark.one_release, pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")]
 
 
 def sharded(*axes):
@@ -79,7 +79,6 @@ def test_a_collective_that_the_user_wrote_leads_to_the_program_and_has_no_reason
 
 
 @pytest.mark.slow
-@pytest.mark.one_release
 def test_every_collective_of_the_transformer_has_both_shardings_and_few_trails_are_lost():
     with irlens.trace("d") as recording:
         jax_transformer.lower("scan", 4, jax.devices()).compile()

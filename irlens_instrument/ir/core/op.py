@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Literal, NamedTuple, get_args
 
@@ -123,7 +123,7 @@ class Op:
 
     def source_in(self, query: Query) -> str | None:
         """None unless it does work for the line that the query names."""
-        return next(filter(query.names_source, self.sources), None)
+        return _named_in(tuple(self.sources), query.source)
 
     def steps(self) -> list[Sequence[Step]]:
         """Of each region."""
@@ -237,3 +237,8 @@ def placed(steps: Iterable[Step], nest: Nest = ONCE) -> list[tuple[Op, Nest]]:
             found += placed(step.condition, nest.around(loop_of(tests(step.trips)))) if step.condition else ()
             found += placed(step.steps, nest.around(step.nest))
     return found
+
+
+@lru_cache(maxsize=4096)
+def _named_in(stack: tuple[str, ...], source: str | None) -> str | None:
+    return next(filter(Query(source=source).names_source, stack), None)

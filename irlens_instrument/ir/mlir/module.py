@@ -17,8 +17,6 @@ from irlens_instrument.ir.mlir.gaps import undefined_names, unfinished
 from irlens_instrument.ir.mlir.ops import ops_of
 from irlens_instrument.ir.mlir.source import Source
 from irlens_instrument.ir.mlir.syntax.types import last_type
-from irlens_instrument.ir.mlir.triton.mechanisms import TritonMechanisms
-from irlens_instrument.ir.mlir.triton.memory import TritonMemory
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Alignment, Body, Function, Gap, missing, unread
 from irlens_instrument.ir.structure import Node
@@ -66,8 +64,11 @@ class Mlir(Module, CleanDiff, Sharding):
 
     @cached_property
     def traits(self) -> Sequence[object]:
-        is_triton = _TRITON.search(self.text)
-        return [trait(self.text, lambda: self.source) for trait in (TritonMechanisms, TritonMemory) if is_triton]
+        # Imported here, since `irlens skeleton` must start at once.
+        from irlens_instrument.ir.mlir.triton import mechanisms, memory
+
+        traits = (mechanisms.TritonMechanisms, memory.TritonMemory) if _TRITON.search(self.text) else ()
+        return [trait(self.text, lambda: self.source) for trait in traits]
 
     def structure(self) -> Sequence[Node]:
         if not self.source.roots:

@@ -52,6 +52,7 @@ def only_moves(one: Instruction) -> bool:
     return one.opcode.removesuffix("-start") in MOVING or is_annotation(one)
 
 
+@lru_cache(maxsize=4096)
 def operands(at: At) -> list[At | None]:
     """None for one that is written in place."""
     computation = at[0]
@@ -78,6 +79,7 @@ class Graph:
         self._definitions: dict[_Value, tuple[At, ...]] = {}
         self._sources: dict[At, list[tuple[At, ...]]] = {}
         self._behind: dict[At, tuple[At, ...]] = {}
+        self._near: dict[tuple[str, tuple[At, ...]], list[At]] = {}
         self._users: dict[Computation, dict[At | None, list[At]]] = {}
 
     def at_line(self, line: int) -> At | None:
@@ -170,7 +172,10 @@ class Graph:
 
     def near(self, reader: At, sources: tuple[At, ...]) -> list[At]:
         """`sources`, and what they were just moved from, short of another op of the reader's kind."""
-        found, kind = list(sources), family(instruction(reader))
+        kind = family(instruction(reader))
+        if (kind, sources) in self._near:
+            return self._near[kind, sources]
+        found = self._near[kind, sources] = list(sources)
         for each in found:
             one = instruction(each)
             if len(found) < _MOST_NEAR and only_moves(one) and family(one) != kind:
