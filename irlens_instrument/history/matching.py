@@ -41,7 +41,7 @@ class Matching:
         self._before, self._after = before, after
         self.earlier: dict[Op, Op] = {}
         self.clones: set[Op] = set()
-        self._indexes: dict[Keys, dict[Hashable, list[Op]]] = {}
+        self._indexes: dict[str, dict[Hashable, list[Op]]] = {}
         self.earlier |= same
         self._twins = self._doubted()
         """Pairs of the diff that hold only if nothing better is found."""
@@ -106,9 +106,8 @@ class Matching:
     def _pair(self, keys: Keys, *, as_it_goes: bool = False, backwards: bool = False) -> None:
         """`as_it_goes` is for keys that rest on the links of other ops, so that each link can lead to the next."""
         olds, news = self._worth_trying()
-        if keys not in self._indexes:
-            self._indexes[keys] = _indexed(olds, keys, is_new=False)
-        index = self._indexes[keys]
+        if (index := self._indexes.get(keys.__name__)) is None:
+            index = self._indexes[keys.__name__] = _indexed(olds, keys, is_new=False)
         rivals = {} if as_it_goes else _indexed(news, keys, is_new=True)
         for new in reversed(news) if backwards else news:
             for key in keys(new, True):
@@ -138,7 +137,7 @@ class Matching:
 
     def _pair_in_order(self) -> None:
         """Among ops of one kind from one place, if there are as many as before."""
-        news, index = self._worth_trying()[1], self._indexes[self._by_place]
+        news, index = self._worth_trying()[1], self._indexes[self._by_place.__name__]
         for key, alike in _indexed(news, self._by_place, is_new=True).items():
             free = [old for old in index.get(key, ()) if old not in self._taken]
             waiting = [new for new in alike if new not in self.earlier]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache, partial
 
 from irlens_instrument.ir.core.calls import Entry
 from irlens_instrument.ir.core.op import Op
@@ -38,6 +38,7 @@ ROLES = Roles(
         "free": "parameter constant tuple get-tuple-element bitcast",
     }
 )
+Emitters = Callable[[], dict[Computation, str]]
 _WITHOUT_CALLEES = frozenset(opcode for opcode in PLAIN_OPCODES.split("|") if ROLES[opcode] != "combiner")
 
 
@@ -58,7 +59,7 @@ def _facts(instruction: Instruction) -> tuple[Role, str, Sequence[str], Sequence
 
 
 class HloOp(Op):
-    def __init__(self, ops: HloOps, computation: Computation, position: int, instruction: Instruction) -> None:
+    def __init__(self, emitters: Emitters, computation: Computation, position: int, instruction: Instruction) -> None:
         self._computation, self._instruction = computation, instruction
         self.text = computation.texts[position]
         self.lines = self.own_lines = computation.lines_of(position)
@@ -67,7 +68,7 @@ class HloOp(Op):
         self.form = ""
         if call := library_call(instruction):
             self.form = f"{call.library} call"
-        elif self.role == "matmul" and (name := ops.emitters.get(computation)):
+        elif self.role == "matmul" and (name := emitters().get(computation)):
             self.form = f"{name} fusion"
 
     @on_demand
@@ -98,8 +99,8 @@ class HloOp(Op):
 
 
 class _Computation(Op):
-    def __init__(self, ops: HloOps, computation: Computation) -> None:
-        self._ops, self._computation = ops, computation
+    def __init__(self, emitters: Emitters, computation: Computation) -> None:
+        self._emitters, self._computation = emitters, computation
         self.opcode, self.role, self.text = "computation", "function", ""
         self.name, self.results = computation.name, (computation.name,)
         self.lines, self.line, self.own_lines = computation.lines, computation.line, [computation.line]
@@ -108,7 +109,7 @@ class _Computation(Op):
     def regions(self) -> Sequence[Sequence[Op]]:  # type: ignore[override]
         """They are not kept, since a module may have millions."""
         computation = self._computation
-        return [[HloOp(self._ops, computation, *place) for place in enumerate(computation.instructions)]]
+        return [[HloOp(self._emitters, computation, *place) for place in enumerate(computation.instructions)]]
 
 
 class HloOps(Ops):
@@ -120,17 +121,12 @@ class HloOps(Ops):
         self._outside_kernels = outside_kernels
         self.call_graph = CallGraph(module)
         self.graph = Graph(module)
+        # An op that referred to this object would keep all its caches alive until the garbage collector ran.
+        self._emitters = cache(partial(_emitters, self.call_graph))
 
     @on_demand
     def functions(self) -> list[Op]:
-        return [_Computation(self, computation) for computation in self.module.computations.values()]
-
-    @cached_property
-    def emitters(self) -> dict[Computation, str]:
-        """For each fused computation that XLA does not emit itself."""
-        calls = (call for run, _ in self.call_graph.nests() for call in run.calls.values())
-        fusions = (call for call in calls if call.instruction.opcode == "fusion")
-        return {call.callees[0].computation: name for call in fusions if (name := emitter(call.instruction))}
+        return [_Computation(self._emitters, computation) for computation in self.module.computations.values()]
 
     @cached_property
     def communication(self) -> Sequence[Collective]:
@@ -141,11 +137,11 @@ class HloOps(Ops):
 
     def at(self, line: int) -> Op | None:
         at = self.graph.at_line(line)
-        return HloOp(self, *at, at[0].at(at[1])) if at else None
+        return HloOp(self._emitters, *at, at[0].at(at[1])) if at else None
 
     def named(self, name: str) -> Sequence[Op]:
         at = self.graph.named(name)
-        return [HloOp(self, *at, at[0].at(at[1]))] if at else []
+        return [HloOp(self._emitters, *at, at[0].at(at[1]))] if at else []
 
     def names(self) -> Sequence[str]:
         return self.graph.names()
@@ -180,7 +176,7 @@ class HloOps(Ops):
 
         for run, nests in (self.call_graph if enters_kernels else self._outside_kernels).nests():
             for computation in (run.computation, *(_reducers(run) if query.text else ())):
-                if ops := [(HloOp(self, computation, *place), ONCE) for place in candidates(computation)]:
+                if ops := [(HloOp(self._emitters, computation, *place), ONCE) for place in candidates(computation)]:
                     yield Reached(computation.name, {Entry("", nest): count for nest, count in nests.items()}, ops)
 
 
@@ -188,3 +184,9 @@ def _reducers(run: Run) -> Iterator[Computation]:
     for _, instruction in run.computation.holding("to_apply", "select=", "called_computations"):
         if not callee_names(instruction):
             yield from run.computation.module.callees(instruction)
+
+
+def _emitters(graph: CallGraph) -> dict[Computation, str]:
+    """For each fused computation that XLA does not emit itself."""
+    calls = (call for run, _ in graph.nests() for call in run.calls.values() if call.instruction.opcode == "fusion")
+    return {call.callees[0].computation: name for call in calls if (name := emitter(call.instruction))}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 
 from irlens_instrument.errors import InputError
@@ -33,8 +33,12 @@ _SHAPE = re.compile(r"<(\d++(?>(?:x\d++)*))x")
 
 class Mlir(Module, CleanDiff, Sharding):
     @cached_property
+    def _parse(self) -> Callable[[], Source]:
+        return cache(partial(Source, self.text, self.origin))
+
+    @property
     def source(self) -> Source:
-        return Source(self.text, self.origin)
+        return self._parse()
 
     @cached_property
     def is_whole(self) -> bool:
@@ -68,7 +72,7 @@ class Mlir(Module, CleanDiff, Sharding):
         from irlens_instrument.ir.mlir.triton import mechanisms, memory
 
         traits = (mechanisms.TritonMechanisms, memory.TritonMemory) if _TRITON.search(self.text) else ()
-        return [trait(self.text, lambda: self.source) for trait in traits]
+        return [trait(self.text, self._parse) for trait in traits]
 
     def structure(self) -> Sequence[Node]:
         if not self.source.roots:
