@@ -55,6 +55,11 @@ class OpDescent(Descent):
         lines = (line for segment in self._segments for line in segment.before)
         yield from (line for line in lines if line not in kept and self._before.at(line) is None)
 
+    def stand_in(self, earlier_line: int) -> int | None:
+        old = self._before.at(earlier_line)
+        new = self._matching.equal_to(old) if old and old not in self._later else None
+        return new.line if new else None
+
     @cached_property
     def _matching(self) -> Matching:
         ops = ((self._after.at(new), self._before.at(old)) for new, old in self._same.items())

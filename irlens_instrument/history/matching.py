@@ -8,7 +8,7 @@ ops fit, none is taken.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from irlens_instrument.ir.core.flow import Definition, Flow
@@ -81,6 +81,28 @@ class Matching:
 
     def reads_alike(self, new: Op) -> bool:
         return self._inputs(new, True) == self._inputs(self.earlier[new], False)
+
+    def equal_to(self, gone: Op) -> Op | None:
+        """The op with its opcode that its users read in its place. They may have been merged with others too."""
+        later = {old: new for new, old in self.earlier.items() if new not in self.clones}
+        ways = [[reader] for reader in self._flows[0].readers(gone)]
+        for way in ways:
+            last = way[-1][0]
+            if last not in later:
+                ways += ([*way, reader] for reader in self._flows[0].readers(last))
+                del ways[_MOST_RIVALS:]
+            elif (new := self._back_along(way, later[last])) and new.family == gone.family:
+                return new
+        return None
+
+    def _back_along(self, way: Sequence[tuple[Op, int]], new: Op) -> Op | None:
+        """`way` leads through earlier readers to the op that `new` was. This goes the same way back in the output."""
+        for reader, slot in reversed(way):
+            is_alike = (new.family, len(new.operands)) == (reader.family, len(reader.operands))
+            if not (is_alike and (value := self._flows[1].inputs(new)[slot])):
+                return None
+            new = value.op
+        return new
 
     def _doubted(self) -> dict[Op, Op]:
         """The diff may take an op for its look-alike: it ignores sources, and lets a changed op define any value."""

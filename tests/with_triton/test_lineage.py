@@ -84,3 +84,15 @@ def test_an_op_is_followed_by_what_it_is_and_not_by_its_name(recorded):
     assert story["introduced"]["pass"] == "frontend"
     assert story["history"][-1]["detail"] == "tt.load -> ttg.async_copy_global_to_local"
     assert cli("show", compile.path, "%nonesuch", code=2).err.count("has no instruction %nonesuch") == 1
+
+
+def test_a_line_that_repeats_another_is_told_from_one_that_is_dead():
+    body = ["again = tl.load(y + at)", "p = v0 * v1", "q = v0 * again", "dead = v0 - v1", "tl.store(y + at, p / q)"]
+    Path("kernel.py").write_text(START + "".join(f"    {line}\n" for line in body))
+    with irlens.trace("d") as recording:
+        build(runpy.run_path("kernel.py")["kernel"], "sm_90", "fp32")
+    for line, holder in {9: "tt.load, kernel.py:8", 11: "arith.mulf, kernel.py:10"}.items():
+        answer = recording.why(f"kernel.py:{line}")
+        assert "no op of its own" in str(answer) and f"({holder})" in answer.reasons[0]
+    dead = recording.why("kernel.py:12")
+    assert re.search("became +nothing", str(dead)) and not dead.reasons

@@ -19,7 +19,7 @@ from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 from irlens_instrument.history.hops import Hop, hops
-from irlens_instrument.history.links import descent
+from irlens_instrument.history.links import descent, links_across
 from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.history.trails import Trail, recovered, trails
 from irlens_instrument.ir.protocol import Query, Site
@@ -27,7 +27,7 @@ from irlens_instrument.ir.structure import COLLECTIVES, MOVING
 from irlens_instrument.ir.traits.lineage import Lineage
 
 _MOST_HOPS = 8
-"""A pass may leave what it has replaced for a later one to clear away."""
+"""A pass of XLA may leave what it has replaced for a later one to clear away."""
 _CONSTRAINT = (
     "It only asks for a sharding, which XLA hands on to the ops around it. "
     "Any collective that it causes has the line of one of those."
@@ -134,29 +134,33 @@ def _only_constrains(compile: Compile, query: Query) -> bool:
 def _absorptions(compile: Compile, history: History) -> Iterator[str]:
     """What does a line's work, once a pass has taken out its last op and still needs its result."""
     for change in reversed(history.changes):
-        computing = [site for site in change.before or () if site.op not in MOVING]
-        if computing and change.snapshots:
+        if change.snapshots and change.before:
             module = module_of(change.snapshots[0])
-            ops = [module.ops.at(site.line) for site in computing] if module.get(Lineage) else []
-            names = [op.name for op in ops if op and op.name]
-            way = hops(compile) if names else []
-            last = next((number for number, hop in enumerate(way) if hop.culprit == change.culprit), None)
-            with suppress(InputError):
-                for hop in [] if last is None else way[last::-1][:_MOST_HOPS]:
-                    if sentences := list(_replaced_in(compile, hop, names)):
-                        yield from sentences
-                        break
-            return
+            ops = (module.ops.at(site.line) for site in change.before if site.op not in MOVING)
+            if lines := [op.line for op in ops if op and op.name and op.role != "move"]:
+                way = hops(compile)
+                last = next((number for number, hop in enumerate(way) if hop.culprit == change.culprit), None)
+                with suppress(InputError):
+                    back = [] if last is None else way[last::-1]
+                    yield from _replaced_in(compile, back[: _MOST_HOPS if module.get(Lineage) else 1], lines)
+                return
 
 
-def _replaced_in(compile: Compile, hop: Hop, names: Sequence[str]) -> Iterator[str]:
-    links = descent(compile, hop)
-    before, after = module_of(hop.before), module_of(hop.after)
-    lines = [op.line for name in names for op in before.ops.named(name)]
-    for line in dict.fromkeys(map(links.stand_in, lines) if links else ()):
-        if line is not None and (subject := subject_at(after, line)) and subject.name not in names:
+def _replaced_in(compile: Compile, back: Sequence[Hop], lines: Sequence[int]) -> Iterator[str]:
+    """`back` starts with the hop that took out the ops on `lines`."""
+    for number, hop in enumerate(back):
+        own = lines if number else ()
+        if number:
+            lines = [line for link in links_across(compile, hop, own) for line in link.earlier]
+        links, after = descent(compile, hop), module_of(hop.after)
+        others = (line for line in map(links.stand_in, lines) if line is not None and line not in own) if links else ()
+        ops = list(filter(None, map(after.ops.at, dict.fromkeys(others))))
+        read = {value for op in ops for value in op.operands}
+        for subject in filter(None, (subject_at(after, op.line) for op in ops if read.isdisjoint(op.results))):
             place = f", {os.path.basename(subject.source)}" if subject.source else ""
             op = subject.stands_for[0] if subject.stands_for else subject.op
             holder = f"%{subject.kernel or subject.name} ({op}{place})"
             step = f"pass {hop.culprit.pass_id}, {pass_path(hop.culprit.pass_name, hop.culprit.nested)}"
             yield f"Its result is still needed. After {step}, that comes from {holder}."
+        if ops:
+            return

@@ -35,7 +35,7 @@ class Flow:
         for operand in op.operands:
             found = defined.get(operand)
             for _ in range(MAX_NESTING):
-                if found is None or found[0].role != "move" or len(set(found[0].operands)) != 1:
+                if found is None or not _only_moves(found[0]):
                     break
                 found = defined.get(found[0].operands[0])
             inputs.append(Definition(*found) if found else None)
@@ -53,3 +53,14 @@ class Flow:
                 if found := defined.get(operand):
                     self._users.setdefault(found[0], []).append((user, slot))
         return self._users.get(op, ())
+
+    def readers(self, op: Op) -> list[tuple[Op, int]]:
+        """The users that have it among their `inputs`, however it was moved on the way."""
+        found = list(self.users(op))
+        for user, _ in found:
+            found += (later for later in self.users(user) if later not in found) if _only_moves(user) else ()
+        return [(user, slot) for user, slot in found if not _only_moves(user)]
+
+
+def _only_moves(op: Op) -> bool:
+    return op.role == "move" and len(set(op.operands)) == 1
