@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
@@ -15,6 +14,17 @@ def imported_on_use(module: str, name: str) -> Callable[..., Any]:
     return lambda *args: getattr(import_module(module), name)(*args)
 
 
+class _OnDemand:
+    def __init__(self, method: Callable[[Any], object]) -> None:
+        self._method = method
+
+    def __get__(self, owner: object, _: type) -> object:
+        if owner is None:
+            return self
+        setattr(owner, self._method.__name__, value := self._method(owner))
+        return value
+
+
 def on_demand(method: Callable[[Any], Value]) -> Value:
-    """A `cached_property` that type checkers let take the place of a plain attribute."""
-    return cast(Value, cached_property(method))
+    """For the fields of ops. `cached_property` would give each op a dictionary, and on Python 3.11 take a lock."""
+    return cast(Value, _OnDemand(method))

@@ -20,7 +20,7 @@ from irlens_instrument.ir.traits.lineage import Descent, Lineage, Link
 _UNREAD = Link((), "lost", "its input or output could not be read")
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def descent(compile: Compile, hop: Hop) -> Descent | None:
     """The language's own, or else the one that its ops show. None if either text is damaged."""
     before, after = module_of(hop.before), module_of(hop.after)

@@ -36,17 +36,17 @@ def count_trips(start: int, step: int, direction: str, bound: int) -> int | None
 
 def count_wrapping_trips(start: int, step: int, direction: str, bound: int, within: range) -> int | None:
     """As `count_trips`, for a counter that wraps around when it leaves `within`. None if that takes long."""
-    start, bound = _wrapped(start, within), _wrapped(bound, within)
+    start, bound = wrap(start, within), wrap(bound, within)
     trips = count_trips(start, step, direction, bound)
     if trips is not None and start + trips * step in within:
         return trips
     for trips in range(MAX_SIMULATED + 1):
         if not DIRECTIONS[direction](start, bound):
             return trips
-        start = _wrapped(start + step, within)
+        start = wrap(start + step, within)
     return None
 
 
-def _wrapped(value: int, within: range) -> int:
+def wrap(value: int, within: range) -> int:
     """Two's complement overflow."""
     return (value - within.start) % (within.stop - within.start) + within.start

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from irlens_instrument.analysis.instructions import find_instruction
 from irlens_instrument.analysis.memory.plans import Plans
-from irlens_instrument.analysis.selection import find_instruction, find_pass, snapshot_at
+from irlens_instrument.analysis.selection import find_pass, snapshot_at
 from irlens_instrument.analysis.why import autotuning, reasons
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of

@@ -79,7 +79,8 @@ def outcome(compile: Compile, query: Query, work: Work) -> Outcome:
     said += autotuning.of_lines(compile, list(dict.fromkeys(site.line for site in sites if site.form)))
     computes = any(site.op not in MOVING for site in sites)
     is_constraint = not computes and _only_constrains(compile, query)
-    absorbed = [] if computes or is_constraint else list(_absorptions(compile, history))
+    is_gone = not computes and not is_constraint and (lineage is not None or found.final_count == 0)
+    absorbed = list(_absorptions(compile, history)) if is_gone else []
     said += [_CONSTRAINT] if is_constraint and not said and not became else absorbed
     inside = kernel.lines_in_loop(compile, query)
     said += kernel.decisions(compile, query, history, inside) if found.events else ()

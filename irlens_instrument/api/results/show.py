@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from irlens_instrument.analysis.instructions import find_instruction
 from irlens_instrument.analysis.scope import of_ending, of_place, of_text
-from irlens_instrument.analysis.selection import find_instruction, function_text, snapshot_at
+from irlens_instrument.analysis.selection import function_text, snapshot_at
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain
 from typing import Literal, NamedTuple, get_args
 
@@ -14,6 +14,7 @@ from irlens_instrument.ir.core.roles import Role
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.protocol import Body, Canonical, Function, Query
 from irlens_instrument.ir.structure import ONCE, Kind, Nest, Node, loop_of, synchronous, tests
+from irlens_instrument.lazy import on_demand
 
 Value = Hashable
 """What an op defines or reads. It is its own within a function, and `str` spells it as the text does."""
@@ -63,40 +64,40 @@ class Op:
         if unmet := [need for need, is_met in needs.items() if not is_met]:
             raise InputError(f"the parser's op `{self.text}` needs {unmet[0]}.")
 
-    @cached_property
+    @on_demand
     def line(self) -> int:
         return self.lines.start
 
-    @cached_property
+    @on_demand
     def own_lines(self) -> Sequence[int]:
         """Those of its `text`."""
         first = next((op.line for region in self.regions for op in region), self.lines.stop)
         return range(self.line, max(first, self.line + 1))
 
-    @cached_property
+    @on_demand
     def name(self) -> str:
         return str(self.results[0]).lstrip("%@") if self.results else ""
 
-    @cached_property
+    @on_demand
     def family(self) -> str:
         """One name for the op in all its forms."""
         return self.opcode
 
-    @cached_property
+    @on_demand
     def form(self) -> str:
         """What runs it, if the compiler's own code does not: `cuBLAS call`."""
         return ""
 
-    @cached_property
+    @on_demand
     def source(self) -> str | None:
         return self.sources[0] if self.sources else None
 
-    @cached_property
+    @on_demand
     def positions(self) -> Sequence[str]:
         """Its `sources`, with their columns where the language has them."""
         return self.sources
 
-    @cached_property
+    @on_demand
     def template(self) -> str:
         """What it does: its text without the names of values and functions."""
         names = {*map(str, (*self.results, *self.arguments, *self.operands)), *self.callees, *self.mentions}

@@ -79,11 +79,11 @@ class HloOp(Op):
     def sources(self) -> Sequence[str]:
         return self._computation.module.frames.stack(self._instruction.metadata)
 
-    @cached_property
+    @on_demand
     def source(self) -> str | None:
         return self._computation.module.frames.source(self._instruction)
 
-    @cached_property
+    @on_demand
     def template(self) -> str:
         return canonical_form(self._instruction).key
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from irlens_instrument.ir.core.op import Group, Op, Step, steps_of
 from irlens_instrument.ir.core.ops import Ops
@@ -90,15 +90,15 @@ class MlirOp(Op):
     def sources(self) -> Sequence[str]:
         return self._place.sources
 
-    @cached_property
+    @on_demand
     def positions(self) -> Sequence[str]:
         return self._place.positions
 
-    @cached_property
+    @on_demand
     def name(self) -> str:
         return self.operation.result_name
 
-    @cached_property
+    @on_demand
     def template(self) -> str:
         return self._source.aliases.expand(" ".join(clause.template for clause in self.operation.clauses))
 

@@ -82,7 +82,7 @@ class ScriptOp(Op):
             owner = home.definition.name.rpartition(".")[0]
             self.callees = [f"{owner}.{name}" if f"{owner}.{name}" in home.names else name for name in named]
 
-    @cached_property
+    @on_demand
     def template(self) -> str:
         return self._home.statements[self.line].template
 
@@ -103,7 +103,7 @@ class ScriptOp(Op):
         # `cls` is the module, which only holds the callee.
         return [variables[number] for number in numbers if variables[number].name != "cls"]
 
-    @cached_property
+    @on_demand
     def name(self) -> str:
         return next(map(str, self._defined), "")
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from irlens_instrument.ir.core.types import element_bits
-from irlens_instrument.ir.counting import DIRECTIONS
-from irlens_instrument.ir.hlo.execution.values import Array, Unknown, limits, wrap
+from irlens_instrument.ir.counting import DIRECTIONS, wrap
+from irlens_instrument.ir.hlo.execution.values import Array, Unknown, limits
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction, integers
 
 Index = tuple[int, ...]

@@ -62,11 +62,6 @@ def limits(element: str) -> range | None:
     return range(-(1 << bits - 1), 1 << bits - 1) if element[0] == "s" else range(1 << bits)
 
 
-def wrap(value: int, within: range) -> int:
-    """Two's complement overflow."""
-    return (value - within.start) % (within.stop - within.start) + within.start
-
-
 def element_at(value: Value, path: tuple[int, ...]) -> Value:
     for index in path:
         if not isinstance(value, tuple) or not 0 <= index < len(value):

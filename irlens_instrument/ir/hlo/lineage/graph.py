@@ -52,7 +52,6 @@ def only_moves(one: Instruction) -> bool:
     return one.opcode.removesuffix("-start") in MOVING or is_annotation(one)
 
 
-@lru_cache(maxsize=4096)
 def operands(at: At) -> list[At | None]:
     """None for one that is written in place."""
     computation = at[0]

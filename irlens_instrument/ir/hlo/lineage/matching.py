@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
+from itertools import chain
 
 from irlens_instrument.ir.hlo.disguises import library_call
 from irlens_instrument.ir.hlo.lineage.graph import (
@@ -211,13 +212,13 @@ class Matching:
         # A fusion that takes in more numbers its operands anew.
         if len(one.operands) != len(other.operands) or (is_fusion and news and not self._names.untouched(news[0])):
             return
-        sources = zip(self._after.sources(user), self._before.sources(old_user), strict=True)
-        for direct, old_direct, (found, known) in zip(operands(user), operands(old_user), sources, strict=True):
-            self._among(found, known, rigour)
-            if rigour == _Rigour.INDIRECT:
-                self._among(_behind(self._after, found), _behind(self._before, known), rigour)
-                near = _nearest_of_each(self._after, user, found), _nearest_of_each(self._before, old_user, known)
-                self._among(*near, rigour)
+        for slot, (direct, found) in enumerate(zip(operands(user), self._after.sources(user), strict=True)):
+            candidates = _candidates(self._after, user, found, rigour)
+            if direct not in self._free and self._free.keys().isdisjoint(chain(*candidates)):
+                continue
+            old_direct, known = operands(old_user)[slot], self._before.sources(old_user)[slot]
+            for sides in zip(candidates, _candidates(self._before, old_user, known, rigour), strict=True):
+                self._among(*sides, rigour)
             if direct in self._free and direct and old_direct:
                 self._replaced.setdefault(direct, old_direct)
                 if direct not in found and instruction(direct).opcode != "fusion":
@@ -440,10 +441,14 @@ def _values_read(graph: Graph, at: At) -> set[At]:
     return {each for each in found if instruction(each).opcode != "constant"}
 
 
-def _nearest_of_each(graph: Graph, reader: At, sources: tuple[At, ...]) -> list[At]:
+def _candidates(graph: Graph, reader: At, sources: tuple[At, ...], rigour: _Rigour) -> list[Sequence[At]]:
     """A pass may change the order of the ops that move a value, such as a reshape and a conversion."""
+    if rigour != _Rigour.INDIRECT:
+        return [sources]
     near = graph.near(reader, sources) if len(sources) == 1 else []
-    return list({family(instruction(each)): each for each in reversed(near)}.values())
+    if len(near) > 1:
+        near = list({family(instruction(at)): at for at in reversed(near)}.values())
+    return [sources, _behind(graph, sources), near]
 
 
 def _reached(graph: Graph, reader: At, sources: tuple[At, ...], reach: _Reach) -> Sequence[At]:

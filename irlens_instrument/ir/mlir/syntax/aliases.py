@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from irlens_instrument.ir.mlir.syntax.tree import STRING
 
@@ -26,13 +27,13 @@ class Aliases:
         if "#" not in text and "!" not in text:
             return text
         if text not in self._texts:
-            self._learn(text)
-            self._texts[text] = self._substitute(text)
+            self._learn(names := _aliases_in(text))
+            self._texts[text] = self._substitute(text) if names else text
         return self._texts[text]
 
-    def _learn(self, text: str) -> None:
-        """Expand the aliases in `text`, each after those that it uses."""
-        pending = [(name, False) for name in _USE.findall(text) if name]
+    def _learn(self, names: Sequence[str]) -> None:
+        """Expand each after those that it uses."""
+        pending = [(name, False) for name in names]
         while pending:
             name, is_ready = pending.pop()
             if is_ready:
@@ -41,7 +42,7 @@ class Aliases:
                 self.undefined.append(name)
             elif name not in self.meanings:
                 self.meanings[name] = name
-                pending += [(name, True), *((use, False) for use in _USE.findall(self._definitions[name]) if use)]
+                pending += [(name, True), *((use, False) for use in _aliases_in(self._definitions[name]))]
 
     def _substitute(self, text: str) -> str:
         return _USE.sub(self._meaning, text) if self.meanings else text
@@ -51,6 +52,11 @@ class Aliases:
         # Inside a location, another one is written without its `loc(...)`.
         is_nested = meaning.startswith("loc(") and not use.string.endswith("= ", 0, use.start())
         return meaning[4:-1] if is_nested else meaning
+
+
+@lru_cache(maxsize=4096)
+def _aliases_in(text: str) -> Sequence[str]:
+    return tuple(filter(None, _USE.findall(text)))
 
 
 def _shortened(text: str) -> str:

@@ -1,0 +1,56 @@
+"""Finding the op that the user named."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+from irlens_instrument.analysis.selection import suggestion
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.passes import Pass
+from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.errors import InputError
+from irlens_instrument.history.subjects import subject_at
+from irlens_instrument.ir.traits.lineage import Subject
+from irlens_instrument.phrases import listed
+
+
+def find_instruction(compile: Compile, snapshot: Snapshot, name: str) -> Subject:
+    """Its name may have its `%`. Where several ops have it, `@LINE` after it picks one."""
+    name, _, line = name.strip().removeprefix("%").partition("@")
+    module = module_of(snapshot)
+    if not module.ops.are_known:
+        raise InputError(
+            f"{compile.path}: this is {snapshot.language.title}, whose ops irlens does not read. "
+            "Ask about a source line, as FILE:LINE, or about an earlier IR, with --at."
+        )
+    namesakes = module.ops.named(name)
+    meant = [op for op in namesakes if line in ("", str(op.line + 1))]
+    if len(meant) == 1 and (subject := subject_at(module, meant[0].line)):
+        return subject
+    if namesakes:
+        lines = listed([str(op.line + 1) for op in namesakes], 6)
+        raise InputError(
+            f"{compile.path}: %{name} is defined on {'lines' if namesakes[1:] else 'line'} {lines} of that IR. "
+            f"Pick one, as in {name}@{namesakes[0].line + 1}."
+        )
+    known = module.ops.names()
+    if holder := _last_with(compile, name):
+        raise InputError(
+            f"{compile.path}: %{name} is not in that IR. It is last seen in the output of pass {holder.id} "
+            f"({holder.name}): add --at {holder.id}."
+        )
+    stem = name.partition(".")[0]
+    alike = [each for each in known if each.partition(".")[0] == stem]
+    hint = f" It has {listed(alike, 6)}." if alike else suggestion(name, known)
+    raise InputError(f"{compile.path}: {compile.name} has no instruction %{name}.{hint}")
+
+
+def _last_with(compile: Compile, name: str) -> Pass | None:
+    steps = sorted(compile.walk(), key=lambda step: (-step.index, step.id.count(".")))
+    for snapshot in dict.fromkeys(step.after for step in steps if step.after):
+        with suppress(InputError):
+            if re.search(rf"{re.escape(name)}(?: =|:)", snapshot.text()) and module_of(snapshot).ops.named(name):
+                return next(step for step in steps if step.after is snapshot)
+    return None
