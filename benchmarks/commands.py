@@ -64,6 +64,10 @@ QUESTIONS = {
 }
 
 
+def importing(tree: Path) -> dict[str, str]:
+    return {"PYTHONPATH": f"{tree}{os.pathsep}{tree / 'adapters'}"}
+
+
 @dataclass(frozen=True)
 class Bench:
     scratch: Path
@@ -77,7 +81,7 @@ class Bench:
 
         def once(number: int) -> Cost:
             tree = (trees or self.trees)[number]
-            own = {"PYTHONPATH": f"{tree}{os.pathsep}{tree / 'adapters'}"} | variables
+            own = importing(tree) | variables
             return run(commands[number], core=cores[number % len(cores)], variables=own)
 
         with ThreadPoolExecutor(min(len(cores), 2)) as pool:
@@ -108,7 +112,7 @@ class Bench:
         paths = [directory / "now", directory / "then"]
         python, script = ROOT / ".venvs" / source[0] / "bin" / "python", WORKLOADS / source[1]
         for tree, path in zip(self.trees, paths, strict=True):
-            own = {"PYTHONPATH": f"{tree}{os.pathsep}{tree / 'adapters'}", "TRITON_CACHE_DIR": "cache"}
+            own = importing(tree) | {"TRITON_CACHE_DIR": "cache"}
             run([python, "-m", "irlens", "run", "-o", path, script, *source[2:]], variables=own)
         return paths
 

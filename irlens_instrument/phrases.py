@@ -1,4 +1,4 @@
-"""Counts, lists and commands in a sentence, and text that is safe on a terminal."""
+"""Counts, lists and commands in a sentence, the words for on and off, and text that is safe on a terminal."""
 
 from __future__ import annotations
 
@@ -10,12 +10,22 @@ from collections.abc import Sequence
 # A lone surrogate stands for a byte of a file's name, and some streams write it as that byte.
 _CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _ASCII_CONTROLS = bytes([*range(9), *range(11, 32), 127])
+_OFF = ("", "0", "off", "false", "no")
+_ON = ("1", "on", "true", "yes")
 CREDENTIALS = (
     r"(?<=://)[^/\s:]*+:(?:[^/\s]*@|(?!:|\d++/)\S*@)"
     r"|(?:(?<=http://)|(?<=https://))[^/\s]*@"
     r"|\?(?>(?:[^\s'\":]|:(?=[^\s:]))+)"
 )
 """A regex for a URL's name and password, a web address's lone token, and a query. A password may hold a slash."""
+
+
+def is_off(value: str) -> bool:
+    return value.strip().lower() in _OFF
+
+
+def is_on(value: str) -> bool:
+    return value.strip().lower() in _ON
 
 
 def counted(number: int, noun: str) -> str:

@@ -18,6 +18,7 @@ from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.languages import LANGUAGES, TEXT
+from irlens_instrument.phrases import is_off, is_on
 
 MAX_BYTES = 512 << 20
 _LEAST_BYTES = 128 << 10
@@ -107,11 +108,11 @@ def _described(step: Pass, numbers: dict[Snapshot, int]) -> tuple[object, ...]:
 def _directory() -> Path | None:
     """None if the cache is switched off, or if others could read or write it."""
     setting = os.environ.get("IRLENS_CACHE", "").strip()
-    if setting.lower() in ("0", "off", "false", "no"):
+    if setting and is_off(setting):
         return None
     from platformdirs import user_cache_dir
 
-    is_default = setting.lower() in ("", "1", "on", "true", "yes")
+    is_default = not setting or is_on(setting)
     home = Path(user_cache_dir("irlens", appauthor=False) if is_default else os.path.expanduser(setting))
     directory = home / "results"
     home.mkdir(0o700, parents=True, exist_ok=True)

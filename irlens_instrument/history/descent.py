@@ -11,6 +11,7 @@ from irlens_instrument.compilers.compiler import Lowering
 from irlens_instrument.history.matching import Matching, kind_of, shapes_of
 from irlens_instrument.history.owners import owners_across
 from irlens_instrument.ir.core.op import Op
+from irlens_instrument.ir.matching.sequences import same_lines
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Alignment
 from irlens_instrument.ir.traits.lineage import Descent, Event, Link
@@ -26,8 +27,7 @@ class OpDescent(Descent):
         self._owners = cache(lambda: owners_across(before, after, lowering))
         self._segments = [segment for alignment in alignments for segment in alignment.segments]
         self._functions = {new.name: old.name for old, new, _ in alignments if old and new}
-        same = (segment for segment in self._segments if segment.same)
-        self._same = {new: old for _, olds, news in same for old, new in zip(olds, news, strict=False)}
+        self._same = {new: old for old, new in same_lines(self._segments)}
 
     def of(self, line: int) -> Link:
         """A line that is no op has only the clean diff to go by."""

@@ -9,21 +9,11 @@ from fnmatch import fnmatchcase
 from typing import cast, get_args
 
 from irlens_instrument.dumps.passes import Level
+from irlens_instrument.phrases import is_off
 from irlens_instrument.record.problems import warn
 from irlens_instrument.sizes import parse_size
 
 DEFAULT_MAX_BYTES = 10 * 10**9
-
-_OFF = ("", "0", "off", "false", "no")
-_ON = ("1", "on", "true", "yes")
-
-
-def is_off(value: str) -> bool:
-    return value.strip().lower() in _OFF
-
-
-def is_on(value: str) -> bool:
-    return value.strip().lower() in _ON
 
 
 def _ranks(default: str = "all") -> frozenset[int] | None:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from irlens_instrument.dumps.locations import PREFIX
-from irlens_instrument.phrases import command, printable
+from irlens_instrument.phrases import command, is_on, printable
 from irlens_instrument.record import adapters, directories, problems, settings, trials
 from irlens_instrument.record.blocks import Block
 from irlens_instrument.record.trace import warn_if_empty, why_empty
@@ -30,12 +30,12 @@ def start() -> None:
         is_first = given != value
         if not is_first:
             path = Path(inherited)
-        elif settings.is_on(value):
+        elif is_on(value):
             path = next(name for name in directories.numbered(directories.default_path()) if not name.exists())
         else:
             path = Path(os.path.abspath(os.path.expanduser(value)))
         os.environ[INHERITED] = f"{value}\n{path}"
-        block = Block(path, settings.from_environment(), is_process_wide=True, is_provisional=settings.is_on(value))
+        block = Block(path, settings.from_environment(), is_process_wide=True, is_provisional=is_on(value))
         adapters.open_block(block)
         atexit.register(adapters.close_block, block)
         if is_first and not trials.is_bisecting():

@@ -71,10 +71,10 @@ def event_of(change: Change, query: Query, *, follows_lowering: bool) -> Event |
     if query.source and not follows_lowering and snapshots and (stripped := _stripped(before, after, snapshots)):
         kind, place = "lost", f"among ops with no source line ({listed(stripped, 3)})"
         left = [site for site in before if site.op in stripped]
-    elif query.source and not follows_lowering and snapshots and (role := _handed_over((before, after), snapshots)):
-        kind, place = "lost", f"among {role} that have another line"
-    elif query.source and not follows_lowering and snapshots and not after and _branches_merged(before, snapshots):
-        kind, place = "lost", "among the same ops of another branch"
+    elif (
+        query.source and not follows_lowering and snapshots and (heirs := _heirs_in_kernel((before, after), snapshots))
+    ):
+        kind, place = "lost", f"among {heirs}"
     elif follows_lowering and ops[0] - ops[1] and ops[1] - ops[0]:
         kind, place = "lowered", f"to {listed(list(by_op(after)), 8)}"
     elif not left and not arrived:
@@ -189,14 +189,21 @@ def _stripped(before: Sequence[Site], after: Sequence[Site], snapshots: tuple[Sn
     return stripped
 
 
-def _handed_over(sides: Sides, snapshots: tuple[Snapshot, Snapshot]) -> str | None:
+def _heirs_in_kernel(sides: Sides, snapshots: tuple[Snapshot, Snapshot]) -> str | None:
+    """The ops that may now do the work of a kernel's line."""
+    modules = list(map(module_of, snapshots)) if sides[0] else []
+    if not modules or not all(module.get(Mechanisms) for module in modules):
+        return None
+    if ops := _handed_over(sides, modules):
+        return f"{ops} that have another line"
+    return "the same ops of another branch" if not sides[1] and _branches_merged(sides[0], modules) else None
+
+
+def _handed_over(sides: Sides, modules: Sequence[Module]) -> str | None:
     """The loads, stores or dots of a kernel's line, if it has none left and the module has no fewer.
 
     Passes may respell those, but must keep them while they are needed.
     """
-    modules = list(map(module_of, snapshots)) if sides[0] else []
-    if not modules or not all(module.get(Mechanisms) for module in modules):
-        return None
     had, has = (
         {op.role for site in side if (op := module.ops.at(site.line))}
         for module, side in zip(modules, sides, strict=True)
@@ -209,11 +216,8 @@ def _handed_over(sides: Sides, snapshots: tuple[Snapshot, Snapshot]) -> str | No
     return None
 
 
-def _branches_merged(gone: Sequence[Site], snapshots: tuple[Snapshot, Snapshot]) -> bool:
+def _branches_merged(gone: Sequence[Site], modules: Sequence[Module]) -> bool:
     """Whether a kernel's line went from a branch as its twin left another. MLIR merges such blocks into one."""
-    modules = list(map(module_of, snapshots)) if gone else []
-    if not modules or not all(module.get(Mechanisms) for module in modules):
-        return False
 
     def templates(module: Module, lines: Iterable[int | None]) -> Counter[str]:
         ops = (module.ops.at(line) for line in set(lines) if line is not None)

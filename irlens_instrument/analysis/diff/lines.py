@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Literal
@@ -11,6 +11,7 @@ from irlens_instrument.analysis.diff.counterparts import Texts, find_counterpart
 from irlens_instrument.analysis.selection import names_function
 from irlens_instrument.dumps.parsed import aligned, module_of
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.ir.matching.sequences import same_lines
 from irlens_instrument.ir.matching.textual import align_text
 from irlens_instrument.ir.protocol import Alignment, Segment, lines_of
 
@@ -53,11 +54,13 @@ class Diff:
             return {}
         known: dict[int, int] = {}
         if self.clean:
-            same = (segment for function in self.clean.functions for segment in function.segments if segment.same)
-            known = {i: j for segment in same for i, j in zip(segment.before, segment.after, strict=False)}
-            known |= self.clean.counterparts
+            known = dict(same_lines(self.clean.segments)) | dict(self.clean.counterparts)
         changed = (function.segments for function in self.functions if function.added or function.removed)
         return find_counterparts(Texts(self.before, self.after), changed, known)
+
+    @property
+    def segments(self) -> Iterator[Segment]:
+        return (segment for function in self.functions for segment in function.segments)
 
     @property
     def added(self) -> int:

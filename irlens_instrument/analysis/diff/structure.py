@@ -17,7 +17,7 @@ from irlens_instrument.analysis.skeleton.totals import skeleton_of
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.matching.sequences import line_segments
+from irlens_instrument.ir.matching.sequences import line_segments, same_lines
 from irlens_instrument.ir.protocol import Segment
 from irlens_instrument.ir.structure import Node, labelled_lines, placements
 from irlens_instrument.ir.traits.schedule import schedule_of
@@ -100,17 +100,16 @@ def _reordering(before: Snapshot, after: Snapshot, function: str | None) -> Iter
 
 
 @lru_cache(maxsize=1)
-def _same_lines(before: Snapshot, after: Snapshot) -> Mapping[int, int]:
+def _earlier_lines(before: Snapshot, after: Snapshot) -> Mapping[int, int]:
     """What each line of `after` was, if it differs at most in names."""
-    segments = (segment for function in diff(before, after).functions for segment in function.segments if segment.same)
-    return {j: i for segment in segments for i, j in zip(segment.before, segment.after, strict=False)}
+    return {new: old for old, new in same_lines(diff(before, after).segments)}
 
 
 def _with_old_names(
     before: Snapshot, after: Snapshot, nodes: Sequence[Sequence[Node]], old: Sequence[str], new: Sequence[str]
 ) -> list[str]:
     """`new`, in which each line that was only renamed or indented reads as it does in `old`."""
-    earlier = _same_lines(before, after)
+    earlier = _earlier_lines(before, after)
     labels: dict[tuple[int | None, str], list[str]] = {}
     for node, label in zip(nodes[0], old, strict=True):
         labels.setdefault((node.line, NAME.sub("", label).strip()), []).append(label)
@@ -148,7 +147,7 @@ def _changes(
         return skeleton_changes.changes(*sides) or list(_reordering(before, after, function))
     old, new = _roots(before, function, in_other_branches), _roots(after, function, in_other_branches)
     old_names = {each.name: each.old_name for each in diff(before, after).functions}
-    return tree_changes.changes(old, new, old_names, _same_lines(before, after))
+    return tree_changes.changes(old, new, old_names, _earlier_lines(before, after))
 
 
 @lru_cache(maxsize=2)
@@ -166,7 +165,7 @@ def changes_by_function(before: Snapshot, after: Snapshot) -> dict[str, Sequence
             [] if each.status == "added" else old.get(each.old_name, []),
             [] if each.status == "removed" else new.get(each.name, []),
             {each.name: each.old_name},
-            _same_lines(before, after),
+            _earlier_lines(before, after),
         )
         for each in diff(before, after).functions
         if each.added or each.removed

@@ -58,7 +58,7 @@ class Flow:
 
 def _behind(found: tuple[Op, int] | None, defined: Mapping[Value, tuple[Op, int]]) -> Definition | None:
     steps = 0
-    while found and found[0].role == "move" and _only_moves(found[0]) and steps < MAX_NESTING:
+    while found and _only_moves(found[0]) and steps < MAX_NESTING:
         found, steps = defined.get(found[0].operands[0]), steps + 1
     return Definition(*found) if found else None
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from itertools import compress, count, pairwise
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain, compress, count, pairwise
 
 from irlens_instrument.ir.protocol import Segment
 
@@ -106,6 +106,11 @@ def _segments(partner: dict[int, int], before: Sequence[range], after: Sequence[
             add(False, _NONE, lines)
     finish()
     return result
+
+
+def same_lines(segments: Iterable[Segment]) -> Iterator[tuple[int, int]]:
+    """Each line with the one that it became, where the two differ at most in names."""
+    return chain.from_iterable(zip(olds, news, strict=False) for same, olds, news in segments if same)
 
 
 def line_segments(

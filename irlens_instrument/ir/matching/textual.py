@@ -21,10 +21,10 @@ def outside(functions: Sequence[Function], length: int) -> list[int]:
 
 def unpaired(before: Function | None, after: Function | None) -> Alignment:
     """A function that only one side has."""
-    return Alignment(before, after, [Segment(False, span(before), span(after))])
+    return Alignment(before, after, [Segment(False, _span(before), _span(after))])
 
 
-def span(function: Function | None) -> range:
+def _span(function: Function | None) -> range:
     return range(function.start, function.stop) if function else range(0)
 
 
@@ -39,7 +39,7 @@ def align_text(before: Module, after: Module) -> list[Alignment]:
     for function in after.functions:
         if waiting.get(function.name):
             twin = waiting[function.name].pop()
-            alignments.append(Alignment(twin, function, line_segments(old, span(twin), new, span(function))))
+            alignments.append(Alignment(twin, function, line_segments(old, _span(twin), new, _span(function))))
         else:
             alignments.append(unpaired(None, function))
     gone = sorted((function for twins in waiting.values() for function in twins), key=lambda f: f.start)

@@ -47,7 +47,7 @@ class MlirOp(Op):
         first = operation.clauses[0]
         self.opcode = self.family = operation.name
         self.text, self.line, self.role = operation.text, first.lines.start, role_of(operation.name)
-        self._collective = collective_of(operation) if _may_communicate(operation.name) else None
+        self._collective = collective_of(operation)
         if self._collective:
             self.role, self.family = "collective", synchronous(self._collective)
         elif self.role == "collective":
@@ -188,11 +188,6 @@ class MlirOp(Op):
             bytes=None if None in sizes else max(size or 0 for size in sizes),
             blocking=not node.op.endswith("-start") and node.op not in ("send", "recv"),
         )
-
-
-@lru_cache(maxsize=4096)
-def _may_communicate(name: str) -> bool:
-    return role_of(name) == "collective" or name.endswith(("custom_call", "enqueue_dma"))
 
 
 def collective_of(operation: Operation) -> str | None:

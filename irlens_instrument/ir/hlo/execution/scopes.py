@@ -99,11 +99,10 @@ class Collective:
 
 def collectives(graph: CallGraph) -> list[Collective]:
     """The collectives that can run, in the order of the text, but for those with too many call paths."""
-    reached = list(graph.nests)
     paths: Counter[Computation] = Counter()
     own: dict[Computation, list[Collective]] = {}
     leading: set[Run] = set()
-    for run, nests in reversed(reached):
+    for run, nests in reversed(graph.nests):
         computation = run.computation
         paths[computation] += sum(nests.values())
         if computation not in own:
