@@ -71,6 +71,9 @@ class Session:
             self._gpus = list(devices) if devices and is_gpu(backend) else ()
             describe_backend(self.writer.header, backend, devices)
             self.writer.header.signature = signature()
+        if "call_exported" in self._frontend.text():
+            # What was exported names the lines of files as they were then.
+            self.writer.header.source_digests = {}
         return self._block.open(self.writer, self._frontend)
 
     def record(self, call: Call) -> Any:

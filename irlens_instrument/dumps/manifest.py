@@ -160,6 +160,7 @@ class _Reader:
             replay_of=fields.get("replay_of"),
             trial=fields.get("trial"),
             parent=self._parent(),
+            source_digests=fields.get("source_digests") or {},
         )
         recover = compiler_of(compile).recover
         if recover and compile.status == "incomplete" and not (compile.passes or compile.error):

@@ -134,6 +134,8 @@ class Compile:
     trial: Mapping[str, Any] | None = None
     """Under `irlens bisect`, what the adapter could switch off, and what it did."""
     parent: Parent | None = None
+    source_digests: Mapping[str, str | None] = field(default_factory=dict)
+    """By the path of a source file. None for one that was not, or may not have been, what the program ran."""
 
     @property
     def is_cut_short(self) -> bool:

@@ -47,6 +47,7 @@ _MANIFEST = {
     **dict.fromkeys(("versions", "environment"), _Table(_SCALAR)),
     **dict.fromkeys(("sources", "languages", "roles"), _Table(_TEXT)),
     **{key: [_TEXT] for key in ("device_flags", "device_includes", "code", "warnings", "notes")},
+    "source_digests": _Table((str, type(None))),
     "signature": _SIGNATURE,
     "reproducer": {"adapter": _TEXT, "files": [_TEXT]},
     "replay_of": {"path": _TEXT, "flags": _Table(_SCALAR), "versions": _Table(_SCALAR)},

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -66,6 +66,8 @@ class Language:
     """Generated code without what differs between two builds of the same program."""
     elided: Callable[[str], int] = field(default=lambda text: 0, repr=False)
     """How many values the printer left out of a text with nothing, such as a digest, in their place."""
+    positions: Callable[[str], Iterable[str]] = field(default=lambda text: (), repr=False)
+    """Each `file:line` of the user's program that a text names. It runs while recording, and so parses nothing."""
 
     def validate(self) -> None:
         """Raise a `ValueError` for a mistake that would otherwise show only on a file in another language."""

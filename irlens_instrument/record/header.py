@@ -35,6 +35,8 @@ class Header:
     """The compiler's warnings that no pass is known to have written."""
     notes: list[str] = field(default_factory=list)
     replay_of: dict[str, Any] | None = None
+    source_digests: dict[str, str | None] | None = None
+    """The writer takes them from the frontend, unless they are set when it opens."""
 
     # The writer keeps the rest.
     status: CompileStatus = "incomplete"

@@ -23,8 +23,9 @@ from irlens_instrument.record import directories, signals, trials
 from irlens_instrument.record.callers import call_site
 from irlens_instrument.record.files import Files, OverBudget
 from irlens_instrument.record.header import Header
-from irlens_instrument.record.problems import warn
+from irlens_instrument.record.problems import guarded, warn
 from irlens_instrument.record.settings import Settings
+from irlens_instrument.record.source_digests import source_digests
 from irlens_instrument.record.trials import Switches, Trial
 from irlens_instrument.record.validation import drop_mistakes, mistake_in
 
@@ -116,6 +117,9 @@ class CompileWriter:
     def open(self, recording: Path, frontend: Snapshot) -> bool:
         """Create the dump. It appears under its name only with a manifest and a frontend in it."""
         staging, self._frontend = None, frontend
+        if self.header.source_digests is None:
+            with guarded("take the digests of the source files"):
+                self.header.source_digests = source_digests(frontend)
         with self._writing(recording):
             number, staging = directories.claim(recording)
             self._files.directory = staging

@@ -29,6 +29,7 @@ def replay(request: dict[str, Any]) -> None:
     is_in_full = compile.reproducer.facts.get("constants") is True
     settings = Settings(only="*", level=request["level"], constants=is_in_full, ranks=None)
     inherited = {**_who_asked(compile), "replay_of": request["replay_of"], "notes": notes}
+    inherited["source_digests"] = dict(compile.source_digests)
     block = Block(Path(request["output"]), settings, True, inherited=inherited, frontend=compile.frontend.text())
     with adapters.recording_into(block):
         try:

@@ -49,6 +49,7 @@ HLO = Language(
     opening=r"HloModule [\w.%-]++(?=,|[ \t]*+$)|ENTRY %?[\w.-]++ [({]",
     takes_budgets=True,
     elided=lambda text: text.count("constant({...})"),
+    positions=imported_on_use("irlens_instrument.ir.hlo.syntax.frames", "positions_in"),
     split=_split,
     compiler_of=lambda text: "xla",
 )

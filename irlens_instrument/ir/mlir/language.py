@@ -71,6 +71,7 @@ MLIR = Language(
     opening=r'#loc\d*+ = loc\(|[#!]\w++ = (?:affine_|[#!]\w++\.)|module (?:@[\w"]|attributes \{|\{$)|"builtin\.module"'
     r"|// -----// IR Dump ",
     elided=lambda text: max(0, text.count(ELIDED) - text.count("\n" + DIGEST)),
+    positions=imported_on_use("irlens_instrument.ir.mlir.syntax.locations", "positions_in"),
     split=_split,
     compiler_of=_compiler_of,
 )

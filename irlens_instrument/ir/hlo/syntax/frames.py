@@ -12,6 +12,7 @@ from irlens_instrument.ir.protocol import Query, users_own
 TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)\b((?>(?:\s++\d++ [^\n]*+)*))")
 
 _ROW = re.compile(r"^\s*+(\d++) ([^\n]*+)", re.MULTILINE)
+_INLINE = re.compile(r'source_file=("(?:[^"\\]|\\.)*") source_line=(\d++)')
 _FIELD = re.compile(r"\b(\w++)=(\d{1,18})")
 
 
@@ -82,6 +83,13 @@ class Frames:
 
     def _rows(self, table: str) -> list[tuple[str, str]]:
         return _ROW.findall(self._tables.get(table, "").strip())
+
+
+def positions_in(text: str) -> set[str]:
+    """Each `file:line` that a text names, in its tables or in its metadata."""
+    frames = Frames(dict(TABLE.findall(text)))._frames
+    inline = {f"{unquote(file)}:{line}" for file, line in set(_INLINE.findall(text))}
+    return inline | {position for position, _ in frames.values()}
 
 
 @lru_cache(maxsize=4)

@@ -10,6 +10,7 @@ from irlens_instrument.ir.protocol import users_own
 
 # The metadata of a fused location, as in `fused<"CSE">[...]`, is no place.
 _PART = re.compile(r'fused<(?>(?:"[^"]*+"|[^"\[])*)|"((?>(?:[^"\\]++|\\.)*))"(?::(\d++)(:\d++)?)?|(#[\w$-]++)')
+_END_OF_POSITION = re.compile(r'":([1-9]\d*+):\d')
 _ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 
 
@@ -55,6 +56,14 @@ class Locations:
                 seen.add(alias)
                 pending += _PART.findall(self._definitions[alias])[::-1]
         return Place(name, tuple(dict.fromkeys(sources)), tuple(positions))
+
+
+def positions_in(text: str) -> set[str]:
+    """Each `file:line` in the locations of a text."""
+    # Searching for how a position ends is several times as fast as trying each string.
+    ends = _END_OF_POSITION.finditer(text)
+    found = {(text[text.rfind('"', 0, end.start()) + 1 : end.start()], end[1]) for end in ends}
+    return {f"{_unescaped(file)}:{line}" for file, line in found}
 
 
 def _unescaped(string: str) -> str:
