@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from irlens_instrument.dumps.passes import Pass, Role
     from irlens_instrument.dumps.snapshot import Snapshot
     from irlens_instrument.ir.choices import Choice, Contest
+    from irlens_instrument.ir.cost.device import Device
+    from irlens_instrument.ir.launches import Runners
     from irlens_instrument.ir.memory.model import Kernel, Plan
     from irlens_instrument.ir.traits.lineage import Mesh, Resharding
 
@@ -67,6 +69,19 @@ class Autotuner(NamedTuple):
     """The IR that it got, for a dump without passes."""
 
 
+class Code(NamedTuple):
+    """From an op to the machine code that runs it."""
+
+    kernel_names: Callable[[Compile], Mapping[str, str]] = lambda compile: {}
+    """By the name of each instruction of the final IR that launches a kernel of the compiler's own."""
+    runners: Callable[[Compile], Runners] | None = None
+    """None for a compiler that generates code for whole functions, and not for ops."""
+    symbols: Callable[[str], Sequence[str]] = lambda function: (function,)
+    """The names that a function of the final IR may have in the code."""
+    drafts: str = NOTHING
+    """A regex for the artifacts with code that does not run as it stands there."""
+
+
 class Lowering(NamedTuple):
     """How a kernel's statements can be found again in what the compiler makes of them."""
 
@@ -95,6 +110,9 @@ class Compiler(NamedTuple):
     partitioner: Partitioner = Partitioner()
     autotuner: Autotuner = Autotuner()
     lowering: Lowering = Lowering()
+    code: Code = Code()
+    device: Callable[[Compile], Device | None] = lambda compile: None
+    """The peak rates of the device that it compiled for, if the dump has them."""
     kernels: Callable[[Compile, bool], tuple[Sequence[Kernel], Sequence[str]]] = imported_on_use(
         f"{__package__}.assemblers.registers", "kernels"
     )

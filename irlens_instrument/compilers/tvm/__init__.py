@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from irlens_instrument.compilers.compiler import Compiler, Lowering, Reader
+from irlens_instrument.compilers.compiler import Code, Compiler, Lowering, Reader
 from irlens_instrument.dumps.conventions import Conventions
 from irlens_instrument.lazy import imported_on_use
 
@@ -37,10 +37,12 @@ TVM = Compiler(
         calls_in_code=imported_on_use(f"{__name__}.lowering", "calls_in_code"),
         buffer_in_error=r"""\b(?:between|and|for|fragment|buffer)(?= [`"']?(\w++))""",
     ),
+    code=Code(symbols=lambda function: (function, f"__tvm_ffi_{function}")),
 )
 TILELANG = Compiler(
     "tilelang",
     TVM.conventions,
     readers=[Reader("tilelang-lower-trace", imported_on_use(f"{__name__}.lower_trace", "read"))],
     lowering=TVM.lowering,
+    code=TVM.code,
 )

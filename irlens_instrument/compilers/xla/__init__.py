@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from irlens_instrument.compilers.compiler import Allocator, Autotuner, Compiler, Options, Partitioner, Reader
+from irlens_instrument.compilers.compiler import Allocator, Autotuner, Code, Compiler, Options, Partitioner, Reader
 from irlens_instrument.compilers.xla.steps import LUMPED, SYNTHETIC, TRANSLATION
 from irlens_instrument.dumps.conventions import Conventions
 from irlens_instrument.lazy import imported_on_use
@@ -56,6 +56,12 @@ XLA = Compiler(
         contest=imported_on_use(f"{__name__}.contests", "contest"),
         input=imported_on_use(f"{__name__}.contests", "before_tuning"),
     ),
+    code=Code(
+        kernel_names=imported_on_use(f"{__name__}.runners", "kernel_names"),
+        runners=imported_on_use(f"{__name__}.runners", "XlaRunners"),
+        drafts=r"module_.*|.*ir-no-opt.*",
+    ),
+    device=imported_on_use(f"{__name__}.device", "device"),
     # It keeps no log of its assembler.
     kernels=lambda compile, may_compile: ((), ()),
     fusion_verdict=imported_on_use(f"{__name__}.reasons", "fusion_verdict"),
@@ -81,4 +87,5 @@ LIKE_XLA = Compiler(
     recognizes=_resembles_xla,
     notable_ops=XLA.notable_ops,
     allocator=Allocator(plan=XLA.allocator.plan, advice=XLA.allocator.advice),
+    code=XLA.code,
 )

@@ -20,6 +20,7 @@ _REGION = re.compile(r"( *)(condition|body|\w+_branch|branch_\d+):")
 _KERNEL = re.compile(r"kernel ?= ?(?P<named>[^,\s]+)|^(?P<bare>\S+) grid: ")
 _ANNOTATION = re.compile(r"profile_annotation ?= ?([^,\s]+)")
 _DIMENSIONS = re.compile(r"(?:grid|blocks): [\[{]([\d, ]+)[\]}],? threads(?:/block)?: [\[{]([\d, ]+)[\]}]")
+_SHARED = re.compile(r"(?:shared_memory: |shmem_bytes ?= ?)(\d{1,18})")
 _METADATA = re.compile(
     r'thunk_info \{\s*(?:profile_annotation: "([^"\s]*)[^"]*"\s*)?(?:thunk_id: (\d{1,18}))?'
     r'[^{}]*\}\s*thunk_kind: "(\w+)"'
@@ -37,6 +38,8 @@ class Thunk:
     kernel: str | None = None
     """The kernel that XLA launches itself. Equal fusions share one, which is named after the first."""
     dimensions: Dimensions | None = None
+    shared_bytes: int | None = None
+    """What the launch asks for, besides the shared memory that the kernel declares itself."""
     regions: dict[str, list[Thunk]] = field(default_factory=dict)
     """The thunks inside it, by their heading: `condition`, `body`, `branch_0`, or an empty one."""
 
@@ -110,6 +113,8 @@ def _describe(thunk: Thunk, description: str) -> None:
         thunk.name = annotation[1]
     if launch := _DIMENSIONS.search(description):
         thunk.dimensions = dimensions_in(launch[1], launch[2])
+    if shared := _SHARED.search(description):
+        thunk.shared_bytes = int(shared[1])
 
 
 def _add_names(thunks: Sequence[Thunk], metadata: str) -> None:

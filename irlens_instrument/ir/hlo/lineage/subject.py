@@ -40,7 +40,7 @@ def subject(at: At, graph: Graph, calls: CallGraph) -> Subject:
     nests = next((calls.paths[home] for home in homes if home in calls.paths), Counter[Nest]())
     caller = next(iter(graph.callers(computation)), None)
     is_fused = caller is not None and family(instruction(caller)) == "fusion"
-    layers = _unwrapped(at, graph)
+    layers = unwrapped(at, graph)
     wrappers = [each for each in layers if family(instruction(each)) in ("fusion", "async")]
     fused = graph.programs(wrappers[-1]) if wrappers else []
     opcodes = (instruction(each).opcode for inner in fused for each in members(inner))
@@ -82,7 +82,7 @@ def _stands_for(layers: Sequence[At], graph: Graph) -> tuple[str, int] | None:
     return None
 
 
-def _unwrapped(at: At, graph: Graph) -> list[At]:
+def unwrapped(at: At, graph: Graph) -> list[At]:
     """An instruction, and then the one op in it, while it is an asynchronous wrapper or a fusion of nothing else."""
     layers = [at]
     for _ in range(_MOST_STEPS):
