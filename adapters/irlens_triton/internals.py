@@ -24,6 +24,8 @@ SOURCE = HookPoint(f"{_COMPILER}:ASTSource", "__init__", "self")
 """The making of a compile's input, which is on the caller's thread even if the compile is not."""
 LAUNCH = HookPoint("triton.runtime.jit:JITFunction", "run")
 """What a launch and a warm-up of a jitted function both call."""
+LAUNCH_METADATA = HookPoint(f"{_COMPILER}:CompiledKernel", "launch_metadata")
+"""What a launch calls just before the driver, with its grid as the first argument."""
 TUNED_LAUNCH = HookPoint(_TUNER, "run")
 """It finds the config for its arguments, by tuning if it must, and then launches with it."""
 BENCHMARK = HookPoint(_TUNER, "_bench")

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from irlens.plugin import Level
-from irlens_xla import autotuning, internals
+from irlens_xla import autotuning, emitters, internals
 from irlens_xla.user_flags import UserFlags
 
 PASS_REGEX: Mapping[Level, str] = {"all": ".+", "timed": ".*", "changed": ".*", "final": ""}
@@ -25,11 +25,19 @@ _DISPENSABLE = ("xla_dump_compact_gte", "xla_dump_emitter_re", *autotuning.OPTIO
 
 
 def dumping(
-    options: Any, directory: str, pass_regex: str, more: Mapping[str, Any], *, constants: bool, snapshots: bool
+    options: Any,
+    directory: str,
+    pass_regex: str,
+    more: Mapping[str, Any],
+    *,
+    constants: bool,
+    snapshots: bool,
+    kernels: bool,
 ) -> Any:
     """A copy of `options`. An option that this jaxlib does not know would fail the compile.
 
-    `snapshots` is whether the executable may write the user's `xla_dump_hlo_snapshots` when it runs.
+    `snapshots` is whether the executable may write the user's `xla_dump_hlo_snapshots` when it runs. `kernels` asks for
+    the logs of the emitters' passes.
     """
     flags = UserFlags(options)
     ours: dict[str, Any] = {
@@ -45,9 +53,12 @@ def dumping(
         ours["xla_dump_hlo_snapshots"] = False
     if constants:
         ours["xla_dump_large_constants"] = True
-    if internals.DUMPS_CODE_ON_REQUEST:
-        # Anchored, or it would also dump every pass of `triton-to-llvm`, which takes many times the compile.
-        ours["xla_dump_emitter_re"] = "|".join(filter(None, ["^(llvm|ptx)$", flags.get("xla_dump_emitter_re")]))
+    # Anchored, or it would also dump every pass of `triton-to-llvm`, which takes many times the compile.
+    wanted = ["^(llvm|ptx)$"] if internals.DUMPS_CODE_ON_REQUEST else []
+    if kernels:
+        wanted.append(emitters.REGEX)
+    if wanted:
+        ours["xla_dump_emitter_re"] = "|".join(filter(None, [*wanted, flags.get("xla_dump_emitter_re")]))
     if internals.HIDES_TUPLE_ELEMENTS and not flags.get("xla_dump_compact_gte"):
         ours["xla_dump_compact_gte"] = False
     return with_overrides(options, ours)

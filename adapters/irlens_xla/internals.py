@@ -176,11 +176,15 @@ def gpu_description(devices: Sequence[Any]) -> str:
     return str(find("jax._src.lib:xla_client.get_topology_for_devices")(list(devices)).target_config)
 
 
-def compile_nothing(flags: Mapping[str, Any], device: Any) -> None:
+def compile_text(module: str, flags: Mapping[str, Any], device: Any) -> None:
     options = find("jax._src.lib:xla_client.CompileOptions")()
     options.env_option_overrides = list(flags.items())
+    compile_module(parse_module(module), options, [device])
+
+
+def compile_nothing(flags: Mapping[str, Any], device: Any) -> None:
     identity = "module @nothing { func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> } }"
-    compile_module(parse_module(identity), options, [device])
+    compile_text(identity, flags, device)
 
 
 def load_libraries() -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import jaxlib
 
 from irlens.plugin import CompileWriter, DumpGuard, Level, Pass, Snapshot, counted, describe, log_entry, warn, xla_dump
-from irlens_xla import caches, dump_options, internals, links, names
+from irlens_xla import caches, dump_options, emitters, internals, links, names
 from irlens_xla.autotuning import AutotunerFiles, without_empty_choices
 from irlens_xla.messages import Messages
 from irlens_xla.withholding import withhold_constants
@@ -44,18 +44,22 @@ class RawDump:
         is_utf_8 = not any("\ud800" <= each <= "\udfff" for each in str(self._directory))
         self._link = links.link_to(self._directory) if user or not is_utf_8 else None
         self._profile = self._start_profile() if writer.level == "timed" else None
+        self._logs_kernels = False
+        self.kernel_logs: dict[str, list[Path]] = {}
+        """By kernel, once it is stored."""
         self._pipelines: Sequence[xla_dump.TimedPipeline] = ()
         self._pass_regex = dump_options.PASS_REGEX[writer.level]
         if user and user.pass_regex not in ("", self._pass_regex):
             # The user's own dump needs more passes than this level does.
             self._pass_regex = ".+"
 
-    def options(self, users: Any, *, constants: bool) -> Any:
-        """A copy of the compile options that makes XLA dump here."""
+    def options(self, users: Any, *, constants: bool, kernels: bool) -> Any:
+        """A copy of the compile options that makes XLA dump here. `kernels` asks for the logs of its emitters."""
+        self._logs_kernels = kernels
         snapshots = self._user is not None
         more = self._autotuner.options(self._dump_to) if self._autotuner else {}
         return dump_options.dumping(
-            users, self._dump_to, self._pass_regex, more, constants=constants, snapshots=snapshots
+            users, self._dump_to, self._pass_regex, more, constants=constants, snapshots=snapshots, kernels=kernels
         )
 
     @property
@@ -74,6 +78,9 @@ class RawDump:
         writer.check_files()
         if self._harmless:
             self._withhold_constants(files)
+        if self._logs_kernels:
+            self.kernel_logs = emitters.by_kernel(files, self._compiled_name)
+            files = {name: path for name, path in files.items() if not emitters.pipeline_of(name)}
         if self._compiled_name != self._name:
             names.restore(files.values(), self._name)
         recorded = xla_dump.read_recorded(files, frontend, writer.level, xla_dump.read_fresh, self._pipelines)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from typing import Any
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING, Any
 
 import jaxlib
 
@@ -22,6 +22,7 @@ from irlens.plugin import (
     Snapshot,
     describe,
     guarded,
+    is_bisecting,
     warn,
     without_constants_in_ir,
     xla_dump,
@@ -35,6 +36,9 @@ from irlens_xla.raw_dump import RawDump
 from irlens_xla.signature import signature
 from irlens_xla.user_dump import UserDump
 from irlens_xla.user_flags import UserFlags
+
+if TYPE_CHECKING:
+    from irlens_xla.kernels import Kernels
 
 
 class Session:
@@ -51,6 +55,7 @@ class Session:
         self._messages = Messages(self.writer)
         self._raw: RawDump | None = None
         """None if only the first and the last IR can be had."""
+        self._kernels: Kernels | None = None
 
     def open(self, module: Any, options: Any, call: Call) -> bool:
         backend, constants = call["backend"], self._block.settings.constants
@@ -74,7 +79,15 @@ class Session:
         if "call_exported" in self._frontend.text():
             # What was exported names the lines of files as they were then.
             self.writer.header.source_digests = {}
-        return self._block.open(self.writer, self._frontend)
+        if not self._block.open(self.writer, self._frontend):
+            return False
+        with guarded("read a compile's Pallas kernels"):
+            calls = list(xla_dump.kernel_calls(self._frontend.text()))
+            if (calls or self._block.settings.kernels) and not is_bisecting():
+                from irlens_xla.kernels import Kernels
+
+                self._kernels = Kernels(self._block, self.writer, calls)
+        return True
 
     def record(self, call: Call) -> Any:
         """Run XLA, and return the program's executable."""
@@ -126,7 +139,8 @@ class Session:
         )
         autotuner = AutotunerFiles(flags, self.writer.level) if self._gpus else None
         self._raw = RawDump(self.writer, user, self._name, self._compiled_name, harmless, autotuner)
-        return self._raw.options(options, constants=self._block.settings.constants)
+        kernels = bool(self._kernels and self._block.settings.kernels) and self.writer.level != "final"
+        return self._raw.options(options, constants=self._block.settings.constants, kernels=kernels)
 
     def _reason_for_second_compile(self) -> str | None:
         """Why the recording needs a compile of its own. None if the program's compile will do."""
@@ -168,6 +182,9 @@ class Session:
             with ExitStack() as listening:
                 with guarded("set XLA's dump options"):
                     options = self.dumping(options)
+                if self._kernels:
+                    with guarded("start on the passes of a compile's kernels"):
+                        self._kernels.start(self._gpus)
                 with guarded("listen to XLA's warnings"):
                     listening.enter_context(self._messages.listening(self._raw.guard if self._raw else None))
                 listening.callback(self._stop_profile)
@@ -235,11 +252,19 @@ class Session:
         if reason:
             writer.stop(reason)
         self._describe_gpu()
+        self._store_kernels(error)
         if writer.stopped:
             # Make room for the manifest.
             shutil.rmtree(raw, ignore_errors=True)
         writer.finish(status, error)
         shutil.rmtree(raw, ignore_errors=True)
+
+    def _store_kernels(self, error: BaseException | None) -> None:
+        if self._kernels:
+            with guarded("store a compile's kernels"), closing(self._kernels):
+                if not self.writer.stopped:
+                    logs = self._raw.kernel_logs if self._raw else {}
+                    self._kernels.store(self.writer.latest.text(), logs, error)
 
     def _describe_gpu(self) -> None:
         """For a replay with no GPU. XLA writes this too, but not if the compile fails early or comes from a cache."""

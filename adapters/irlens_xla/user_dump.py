@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irlens.plugin import xla_dump
-from irlens_xla import internals
+from irlens_xla import emitters, internals
 from irlens_xla.user_flags import UserFlags
 
 _FORMATS = ("as_text", "as_proto", "as_riegeli", "as_dot", "as_html", "snapshots", "unoptimized_snapshots")
@@ -107,8 +107,8 @@ class UserDump(NamedTuple):
         """Whether the user's flags would have written this file. Some are written only because irlens asked."""
         if "shardy" in name.split("/")[:-1]:
             return bool(self.pass_regex) and _matches(self.pass_regex, "shardy-xla")
-        emitter = _EMITTERS.get(os.path.splitext(name)[1])
-        if emitter and internals.DUMPS_CODE_ON_REQUEST:
+        emitter = _EMITTERS.get(os.path.splitext(name)[1]) if internals.DUMPS_CODE_ON_REQUEST else None
+        if emitter := emitter or emitters.pipeline_of(name):
             return bool(self._flag("emitter_re")) and _matches(self._flag("emitter_re"), emitter)
         return True
 

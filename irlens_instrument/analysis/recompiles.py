@@ -42,7 +42,8 @@ def by_function(listings: Sequence[Listing]) -> list[list[Listing]]:
     """The compiles of each function in each run, in order. Each of an autotuner's configs is a function of its own."""
     groups: dict[Hashable, list[Listing]] = {}
     definitions: dict[Hashable, object] = {}
-    for listing in listings:
+    # A child is compiled again because its parent is.
+    for listing in (listing for listing in listings if listing.parent is None):
         # A compile ahead of time does not say how its function was wrapped, and counts with the first that does.
         name, definition = _identity(listing), _signature(listing).get("definition")
         first = definitions.setdefault(name, definition) if definition else None

@@ -68,7 +68,7 @@ def _profiled(recording: Recording, compiles: dict[Listing, Compile], arguments:
 def _readable(recording: Recording, arguments: Namespace) -> dict[Listing, Compile]:
     """One damaged compile does not keep the others from being seen."""
     compiles, problems = {}, []
-    for listing in matching(recording, arguments.module, arguments.rank):
+    for listing in matching(recording, arguments.module, arguments.rank, with_children=True):
         if isinstance(listing.path, RemotePath) and (listing.path / MANIFEST).is_file():
             # The page needs all its files, and holds equal ones once only if they are here to be compared.
             fetch(files_below(listing.path).values())

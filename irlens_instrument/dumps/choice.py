@@ -7,9 +7,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from irlens_instrument.dumps.model import Compile, Listing, Recording
+from irlens_instrument.dumps.source_text import positions
 from irlens_instrument.dumps.tuning import contenders, doubts, is_winner
 from irlens_instrument.dumps.unrecorded import Unrecorded
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import command, listed
 
 Needs = Callable[[Listing], int]
@@ -46,7 +48,34 @@ def choice_remark(recording: Recording, module: str | None, matches: int, which:
     )
 
 
-def matching(recording: Recording, module: str | None, rank: int | None) -> Sequence[Listing]:
+def choose_for_line(
+    source: str, recording: Recording, module: str | None, rank: int | None
+) -> tuple[Listing, str | None]:
+    """As `choose`, for a question about a `FILE:LINE`. It takes a child if only that has the line."""
+    chosen, remark = choose(recording, module, rank)
+    children = [listing for listing in recording.listings if listing.parent and recording.parent_of(listing) is chosen]
+    query = Query(source=source)
+    if not children or _names_line(chosen, query):
+        return chosen, remark
+    holders = [child for child in children if _names_line(child, query)]
+    if not holders:
+        return chosen, remark
+    first, *others = (f"{recording.listings.index(child) + 1} ({child.name})" for child in holders)
+    also = f" It is also in {listed(others)}, which --module picks." if others else ""
+    return holders[0], f"{source} is in a kernel of {chosen.name}, compile {first}.{also}"
+
+
+def _names_line(listing: Listing, query: Query) -> bool:
+    try:
+        return any(map(query.names_source, positions(listing.open().frontend)))
+    except InputError:
+        return False
+
+
+def matching(
+    recording: Recording, module: str | None, rank: int | None, *, with_children: bool = False
+) -> Sequence[Listing]:
+    """A compile stands for its children, which are part of its program. `with_children` lists them beside it."""
     listings: Sequence[Listing] = recording.listings
     if module is not None:
         listings = [each for number, each in enumerate(listings, 1) if _is_named(each, number, module)]
@@ -58,7 +87,13 @@ def matching(recording: Recording, module: str | None, rank: int | None) -> Sequ
         listings = [each for each in listings if each.process == rank]
         if not listings:
             raise InputError(f"{recording.path}: no such compile on rank {rank}, only on {listed(ranks)}.")
-    return listings
+    picked = {(listing.path, listing.name) for listing in listings}
+    children = {listing for listing in recording.listings if listing.parent and listing.parent[:2] in picked}
+    if with_children:
+        wanted = children.union(listings)
+        return [listing for listing in recording.listings if listing in wanted]
+    # A damaged dump may name itself as its parent.
+    return [listing for listing in listings if listing not in children] or listings
 
 
 def narrowed(recording: Recording, module: str | None, rank: int | None) -> Recording:

@@ -24,6 +24,7 @@ from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.languages import LANGUAGES, TEXT
 
 _MAX_DEPTH = 100
+_MOST_AXES = 16
 
 
 def listings(directory: Path) -> list[Listing]:
@@ -92,6 +93,7 @@ class _Reader:
             signature=self.fields.get("signature"),
             config=self.fields.get("config"),
             measurements=tuple(map(self._measurement, self.fields.get("tuning") or ())),
+            grid=_grid(self.fields.get("grid")),
         )
 
     def _measurement(self, entry: Mapping[str, Any]) -> Measurement:
@@ -256,3 +258,7 @@ def _ir_in(path: Path) -> str:
 
 def _seconds(value: float | None) -> float | None:
     return value if value is not None and 0 <= value < 1e9 else None
+
+
+def _grid(sizes: list[int] | None) -> tuple[int, ...] | None:
+    return tuple(sizes) if sizes and len(sizes) <= _MOST_AXES and all(0 <= size < 2**63 for size in sizes) else None

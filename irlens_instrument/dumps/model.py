@@ -74,6 +74,8 @@ class Invocation:
     """The parameters that an autotuner compiled it with."""
     measurements: tuple[Measurement, ...] = ()
     """Several if one kernel served several keys, or several configs."""
+    grid: tuple[int, ...] | None = None
+    """For a kernel, the programs along each axis of the launch that it was compiled for. Later ones may differ."""
 
     @property
     def tuning(self) -> Measurement | None:

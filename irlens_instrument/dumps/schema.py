@@ -49,6 +49,7 @@ _MANIFEST = {
     **{key: [_TEXT] for key in ("device_flags", "device_includes", "code", "warnings", "notes")},
     "source_digests": _Table((str, type(None))),
     "signature": _SIGNATURE,
+    "grid": [_INTEGER],
     "reproducer": {"adapter": _TEXT, "files": [_TEXT]},
     "replay_of": {"path": _TEXT, "flags": _Table(_SCALAR), "versions": _Table(_SCALAR)},
     "trial": {"key": _TEXT, "switches": _OBJECT, "workarounds": [_TEXT]},

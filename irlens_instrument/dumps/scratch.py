@@ -24,12 +24,14 @@ def scratch_directory() -> Path:
 class Spool:
     """Keeps snapshots on disk, each text once, so that memory does not grow with the input."""
 
-    def __init__(self) -> None:
+    def __init__(self, directory: Path | None = None) -> None:
+        """By default its files last until the process ends."""
+        self._given = directory
         self._snapshots: dict[bytes, Snapshot] = {}
 
     @cached_property
     def _directory(self) -> Path:
-        return scratch_directory()
+        return self._given or scratch_directory()
 
     def snapshot(self, text: str, origin: str, language: Language | None = None) -> Snapshot:
         data = text.encode(errors="replace")

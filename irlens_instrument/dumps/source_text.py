@@ -15,11 +15,16 @@ _SHARED_NAMES = ("<string>", "<stdin>")
 """Every `exec`, or every statement that was typed, has the same."""
 
 
+def positions(ir: Snapshot) -> set[str]:
+    """Each `file:line` that it names. It is not parsed."""
+    named = ir.declared_language.positions(ir.text()) if ir.declared_language else ()
+    return {*named, *ir.sources().values()}
+
+
 def users_lines(ir: Snapshot) -> dict[str, set[int]]:
     """The lines that it names, by their file. Those of installed packages are left out."""
-    named = ir.declared_language.positions(ir.text()) if ir.declared_language else ()
     lines: dict[str, set[int]] = {}
-    for position in {*named, *ir.sources().values()}:
+    for position in positions(ir):
         path, _, line = position.rpartition(":")
         if line.isdecimal():
             lines.setdefault(path, set()).add(int(line))

@@ -31,6 +31,8 @@ class Header:
     site: str | None = None
     signature: dict[str, Any] | None = None
     config: dict[str, Any] | None = None
+    grid: tuple[int, ...] | None = None
+    """For a kernel, that of the launch which it was compiled for."""
     warnings: list[str] = field(default_factory=list)
     """The compiler's warnings that no pass is known to have written."""
     notes: list[str] = field(default_factory=list)

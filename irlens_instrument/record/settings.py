@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import cast, get_args
 
 from irlens_instrument.dumps.passes import Level
-from irlens_instrument.phrases import is_off
+from irlens_instrument.phrases import is_off, is_on
 from irlens_instrument.record.problems import warn
 from irlens_instrument.sizes import parse_size
 
@@ -33,6 +33,11 @@ def _max_bytes() -> int:
     return DEFAULT_MAX_BYTES
 
 
+def _kernels() -> str | None:
+    text = os.environ.get("IRLENS_KERNELS", "").strip()
+    return None if is_off(text) else "*" if is_on(text) else text
+
+
 def _bad(variable: str, expected: str, instead: str) -> None:
     warn("bad-setting", f"{variable}={os.environ[variable]!r} is not {expected}. Using {instead}.", about=variable)
 
@@ -50,6 +55,8 @@ class Settings:
     ranks: frozenset[int] | None = field(default_factory=_ranks)
     """The ranks that record at `level`; the others record at `final`. None means all."""
     max_bytes: int = field(default_factory=_max_bytes)
+    kernels: str | None = field(default_factory=_kernels)
+    """A glob on the names of the kernels inside a compile whose own passes are wanted, whatever that costs."""
 
     def __post_init__(self) -> None:
         if self.level not in get_args(Level):

@@ -61,6 +61,8 @@ class CompileWriter:
         self.is_over_budget = False
         self.unfinished: Pass | None = None
         """The pass that `running` announced, until it is added."""
+        self.latest = _NOTHING
+        """The output of the last pass that had one, or else the frontend."""
         self.trial: Trial | None = None
         """Under `irlens bisect`, after `offer`."""
         self.header = Header(
@@ -78,7 +80,7 @@ class CompileWriter:
         self._passes: list[Pass] = []
         self._entries: list[_Entry] = []
         self._reproducer: Mapping[str, str | bytes] = {}
-        self._measurements_lock = threading.Lock()
+        self._amending = threading.Lock()
 
     @property
     def directory(self) -> Path:
@@ -116,7 +118,7 @@ class CompileWriter:
 
     def open(self, recording: Path, frontend: Snapshot) -> bool:
         """Create the dump. It appears under its name only with a manifest and a frontend in it."""
-        staging, self._frontend = None, frontend
+        staging, self._frontend, self.latest = None, frontend, frontend
         if self.header.source_digests is None:
             with guarded("take the digests of the source files"):
                 self.header.source_digests = source_digests(frontend)
@@ -153,6 +155,7 @@ class CompileWriter:
             with self._writing(self.directory):
                 step = self._as_next(step)
                 self._entries += self._place(step, None)
+                self.latest = step.after or self.latest
                 # The texts are on disk now.
                 self._passes.append(replace(step, before=_NOTHING, after=None, nested=()))
                 if announced and not announces_next:
@@ -179,16 +182,25 @@ class CompileWriter:
 
     def keep_measurement(self, measurement: dict[str, Any]) -> None:
         """For `Tuning`, which calls it again when the measurement has changed. The compile may have ended long ago."""
-        with signals.deferred(), self._measurements_lock:
+        with signals.deferred(), self._amending:
             if not any(kept is measurement for kept in self.header.tuning):
                 self.header.tuning.append(measurement)
-            try:
-                # The dump may never have been opened, or the user may have deleted it since.
-                if self.header.frontend and self.directory.is_dir():
-                    self._write_manifest([])
-            except OSError as error:
-                cause = f"cannot write to {self.directory}: {error.strerror or error}"
-                warn("write-failed", f"{cause}. The dump lacks the autotuner's result.")
+            self._amend("the autotuner's result")
+
+    def keep_grid(self, grid: tuple[int, ...] | None) -> None:
+        """Say with which grid a kernel was launched. Its compile may have ended."""
+        with signals.deferred(), self._amending:
+            self.header.grid = grid
+            self._amend("the grid of its launch")
+
+    def _amend(self, news: str) -> None:
+        try:
+            # The dump may never have been opened, or the user may have deleted it since.
+            if self.header.frontend and self.directory.is_dir():
+                self._write_manifest([])
+        except OSError as error:
+            cause = f"cannot write to {self.directory}: {error.strerror or error}"
+            warn("write-failed", f"{cause}. The dump lacks {news}.")
 
     def lose(self, cause: str) -> None:
         """Stop recording because files of this dump are lost, and warn of the `cause`."""

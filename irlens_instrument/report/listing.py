@@ -28,11 +28,11 @@ class Row(NamedTuple):
 
 
 def as_text(rows: Sequence[Row], has_ranks: bool, pen: Pen) -> Iterator[str]:
-    lines = _in_order(rows)
+    lines = _in_order(_under_parents(rows))
     tunings = {(row.listing.name, measurement.key) for row, measurement in lines if measurement}
     has_keys = len(tunings) > len({name for name, _ in tunings})
-    headings = [">#", "name", "compiler", "status", ">rank", ">input", ">seconds", "site", "tuned for", "config"]
-    headings += [">measured", "autotuner", ">shared", ">registers", "path"]
+    headings = [">#", "name", "compiler", "code of", "status", ">rank", ">input", ">seconds", "site"]
+    headings += ["tuned for", "config", ">measured", "autotuner", ">shared", ">registers", "path"]
     yield from pen.table(headings, (_cells(row, measurement, has_ranks, has_keys) for row, measurement in lines))
     errors = [(str(row.number), row.listing.name, found.error) for row, found in lines if found and found.error]
     if errors:
@@ -42,6 +42,11 @@ def as_text(rows: Sequence[Row], has_ranks: bool, pen: Pen) -> Iterator[str]:
         yield ""
         cells = ([str(row.number), row.listing.name, listed_causes(row.causes, _MOST_CAUSES)] for row in again)
         yield from pen.table([">#", "name", "compiled again because of"], cells)
+
+
+def _under_parents(rows: Sequence[Row]) -> list[Row]:
+    """Other threads and ranks may have begun compiles between a parent and its children."""
+    return sorted(rows, key=lambda row: (row.parent or row.number, row.parent is not None))
 
 
 def _in_order(rows: Sequence[Row]) -> list[tuple[Row, Measurement | None]]:
@@ -78,6 +83,8 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "status": listing.status,
             "process": listing.process,
             "parent": parent,
+            "parent_op": listing.parent and listing.parent.op,
+            "grid": listing.invocation.grid,
             "seconds": listing.invocation.seconds,
             "site": listing.invocation.site,
             "signature": listing.invocation.signature and concealed_signature(listing.invocation.signature),
@@ -109,8 +116,9 @@ def _cells(row: Row, measurement: Measurement | None, has_ranks: bool, has_keys:
     fate = outcome(measurement) if measurement else ""
     return [
         str(row.number),
-        listing.name,
+        f"  {listing.name}" if row.parent else listing.name,
         listing.compiler,
+        _code_of(row),
         (listing.status, _STYLES.get(listing.status, "")),
         str(listing.process) if has_ranks else "",
         size(listing.size),
@@ -124,3 +132,10 @@ def _cells(row: Row, measurement: Measurement | None, has_ranks: bool, has_keys:
         unknown if taken.registers is None else f"{taken.registers}{spills}",
         str(listing.path),
     ]
+
+
+def _code_of(row: Row) -> str:
+    if (parent := row.listing.parent) is None:
+        return ""
+    owner = str(row.parent or parent.name)
+    return f"%{parent.op} in {owner}" if parent.op else f"an op in {owner}"

@@ -89,5 +89,5 @@ def last_line(log: Path) -> str:
 
 def unrecorded_environment() -> dict[str, str]:
     """This process's variables, without those that say how it is itself recorded."""
-    kept = ("IRLENS_MAX_BYTES",)
+    kept = ("IRLENS_MAX_BYTES", "IRLENS_KERNELS")
     return {k: v for k, v in os.environ.items() if k in kept or not k.startswith(("IRLENS_", "_IRLENS_"))}

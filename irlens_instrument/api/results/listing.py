@@ -11,6 +11,7 @@ from irlens_instrument.analysis.recompiles import causes
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result
+from irlens_instrument.dumps.choice import matching
 from irlens_instrument.dumps.model import Listing
 from irlens_instrument.dumps.tuning import doubts
 from irlens_instrument.report import listing as report, scope as scope_report
@@ -43,7 +44,7 @@ class CompileTable(Result):
 
 def compile_table(ask: Request, registers: bool) -> CompileTable:
     recording = ask.recording()
-    shown = ask.matching(recording)
+    shown = matching(recording, ask.module, ask.rank, with_children=True)
     ask.cover(recording, shown)
     why = causes(recording.listings)
     tuned = [each for each in shown if each.invocation.config]

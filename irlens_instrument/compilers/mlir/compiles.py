@@ -25,9 +25,9 @@ def read_log(path: Path) -> list[Listing]:
     return listings_of(sections(path, HEADER), path) if path.is_file() else []
 
 
-def listings_of(log: Iterable[Section], path: Path) -> list[Listing]:
+def listings_of(log: Iterable[Section], path: Path, spool: Spool | None = None) -> list[Listing]:
     """A single dump is only a file of IR, unless it says that its pass failed."""
-    spool = Spool()
+    spool = spool or Spool()
     dumps = list(dumps_in(log, spool))
     if len(dumps) == 1 and not dumps[0].is_failed:
         return []

@@ -16,6 +16,13 @@ from irlens_instrument.compilers.xla.files import (
     harmless_files as harmless_files,
     modules as modules,
 )
+from irlens_instrument.compilers.xla.kernel_calls import (
+    MOSAIC as MOSAIC,
+    MOSAIC_GPU as MOSAIC_GPU,
+    TRITON as TRITON,
+    KernelCall as KernelCall,
+    kernel_calls as kernel_calls,
+)
 from irlens_instrument.compilers.xla.log import Message as Message, messages as messages, with_logs as with_logs
 from irlens_instrument.compilers.xla.options import PASS_LISTS as PASS_LISTS
 from irlens_instrument.compilers.xla.recorded import read_recorded as read_recorded
@@ -23,3 +30,7 @@ from irlens_instrument.compilers.xla.timing import TimedPass as TimedPass, Timed
 from irlens_instrument.dumps.locations import files_below as files_below
 from irlens_instrument.dumps.text import read_fresh as read_fresh
 from irlens_instrument.ir.mlir.elision import DIGEST as DIGEST, ELIDED as ELIDED
+from irlens_instrument.lazy import imported_on_use
+
+logged_passes = imported_on_use(f"{__package__}.kernel_logs", "logged_passes")
+print_kernel = imported_on_use(f"{__package__}.kernel_printer", "printed")
