@@ -15,6 +15,7 @@ from irlens.plugin import (
     MLIR,
     MOST_ELEMENTS,
     Block,
+    CompileStatus,
     CompileWriter,
     Pass,
     Snapshot,
@@ -26,7 +27,7 @@ from irlens_xla import emitters, internals, mosaic_passes
 
 _EMITTER = "xla-emitter"
 _REPRINTING = "reprinting"
-_MOST_UNASKED = 500_000
+_MOST_UNASKED = 4 << 20
 """The bytes of a kernel's IR up to which its passes are recorded unasked. Its log is some thirty times as large."""
 _FUNCTION = re.compile(r'(?m)^module @"?([\w.$-]++)|\.func (?:public )?@"?([\w.$-]++)')
 _INCIDENTAL = re.compile(r'(?m)^#loc.*+\n|#loc\d*+|dump_basename = "[^"]*+"')
@@ -75,9 +76,9 @@ class Kernels:
                 for kernel in wanted:
                     kernel.notes.append(f"The passes of {kernel.name} could not be recorded: {describe(error)}")
 
-    def store(self, final: str, logs: Mapping[str, Sequence[Path]], error: BaseException | None) -> None:
-        """`final` is the last HLO, and `logs` has those of XLA's emitters by kernel."""
-        if self._second and isinstance(error, Exception | None):
+    def store(self, final: str, logs: Mapping[str, Sequence[Path]], status: CompileStatus) -> None:
+        """`final` and `status` are the parent's, and `logs` has those of XLA's emitters by kernel."""
+        if self._second and status != "incomplete":
             self._second.wait()
             for kernel, directory in zip(self._compiled_again, self._second.directories, strict=True):
                 _take_second_compile(kernel, directory)
@@ -88,7 +89,7 @@ class Kernels:
             kernel.op = next((call.op for call in in_final if any(map(call.is_like, kernel.calls))), None)
         for kernel in [*self._pallas, *self._emitted(final, unclaimed)]:
             with tempfile.TemporaryDirectory(prefix="irlens-") as scratch:
-                self._write(kernel, Path(scratch), error)
+                self._write(kernel, Path(scratch), status)
 
     def close(self) -> None:
         if self._second:
@@ -97,7 +98,7 @@ class Kernels:
     def _keep(self, call: xla_dump.KernelCall) -> str | None:
         try:
             limit = None if self._keeps_constants else MOST_ELEMENTS
-            text: str = xla_dump.print_kernel(call.compiler, call.code, limit)
+            text: str = xla_dump.print_kernel(call.compiler, call.code, call.locations, limit)
         except Exception as error:
             # Another release may have exported it.
             reason = describe(error).partition("\n")[0][:200]
@@ -145,7 +146,7 @@ class Kernels:
             kernels.append(_Kernel(ops.get(symbol, symbol), compiler, op=ops.get(symbol), logs=logs[symbol]))
         return [kernel for kernel in kernels if self._is_asked(kernel.name)]
 
-    def _write(self, kernel: _Kernel, scratch: Path, error: BaseException | None) -> None:
+    def _write(self, kernel: _Kernel, scratch: Path, status: CompileStatus) -> None:
         passes, notes = self._passes(kernel, scratch)
         frontend = passes[0].before if passes else kernel.frontend
         if frontend is None:
@@ -160,8 +161,8 @@ class Kernels:
         if self._block.frontend or not parent.header.source_digests:
             # The parent is a replay, or its IR is not from the files as they are now.
             header.source_digests = parent.header.source_digests
-        if not (passes or kernel.notes or self._is_asked(kernel.name) or kernel.compiler == xla_dump.MOSAIC):
-            writer.note(f"For the passes of {kernel.name}, record it at level `all` with IRLENS_KERNELS={kernel.name}.")
+        if not (passes or kernel.notes or kernel.compiler == xla_dump.MOSAIC):
+            writer.note(self._why_without_passes(kernel.name))
         for note in [*kernel.notes, *notes]:
             writer.note(note)
         if not writer.open(parent.directory.parent, frontend):
@@ -175,10 +176,15 @@ class Kernels:
             writer.artifact(name, path, is_code=name.endswith(".ptx"))
         if passes and passes[-1].after is None:
             writer.finish("failed", passes[-1].error)
-        elif error and not kernel.artifacts:
+        elif status in ("failed", "incomplete") and not kernel.artifacts:
             writer.finish("incomplete", f"the compile of {parent.header.name} did not complete")
         else:
-            writer.finish("complete")
+            writer.finish("cached" if status == "cached" else "complete")
+
+    def _why_without_passes(self, name: str) -> str:
+        if self._is_asked(name):
+            return f"The passes of {name} are not recorded, since its compiler wrote no log of them that can be read."
+        return f"For the passes of {name}, record it at level `all` with IRLENS_KERNELS={name}."
 
     def _passes(self, kernel: _Kernel, scratch: Path) -> tuple[list[Pass], list[str]]:
         if not kernel.logs:

@@ -252,19 +252,20 @@ class Session:
         if reason:
             writer.stop(reason)
         self._describe_gpu()
-        self._store_kernels(error)
+        # An interrupted program must not wait for more compiles.
+        self._store_kernels(status if isinstance(error, Exception | None) else "incomplete")
         if writer.stopped:
             # Make room for the manifest.
             shutil.rmtree(raw, ignore_errors=True)
         writer.finish(status, error)
         shutil.rmtree(raw, ignore_errors=True)
 
-    def _store_kernels(self, error: BaseException | None) -> None:
+    def _store_kernels(self, status: CompileStatus) -> None:
         if self._kernels:
             with guarded("store a compile's kernels"), closing(self._kernels):
                 if not self.writer.stopped:
                     logs = self._raw.kernel_logs if self._raw else {}
-                    self._kernels.store(self.writer.latest.text(), logs, error)
+                    self._kernels.store(self.writer.latest.text(), logs, status)
 
     def _describe_gpu(self) -> None:
         """For a replay with no GPU. XLA writes this too, but not if the compile fails early or comes from a cache."""

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.locations import PREFIX
@@ -66,12 +67,17 @@ def replay(compile: Compile, origin: str, flags: Flags, level: Level, output: Pa
             ending = run_child(command, unrecorded_environment() | {"TMPDIR": str(temporary)}, log)
         if refusal.exists():
             raise InputError(refusal.read_text(encoding="utf-8"))
-        written = max(own.glob(f"{PREFIX}_*"), default=None)
+        parents = {path: _manifest(path).get("parent") for path in sorted(own.glob(f"{PREFIX}_*"))}
+        written = max((path for path, parent in parents.items() if not parent), default=None)
         if written is None:
             for loss in losses(output, read_unrecorded(own)):
                 raise InputError(f"{loss}.")
             raise InputError(f"the compiler's process {ending} before it recorded anything: {last_line(log)}")
         published = _moved(written, output)
+        for child, parent in parents.items():
+            if parent and parent["directory"] == written.name:
+                _rewrite(child, _manifest(child) | {"parent": parent | {"directory": published.name}})
+                _moved(child, output)
         for warning in _WARNING.findall(read_fresh(log)):
             add_note(published, warning.replace(str(written), str(published)))
     return published
@@ -89,6 +95,15 @@ def _moved(compile: Path, recording: Path) -> Path:
 
 def add_note(directory: Path, note: str) -> None:
     """Every later answer about the compile repeats it."""
-    fields = json.loads((directory / layout.MANIFEST).read_bytes())
+    fields = _manifest(directory)
     fields["notes"].append(note)
+    _rewrite(directory, fields)
+
+
+def _manifest(directory: Path) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads((directory / layout.MANIFEST).read_bytes())
+    return fields
+
+
+def _rewrite(directory: Path, fields: dict[str, Any]) -> None:
     Files(directory, max_bytes=0).replace(layout.MANIFEST, f"{json.dumps(fields, indent=2)}\n".encode())

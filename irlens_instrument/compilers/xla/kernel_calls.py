@@ -20,7 +20,7 @@ _STRING = r'"(?>(?:[^"\\]++|\\.)*)"'
 _CONFIG = rf'backend_config ?= ?(\{{(?>(?:[^"{{}}]++|{_STRING})*)\}})'
 _ENTRY = rf"\b(\w++) = ({_STRING}|\d{{1,18}})"
 # In the JSON for a TPU, StableHLO spells a quote as `\22`.
-_BODY = r'body(?:\\22|\\?"): ?(?:\\22|\\?")([A-Za-z0-9+/]++=*+)'
+_IN_JSON = r'(body|debug_locations)(?:\\22|\\?"): ?(?:\\22|\\?")([A-Za-z0-9+/]++=*+)'
 _LAUNCH = r"gpu\.launch\b.*? blocks\([^)]*+\) in \(\S++ = (%\w++), \S++ = (%\w++), \S++ = (%\w++)\)"
 
 
@@ -34,18 +34,20 @@ class KernelCall(NamedTuple):
     """The numbers beside it: Triton's grid and options."""
     config: str = ""
     """The dictionary that holds both, as it is printed."""
+    locations: bytes = b""
+    """From jax 0.12.2, those of a kernel for a TPU are kept apart from its code."""
 
     @property
     def options(self) -> dict[str, int]:
         return {key: value for key, value in self.settings.items() if not key.startswith("grid_")}
 
     def is_like(self, other: KernelCall) -> bool:
-        return (self.code, self.settings) == (other.code, other.settings)
+        return (self.code, self.locations, self.settings) == (other.code, other.locations, other.settings)
 
     @property
     def artifact(self) -> str:
         """The name under which the dump of the XLA compile has the kernel's text."""
-        return f"pallas/{digest(self.code).partition('=')[2]}.mlir"
+        return f"pallas/{digest(self.code + self.locations).partition('=')[2]}.mlir"
 
     def grid(self, ir: str) -> tuple[int, ...] | None:
         """The number of programs, of thread blocks or of steps along each axis. None if it depends on the data."""
@@ -83,8 +85,9 @@ def _call(line: str, compiler: str) -> KernelCall | None:
     op = name[1] if (name := re.match(_INSTRUCTION, line)) else ""
     try:
         if compiler == MOSAIC:
-            body = re.search(_BODY, line)
-            return KernelCall(op, compiler, binascii.a2b_base64(body[1]), {}) if body else None
+            parts = {key: binascii.a2b_base64(value) for key, value in re.findall(_IN_JSON, line)}
+            body, locations = parts.get("body"), parts.get("debug_locations", b"")
+            return KernelCall(op, compiler, body, {}, locations=locations) if body else None
         # HLO quotes a config that it does not take for JSON.
         if quoted := re.search(rf"backend_config=({_STRING})", line):
             line = "backend_config=" + _unescaped(quoted[1][1:-1]).decode(errors="replace")

@@ -33,7 +33,7 @@ def logged_passes(logs: Sequence[Path], scratch: Path, conceal: Callable[[str], 
 
     @cache
     def kept(snapshot: Snapshot) -> Snapshot:
-        text = conceal(with_plain_locations(snapshot.text()))
+        text = conceal(snapshot.text())
         return Snapshot(snapshot.origin, text, language=MLIR, is_bulky=len(text) > _BULKY)
 
     def converted(step: Pass) -> Pass:
@@ -63,6 +63,7 @@ def logged_passes(logs: Sequence[Path], scratch: Path, conceal: Callable[[str], 
 
 def _passes_in(log: Path, spool: Spool) -> Iterator[Pass]:
     """A log with several compiles does not say which is the kernel's."""
-    listings = listings_of(sections(log, HEADER), log, spool)
+    plain = (section._replace(text=with_plain_locations(section.text)) for section in sections(log, HEADER))
+    listings = listings_of(plain, log, spool)
     if len(listings) == 1:
         yield from listings[0].open().passes

@@ -63,9 +63,10 @@ def _printed(call: KernelCall, compile: Compile) -> str:
     advice = f"Run {install}, or record the program again with `irlens run`."
     if find_spec("jaxlib") is None:
         raise InputError(f"{subject}, and printing that needs jaxlib. {advice}")
-    command = [sys.executable, "-P", str(Path(__file__).with_name("kernel_printer.py")), call.compiler]
+    script, given = str(Path(__file__).with_name("kernel_printer.py")), call.code + call.locations
+    command = [sys.executable, "-P", script, call.compiler, str(len(call.code))]
     try:
-        printer = subprocess.run(command, input=call.code, capture_output=True, timeout=_MOST_SECONDS, check=False)
+        printer = subprocess.run(command, input=given, capture_output=True, timeout=_MOST_SECONDS, check=False)
     except subprocess.TimeoutExpired:
         reason = f"it took more than {_MOST_SECONDS} seconds"
     else:
