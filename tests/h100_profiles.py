@@ -5,8 +5,10 @@ that each event names its op. `nested` was only compiled, by four versions, with
 """
 
 import json
+import re
 import tarfile
 from pathlib import Path
+from typing import NamedTuple
 
 from support import DATA
 
@@ -30,3 +32,24 @@ def is_kernel(event):
 def saved(events, name="edited.json"):
     Path(name).write_text(json.dumps({"traceEvents": events}))
     return name
+
+
+class Launch(NamedTuple):
+    op: str
+    kernel: str
+    registers: int
+    static_shared_bytes: int
+    dynamic_shared_bytes: int
+    grid: list
+    threads: list
+
+
+def launches_in(profile):
+    """One for each kernel of each op, with what the profiler says of it."""
+    found = {}
+    for event in filter(is_kernel, events_of(profile)):
+        if details := dict(re.findall(r"(\w+):([\d,]+)", event["args"].get("kernel_details", ""))):
+            op, counts = event["args"]["hlo_op"], (details[key] for key in ("regs", "static_shared", "dynamic_shared"))
+            extents = (list(map(int, details[key].split(","))) for key in ("grid", "block"))
+            found[op, event["name"]] = Launch(op, event["name"], *map(int, counts), *extents)
+    return list(found.values())

@@ -6,14 +6,16 @@ import re
 from contextlib import suppress
 
 from irlens_instrument.analysis.selection import suggestion
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.ir.traits.lineage import Subject
-from irlens_instrument.phrases import listed
+from irlens_instrument.phrases import command, listed, shortened
 
 
 def find_instruction(compile: Compile, snapshot: Snapshot, name: str) -> Subject:
@@ -45,6 +47,31 @@ def find_instruction(compile: Compile, snapshot: Snapshot, name: str) -> Subject
     alike = [each for each in known if each.partition(".")[0] == stem]
     hint = f" It has {listed(alike, 6)}." if alike else suggestion(name, known)
     raise InputError(f"{compile.path}: {compile.name} has no instruction %{name}.{hint}")
+
+
+def instruction_meant(compile: Compile, name: str) -> tuple[str, list[str]]:
+    """For a kernel's name, an instruction that starts it, with a note. An instruction's own name wins."""
+    name, code = name.strip(), compiler_of(compile).code
+    if name.startswith("%") or code.runners is None:
+        return name, []
+    launches = code.runners(compile).launches()
+    users = [op for op, own in launches.items() if any(launch.kernel == name for launch in own)]
+    named = listed([f"%{op}" for op in users], 4)
+    if module_of(branches.final(compile)).ops.named(name.partition("@")[0]):
+        is_other = users and name not in users
+        return name, [f"this is the instruction %{name}. The kernel of that name runs {named}."] if is_other else []
+    if users:
+        meant = next((op for op in users if re.sub(r"\W", "_", op) == name), users[0])
+        if len(users) == 1:
+            return meant, [f"{name} is the kernel of {named}."]
+        return meant, [f"{len(users)} ops share the kernel {name}: {named}. This is about %{meant}."]
+    if re.search(code.library_kernels, name):
+        raise InputError(
+            f"{compile.path}: {shortened(name, 60)} looks like a kernel of a library, which picks it at run time, so "
+            f"the dump cannot know its op. `{command('irlens', 'cost', compile.path, '--profile', 'DIR')}` ties a "
+            "profile's kernels to ops."
+        )
+    return name, []
 
 
 def _last_with(compile: Compile, name: str) -> Pass | None:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from irlens_instrument.ir.launches import Runners
     from irlens_instrument.ir.memory.model import Kernel, Plan
     from irlens_instrument.ir.traits.lineage import Mesh, Resharding
+    from irlens_instrument.ir.unfused import Unfused
 
 
 class Reader(NamedTuple):
@@ -80,6 +81,12 @@ class Code(NamedTuple):
     """The names that a function of the final IR may have in the code."""
     drafts: str = NOTHING
     """A regex for the artifacts with code that does not run as it stands there."""
+    assembler_options: str = NOTHING
+    """A regex for the options that change how its code is assembled."""
+    library_kernels: str = NOTHING
+    """A regex for the names that a profiler gives the kernels of the libraries that it calls."""
+    advice: str = ""
+    """A sentence for a dump that has no code."""
 
 
 class Lowering(NamedTuple):
@@ -117,8 +124,8 @@ class Compiler(NamedTuple):
         f"{__package__}.assemblers.registers", "kernels"
     )
     """The registers of each kernel, with notes on what is unknown. The flag lets it run the device's compiler."""
-    fusion_verdict: Callable[[Compile, str], str | None] = lambda compile, name: None
-    """Why the pass that writes the `fusion-log` did not fuse an instruction of its output into its users."""
+    unfused: Callable[[Compile, tuple[Snapshot, str], tuple[Snapshot, str]], Unfused | None] = lambda *_: None
+    """What the `fusion-log` says of an instruction, named as it was after the pass that writes it, and as it is now."""
     profile: Callable[[Path], ProfileFiles | None] = lambda path: None
     """Opens what its profiler wrote. A profile helps to pick the compile, so the first compiler to take it reads it."""
     recover: Callable[[Compile, Mapping[str, Path], str], Compile] | None = None

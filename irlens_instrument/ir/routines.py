@@ -43,8 +43,8 @@ _PTX_PIECE = re.compile(
 )
 # Helpers may be templates or operators, which no name leads to. So only what is exported is a piece.
 _C_PIECE = re.compile(
-    r'^(?:#ifdef __cplusplus\nextern "C"\n#endif\n|extern "C" )(?>(?:__\w+__\([^()]*+\)|[^(){};\n]*?[ *])+?'
-    r"(?!__\w+__\()(?P<function>\w++)\()[^{;]*+[{;]",
+    r'^(?:#ifdef __cplusplus\nextern "C"\n#endif\n|extern "C" )(?>(?:__\w++\([^()]*+\) |[\w:]*+[ *])*)'
+    r"(?P<function>\w++)\([^{;]*+[{;]",
     re.MULTILINE,
 )
 _LINE_END = re.compile(r".*+\n*+")

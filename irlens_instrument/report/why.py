@@ -14,7 +14,9 @@ from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.choices import Contest
 from irlens_instrument.ir.memory.model import Buffer, known_sum
 from irlens_instrument.ir.traits.lineage import Resharding, Subject
+from irlens_instrument.ir.unfused import Unfused
 from irlens_instrument.phrases import command, counted, listed
+from irlens_instrument.report import launch
 from irlens_instrument.report.blame import event_row, forms
 from irlens_instrument.report.check import executions, introduced
 from irlens_instrument.report.records import fields_of
@@ -39,15 +41,16 @@ def story_as_text(story: Story, pen: Pen) -> Iterator[str]:
         "op_name": subject.op_name or "",
         "introduced": _origin(story),
         "buffer": _buffers(story.buffers),
+        **(launch.as_facts(story.execution) if story.execution else {}),
     }
     yield from pen.facts(facts)
-    yield from _reasons(story.reasons, pen)
+    yield from _reasons([*story.reasons, *_round_trip(story.unfused)], pen)
     if rows := list(_rows(story.history)):
         yield ""
         yield from pen.table([">#", "pass", "event", "how"], rows)
 
 
-def outcome_as_text(outcome: Outcome, subject: str, pen: Pen) -> Iterator[str]:
+def outcome_as_text(outcome: Outcome, subject: str, pen: Pen, *, with_passes: bool) -> Iterator[str]:
     blame = outcome.blame
     yield pen(outcome.source or subject, "bold")
     facts = {
@@ -60,8 +63,11 @@ def outcome_as_text(outcome: Outcome, subject: str, pen: Pen) -> Iterator[str]:
     yield from _reasons(outcome.reasons, pen)
     if outcome.opens_loop:
         return
-    runs = folded(blame.events)
     yield ""
+    if not with_passes:
+        yield pen("Add --passes for what each pass did to it.", "dim")
+        return
+    runs = folded(blame.events)
     yield from pen.table([">#", "pass", "event", "executions"], (event_row(run)[:4] for run in runs[:_MOST_ROWS]))
     if hidden := len(blame.events) - sum(map(len, runs[:_MOST_ROWS])):
         what = counted(hidden, "more event") + (" that cancel out" if len(runs) <= _MOST_ROWS else "")
@@ -102,6 +108,8 @@ def story_as_json(story: Story) -> dict[str, object]:
         "exact": all(nest.exact for nest in subject.nests),
         "shardings": list(map(_resharding, story.reshardings)),
         "autotuning": story.contest and _contest(story.contest),
+        "code": story.execution and launch.as_json(story.execution),
+        "unfused": story.unfused and _unfused(story.unfused),
         "buffers": [fields_of(buffer, "name", "bytes", "kind") for buffer in story.buffers],
     }
 
@@ -127,6 +135,26 @@ def _contest(contest: Contest) -> dict[str, object]:
     candidates = [{**candidate._asdict(), "config": str(candidate.config)} for candidate in contest.candidates]
     seconds = contest.winner.seconds if contest.winner else None
     return {"chosen": str(contest.chosen), "seconds": seconds, "margin": contest.margin, "candidates": candidates}
+
+
+def _unfused(unfused: Unfused) -> dict[str, object]:
+    consumers = [consumer._asdict() for consumer in unfused.consumers]
+    return fields_of(unfused, "op", "logged", "written_bytes", "bytes", "is_upper_bound") | {"consumers": consumers}
+
+
+def _round_trip(unfused: Unfused | None) -> list[str]:
+    if unfused is None or not unfused.written_bytes:
+        return []
+    written, consumers = unfused.written_bytes, unfused.consumers
+    most = "up to " if unfused.is_upper_bound else ""
+    if unfused.bytes is None:
+        return [f"Each execution writes {most}{size(written)} to memory. How much of that is read back is unknown."]
+    if any(consumer.bytes != written for consumer in consumers):
+        read = f"and its consumers read {size(unfused.bytes - written)} in all"
+    else:
+        read = f"and read by each of {len(consumers)} consumers" if consumers[1:] else "and read back"
+    total = f"The round trip through memory moves {most}{size(unfused.bytes)} in each execution"
+    return [f"{total}: {size(written)} is written once, {read}."]
 
 
 def _resharding(found: Resharding) -> dict[str, object]:

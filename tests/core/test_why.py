@@ -41,7 +41,7 @@ def test_the_hoisted_all_reduce_is_one_instruction_from_the_partitioner_to_its_w
         assert f"%{each['name']} = " in cli("show", path, each["id"]).out
     assert cli_json("why", path, "%fusion-done")["history"] == answer["history"]
     text = cli("why", path, "fusion-start").out
-    assert "only a partial result" in text and "P('data', None)" in text and len(text.splitlines()) <= 24
+    assert "only a partial result" in text and "P('data', None)" in text and len(text.splitlines()) <= 28
 
 
 @pytest.mark.parametrize("name", TRANSFORMERS)
@@ -73,18 +73,26 @@ def test_a_collective_is_followed_through_another_kind_and_a_combiner_that_trans
     # The workload shards four of its six weights one way, and two the other.
     wholes = sorted(each["producer"]["sharding"] for each in answer["shardings"])
     assert wholes == ["P('data', 'model')"] * 4 + ["P('model', 'data')"] * 2
-    assert not any("fusion log" in reason for reason in answer["reasons"])
+    assert answer["unfused"] is None
 
 
 def test_an_op_that_was_not_fused_has_the_words_of_the_fusion_log(dump):
     path = dump("gpu_transformer_changed_passes")
-    (reason,) = cli_json("why", path, "input_reduce_fusion.4")["reasons"]
-    name, words = re.search(r"says of %(\S+): (.*)\.", reason).groups()
+    answer = cli_json("why", path, "input_reduce_fusion.4")
+    name = next(step["name"] for step in answer["history"] if step["pass"] == "priority-fusion")
     log = next(path.glob("*priority_fusion_dump.txt")).read_text()
-    assert re.search(rf'producer_name: "{name}"\s+reason: "{words}', log)
+    assert re.search(rf'producer_name: "{name}"\s+reason: "{answer["unfused"]["logged"]}', log)
     inner = cli_json("why", path, "reduce.21")
     assert (inner["fused_into"], inner["introduced"]["pass"]) == ("input_reduce_fusion.4", "frontend")
     assert ("priority-fusion", "fused") in events(inner) and inner["reasons"][0].startswith("Its fusion was not")
+
+
+def test_a_line_has_its_table_of_passes_only_on_request(dump):
+    question = "why", dump("gpu_hoisting_auto_every_pass"), "jax_hoisting.py:19"
+    short, long = cli(*question).out, cli(*question, "--passes").out
+    assert "Add --passes" in short and "spmd-partition" not in short
+    assert "Add --passes" not in long and re.search(r"# +pass +event +executions", long)
+    assert cli_json(*question)["history"] == cli_json(*question, "--passes")["history"] != []
 
 
 def test_an_instruction_with_no_source_line_borrows_its_consumers_and_says_so(dump):

@@ -11,6 +11,7 @@ from irlens_instrument.analysis.instructions import find_instruction
 from irlens_instrument.analysis.memory.plans import Plans
 from irlens_instrument.analysis.selection import find_pass, snapshot_at
 from irlens_instrument.analysis.why import autotuning, reasons
+from irlens_instrument.analysis.why.launch import Execution, execution
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
@@ -21,6 +22,7 @@ from irlens_instrument.history.trails import Trail, located, recovered, trails
 from irlens_instrument.ir.choices import Contest
 from irlens_instrument.ir.memory.model import Buffer
 from irlens_instrument.ir.traits.lineage import Lineage, Resharding, Subject
+from irlens_instrument.ir.unfused import Unfused
 
 
 class Step(NamedTuple):
@@ -49,6 +51,8 @@ class Story:
     made_from: tuple[str, Culprit | None] | None
     """For an op in disguise: what it does, and where that op came from."""
     contest: Contest | None
+    unfused: Unfused | None
+    execution: Execution | None
 
 
 def story(compile: Compile, name: str, at: str) -> Story:
@@ -68,8 +72,8 @@ def story(compile: Compile, name: str, at: str) -> Story:
     found = reasons.reshardings(compile, trail.walk())
     contest = autotuning.contest_of(compile, snapshot, subject, core)
     said = [*reasons.of_partitioning(compile, found), *own, *([autotuning.sentence(contest)] if contest else [])]
-    if subject.topology is None:
-        said += reasons.of_fusion(compile, trail, is_fused=bool(subject.kernel))
+    unfused = reasons.of_fusion(compile, snapshot, subject, trail) if subject.topology is None else None
+    said += [f"{'Its fusion' if subject.kernel else 'It'} {unfused.sentence}"] if unfused else []
     return Story(
         subject,
         _disguised_by(core, followed[subject.lines.start]) if subject.stands_for else trail.origin,
@@ -81,6 +85,8 @@ def story(compile: Compile, name: str, at: str) -> Story:
         list(dict.fromkeys(filter(None, sources))),
         (subject.stands_for[0], core.origin) if subject.stands_for else None,
         contest,
+        unfused,
+        execution(compile, subject.lines.start) if at == "final" else None,
     )
 
 

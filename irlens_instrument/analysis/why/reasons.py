@@ -13,11 +13,13 @@ from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.passes import ALL_PASSES
+from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.history.hops import Culprit
 from irlens_instrument.history.links import descent
 from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.history.trails import Touch, Trail, is_partitioning
-from irlens_instrument.ir.traits.lineage import Resharding, Sharded
+from irlens_instrument.ir.traits.lineage import Resharding, Sharded, Subject
+from irlens_instrument.ir.unfused import Unfused
 from irlens_instrument.phrases import listed
 
 _NEEDS = "needs elements that other devices hold"
@@ -70,14 +72,14 @@ def sentence(found: Resharding) -> str:
     return f"{text}."
 
 
-def of_fusion(compile: Compile, trail: Trail, *, is_fused: bool) -> Iterator[str]:
+def of_fusion(compile: Compile, snapshot: Snapshot, subject: Subject, trail: Trail) -> Unfused | None:
     """A fusion pass logs an instruction under the name that it had then."""
     for hop, line, _ in trail.touches if compile.artifacts_with("fusion-log") else ():
         is_logged = re.fullmatch(compile.conventions.logged_fusion, hop.step.name)
-        if is_logged and (subject := subject_at(module_of(hop.after), line)):
-            if verdict := compiler_of(compile).fusion_verdict(compile, subject.kernel or subject.name):
-                yield f"{'Its fusion' if is_fused else 'It'} was not fused into its users. {verdict}"
-            return
+        if is_logged and (then := subject_at(module_of(hop.after), line)):
+            logged, asked = (hop.after, then.kernel or then.name), (snapshot, subject.kernel or subject.name)
+            return compiler_of(compile).unfused(compile, logged, asked)
+    return None
 
 
 def decided(compile: Compile, culprit: Culprit) -> str:

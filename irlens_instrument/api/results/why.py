@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from irlens_instrument.analysis.blame.search import has_match
+from irlens_instrument.analysis.instructions import instruction_meant
 from irlens_instrument.analysis.scope import of_ending, of_passes, of_place, of_text
 from irlens_instrument.analysis.selection import pass_number, snapshot_at
 from irlens_instrument.analysis.why.instruction import Step, Story, story
@@ -40,12 +41,13 @@ class WhyResult(Result):
     """For a source line, the executions of each op that it ends as."""
     reasons: Sequence[str]
     _answer: Story | Outcome
+    _with_passes: bool = False
 
     def text_lines(self, pen: Pen) -> Iterable[str]:
         if isinstance(self._answer, Story):
             yield from report.story_as_text(self._answer, pen)
         else:
-            yield from report.outcome_as_text(self._answer, self.subject, pen)
+            yield from report.outcome_as_text(self._answer, self.subject, pen, with_passes=self._with_passes)
         if lines := scope_report.as_text(self.scope, pen):
             yield from ("", *lines)
 
@@ -55,7 +57,7 @@ class WhyResult(Result):
         return report.outcome_as_json(self._answer, self.subject)
 
 
-def why(ask: Request, subject: str, place: PassName) -> WhyResult:
+def why(ask: Request, subject: str, place: PassName, with_passes: bool) -> WhyResult:
     compile, at = ask.place(place)
     if not isinstance(subject, str) or not subject.strip("% "):
         raise InputError(f"why takes an instruction's name or FILE:LINE, not {subject!r}.")
@@ -63,7 +65,7 @@ def why(ask: Request, subject: str, place: PassName) -> WhyResult:
     snapshot = snapshot_at(compile, at)
     refuse_unread(snapshot)
     try:
-        return _of_line(compile, at, query, ask.work) if query else _of_instruction(compile, at, subject)
+        return _of_line(compile, at, query, ask.work, with_passes) if query else _of_instruction(compile, at, subject)
     except InputError as error:
         kept = {number: other for number, other in ask.others.items() if not _has_lost(other)}
         if holders := [f"{number} ({other.name})" for number, other in kept.items() if _has(other, subject, query)]:
@@ -72,14 +74,15 @@ def why(ask: Request, subject: str, place: PassName) -> WhyResult:
 
 
 def _of_instruction(compile: Compile, at: str, name: str) -> WhyResult:
+    name, notes = instruction_meant(compile, name) if at == "final" else (name, [])
     found = story(compile, name, at)
     subject = found.subject
     scope = of_ending(compile) | of_place(compile, at) | of_text(snapshot_at(compile, at)) | of_passes(compile)
     about = {"subject": subject.name, "opcode": subject.opcode, "source": subject.source}
-    return WhyResult.of(found, **about, scope=scope, _answer=found)
+    return WhyResult.of(found, **about, scope=scope, notes=notes, _answer=found)
 
 
-def _of_line(compile: Compile, at: str, query: Query, work: Work) -> WhyResult:
+def _of_line(compile: Compile, at: str, query: Query, work: Work, with_passes: bool) -> WhyResult:
     if at != "final":
         passes = compile.passes[: pass_number(compile, at)]
         status = "complete" if all(step.after for step in passes) else compile.status
@@ -91,7 +94,13 @@ def _of_line(compile: Compile, at: str, query: Query, work: Work) -> WhyResult:
         raise InputError(f"{compile.path}: nothing from {query.source} is in {seen}. {found.blame.hint}".rstrip())
     history = [Step(event, event.kind, event.place) for event in events]
     return WhyResult.of(
-        found, subject=query.source, introduced=events[0], history=history, scope=found.blame.scope, _answer=found
+        found,
+        subject=query.source,
+        introduced=events[0],
+        history=history,
+        scope=found.blame.scope,
+        _answer=found,
+        _with_passes=with_passes,
     )
 
 

@@ -1,4 +1,4 @@
-"""Compiling a dump's CUDA code, only to hear what ptxas says of it.
+"""Compiling a dump's CUDA code, for its machine code and for what ptxas says of it.
 
 nvcc can be made to run any program, and hands its arguments to a shell. So nothing from a dump reaches its command
 but the flags that are listed here, and a directory of headers is passed under a name of ours.
@@ -8,17 +8,17 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from irlens_instrument.compilers.assemblers import toolkit
+from irlens_instrument.compilers.assemblers.cubin import Built
+from irlens_instrument.compilers.assemblers.toolkit import Unavailable
 from irlens_instrument.dumps.model import Configuration
 from irlens_instrument.ir.memory.targets import architecture
 
-_SECONDS = 300
 _FOR_PTXAS = r"-v|--verbose|-O\d|--register-usage-level=\d+|--?maxrregcount=\d+|--warn-on-[a-z-]+|-warn-spills"
 _HARMLESS = re.compile(
     r"--?use_fast_math|-O\d|-w|-g|-G|--?lineinfo|--?std=c\+\+\d\d|-[DU]\w+(?:=[\w.+-]*)?|--?maxrregcount[= ]\d+"
@@ -28,16 +28,21 @@ _HARMLESS = re.compile(
 )
 
 
-class Unavailable(Exception):
-    """Its text follows "since"."""
-
-
 def verbose_log(code: str, configuration: Configuration) -> tuple[str, list[str]]:
     """What ptxas prints, and notes on how this compile differs from the recorded one."""
+    built = compiled(code, configuration, "cubin")
+    recorded = configuration.versions.get("nvcc")
+    if built.version and recorded and built.version != recorded:
+        return built.log, [f"the registers are those of {built.maker}, and the kernel was recorded with {recorded}."]
+    return built.log, []
+
+
+def compiled(code: str, configuration: Configuration, output: str) -> Built:
+    """`output` is `cubin` or `ptx`."""
     target = architecture(configuration.target or "") or ""
     if not target.startswith("sm_"):
         raise Unavailable(f"ptxas cannot compile for {target}" if target else "the dump names no CUDA architecture")
-    nvcc = _find_nvcc()
+    nvcc = toolkit.installed("nvcc")[0]
     flags, directories = _flags(configuration.device_flags)
     with tempfile.TemporaryDirectory(prefix="irlens-") as scratch:
         Path(scratch, "kernel.cu").write_text(code, encoding="utf-8")
@@ -45,36 +50,10 @@ def verbose_log(code: str, configuration: Configuration) -> tuple[str, list[str]
             Path(scratch, f"include{number}").symlink_to(os.path.abspath(directory))
             flags.append(f"-Iinclude{number}")
         standard = ["-std=c++20", "-lineinfo"] if "tl_templates/" in code else []
-        log = _run([nvcc, "--cubin", "-O3", f"-arch={target}", *standard, *flags, "-Xptxas=-v", "kernel.cu"], scratch)
-        version = re.search(r"\bV(\d+\.\d+\.\d+)\b", _run([nvcc, "--version"], scratch))
-    recorded = configuration.versions.get("nvcc")
-    if version and recorded and version[1] != recorded:
-        return log, [f"the registers are those of nvcc {version[1]}, and the kernel was recorded with {recorded}."]
-    return log, []
-
-
-def _run(command: Sequence[str], directory: str) -> str:
-    try:
-        done = subprocess.run(
-            command, cwd=directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS, errors="replace"
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Unavailable(f"nvcc did not finish: {error}") from error
-    log = done.stdout + done.stderr
-    if done.returncode:
-        lines = log.strip().split("\n")
-        raise Unavailable(f"nvcc failed: {next((line for line in lines if 'error' in line), lines[-1]).strip()}")
-    return log
-
-
-def _find_nvcc() -> str:
-    homes = filter(None, [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")])
-    from_pip = (package.submodule_search_locations or ()) if (package := find_spec("nvidia")) else ()
-    places = [*(os.path.join(home, "bin") for home in homes), os.environ.get("PATH", ""), "/usr/local/cuda/bin"]
-    places += (str(place) for root in from_pip for place in Path(root).glob("cu*/bin"))
-    if nvcc := shutil.which("nvcc", path=os.pathsep.join(places)):
-        return os.path.abspath(nvcc)
-    raise Unavailable("there is no nvcc on PATH or in CUDA_HOME")
+        command = [nvcc, f"--{output}", "-O3", f"-arch={target}", *standard, *flags, "-Xptxas=-v", "kernel.cu"]
+        log = toolkit.run(command, scratch)
+        made = Path(scratch, f"kernel.{output}")
+        return Built(made.read_bytes() if made.exists() else b"", log, "nvcc", toolkit.version(nvcc, scratch))
 
 
 def _flags(given: Sequence[str]) -> tuple[list[str], list[str]]:

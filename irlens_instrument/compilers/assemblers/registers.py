@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from irlens_instrument.compilers.assemblers import nvcc, ptxas
 from irlens_instrument.compilers.assemblers.ptxas import Entry
+from irlens_instrument.compilers.assemblers.toolkit import Unavailable
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.ir.memory.model import Kernel
@@ -59,7 +60,7 @@ def _of_source(
     notes += (f"{kernel.unknown_because}, so it is not used." for kernel in logged if kernel.unknown_because)
     try:
         log, remarks = nvcc.verbose_log(code, compile.configuration)
-    except nvcc.Unavailable as reason:
+    except Unavailable as reason:
         notes.append(f"the registers are unknown, since {reason}.")
         return [kernel if kernel.registers else kernel._replace(unknown_because=str(reason)) for kernel in logged]
     notes += remarks

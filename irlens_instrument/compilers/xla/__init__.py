@@ -60,11 +60,15 @@ XLA = Compiler(
         kernel_names=imported_on_use(f"{__name__}.runners", "kernel_names"),
         runners=imported_on_use(f"{__name__}.runners", "XlaRunners"),
         drafts=r"module_.*|.*ir-no-opt.*",
+        assembler_options=r"xla_gpu_(?:disable_gpuasm_optimizations|ptx_compiler_extra_flags)",
+        library_kernels=r"nvjet_|xmma_|nccl\w*Kernel|cutlass|cudnn_|cublas[A-Z]|^(?:ampere|turing|volta|Cijk)_|^_Z"
+        r"|^void |::|\w\(|^[Mm]em(?:cpy|set)|^(?:ge|po)trf_|^trsm_",
+        advice="Record the program with `irlens run`, or add --xla_dump_emitter_re=llvm to XLA_FLAGS.",
     ),
     device=imported_on_use(f"{__name__}.device", "device"),
     # It keeps no log of its assembler.
     kernels=lambda compile, may_compile: ((), ()),
-    fusion_verdict=imported_on_use(f"{__name__}.reasons", "fusion_verdict"),
+    unfused=imported_on_use(f"{__name__}.fusion_log", "unfused"),
     profile=imported_on_use(f"{__name__}.profiles.timing", "Sessions"),
     recover=imported_on_use(f"{__name__}.reader", "recover"),
 )

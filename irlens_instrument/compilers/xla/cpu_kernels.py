@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
+from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo.diff.dataflow import canonical_form
 from irlens_instrument.ir.hlo.lineage.likeness import outline
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
@@ -43,8 +45,9 @@ def emitter_of(compile: Compile, kernel: str) -> str | None:
     for name in compile.code:
         own = _OWN_FILE.fullmatch(name)
         if own and own[own.lastgroup or 0] in (kernel, kernel.removesuffix(_SUFFIX)):
-            noted = _EMITTER.search(read_text(compile.artifacts[name]))
-            return noted[1].removesuffix("_kernel").replace("_", " ") if noted else None
+            with suppress(InputError):
+                noted = _EMITTER.search(read_text(compile.artifacts[name]))
+                return noted[1].removesuffix("_kernel").replace("_", " ") if noted else None
     return None
 
 

@@ -1,4 +1,4 @@
-"""What XLA wrote down about its decisions: the partitioner's warnings, and the log of fusion on GPU."""
+"""What XLA wrote down about partitioning: the meshes, and the partitioner's warnings."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ from contextlib import suppress
 
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.passes import Pass
-from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.hlo.spmd import shardings
-from irlens_instrument.ir.hlo.syntax.instruction import unquote
 from irlens_instrument.ir.traits.lineage import Mesh, Resharding
 
 _MESH = re.compile(r"(?:sdy\.mesh @\w++ = |#sdy\.mesh)<\[([^\]]*+)\]|Mesh\(('[^()]*+)|\bmesh\[('[^\]]*+)\]")
@@ -21,8 +19,6 @@ _REPLICATION = re.compile(
     r"(?:\S++ parameter\((\d++)\))?"
 )
 _METADATA = re.compile(r" metadata=\{.*\}(?=\})")
-_STEP = re.compile(r"^  (fusion|update_priority|producer_ineligible) \{\n((?>(?:    .*+\n)*))", re.MULTILINE)
-_FIELD = re.compile(r"^    (\w++): (.*+)", re.MULTILINE)
 
 
 def meshes(compile: Compile) -> list[Mesh]:
@@ -45,27 +41,3 @@ def partitioner_warnings(compile: Compile, step: Pass, found: Resharding, known:
                 f"XLA warned of an involuntary full rematerialization: it cannot go from {source} to {target} "
                 f"directly, so every device gets the whole of {found.producer.what} first."
             )
-
-
-def fusion_verdict(compile: Compile, name: str) -> str | None:
-    """XLA weighs an instruction anew whenever a neighbour changes, so only its last word counts."""
-    logs = compile.artifacts_with("fusion-log")
-    verdict = None
-    with suppress(InputError):
-        for kind, body in _STEP.findall(read_text(compile.artifacts[logs[0]])) if logs else ():
-            fields = {key: unquote(value) for key, value in _FIELD.findall(body)} if f'"{name}"' in body else {}
-            if fields.get("producer_name") == name:
-                verdict = _verdict(kind, fields)
-            elif fields.get("fusion_name") == name:
-                verdict = None
-    return verdict and f"XLA's fusion log says of %{name}: {verdict}."
-
-
-def _verdict(kind: str, fields: dict[str, str]) -> str | None:
-    if kind == "producer_ineligible":
-        return fields.get("reason", "").strip().removesuffix(".") or None
-    with suppress(ValueError):
-        fused, unfused = (float(fields.get(key, 0)) for key in ("us_fused", "us_unfused"))
-        if kind == "update_priority" and fused > unfused:
-            return f"it estimates {fused:g} microseconds fused, against {unfused:g} unfused"
-    return None

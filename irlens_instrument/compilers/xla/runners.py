@@ -10,6 +10,7 @@ from irlens_instrument.compilers.xla.autotuning import is_for_gpu
 from irlens_instrument.compilers.xla.profiles.thunks import Thunk, read_thunks, walk
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.errors import InputError
 from irlens_instrument.ir.choices import Config
 from irlens_instrument.ir.hlo.configs import NATIVE, config_of
 from irlens_instrument.ir.hlo.disguises import emitter, library_call
@@ -47,11 +48,12 @@ class XlaRunners(Runners):
     def __init__(self, compile: Compile) -> None:
         self._compile = compile
         self._thunks: dict[str, list[Thunk]] = {}
-        for thunk in walk(read_thunks(compile.artifacts)):
-            self._thunks.setdefault(thunk.name or "", []).append(thunk)
-        self._is_cpu = bool(compile.code) and not self._thunks and not is_for_gpu(compile)
-        ops = self._ops() if self._is_cpu else None
-        self._on_cpu = cpu_kernels.kernels(compile, ops.module) if ops else {}
+        self._on_cpu: Mapping[str, Sequence[str]] = {}
+        self._is_cpu, self._damage = False, ""
+        try:
+            self._read()
+        except InputError as error:
+            self._damage = str(error).removesuffix(".")
 
     def launches(self) -> Mapping[str, Sequence[Launch]]:
         return {name: own for name in (*self._thunks, *self._on_cpu) if name and (own := self._launches(name))}
@@ -68,6 +70,13 @@ class XlaRunners(Runners):
                 return runner
         return None
 
+    def _read(self) -> None:
+        compile = self._compile
+        for thunk in walk(read_thunks(compile.artifacts)):
+            self._thunks.setdefault(thunk.name or "", []).append(thunk)
+        if compile.code and not self._thunks and not is_for_gpu(compile) and (ops := self._ops()):
+            self._on_cpu, self._is_cpu = cpu_kernels.kernels(compile, ops.module), True
+
     def _ops(self) -> HloOps | None:
         passes = self._compile.passes
         ops = module_of((passes[-1].after or passes[-1].before) if passes else self._compile.frontend).ops
@@ -76,11 +85,7 @@ class XlaRunners(Runners):
     def _launches(self, name: str) -> Sequence[Launch]:
         if len(candidates := self._on_cpu.get(name, ())) == 1:
             return [Launch(candidates[0])]
-        return [
-            Launch(thunk.kernel, *(thunk.dimensions or (None, None)), thunk.shared_bytes)
-            for thunk in self._thunks.get(name, ())
-            if thunk.kernel
-        ]
+        return [_launch(thunk.kernel, thunk) for thunk in self._thunks.get(name, ()) if thunk.kernel]
 
     def _generated(self, at: At) -> Runner | None:
         op = instruction(at)
@@ -113,6 +118,8 @@ class XlaRunners(Runners):
             return None
         if candidates := self._on_cpu.get(op.name):
             reason = f"it reuses {' or '.join(candidates)}, which differ only in how their buffers overlap"
+        elif self._damage:
+            reason = f"a file cannot be read: {self._damage}"
         elif self._compile.status != "complete":
             reason = f"the compile is {self._compile.status}"
         elif self._thunks or self._is_cpu:
@@ -120,6 +127,11 @@ class XlaRunners(Runners):
         else:
             reason = "the dump has no thunks" if self._compile.code else "the dump has no generated code"
         return Runner(op.name, _emitter(op), unknown_because=reason)
+
+
+def _launch(kernel: str, thunk: Thunk) -> Launch:
+    grid, threads = thunk.dimensions or (None, None)
+    return Launch(kernel, grid, threads, thunk.shared_bytes)
 
 
 def _emitter(op: Instruction) -> Config:

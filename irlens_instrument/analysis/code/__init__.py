@@ -1,0 +1,1 @@
+"""`show --code`: from a name or a source line to the generated code that runs it."""

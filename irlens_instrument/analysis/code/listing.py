@@ -1,0 +1,75 @@
+"""The text of the functions that were found, in the kind of code that was asked for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from irlens_instrument.analysis.code.search import Found, Search, search_in
+from irlens_instrument.compilers.generated import KINDS, GeneratedCode
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.errors import InputError
+from irlens_instrument.ir.launches import Runner
+from irlens_instrument.ir.protocol import Query
+from irlens_instrument.phrases import command, listed
+
+
+class MachineCode(NamedTuple):
+    kind: str | None
+    """None if only libraries run it."""
+    texts: Mapping[str, str]
+    """By function."""
+    library_calls: Sequence[Runner]
+    notes: Sequence[str]
+
+
+def machine_code(compile: Compile, subject: str | None, kind: str | None) -> MachineCode:
+    """Without a subject, the compile must have only one kernel."""
+    code = GeneratedCode(compile)
+    search = search_in(compile, code)
+    if subject is None:
+        found = _only_kernel(compile, search, kind)
+    else:
+        found = search.on_line(Query(source=subject)) if re.fullmatch(r".+:\d+", subject) else search.named(subject)
+    calls = [runner for runner in found.runners if runner.library]
+    doubts = [
+        f"the kernel of %{runner.op} is unknown, since {runner.unknown_because}."
+        for runner in found.runners
+        if runner.unknown_because
+    ]
+    if not found.functions and calls:
+        return MachineCode(None, {}, calls, [*found.notes, *doubts])
+    if not found.functions:
+        code.required_kinds()
+        lack = doubts[0] if doubts else f"the dump shows no code that is {subject}'s own. Ask about a fusion or a call."
+        raise InputError(f"{compile.path}: {lack}")
+    kind = _kind(compile, code, found.functions, kind)
+    made = {name: code.text(name, kind) for name in found.functions if code.can_give(name, kind)}
+    title = KINDS[kind].title
+    # Of a function that launches kernels, either the host's code or the device's is left out, as it was asked.
+    if found.runners and (lacking := [name for name in found.functions if name not in made]):
+        doubts.append(f"the dump lacks the {title} of {listed(lacking, 3)}.")
+    doubts += (f"the dump has no {title}, so {tool} made it on this machine." for _, tool in made.values() if tool)
+    return MachineCode(kind, {name: text for name, (text, _) in made.items()}, calls, [*found.notes, *doubts])
+
+
+def _only_kernel(compile: Compile, search: Search, kind: str | None) -> Found:
+    kernels = search.kernels(kind)
+    if len(kernels) == 1:
+        return Found(kernels)
+    has = f" It has {listed(kernels, 4)}." if kernels else ""
+    everything = command("irlens", "show", compile.path, "code")
+    raise InputError(f"--code needs an op, a kernel or a FILE:LINE.{has} `{everything}` prints all the code.")
+
+
+def _kind(compile: Compile, code: GeneratedCode, functions: Sequence[str], wanted: str | None) -> str:
+    if wanted and any(code.can_give(name, wanted) for name in functions):
+        return wanted
+    default = next((kind for kind in code.required_kinds() if any(code.has(name, kind) for name in functions)), None)
+    if default is None:
+        raise InputError(f"{compile.path}: the dump lacks the code of {listed(functions, 3)}.")
+    if wanted:
+        others = " or ".join(kind for kind in KINDS if any(code.can_give(name, kind) for name in functions))
+        raise InputError(f"{compile.path}: there is no {KINDS[wanted].title} of {functions[0]}. Ask for {others}.")
+    return default
