@@ -55,6 +55,9 @@ class GeneratedCode:
         if compile.code:
             everything = command("irlens", "show", compile.path, "code")
             raise InputError(f"{compile.path}: irlens cannot split {compile.code[0]}. `{everything}` prints all of it.")
+        if (parent := compile.parent) and parent.op:
+            there = command("irlens", "show", parent.path, f"%{parent.op}", "--code")
+            raise InputError(f"{compile.path}: there is no generated code in it. Its parent may have that: `{there}`.")
         why = self._code.advice if compile.status == "complete" else f"The compile is {compile.status}."
         raise InputError(f"{compile.path}: there is no generated code in it. {why}".rstrip())
 

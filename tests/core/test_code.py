@@ -179,6 +179,14 @@ def test_a_compile_that_failed_has_no_kernels_and_says_why(dump):
     assert re.search(r"kernel +unknown, since the compile is failed", cli("why", dump("h100_oom"), name).out)
 
 
+def test_a_hosts_function_and_a_line_lead_to_the_kernel_of_tilelang(dump):
+    path = dump("format_1_later_tilelang")
+    line = cli_json("blame", path, "--op", "gemm")["events"][0]["sources"][0]
+    for words in ([], ["gemm"], ["gemm_kernel"], [line]):
+        answer = cli_json("show", path, *words, "--code")
+        assert (answer["kind"], answer["kernels"]) == ("cuda", ["gemm_kernel"])
+
+
 TEXTS = {
     PTX: """
 .version 8.0

@@ -9,7 +9,7 @@ import pytest
 import irlens
 from described_gpu import run
 from h100_profiles import launches_in, unpacked
-from support import cli, cli_json
+from support import ROOT, cli, cli_json
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")]
 
@@ -51,3 +51,18 @@ def test_registers_are_unknown_if_an_option_changed_the_assembler(tmp_path):
     run(program, tmp_path, IRLENS_DUMP="d")
     name = re.search(r"%(\S+) = .* fusion\(", cli("show", "d").out)[1]
     assert "unknown, since it was assembled with xla_gpu_disable_gpuasm_optimizations" in cli("why", "d", name).out
+
+
+def test_a_pallas_kernel_and_its_call_point_to_the_one_that_has_the_code(tmp_path):
+    program = """
+        from pallas_kernels import on_mosaic_gpu, on_triton
+        with jax.sharding.use_abstract_mesh(array(()).sharding.mesh.abstract_mesh):
+            step = lambda a, b, x: (on_triton(a, b), on_mosaic_gpu(x))
+            compiled(step, array((256, 128)), array((128, 128)), array((256,)))
+    """
+    run(program, tmp_path, PYTHONPATH=ROOT / "tests", IRLENS_DUMP="d", IRLENS_KERNELS="add_one")
+    call = re.search(r"%(\S+) = .* custom-call\(.*mosaic_gpu", cli("show", "d").out)[1]
+    advice = re.search(r"ask with `(.*)`", cli("show", "d", call, "--code").out)[1]
+    assert ".entry add_one" in cli("show", "d", *advice.split()).out
+    advice = re.search(r"`irlens (.*)`", cli("show", "d", "--module", "product", "--code", code=2).err)[1]
+    assert ".entry product(" in cli(*advice.split()).out

@@ -110,10 +110,9 @@ class _ByFunction(Search):
         if sites := self._module.find(query):
             ops = [(site.function, self._module.ops.at(site.line)) for site in sites]
             return Found(self._symbols(name for home, op in ops for name in (op and self._callees(op)) or [home]))
-        # The last IR of a lone kernel may have no lines, or be in a language that irlens does not read.
-        has_lost_lines = not self._module.ops.source_lines() and module_of(self._compile.frontend).find(query)
-        if has_lost_lines and len(kernels := self.kernels(None)) == 1:
-            return Found(kernels)
+        # Lowering may give an op the line of a macro, or none.
+        if module_of(self._compile.frontend).find(query) and len(kernels := self.kernels(None)) == 1:
+            return Found(kernels, notes=[f"no op of the final IR has kept {query.source}. This is the only kernel."])
         raise self._not_in_final(query)
 
     def _symbols(self, functions: Iterable[str]) -> list[str]:
