@@ -15,7 +15,7 @@ from irlens.plugin import Block, Call, PerThread, attach_optional, block_for, ca
 from irlens_triton import description, internals, lowering, switches
 from irlens_triton.autotuner import Autotuners
 from irlens_triton.description import Request
-from irlens_triton.grids import Grids, sizes_of
+from irlens_triton.grids import WatchedGrid, keep_coming_grid
 from irlens_triton.pipelines import Addition
 from irlens_triton.session import Session
 
@@ -25,7 +25,6 @@ class TritonAdapter:
         self._session: PerThread[Session | None] = PerThread(None)
         self._requests: WeakKeyDictionary[Any, Request] = WeakKeyDictionary()
         self._autotuners = Autotuners()
-        self._grids = Grids()
 
     def attach(self, hooks: ExitStack) -> None:
         if caches := cache_directory():
@@ -42,7 +41,6 @@ class TritonAdapter:
         hooks.enter_context(patched(subprocess.Popen, "communicate", self._wait_for_tool))
         optional(partial(internals.SOURCE.hooked, self._source), "An asynchronous compile has no site and no config")
         optional(self._autotuners.attached, "The autotuner's times and its choice are not recorded")
-        optional(partial(internals.LAUNCH_METADATA.patched, self._grids.describe_launch), "No grid is recorded")
 
     def bypass_caches(self, block: Block) -> None:
         # `irlens bisect` has seen each kernel's first compile.
@@ -52,13 +50,13 @@ class TritonAdapter:
         def launch(original: Callable[..., Any], jitted: Any, /, *args: Any, **kwargs: Any) -> Any:
             if self._autotuners.is_repeating_a_launch:
                 return original(jitted, *args, **kwargs)
-            self._grids.latest.value = None
+            grid = WatchedGrid(kwargs)
             try:
                 kernel = original(jitted, *args, **kwargs)
             except Exception as error:
-                self._record_warm(block, internals.kernel_of_failed_launch(error.__traceback__), kwargs)
+                self._record_warm(block, internals.kernel_of_failed_launch(error.__traceback__), kwargs, grid)
                 raise
-            self._record_warm(block, kernel, kwargs)
+            self._record_warm(block, kernel, kwargs, grid)
             return kernel
 
         loss = "A kernel that was launched before the block is not recorded"
@@ -69,7 +67,7 @@ class TritonAdapter:
         with guarded("describe a compile"):
             self._requests[call["self"]] = description.request()
 
-    def _record_warm(self, block: Block, kernel: Any, options: dict[str, Any]) -> None:
+    def _record_warm(self, block: Block, kernel: Any, options: dict[str, Any], grid: WatchedGrid) -> None:
         """A kernel that was launched, unless the block already has it."""
         if not internals.is_compiled(kernel) or kernel in block.dumps:
             return
@@ -77,7 +75,7 @@ class TritonAdapter:
             if block_for(description.name_of(kernel.src)) is block:
                 session = self._session_for(block, kernel.src)
                 self._autotuners.note_dump(block, kernel, session.writer)
-                session.writer.header.grid = sizes_of(self._grids.latest.value)
+                session.writer.header.grid = grid.sizes
                 self._autotuners.outside_measuring(partial(self._record_cached, session, kernel, options))
 
     def _compile(self, call: Call) -> Any:
@@ -100,7 +98,7 @@ class TritonAdapter:
         if session:
             with guarded("finish recording a compile"):
                 self._autotuners.note_dump(session.block, kernel, session.writer)
-                self._grids.await_launch(kernel, session.writer)
+                keep_coming_grid(kernel, session.writer)
                 if session.has_stages:
                     session.finish(None)
                 else:

@@ -12,7 +12,7 @@ from traceback import walk_tb
 from types import ModuleType, TracebackType
 from typing import Any, NamedTuple
 
-from irlens.plugin import Hook, HookPoint, find, hooked, patched, rerouted
+from irlens.plugin import Hook, HookPoint, find, frames, hooked, patched, rerouted
 
 Around = Callable[..., Any]
 
@@ -24,8 +24,6 @@ SOURCE = HookPoint(f"{_COMPILER}:ASTSource", "__init__", "self")
 """The making of a compile's input, which is on the caller's thread even if the compile is not."""
 LAUNCH = HookPoint("triton.runtime.jit:JITFunction", "run")
 """What a launch and a warm-up of a jitted function both call."""
-LAUNCH_METADATA = HookPoint(f"{_COMPILER}:CompiledKernel", "launch_metadata")
-"""What a launch calls just before the driver, with its grid as the first argument."""
 TUNED_LAUNCH = HookPoint(_TUNER, "run")
 """It finds the config for its arguments, by tuning if it must, and then launches with it."""
 BENCHMARK = HookPoint(_TUNER, "_bench")
@@ -57,6 +55,24 @@ def kernel_of_failed_launch(traceback: TracebackType | None) -> Any:
         if frame.f_code.co_qualname == "JITFunction.run":
             return frame.f_locals.get("kernel")
     return None
+
+
+def is_compiling_to_launch() -> bool:
+    """Whether the running compile is that of a launch on this thread, and not of a warm-up."""
+    launch = next((frame for frame in frames() if frame.f_code.co_qualname == "JITFunction.run"), None)
+    return launch is not None and launch.f_locals.get("warmup") is False
+
+
+def on_next_launch(kernel: Any, take_grid: Callable[[object], None]) -> None:
+    """Only this kernel is hooked, and only once, so that a launch which is timed runs nothing of irlens's."""
+
+    def launch_metadata(*args: Any, **kwargs: Any) -> Any:
+        if vars(kernel).pop("launch_metadata", None) and args:
+            take_grid(args[0])
+        return kernel.launch_metadata(*args, **kwargs)
+
+    if hasattr(kernel, "launch_metadata"):
+        kernel.launch_metadata = launch_metadata
 
 
 @contextmanager

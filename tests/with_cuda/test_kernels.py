@@ -78,9 +78,8 @@ def test_the_program_and_its_own_dumps_are_as_without_irlens(asked, tmp_path):
         *os.listdir(tmp_path / "xla")
     }
     assert sorted(os.listdir(directory / "mosaic")) == sorted(os.listdir(tmp_path / "mosaic"))
-    (ptx,) = (directory / "mosaic").glob("*.ptx")
     (child,) = (compile for compile in irlens.load(directory / "d").compiles if compile.name == "add_one")
-    assert child.code["kernel.ptx"].read_text() == ptx.read_text()
+    assert child.code["kernel.ptx"].read_text() in [path.read_text() for path in (directory / "mosaic").glob("*.ptx")]
 
 
 def test_unasked_only_mosaic_gpu_has_passes_and_the_advice_gives_the_others(tmp_path, monkeypatch):

@@ -28,7 +28,7 @@ def test_a_grid_that_is_a_function_is_called_once_for_each_launch(double):
 
     with irlens.trace("cold", level="final"):
         double[grid](Tensor(), 4096, BLOCK=128)
-        double[grid](Tensor(), 8192, BLOCK=128)
+        assert "launch_metadata" not in vars(double[grid](Tensor(), 8192, BLOCK=128))
         double.warmup(Tensor(), 4096, BLOCK=64, grid=grid)
     with irlens.trace("warm", level="final"):
         double[grid](Tensor(), 1024, BLOCK=128)
