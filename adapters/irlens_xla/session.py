@@ -139,7 +139,8 @@ class Session:
         )
         autotuner = AutotunerFiles(flags, self.writer.level) if self._gpus else None
         self._raw = RawDump(self.writer, user, self._name, self._compiled_name, harmless, autotuner)
-        kernels = bool(self._kernels and self._block.settings.kernels) and self.writer.level != "final"
+        # On a CPU, XLA now and then crashes as it writes the logs of its emitters.
+        kernels = bool(self._gpus and self._kernels and self._block.settings.kernels) and self.writer.level != "final"
         return self._raw.options(options, constants=self._block.settings.constants, kernels=kernels)
 
     def _reason_for_second_compile(self) -> str | None:

@@ -127,15 +127,13 @@ def test_hlo_may_quote_the_config():
     assert (call.op, call.code, call.settings) == ("a", b'ML\xef\\"', {"grid_x": 2})
 
 
-def test_asking_for_kernels_changes_no_result_on_any_release(monkeypatch):
+def test_a_cpu_is_not_asked_for_the_logs_that_can_crash_it(monkeypatch):
     x = jnp.arange(4096.0)
-    plain = jax.jit(lambda x: jnp.sin(x) * 2)(x)
     monkeypatch.setenv("IRLENS_KERNELS", "1")
     with irlens.trace("d") as recording:
-        recorded = jax.jit(lambda x: jnp.sin(x) * 2)(x)
-    parent, *children = recording.compiles
-    assert (plain == recorded).all() and parent.status == "complete" and len(parent.passes) > 10
-    assert all(child.parent is parent and child.passes for child in children)
+        jax.jit(lambda x: jnp.sin(x) * 2)(x)
+    (compile,) = recording.compiles
+    assert compile.status == "complete" and "mlir-fusion" not in compile.artifacts["debug_options"].read_text()
 
 
 def test_the_source_files_of_a_compile_have_digests_and_those_of_an_export_none():
