@@ -11,6 +11,7 @@ from irlens_instrument.api.results.bisect import BisectResult as BisectResult
 from irlens_instrument.api.results.blame import BlameResult as BlameResult
 from irlens_instrument.api.results.check import CheckResult as CheckResult
 from irlens_instrument.api.results.compare import CompareResult as CompareResult
+from irlens_instrument.api.results.cost import CostResult as CostResult
 from irlens_instrument.api.results.diff import DiffResult as DiffResult
 from irlens_instrument.api.results.listing import CompileTable as CompileTable
 from irlens_instrument.api.results.memory import MemoryResult as MemoryResult

@@ -47,6 +47,21 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
 
 
+def size(count: int | None) -> str:
+    """`4.0 KiB`."""
+    if count is None:
+        return "unknown"
+    power = min((count.bit_length() - 1) // 10, 5) if count else 0
+    return f"{count / 1024**power:.1f} {' KMGTP'[power]}iB" if power and count.bit_length() < 900 else f"{count} B"
+
+
+def metric(amount: float, unit: str = "") -> str:
+    """`1.16 TFLOP`, or with no unit `240 G`."""
+    rounded = float(f"{amount:.3g}")
+    power = sum(rounded >= 1000**step for step in range(1, 7))
+    return f"{rounded / 1000**power:g} {' kMGTPE'[power].strip()}{unit}".strip()
+
+
 def printable(text: str) -> str:
     """Text from a dump with its control characters spelled out, so that it cannot drive the terminal."""
     if text.isascii() and len(text.encode().translate(None, _ASCII_CONTROLS)) == len(text):

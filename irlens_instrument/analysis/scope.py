@@ -29,6 +29,8 @@ class Scope:
     """What is known not to be in the input, such as the end of a compile that was killed."""
     eager: tuple[str, ...] = ()
     """The names of the eager operations that were compiled and not recorded. None has a loop or several devices."""
+    choices: tuple[str, ...] = ()
+    """Where irlens picked one of several compiles, sentences on which and why."""
 
     @property
     def complete(self) -> bool:

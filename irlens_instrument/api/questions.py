@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from irlens_instrument.api.results.blame import BlameResult
     from irlens_instrument.api.results.check import CheckResult
     from irlens_instrument.api.results.compare import CompareResult
+    from irlens_instrument.api.results.cost import CostResult
     from irlens_instrument.api.results.diff import DiffResult
     from irlens_instrument.api.results.listing import CompileTable
     from irlens_instrument.api.results.memory import MemoryResult
@@ -58,6 +59,7 @@ class Questions:
         no_op: bool = False,
         nested: bool = False,
         sort: Literal["order", "time"] = "order",
+        top: int | None = None,
         function: str | None = None,
         module: str | int | None = None,
         rank: int | None = None,
@@ -67,7 +69,9 @@ class Questions:
         from irlens_instrument.api.results.passes import pass_table
 
         detail = Detail(function, text_counts=self._wants_json, nested_statuses=self._wants_json, nested_counts=nested)
-        return self._ask(module, rank, lambda ask: pass_table(ask, changed, no_op, sort, detail), needs_passes=True)
+        return self._ask(
+            module, rank, lambda ask: pass_table(ask, changed, no_op, sort, top, detail), needs_passes=True
+        )
 
     def show(
         self,
@@ -75,12 +79,18 @@ class Questions:
         *,
         before: bool = False,
         function: str | None = None,
+        code: bool | str = False,
         module: str | int | None = None,
         rank: int | None = None,
     ) -> ShowResult:
-        """What was the IR after a pass, or before it? As `irlens show`."""
+        """What was the IR after a pass, or before it? Which machine code is an op? As `irlens show`."""
         from irlens_instrument.api.results.show import show
 
+        if code:
+            from irlens_instrument.api.results.code import show_code
+
+            language = code if isinstance(code, str) else None
+            return self._ask(module, rank, lambda ask: show_code(ask, at, language, before, function))
         return self._ask(module, rank, lambda ask: show(*ask.place(at), before, function))
 
     def diff(
@@ -125,6 +135,26 @@ class Questions:
         columns = Columns(op, name, topology, bytes, fusion_stats, compact)
         return self._ask(module, rank, lambda ask: skeleton(ask, at, columns, overlap, profile))
 
+    def cost(
+        self,
+        *,
+        by: Literal["op", "source", "kind"] = "op",
+        top: int = 10,
+        profile: str | os.PathLike[str] | None = None,
+        peak_flops: Mapping[str, float | str] | Sequence[str] | float | str | None = None,
+        peak_bandwidth: float | str | None = None,
+        at: PassName = "final",
+        module: str | int | None = None,
+        rank: int | None = None,
+    ) -> CostResult:
+        """What does each op compute and move, how long need that take, and how long did it? As `irlens cost`."""
+        from irlens_instrument.analysis.cost.rates import Rates
+        from irlens_instrument.api.results.cost import cost
+        from irlens_instrument.report.cost import Layout
+
+        rates = Rates.parse(peak_flops, peak_bandwidth)
+        return self._ask(module, rank, lambda ask: cost(ask, at, Layout(by, top), rates, profile))
+
     def blame(
         self,
         *,
@@ -142,12 +172,18 @@ class Questions:
         return self._ask(module, rank, lambda ask: blame(ask, query, all), needs_passes=True)
 
     def why(
-        self, subject: str, *, at: PassName = "final", module: str | int | None = None, rank: int | None = None
+        self,
+        subject: str,
+        *,
+        at: PassName = "final",
+        passes: bool = False,
+        module: str | int | None = None,
+        rank: int | None = None,
     ) -> WhyResult:
         """Where did this instruction come from, or what did this `FILE:LINE` become? As `irlens why`."""
         from irlens_instrument.api.results.why import why
 
-        return self._ask(module, rank, lambda ask: why(ask, subject, at), needs_passes=True)
+        return self._ask(module, rank, lambda ask: why(ask, subject, at, passes), needs_passes=True)
 
     def memory(
         self,
@@ -177,6 +213,7 @@ class Questions:
         max_bytes: int | str | None = None,
         max_count: Mapping[str, int] | str | Iterable[str] | None = None,
         max_memory: int | str | None = None,
+        max_flops: float | str | None = None,
         max_compiles: int | None = None,
         verbose: bool = False,
         module: str | int | None = None,
@@ -186,7 +223,7 @@ class Questions:
         from irlens_instrument.analysis.check.budget import Budget
         from irlens_instrument.api.results.check import check
 
-        limits = Budget.parse(max_bytes, () if max_count is None else max_count, max_memory, max_compiles)
+        limits = Budget.parse(max_bytes, () if max_count is None else max_count, max_memory, max_compiles, max_flops)
         names = [rule] if isinstance(rule, str) else rule or ()
         return self._ask(module, rank, lambda ask: check(ask, names, limits, verbose))
 
@@ -240,15 +277,19 @@ class Input(Questions):
 def compare(
     *inputs: str | os.PathLike[str] | Questions,
     at: PassName = "final",
+    profile: Sequence[str | os.PathLike[str]] | None = None,
     module: str | int | None = None,
     rank: int | None = None,
 ) -> CompareResult:
     """How do these differ, and from which pass on? As `irlens compare`.
 
     It takes two or more paths, recordings or compiles, or one recording of a job, whose ranks it compares.
+    `profile` has one for each of them.
     """
     from irlens_instrument.api.results.compare import compare
 
     sources = [source if isinstance(source, Questions) else Input(locations.input_path(source)) for source in inputs]
     first, *others = sources or [Input(None)]
-    return first._ask(module, rank, lambda ask: compare(ask, others, str(getattr(at, "id", at))))
+    given = [profile] if isinstance(profile, str | os.PathLike) else profile or ()
+    profiles = list(map(locations.input_path, given))
+    return first._ask(module, rank, lambda ask: compare(ask, others, str(getattr(at, "id", at)), profiles))

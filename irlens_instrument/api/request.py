@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,10 +13,11 @@ from typing import TYPE_CHECKING, Protocol, SupportsIndex, runtime_checkable
 from irlens_instrument.analysis.scope import Scope, of_choice
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps import model
-from irlens_instrument.dumps.choice import Needs, choose, how_to_replay, matching, narrowed
+from irlens_instrument.dumps.choice import Needs, choose, choose_for_line, how_to_replay, matching, narrowed
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.locations import input_path
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.protocol import Query
 
 if TYPE_CHECKING:
     from irlens_instrument.compilers.timing import ProfileFiles
@@ -82,6 +84,13 @@ class Request:
         self._chooser = partial(choose_profiled, files)
         return files
 
+    def about(self, subject: object) -> Query | None:
+        """For a subject that is a `FILE:LINE`. From now on, a child is picked if only it has that line."""
+        if not isinstance(subject, str) or not re.fullmatch(r".+:\d+", subject):
+            return None
+        self._chooser = partial(choose_for_line, subject)
+        return Query(source=subject)
+
     def cover(self, recording: model.Recording, chosen: Sequence[model.Listing]) -> None:
         self.scope |= of_choice(recording, chosen, is_narrowed=self.module is not None)
         self.others = {number: other for number, other in enumerate(recording.listings, 1) if other not in chosen}
@@ -97,7 +106,7 @@ class Request:
         self.is_narrowed = remark is None and (self.is_narrowed or not self.scope.compiles)
         self.cover(recording, [listing])
         # An answer about one compile makes no claim about the eager operations around it.
-        self.scope = replace(self.scope, eager=())
+        self.scope = replace(self.scope, eager=(), choices=(*self.scope.choices, *filter(None, [remark])))
         compile = listing.open()
         self.replays += how_to_replay(recording, listing, compile)
         self.notes += filter(None, (remark, *(compile.notes if with_notes else ())))

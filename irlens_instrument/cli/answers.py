@@ -30,6 +30,7 @@ class CommandInput(Input):
 
 
 def print_result(result: Result, arguments: Namespace) -> None:
+    scope_lines: list[str] = []
     try:
         if arguments.json:
             write(result.json_text(2 if sys.stdout.isatty() else None) + "\n")
@@ -37,9 +38,10 @@ def print_result(result: Result, arguments: Namespace) -> None:
             lines = iter(result.text_lines(_pen()))
             while batch := list(islice(lines, 100)):
                 write("\n".join(batch) + "\n")
+                scope_lines += (line for line in batch if "Scope: " in line)
             sys.stdout.flush()
     finally:
-        for text in result.notes:
+        for text in result.notes_beside(scope_lines):
             note(text)
 
 

@@ -27,6 +27,7 @@ COMMANDS = {
     "show": ("questions.show", "print the IR before or after a pass"),
     "diff": ("questions.diff", "show what a pass changed, or how two files differ"),
     "skeleton": ("questions.skeleton", "show what runs, in which loops, and how often"),
+    "cost": ("questions.cost", "show what each op or line computes and moves, and how long that takes and need take"),
     "blame": ("questions.blame", "find the passes that introduced, moved or removed something"),
     "why": ("questions.why", "tell where one instruction came from and why, or what a source line became"),
     "compare": ("questions.compare", "show where two compiles, or the ranks of a job, part ways"),

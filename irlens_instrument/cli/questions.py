@@ -6,6 +6,7 @@ Each imports what its help needs when it runs, so that the others do not pay for
 from __future__ import annotations
 
 import gc
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
@@ -52,6 +53,7 @@ def passes(parser: ArgumentParser, words: list[str]) -> None:
     which.add_argument("--no-op", action="store_true", help="only the passes that did nothing")
     parser.add_argument("--nested", action="store_true", help="also the passes that ran inside others")
     parser.add_argument("--sort", choices=ORDERS, default="order", help="`time` puts the slowest first")
+    parser.add_argument("--top", type=int, metavar="N", help="rows, 0 for all (default: 15 with --sort time, else all)")
     parser.add_argument("--function", metavar="NAME", help=_FUNCTION_HELP)
     _answer(Questions.pass_table, _parsed(parser, words))
 
@@ -63,14 +65,30 @@ def show(parser: ArgumentParser, words: list[str]) -> None:
     )
     parser.add_argument("--before", action="store_true", help="the pass's input instead of its output")
     parser.add_argument("--function", metavar="NAME", help=_FUNCTION_HELP)
+    parser.add_argument(
+        "--code",
+        nargs="?",
+        const=True,
+        default=False,
+        metavar="KIND",
+        help="the machine code of an op, a kernel or a FILE:LINE: ptx, sass, llvm, cuda, hip, amdgcn or c",
+    )
     add_choice(parser)
     arguments = _parsed(parser, words)
     path, at = arguments.path, arguments.at
-    if at is None and path is not None and not looks_like_path(path):
+    if isinstance(arguments.code, str) and os.path.exists(arguments.code) and looks_like_path(arguments.code):
+        # In `show --code PATH NAME`, the flag has taken the path for its kind.
+        path, at, arguments.code = arguments.code, path, at or True
+    elif at is None and path is not None and not _is_path(path, may_name_op=bool(arguments.code)):
         path, at = None, path
     arguments.path = input_path(path) if path else None
     arguments.at = at or "final"
     _answer(Questions.show, arguments)
+
+
+def _is_path(word: str, *, may_name_op: bool) -> bool:
+    """The name of an op has a dot, as a path has, and a FILE:LINE may have a slash too."""
+    return os.path.exists(word) if may_name_op else looks_like_path(word)
 
 
 def diff(parser: ArgumentParser, words: list[str]) -> None:
@@ -116,6 +134,26 @@ def skeleton(parser: ArgumentParser, words: list[str]) -> None:
     _answer(Questions.skeleton, _parsed(parser, words))
 
 
+def cost(parser: ArgumentParser, words: list[str]) -> None:
+    from irlens_instrument.api.results.cost import GROUPINGS
+
+    add_path(parser)
+    parser.add_argument("--by", choices=GROUPINGS, default="op", help="a row for each op, source line or kind of op")
+    parser.add_argument("--top", type=int, default=10, metavar="N", help="rows, 0 for all (default: 10)")
+    parser.add_argument("--profile", metavar="DIR", help="add the times of a jax.profiler trace")
+    parser.add_argument(
+        "--peak-flops",
+        action="append",
+        metavar="[PRECISION=]RATE",
+        help="the device's, for each second: 989T, tf32=495T",
+    )
+    parser.add_argument("--peak-bandwidth", metavar="RATE", help="of the device's memory: 3.35TB/s")
+    parser.add_argument("--at", default="final", metavar="PASS", help="count the IR after this pass (default: final)")
+    # One module is read, and all of it is needed until the end.
+    gc.disable()
+    _answer(Questions.cost, _parsed(parser, words))
+
+
 def blame(parser: ArgumentParser, words: list[str]) -> None:
     add_path(parser)
     what = parser.add_mutually_exclusive_group(required=True)
@@ -134,7 +172,10 @@ def blame(parser: ArgumentParser, words: list[str]) -> None:
 
 def why(parser: ArgumentParser, words: list[str]) -> None:
     add_path(parser)
-    parser.add_argument("subject", metavar="NAME|FILE:LINE", help="an instruction, as all-gather.99, or a source line")
+    parser.add_argument(
+        "subject", metavar="NAME|FILE:LINE", help="an instruction, as all-gather.99, a kernel, or a source line"
+    )
+    parser.add_argument("--passes", action="store_true", help="for a source line, also what each pass did to it")
     parser.add_argument("--at", default="final", metavar="PASS", help="the pass whose output has it (default: final)")
     # What is built to follow an instruction is needed until the end, and searching it for garbage is slow.
     gc.disable()
@@ -153,6 +194,7 @@ def compare(parser: ArgumentParser, words: list[str]) -> int:
         help="two or more compiles or files, or one recording of a job",
     )
     parser.add_argument("--at", default="final", metavar="PASS", help="compare the IR after this pass (default: final)")
+    parser.add_argument("--profile", action="append", metavar="DIR", help="a jax.profiler trace, once for each PATH")
     add_choice(parser)
     add_json(parser)
     reports.add_output(parser, "also write the comparison as one HTML file, and open that in a browser")
@@ -160,7 +202,9 @@ def compare(parser: ArgumentParser, words: list[str]) -> int:
     if arguments.output:
         reports.checked(arguments.output, arguments.paths)
     inputs = [CommandInput(path, arguments) for path in arguments.paths or [None]]
-    result = questions.compare(*inputs, at=arguments.at, module=arguments.module, rank=arguments.rank)
+    result = questions.compare(
+        *inputs, at=arguments.at, profile=arguments.profile, module=arguments.module, rank=arguments.rank
+    )
     print_result(result, arguments)
     if arguments.output:
         reports.write(arguments.output, result.page(with_progress), show=not arguments.no_open)
@@ -196,6 +240,7 @@ def check(parser: ArgumentParser, words: list[str]) -> int:
     parser.add_argument("--max-bytes", metavar="SIZE", help="fail if a device communicates more: 4096, 2MB, 1.5GiB")
     parser.add_argument("--max-count", action="append", metavar="OP=N", help="fail if a collective runs more often")
     parser.add_argument("--max-memory", metavar="SIZE", help="fail if a device, or a kernel on its chip, needs more")
+    parser.add_argument("--max-flops", metavar="N", help="fail if a device computes more in one run: 2e9, 240G, 1.5T")
     parser.add_argument("--max-compiles", metavar="N", help="fail if one function is compiled more often")
     parser.add_argument("-v", "--verbose", action="store_true", help="say which condition failed for each collective")
     result = _answer(Questions.check, _parsed(parser, words))

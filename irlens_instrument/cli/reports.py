@@ -12,7 +12,7 @@ from pathlib import Path
 from irlens_instrument.cli.output import note
 from irlens_instrument.dumps.locations import PREFIX, on_disk
 from irlens_instrument.errors import InputError
-from irlens_instrument.report.terminal import size
+from irlens_instrument.phrases import size
 
 
 def add_output(parser: ArgumentParser, help: str) -> None:

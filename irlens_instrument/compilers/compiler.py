@@ -81,6 +81,10 @@ class Code(NamedTuple):
     """The names that a function of the final IR may have in the code."""
     drafts: str = NOTHING
     """A regex for the artifacts with code that does not run as it stands there."""
+    kernel_ir: Callable[[Compile, str], tuple[Snapshot, tuple[int, ...] | None] | None] = lambda compile, name: None
+    """The IR and the grid of the kernel that an instruction holds, if its author wrote it in another language."""
+    kernel_text: Callable[[Compile, str], str | None] = lambda compile, op: None
+    """The text of such an op, and then its kernel, in a form that a person can read."""
     assembler_options: str = NOTHING
     """A regex for the options that change how its code is assembled."""
     library_kernels: str = NOTHING

@@ -11,10 +11,10 @@ from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import not_partitioned, pass_path
 from irlens_instrument.history.hops import Culprit
-from irlens_instrument.phrases import counted, listed
+from irlens_instrument.phrases import counted, listed, size
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.records import fields_of
-from irlens_instrument.report.terminal import Cell, Pen, size
+from irlens_instrument.report.terminal import Cell, Pen
 
 Reviews = Mapping[int, Review]
 """By the compile's number in `irlens list`."""

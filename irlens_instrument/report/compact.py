@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from irlens_instrument.analysis.skeleton.totals import Row, Skeleton
-from irlens_instrument.phrases import counted, shortened
+from irlens_instrument.phrases import counted, shortened, size
 from irlens_instrument.report.skeleton import Columns, label_and_source, topology
-from irlens_instrument.report.terminal import size
 
 _LONGEST_LABEL = 100
 _LONGEST_FIELD = 36

@@ -13,12 +13,13 @@ from irlens_instrument.analysis.compare.pass_alignment import Divergence
 from irlens_instrument.analysis.diff.lines import Diff
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.compilers.registry import compiler_of
-from irlens_instrument.phrases import counted, listed, shortened
-from irlens_instrument.report import diff, scope as scope_report
+from irlens_instrument.phrases import counted, listed, shortened, size
+from irlens_instrument.report import cost_difference, diff, scope as scope_report
 from irlens_instrument.report.records import fields_of
-from irlens_instrument.report.terminal import Cell, Pen, size
+from irlens_instrument.report.terminal import Cell, Pen
 
 _MEMORY = ("Reserved memory", "Peak memory", "Reserved on the host")
+_COST = "Cost: one run on one device"
 _RECHOICES = 8
 _PARTS = 2
 _STRUCTURE_LINES = 40
@@ -86,7 +87,7 @@ def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
     """One column for each group of inputs that agree."""
     labels = comparison.inputs
     groups = sorted(comparison.groups, key=min)
-    names = {group[0]: chr(ord("A") + n) if n < 26 else f"#{n + 1}" for n, group in enumerate(groups)}
+    names = {group[0]: _letter(n) for n, group in enumerate(groups)}
     if len(groups) > 1:
         for group in groups:
             yield pen(f"{names[group[0]]}: ", "bold") + pen(listed([labels[n] for n in sorted(group)]))
@@ -100,6 +101,7 @@ def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
             ("Autotuning", _retuning(comparison, names, pen)),
             ("Collectives: executions (bytes per device)", _collectives(comparison, names, pen)),
             ("Computation: executions", _computation(comparison, names, pen)),
+            (_COST, cost_difference.as_text(comparison, names, pen)),
             ("Result", _result(comparison, names, pen)),
             (f"Skeleton, {sides}", _structure(comparison, pen)),
             ("Why", _why(comparison, names, pen)),
@@ -112,9 +114,18 @@ def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
         yield pen(f"{listed(labels)} agree: the same {seen}, and no difference in the recorded configuration.")
     else:
         yield pen(f"No difference found between {listed(labels)}, but they cannot be shown to agree.")
+    if len(groups) == 1 and comparison.costs:
+        yield from ("", pen(_COST, "bold blue"))
+        names = {number: _letter(number) for number in range(len(labels))}
+        yield from (pen(f"  {name}: {labels[number]}") for number, name in names.items())
+        yield from (f"  {line}".rstrip() for line in cost_difference.as_text(comparison, names, pen))
     gaps = {*comparison.scope.missing, *comparison.scope.unread}
     if unseen := [part for part in comparison.unseen if part not in gaps]:
         yield from ("", pen("Not compared", "bold blue"), *(pen(f"  {part}") for part in unseen))
+
+
+def _letter(number: int) -> str:
+    return chr(ord("A") + number) if number < 26 else f"#{number + 1}"
 
 
 def as_json(comparison: Comparison) -> dict[str, object]:
@@ -141,6 +152,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
             for row in comparison.computation
         ],
         **fields_of(comparison, "is_lower_bound", "reserved_memory", "peak_memory", "host_memory"),
+        "cost": comparison.costs and cost_difference.as_json(comparison.costs),
         "autotuning": comparison.autotuning and _retuning_as_json(comparison.autotuning),
         "structure": list(comparison.structure.changes) if comparison.structure else [],
         "config": [{"key": key, "values": values} for key, values in comparison.config.items()],

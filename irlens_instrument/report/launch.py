@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from irlens_instrument.analysis.why.launch import Execution, Started
 from irlens_instrument.ir.memory.model import Kernel, known_sum
-from irlens_instrument.phrases import counted, listed
-from irlens_instrument.report.terminal import size
+from irlens_instrument.phrases import counted, listed, size
 
 
 def as_facts(execution: Execution) -> dict[str, str]:

@@ -10,8 +10,9 @@ from irlens_instrument.analysis.memory.footprint import Resources
 from irlens_instrument.analysis.recompiles import listed_causes
 from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps.model import Listing, Measurement
+from irlens_instrument.phrases import size
 from irlens_instrument.report.records import fields_of
-from irlens_instrument.report.terminal import Cell, Pen, size
+from irlens_instrument.report.terminal import Cell, Pen
 
 _STYLES = {"failed": "bold red", "incomplete": "red", "cached": "cyan", "chosen": "bold green"}
 _MOST_CAUSES = 3

@@ -25,6 +25,8 @@ class Layout(NamedTuple):
     no_op: bool
     nested: bool
     by_time: bool
+    top: int = 0
+    """The most passes in the table, or 0 for all."""
 
     def shows(self, row: PassRow) -> bool:
         if row.effect.status == "unknown":
@@ -37,13 +39,18 @@ def as_text(compile: Compile, rows: Sequence[PassRow], layout: Layout, scope: Sc
     compiler = f"{compile.compiler}, " if compile.has_known_compiler else ""
     yield pen(compile.name, "bold") + pen(f" ({compiler}{compile.status}{rank})  {compile.path}")
     timed = layout.by_time or compile.level == "timed"
-    shown = list(_flattened(rows, layout))
+    chosen = list(filter(layout.shows, rows))
+    rest = chosen[layout.top :] if layout.top else []
+    shown = list(_flattened(chosen[: layout.top or None], layout))
     if shown:
         yield ""
         headings = [">#", "pass", "status", ">added", ">removed", ">warnings", ">ms", "pipeline", "summary"]
         table = _table_rows(compile, shown, timed=timed, in_stages=not layout.by_time)
         yield from pen.table(headings, [*table, *_code_rows(compile, timed=timed)])
-    for step in dict.fromkeys(inner for row in shown for inner in row.step.walk()):
+    if rest:
+        taken = f", with {_milliseconds(sum(row.step.seconds or 0 for row in rest))} ms" if timed else ""
+        yield pen(f"... and {len(rest)} more{taken}. --top 0 shows all.", "dim")
+    for step in dict.fromkeys(inner for row in (*shown, *rest) for inner in row.step.walk()):
         for warning in dict.fromkeys(step.warnings):
             yield from _message(f"{step.id} {step.name}: warning: ", warning, "yellow", pen)
         if step.error:
@@ -108,6 +115,8 @@ def _row(row: PassRow) -> dict[str, object]:
         **fields_of(row.step, "id", "name", "qualified_name", "kind", "pipeline"),
         **fields_of(row.effect, "status", "added", "removed", "text_added", "text_removed", "summary"),
         **fields_of(row.step, "seconds", "warnings", "error"),
+        "flops": row.effect.saving and row.effect.saving.flops,
+        "bytes": row.effect.saving and row.effect.saving.bytes,
         "nested": [_row(inner) for inner in row.nested],
     }
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from irlens_instrument.phrases import counted
+from irlens_instrument.phrases import counted, size
 from irlens_instrument.report.check import arrows, executions
-from irlens_instrument.report.terminal import size
 from irlens_instrument.transforms.rewrite import Rewritten
 
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from irlens_instrument.analysis.skeleton.overlap import Overlap, exposed_bytes
 from irlens_instrument.analysis.skeleton.totals import with_fusions_lumped
 from irlens_instrument.compilers.timing import Timed, Timing
-from irlens_instrument.phrases import counted, duration, listed
+from irlens_instrument.phrases import counted, duration, listed, size
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.skeleton import Columns
-from irlens_instrument.report.terminal import Cell, Pen, size
+from irlens_instrument.report.terminal import Cell, Pen
 
 _MOST_OPS = 15
 _MOST_OTHERS = 8

@@ -14,7 +14,9 @@ _MOST_GAPS = 5
 
 def sentences(scope: Scope) -> Iterator[str]:
     """None if the scope is the whole input."""
-    if scope.skipped:
+    if scope.skipped and scope.choices:
+        yield f"Scope: {' '.join(scope.choices)} Skipped: {names(scope.skipped)}."
+    elif scope.skipped:
         total = len(scope.compiles) + len(scope.skipped)
         which = f" ({names(scope.compiles)})" if scope.compiles else ""
         yield f"Scope: {len(scope.compiles)} of {total} compiles{which}. Skipped: {names(scope.skipped)}."

@@ -93,11 +93,3 @@ def _style(description: str) -> Style:
     from rich.style import Style
 
     return Style.parse(description)
-
-
-def size(count: int | None) -> str:
-    """`4.0 KiB`."""
-    if count is None:
-        return "unknown"
-    power = min((count.bit_length() - 1) // 10, 5) if count else 0
-    return f"{count / 1024**power:.1f} {' KMGTP'[power]}iB" if power and count.bit_length() < 900 else f"{count} B"

@@ -15,12 +15,12 @@ from irlens_instrument.ir.choices import Contest
 from irlens_instrument.ir.memory.model import Buffer, known_sum
 from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.ir.unfused import Unfused
-from irlens_instrument.phrases import command, counted, listed
-from irlens_instrument.report import launch
+from irlens_instrument.phrases import command, counted, listed, size
+from irlens_instrument.report import cost, launch
 from irlens_instrument.report.blame import event_row, forms
 from irlens_instrument.report.check import executions, introduced
 from irlens_instrument.report.records import fields_of
-from irlens_instrument.report.terminal import Cell, Pen, size
+from irlens_instrument.report.terminal import Cell, Pen
 
 _STYLES = {"introduced": "green", "lost": "red", "renamed": "dim"}
 _MOST_REASONS = 4
@@ -34,6 +34,7 @@ def story_as_text(story: Story, pen: Pen) -> Iterator[str]:
     consumer = f" (it has none, and this is its consumer's, %{subject.consumer})" if subject.consumer else ""
     among = "between the pairs" if subject.op.startswith(("collective-permute", "send", "recv")) else "in groups"
     facts = {
+        "its fusion" if subject.kernel else "mainly": story.cost and cost.in_one_line(story.cost),
         "holds": listed([f"{count} {op}" for op, count in subject.contents.items()], 8),
         "runs": _where(subject),
         "moves": f"{size(subject.bytes)} per device, {among} {subject.topology}" if subject.topology else "",
@@ -108,6 +109,7 @@ def story_as_json(story: Story) -> dict[str, object]:
         "exact": all(nest.exact for nest in subject.nests),
         "shardings": list(map(_resharding, story.reshardings)),
         "autotuning": story.contest and _contest(story.contest),
+        "cost": story.cost and cost.op_as_json(story.cost),
         "code": story.execution and launch.as_json(story.execution),
         "unfused": story.unfused and _unfused(story.unfused),
         "buffers": [fields_of(buffer, "name", "bytes", "kind") for buffer in story.buffers],

@@ -1,4 +1,4 @@
-"""Limits on how much a program may communicate, and how much memory it may need."""
+"""Limits on how much a program may compute and communicate, and how much memory it may need."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Placement, base_opcode, in_branches, placements, synchronous
 from irlens_instrument.ir.traits.sharding import sharding_of
 from irlens_instrument.phrases import counted
-from irlens_instrument.sizes import parse_size
+from irlens_instrument.sizes import parse_flops, parse_size
 
 NAME = "budget"
 MEMORY = "memory"
 COMPILES = "compiles"
+FLOPS = "flops"
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,17 @@ class Budget:
     max_memory: int | None = None
     max_compiles: int | None = None
     """Of one function."""
+    max_flops: int | None = None
+    """For one run on one device, as `irlens cost` totals them."""
 
     @staticmethod
-    def parse(max_bytes: object, max_count: object, max_memory: object = None, max_compiles: object = None) -> Budget:
+    def parse(
+        max_bytes: object,
+        max_count: object,
+        max_memory: object = None,
+        max_compiles: object = None,
+        max_flops: object = None,
+    ) -> Budget:
         """From sizes, and from counts as a mapping or as `OP=N`. Raises `InputError`."""
         size = _size("--max-bytes", max_bytes)
         if isinstance(max_count, Mapping):
@@ -43,7 +52,10 @@ class Budget:
         limits: dict[str, int] = {}
         for op, limit in (_count(str(count)) for count in counts):
             limits[op] = min(limit, limits.get(op, limit))
-        return Budget(size, limits, _size("--max-memory", max_memory), compiles)
+        flops = None if max_flops is None else parse_flops(str(max_flops))
+        if max_flops is not None and flops is None:
+            raise InputError(f"--max-flops takes a count such as 2e9, 240G or 1.5TFLOP, not {max_flops!r}.")
+        return Budget(size, limits, _size("--max-memory", max_memory), compiles, flops)
 
     @property
     def is_on_communication(self) -> bool:
@@ -56,7 +68,7 @@ class Spending:
 
     compile: str
     what: str
-    """`bytes` of communication, `memory`, `compiles`, or an op."""
+    """`bytes` of communication, `memory`, `flops`, `compiles`, or an op."""
     used: int
     limit: int
     exact: bool
@@ -72,15 +84,17 @@ class Spending:
 
     def __str__(self) -> str:
         least = "at least " if not self.exact and self.final else ""
-        amount = least + counted(self.used, "byte" if self.what in ("bytes", MEMORY) else "time")
+        amount = least + counted(self.used, {"bytes": "byte", MEMORY: "byte", FLOPS: "flop"}.get(self.what, "time"))
         subjects = {
             "bytes": "each device communicates",
             MEMORY: "the memory that it needs is",
+            FLOPS: "each device computes",
             COMPILES: f"{self.compile} is compiled",
         }
         usage = f"{subjects.get(self.what, f'{self.what} runs')} {amount}"
         usage += "" if self.final else " in the IR that was seen"
-        usage += " if every branch is counted" if self.every_branch else ""
+        if self.every_branch:
+            usage += " if it takes its costliest branches" if self.what == FLOPS else " if every branch is counted"
         if not self.is_over and not self.exact:
             return f"{usage}, so it is unknown whether the budget of {self.limit} holds"
         return f"{usage}, {'over' if self.is_over else 'within'} the budget of {self.limit}"

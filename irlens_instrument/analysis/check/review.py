@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from irlens_instrument.analysis.check.budget import NAME, Budget, Spending, account
+from irlens_instrument.analysis.check.flops import review_flops
 from irlens_instrument.analysis.check.memory import RULE_NAMES, review_memory
 from irlens_instrument.analysis.check.origin import Origin, origins
 from irlens_instrument.analysis.check.rule import Dismissal, Problem, Rule
@@ -25,6 +26,7 @@ from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.traits.sharding import sharding_of
 
 _OVER_BUDGET = "`irlens skeleton --op communication --bytes` shows where it goes, and `irlens compare` what is new."
+_OVER_FLOPS = "`irlens cost --by source` shows where they go, and `irlens compare` which lines have more."
 _OVER_MEMORY = "`irlens memory` shows what fills it, and `irlens memory OLD NEW` what has grown."
 
 
@@ -78,6 +80,23 @@ def review(
     """Raises `InputError` for IR that may hold waste, and in which irlens cannot look for it."""
     final = branches.final(compile)
     refuse_unread(final)
+    found = _with_memory(compile, final, rules, limits, work, memory_rules)
+    if limits.max_flops is None:
+        return found
+    flops = review_flops(compile, limits.max_flops)
+    return replace(
+        found,
+        is_checked=True,
+        findings=[*_overruns([flops.spending], _OVER_FLOPS), *found.findings],
+        spending=[*found.spending, flops.spending],
+        scope=found.scope | flops.scope | Scope(missing=tuple(flops.doubts)),
+        doubts=[*found.doubts, *flops.doubts],
+    )
+
+
+def _with_memory(
+    compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Budget, work: Work, memory_rules: Collection[str]
+) -> Review:
     is_about_memory = not rules and not limits.is_on_communication
     rest = Review(compile, final.language, False) if is_about_memory else _review(compile, final, rules, limits, work)
     is_asked = is_about_memory and bool(memory_rules)
@@ -112,7 +131,8 @@ def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Bu
     has_limits = limits.is_on_communication
     language = final.language
     applicable = [rule for rule in rules if rule.language is language]
-    if not language.takes_budgets and (has_limits or not applicable) and _may_communicate(compile, final, has_limits):
+    is_asked = has_limits or (not applicable and limits.max_flops is None)
+    if not language.takes_budgets and is_asked and _may_communicate(compile, final, has_limits):
         if not (ending := of_ending(compile)).complete:
             return Review(compile, language, is_checked=False, scope=ending)
         raise cannot_check(compile, language)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from irlens_instrument.analysis.compare.autotuning import Retuning, retuning
 from irlens_instrument.analysis.compare.configuration import differing_settings
+from irlens_instrument.analysis.compare.costs import Costs, costs
 from irlens_instrument.analysis.compare.counts import CollectiveRow, ComputationRow, Counts
 from irlens_instrument.analysis.compare.pass_alignment import Divergence, PassAlignment
 from irlens_instrument.analysis.compare.sides import Side, first_divergence, results_differ
@@ -54,6 +55,8 @@ class Comparison:
     peak_memory: Sequence[int | None]
     """The most that is live at once. Neither it nor `reserved_memory` counts the host's."""
     host_memory: Sequence[int | None]
+    costs: Costs | None
+    """None where the two have the same IR, and no profiles."""
     autotuning: Retuning | None
     """The ops for which the compiler's autotuner chose differently."""
     config: Mapping[str, Sequence[str | None]]
@@ -106,6 +109,7 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Compari
         reserved_memory=reserved,
         peak_memory=peak,
         host_memory=host,
+        costs=costs(compiles, pair, at, ()) if differs else None,
         autotuning=retuning([first, second], divergence, is_configured_alike=is_configured_alike) if differs else None,
         config=dict(differing_settings(compiles)),
         structure=_structure(first, second) if differs else None,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from irlens_instrument.analysis.cache import entry_for
+from irlens_instrument.analysis.cost.savings import Saving, saving_of
 from irlens_instrument.analysis.diff import structure
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, Status, diff, status_of
 from irlens_instrument.analysis.memory import on_chip
@@ -38,6 +39,7 @@ class Effect:
     nested: Sequence[Effect] = ()
     scope: Scope = field(default_factory=Scope)
     """Of its input and output, if they differ."""
+    saving: Saving | None = None
 
     @property
     def is_portable(self) -> bool:
@@ -105,14 +107,15 @@ def _own_effect(compile: Compile, detail: Detail, step: Pass) -> Effect:
     compute = partial(diff, step.before, step.after, function=detail.function, in_other_branches=in_other_branches)
     clean = compute("clean")
     scope = of_text(step.before) | of_text(step.after)
-    summary = ""
+    summary, saving = "", None
     if not are_comparable(step.before, step.after):
         summary = "unknown, since part of the IR is missing or unread"
     elif clean.status == "changed":
         summary = _summary(step.before, step.after, clean, detail.function, in_other_branches)
         reserved = ", ".join(on_chip.changes(step.before, step.after, detail.function, in_other_branches))
-        summary = "; ".join(filter(None, [summary, reserved]))
-    effect = Effect(clean.status, clean.added, clean.removed, summary=summary, scope=scope)
+        saving = saving_of(step.before, step.after) if detail.function is None else None
+        summary = "; ".join(filter(None, [summary, reserved, saving and saving.sentence]))
+    effect = Effect(clean.status, clean.added, clean.removed, summary=summary, scope=scope, saving=saving)
     if detail.text_counts:
         text = compute("text")
         return replace(effect, text_added=text.added, text_removed=text.removed)

@@ -11,6 +11,7 @@ from irlens_instrument.compilers.timing import ProfileFiles, Timing
 from irlens_instrument.dumps.choice import choice_remark, choose, matching
 from irlens_instrument.dumps.model import Compile, Listing, Recording
 from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 
@@ -20,8 +21,11 @@ def open_profile(path: Path) -> ProfileFiles:
 
 
 def final_timing(files: ProfileFiles, compile: Compile) -> Timing:
-    final = branches.final(compile)
-    return files.timing(compile, module_of(final), skeleton_of(final).roots)
+    return timing_of(files, compile, branches.final(compile))
+
+
+def timing_of(files: ProfileFiles, compile: Compile, snapshot: Snapshot) -> Timing:
+    return files.timing(compile, module_of(snapshot), skeleton_of(snapshot).roots)
 
 
 def choose_profiled(

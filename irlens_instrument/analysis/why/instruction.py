@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from irlens_instrument.analysis.cost.bill import OpCost, bill
+from irlens_instrument.analysis.cost.rates import Rates, device_of
 from irlens_instrument.analysis.instructions import find_instruction
 from irlens_instrument.analysis.memory.plans import Plans
 from irlens_instrument.analysis.selection import find_pass, snapshot_at
@@ -53,6 +55,8 @@ class Story:
     contest: Contest | None
     unfused: Unfused | None
     execution: Execution | None
+    cost: OpCost | None
+    """Its own, or that of the fusion that it is in."""
 
 
 def story(compile: Compile, name: str, at: str) -> Story:
@@ -87,7 +91,17 @@ def story(compile: Compile, name: str, at: str) -> Story:
         contest,
         unfused,
         execution(compile, subject.lines.start) if at == "final" else None,
+        _cost(compile, snapshot, subject),
     )
+
+
+def _cost(compile: Compile, snapshot: Snapshot, subject: Subject) -> OpCost | None:
+    """Names are those of the whole module only in a language that has a lineage of its own."""
+    names = {subject.kernel, subject.name, *subject.layers} if module_of(snapshot).get(Lineage) else ()
+    with suppress(InputError):
+        ops = bill(compile, snapshot, device_of(compile, Rates())).ops
+        return next((op for op in ops if op.name in names or op.line == subject.lines.start), None)
+    return None
 
 
 def _disguised_by(core: Trail, whole: Trail) -> Culprit | None:

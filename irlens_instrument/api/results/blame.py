@@ -48,6 +48,7 @@ def query_for(op: str | None, text: str | re.Pattern[str] | None, source: str | 
 
 
 def blame(ask: Request, query: Query, shows_all: bool) -> BlameResult:
+    ask.about(query.source)
     found = search.blame(ask.compile(), query, ask.work)
     subject = (query.text.pattern if query.text else query.op or query.source) or "''"
     holders = {} if found.events else {n: other.name for n, other in ask.others.items() if _has_match(other, query)}

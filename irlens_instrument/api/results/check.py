@@ -81,7 +81,8 @@ def _rules_named(given: Iterable[str], limits: Budget) -> tuple[list[Rule], list
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"there is no rule {unknown[0]!r}. The rules are {', '.join(known)}.")
     if budget.NAME in names and limits == Budget():
-        raise InputError(f"--rule {budget.NAME} needs --max-bytes or --max-count, or --max-memory or --max-compiles.")
+        others = "--max-memory, --max-flops or --max-compiles"
+        raise InputError(f"--rule {budget.NAME} needs --max-bytes or --max-count, or {others}.")
     chosen = set(names or known)
     return [rule for rule in RULES if rule.name in chosen], [name for name in RULE_NAMES if name in chosen]
 
@@ -117,7 +118,7 @@ def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> 
     first = next(iter(reviews.values()))
     spent = {each.what for one in reviews.values() for each in one.spending}
     is_whole = report.is_read_whole(reviews.values(), scope)
-    if limits.is_on_communication and is_whole and spent <= {budget.MEMORY, budget.COMPILES}:
+    if limits.is_on_communication and is_whole and spent <= {budget.MEMORY, budget.FLOPS, budget.COMPILES}:
         raise cannot_check(first.compile, first.language)
     if len(chosen) == 1 and not faulty and not first.compile.passes and first.is_checked:
         _require_whole(first.compile)

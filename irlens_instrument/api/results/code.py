@@ -32,6 +32,8 @@ class CodeResult(ShowResult):
 
 
 def show_code(ask: Request, at: PassName, kind: str | None, before: bool, function: str | None) -> ShowResult:
+    # In `--code FILE:LINE`, the line arrives as the kind.
+    ask.about(kind if at == "final" else at)
     compile, word = ask.place(at)
     subject, kind = _sorted_out(word, kind, function)
     if before:

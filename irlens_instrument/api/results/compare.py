@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from irlens_instrument.analysis.compare.comparison import Comparison
+from irlens_instrument.analysis.compare.comparison import Comparison, compare as compare_compiles
+from irlens_instrument.analysis.compare.costs import costs
 from irlens_instrument.analysis.compare.overview import Overview, overview
 from irlens_instrument.analysis.compare.pairing import Input
 from irlens_instrument.analysis.scope import Scope, joined, of_choice
@@ -17,6 +19,7 @@ from irlens_instrument.dumps.model import Recording
 from irlens_instrument.dumps.parsed import refuse_unread
 from irlens_instrument.dumps.tuning import winners_if_all_tuned
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import counted
 from irlens_instrument.report import compare as report
 from irlens_instrument.report.terminal import Pen
 
@@ -52,8 +55,10 @@ class CompareResult(Result, Comparison):
         return report.overview_as_json(self._overview)
 
 
-def compare(ask: Request, others: Sequence[Other], at: str) -> CompareResult:
+def compare(ask: Request, others: Sequence[Other], at: str, profiles: Sequence[Path] = ()) -> CompareResult:
     """With the other inputs, or else the ranks of this one."""
+    if profiles:
+        return _compare_runs(ask, others, at, profiles)
     if not others:
         return _compare_job(ask.recording(), ask.module, ask.rank, at)
     return compare_inputs([ask.recording(), *map(ask.recording, others)], ask.module, ask.rank, at)
@@ -69,6 +74,27 @@ def compare_inputs(recordings: Sequence[Recording], module: str | None, rank: in
     inputs = [Input(label, own, not scope.complete) for label, own, scope in zip(labels, chosen, scopes, strict=True)]
     by_position = all(len(listings) == 1 for listings in chosen)
     return _result(overview(inputs, joined(scopes), at, by_position=by_position, is_job=False), at, recordings)
+
+
+def _compare_runs(ask: Request, others: Sequence[Other], at: str, profiles: Sequence[Path]) -> CompareResult:
+    """Of each input, the compile that its profile ran."""
+    if not others or len(profiles) != len(others) + 1:
+        given = f"{counted(len(others) + 1, 'path')} and {counted(len(profiles), 'profile')}"
+        raise InputError(
+            f"compare takes two or more paths, and --profile once for each, in their order. It got {given}."
+        )
+    opened, compiles = [], []
+    for other, path in zip([None, *others], profiles, strict=True):
+        opened.append(ask.profile(path))
+        compiles.append(ask.compile(other=other, with_notes=False))
+    labels = [str(compile.path) for compile in compiles]
+    if len(set(labels)) < len(labels):
+        labels = [f"{label} ({path})" for label, path in zip(labels, profiles, strict=True)]
+    found = compare_compiles(list(zip(labels, compiles, strict=True)), at)
+    timed = costs(compiles, found.pair, at, opened)
+    found = replace(found, costs=timed)
+    result = _result(Overview([found], found, [], found.scope, is_job=False), at)
+    return replace(result, notes=[*result.notes, *timed.warnings])
 
 
 def _compare_job(recording: Recording, module: str | None, rank: int | None, at: str) -> CompareResult:

@@ -12,7 +12,7 @@ from irlens_instrument.analysis.memory.plans import Limits, needs_of, no_plan
 from irlens_instrument.analysis.memory.survey import Survey, survey, with_kernels
 from irlens_instrument.analysis.memory.usage import Usage
 from irlens_instrument.api.request import PassName, Request, Source
-from irlens_instrument.api.results.result import Result, require_choice
+from irlens_instrument.api.results.result import Result, require_choice, require_rows
 from irlens_instrument.dumps.choice import Needs
 from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.errors import InputError
@@ -101,8 +101,7 @@ def memory(
     compiles = [ask.compile(at, source, needs=needs, with_notes=False) for source in sources]
     words = [ask.word(at, compile) for compile in compiles]
     require_choice("by", layout.by, GROUPINGS)
-    if not isinstance(layout.top, int) or layout.top < 0:
-        raise InputError(f"--top takes a number of rows, or 0 for all, not {layout.top!r}.")
+    require_rows(layout.top)
 
     def result_of(compile: Compile, word: str) -> MemoryResult:
         found = survey(compile, word, limits, function, may_estimate=True)

@@ -11,7 +11,7 @@ from irlens_instrument.analysis.passes.times import has_durations
 from irlens_instrument.analysis.scope import joined, of_ending, of_passes, of_text
 from irlens_instrument.analysis.wording import elided_values
 from irlens_instrument.api.request import Request
-from irlens_instrument.api.results.result import Result, require_choice
+from irlens_instrument.api.results.result import Result, require_choice, require_rows
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import elided, refuse_unread
 from irlens_instrument.errors import InputError
@@ -19,6 +19,7 @@ from irlens_instrument.report import passes as report
 from irlens_instrument.report.terminal import Pen
 
 ORDERS = ("order", "time")
+_SLOWEST = 15
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,9 +37,10 @@ class PassTable(Result):
         return report.as_json(self._compile, self._rows, self._layout)
 
 
-def pass_table(ask: Request, changed: bool, no_op: bool, sort: str, detail: Detail) -> PassTable:
+def pass_table(ask: Request, changed: bool, no_op: bool, sort: str, top: int | None, detail: Detail) -> PassTable:
     compile = ask.compile()
     require_choice("sort", sort, ORDERS)
+    top = (_SLOWEST if sort == "time" else 0) if top is None else require_rows(top)
     if not compile.passes:
         refuse_unread(compile.frontend)
     if changed and no_op:
@@ -56,7 +58,7 @@ def pass_table(ask: Request, changed: bool, no_op: bool, sort: str, detail: Deta
     if all(row.effect.status in ("no-op", "failed", "unknown") for row in rows):
         with suppress(InputError):
             scope |= of_text(compile.frontend)
-    layout = report.Layout(changed, no_op, nested=detail.nested_counts, by_time=sort == "time")
+    layout = report.Layout(changed, no_op, nested=detail.nested_counts, by_time=sort == "time", top=top)
     return PassTable(compile, rows, layout, scope=scope, notes=list(_unseen(compile, rows)))
 
 

@@ -51,7 +51,7 @@ class Result(ABC):
         return value
 
     def json_text(self, indent: int | None = None) -> str:
-        scope = fields_of(self.scope) | {"complete": self.scope.complete}
+        scope = fields_of(self.scope, "compiles", "skipped", "unread", "missing", "eager", "complete")
         return json.dumps(self._json() | {"scope": scope}, indent=indent, default=_plain)
 
     @abstractmethod
@@ -72,12 +72,17 @@ class Result(ABC):
         shown = list(islice(lines, _LINES_IN_REPR))
         if next(lines, None) is not None:
             shown.append("... print() shows the rest")
-        return "\n".join([*shown, *(f"Note: {printable(note)}" for note in self.notes)])
+        return "\n".join([*shown, *(f"Note: {printable(note)}" for note in self.notes_beside(shown))])
 
     def _repr_html_(self) -> str:
         from irlens_instrument.report.notebook import HtmlPen, as_html
 
         return as_html(self._html_lines(HtmlPen()), self.notes)
+
+    def notes_beside(self, lines: Sequence[str]) -> list[str]:
+        """The notes, without the choice of a compile where these lines of its text have said that."""
+        said = [choice for choice in self.scope.choices if any(printable(choice) in line for line in lines)]
+        return [note for note in self.notes if note not in said]
 
 
 def _plain(value: object) -> object:
@@ -92,3 +97,9 @@ def _plain(value: object) -> object:
 def require_choice(keyword: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"{keyword} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def require_rows(top: object) -> int:
+    if not isinstance(top, int) or top < 0:
+        raise InputError(f"--top takes a number of rows, or 0 for all, not {top!r}.")
+    return top

@@ -10,7 +10,7 @@ from irlens_instrument.analysis.instructions import find_instruction
 from irlens_instrument.analysis.scope import of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import function_text, snapshot_at
 from irlens_instrument.api.results.result import Result
-from irlens_instrument.compilers.embedded import embedded_ir
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
@@ -45,7 +45,7 @@ def show(compile: Compile, at: str, before: bool, function: str | None) -> ShowR
     if name:
         module, subject = module_of(snapshot), find_instruction(compile, snapshot, name)
         op = module.ops.at(subject.lines.start)
-        text = (op and embedded_ir(compile, op.text)) or excerpt(module, subject)
+        text = (op and compiler_of(compile).code.kernel_text(compile, op.text)) or excerpt(module, subject)
     scope = of_ending(compile) | of_place(compile, at, before=before)
     with suppress(InputError):
         scope |= of_text(snapshot)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -58,10 +57,10 @@ class WhyResult(Result):
 
 
 def why(ask: Request, subject: str, place: PassName, with_passes: bool) -> WhyResult:
+    query = ask.about(subject)
     compile, at = ask.place(place)
     if not isinstance(subject, str) or not subject.strip("% "):
         raise InputError(f"why takes an instruction's name or FILE:LINE, not {subject!r}.")
-    query = Query(source=subject) if re.fullmatch(r".+:\d+", subject) else None
     snapshot = snapshot_at(compile, at)
     refuse_unread(snapshot)
     try:

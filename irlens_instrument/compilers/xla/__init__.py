@@ -59,6 +59,8 @@ XLA = Compiler(
     code=Code(
         kernel_names=imported_on_use(f"{__name__}.runners", "kernel_names"),
         runners=imported_on_use(f"{__name__}.runners", "XlaRunners"),
+        kernel_ir=imported_on_use(f"{__name__}.pallas", "kernel_ir"),
+        kernel_text=imported_on_use(f"{__name__}.pallas", "kernel_text"),
         drafts=r"module_.*|.*ir-no-opt.*",
         assembler_options=r"xla_gpu_(?:disable_gpuasm_optimizations|ptx_compiler_extra_flags)",
         library_kernels=r"nvjet_|xmma_|nccl\w*Kernel|cutlass|cudnn_|cublas[A-Z]|^(?:ampere|turing|volta|Cijk)_|^_Z"
@@ -92,4 +94,5 @@ LIKE_XLA = Compiler(
     notable_ops=XLA.notable_ops,
     allocator=Allocator(plan=XLA.allocator.plan, advice=XLA.allocator.advice),
     code=XLA.code,
+    device=XLA.device,
 )

@@ -52,7 +52,11 @@ def true_opcode(instruction: Instruction) -> str:
 
 def emitter(fusion: Instruction) -> str | None:
     """`Triton` or `cuDNN`. None for a fusion that XLA emits itself."""
-    config = fusion.attributes.get("backend_config", "")
+    return emitter_in(fusion.attributes.get("backend_config", ""))
+
+
+@lru_cache(maxsize=1024)
+def emitter_in(config: str) -> str | None:
     return next((name for mark, name in _EMITTERS.items() if mark in config), None)
 
 

@@ -19,15 +19,17 @@ from irlens_instrument.ir.hlo.syntax.shapes import arrays, without_layouts
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Alignment, Function, Gap
 from irlens_instrument.ir.structure import Node, Paths
+from irlens_instrument.ir.traits.cost import Costs
 from irlens_instrument.ir.traits.diff import CleanDiff
 from irlens_instrument.ir.traits.schedule import Schedule
 from irlens_instrument.ir.traits.sharding import Sharding, Uncounted
 
 if TYPE_CHECKING:
+    from irlens_instrument.ir.cost.blocks import Block
     from irlens_instrument.ir.hlo.ops import HloOps
 
 
-class Hlo(Module, CleanDiff, Schedule, Sharding):
+class Hlo(Module, CleanDiff, Costs, Schedule, Sharding):
     def __init__(self, text: str, origin: str, sources: Mapping[int, str]) -> None:
         super().__init__(text, origin, sources)
         self.module = HloModule(text, origin)
@@ -95,6 +97,11 @@ class Hlo(Module, CleanDiff, Schedule, Sharding):
             with suppress(InputError):
                 return clean.align(self.module, after.module)
         return None
+
+    def work(self) -> Block:
+        from irlens_instrument.ir.hlo.cost.program import program
+
+        return program(self._outside_kernels)
 
     def may_gain_collectives(self) -> bool:
         entry = self.module.entry

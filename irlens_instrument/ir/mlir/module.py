@@ -7,11 +7,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, partial
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.brackets import closing
 from irlens_instrument.ir.core.ops import Ops
 from irlens_instrument.ir.matching.statements import align_bodies
+from irlens_instrument.ir.mlir.dialects.mosaic import MOSAIC_GPU
 from irlens_instrument.ir.mlir.diff import BodyBuilder, outside_segments
 from irlens_instrument.ir.mlir.gaps import torn, undefined_names, unfinished
 from irlens_instrument.ir.mlir.ops import ops_of
@@ -20,9 +22,15 @@ from irlens_instrument.ir.mlir.syntax.types import last_type
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Alignment, Body, Function, Gap, missing, unread
 from irlens_instrument.ir.structure import Node
+from irlens_instrument.ir.traits.cost import Costs
 from irlens_instrument.ir.traits.diff import CleanDiff
 from irlens_instrument.ir.traits.sharding import Sharding
 
+if TYPE_CHECKING:
+    from irlens_instrument.ir.cost.blocks import Block
+
+_LOWERED = re.compile(r'llvm\.func["\s](?:.*\{$|\()|\.num-warps" = ', re.MULTILINE)
+_KERNEL = re.compile(r"tt\.func\b|mosaic|#tpu\.")
 _TRITON = re.compile(r'tt\.func\b|\.num-warps" = ')
 _SHARDED = re.compile(r'sdy\.sharding(?: = |_constraint )[^\n\]]*?\{"|mhlo\.sharding = "\{devices=')
 
@@ -31,7 +39,7 @@ _MAKES_BLOCK = ("tt.make_range", "tt.make_tensor_ptr", "tt.make_tensor_descripto
 _SHAPE = re.compile(r"<(\d++(?>(?:x\d++)*))x")
 
 
-class Mlir(Module, CleanDiff, Sharding):
+class Mlir(Module, CleanDiff, Costs, Sharding):
     @cached_property
     def _parse(self) -> Callable[[], Source]:
         return cache(partial(Source, self.text, self.origin))
@@ -56,6 +64,21 @@ class Mlir(Module, CleanDiff, Sharding):
 
     def may_gain_collectives(self) -> bool:
         return _SHARDED.search(self.text) is not None
+
+    def work(self) -> Block:
+        from irlens_instrument.ir.mlir.cost.program import MlirCosts
+
+        return MlirCosts(self.ops, self.text).work()
+
+    def is_lowered(self) -> bool:
+        """In TTGIR a pipelined loop has loads for trips that never come, which their masks cancel."""
+        return MOSAIC_GPU in self.text or _LOWERED.search(self.text) is not None
+
+    def entries(self) -> Sequence[str]:
+        return self.ops.calls.roots
+
+    def is_one_of_a_grid(self) -> bool:
+        return "stablehlo." not in self.text and _KERNEL.search(self.text) is not None
 
     @cached_property
     def ops(self) -> Ops:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.core.calls import paths_to
@@ -21,13 +22,17 @@ from irlens_instrument.ir.script.syntax import definitions, parameters, parse_ca
 from irlens_instrument.ir.script.tree import TreeBuilder
 from irlens_instrument.ir.script.work import buffers_in, does_work
 from irlens_instrument.ir.structure import ONCE, Callers, Nest, Node
+from irlens_instrument.ir.traits.cost import Costs
 from irlens_instrument.ir.traits.diff import CleanDiff
 from irlens_instrument.ir.traits.mechanisms import Action, Actions
+
+if TYPE_CHECKING:
+    from irlens_instrument.ir.cost.blocks import Block
 
 _BOILERPLATE = ("# from tvm.script", "# Metadata omitted")
 
 
-class Script(Module, Actions, CleanDiff):
+class Script(Module, Actions, CleanDiff, Costs):
     def __init__(self, text: str, origin: str, sources: Mapping[int, str]) -> None:
         super().__init__(text, origin, sources)
         self._statements, self._strays = parse_statements(text, origin)
@@ -102,6 +107,20 @@ class Script(Module, Actions, CleanDiff):
         lines = [line.rstrip() for line in lines_of(self.text)]
         numbers = sorted({*outside(self.functions, len(lines)), *self._strays})
         return lines, [n for n in numbers if lines[n].strip() and not lines[n].startswith(_BOILERPLATE)]
+
+    def work(self) -> Block:
+        from irlens_instrument.ir.script.cost.program import ScriptWork
+
+        return ScriptWork(self._definitions, self.sources).program(self.entries())
+
+    def is_lowered(self) -> bool:
+        """TIR's passes turn tile ops into intrinsics, and part the kernels from the function that launches them."""
+        return "@R.function" not in self.text or "T.tvm_struct_get(" in self.text
+
+    def entries(self) -> Sequence[str]:
+        from irlens_instrument.ir.script.cost.program import entries
+
+        return entries(self._definitions, self.ops)
 
     def actions(self) -> Sequence[Action]:
         actions = []

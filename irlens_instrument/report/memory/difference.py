@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from irlens_instrument.analysis.memory.difference import Change, Difference, space_differences
 from irlens_instrument.analysis.memory.survey import Survey
-from irlens_instrument.phrases import counted
+from irlens_instrument.phrases import counted, size
 from irlens_instrument.report.memory import text
 from irlens_instrument.report.memory.text import Amount, Layout
-from irlens_instrument.report.terminal import Cell, Pen, size
+from irlens_instrument.report.terminal import Cell, Pen
 
 _HEADINGS = (">A", ">B", ">B - A")
 

@@ -12,9 +12,9 @@ from irlens_instrument.analysis.memory.faults import Fault
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.usage import Usage
 from irlens_instrument.ir.memory.model import HOST, Buffer, Donation, Estimate, Kernel, Totals
-from irlens_instrument.phrases import command, counted, listed
+from irlens_instrument.phrases import command, counted, listed, size
 from irlens_instrument.report.check import introduced
-from irlens_instrument.report.terminal import Cell, Pen, size
+from irlens_instrument.report.terminal import Cell, Pen
 
 _MOST_FAULTS = 5
 _MOST_SOURCES = 5

@@ -65,7 +65,7 @@ class _Builder:
         if key not in self._built:
             computation, place = run.computation, self._frames.place
             nodes: list[Node] = []
-            for position, (line, one) in enumerate(zip(computation.first_lines, _read(run), strict=True)):
+            for position, (line, one) in enumerate(zip(computation.first_lines, contents(run), strict=True)):
                 if isinstance(one, Kernel):
                     if not quiet:
                         nodes.append(self._kernel(one, line))
@@ -123,7 +123,8 @@ class _Builder:
         return [node for node in nodes if not quiet or _holds_something(node)]
 
 
-def _read(run: Run) -> Sequence[Instruction | Kernel]:
+def contents(run: Run) -> Sequence[Instruction | Kernel]:
+    """Its instructions, of which the kernels are not parsed."""
     computation, kernels = run.computation, run.kernels
     if not kernels:
         return computation.instructions

@@ -37,13 +37,18 @@ def _written(computation: Computation, instruction: Instruction) -> int | None:
 
 
 def _of_result(fused: Computation, result: Instruction) -> int | None:
+    update = update_in_place(fused, result)
+    return byte_size(fused.shape_of(update.operands[IN_PLACE[update.opcode]]) if update else result.shape)
+
+
+def update_in_place(fused: Computation, result: Instruction) -> Instruction | None:
+    """The op that makes a fusion's result by writing into one of its operands."""
     maker = fused.operand(result.operands[0]) if result.opcode == "bitcast" and result.operands else result
     position = IN_PLACE.get(maker.opcode) if maker and not maker.shape.startswith("(") else None
     if maker is None or position is None or position >= len(maker.operands):
-        return byte_size(result.shape)
+        return None
     # The fusion is in place only if what it updates comes straight from outside.
     target = fused.operand(maker.operands[0])
     if target and target.opcode == "bitcast" and target.operands:
         target = fused.operand(target.operands[0])
-    is_in_place = target is not None and target.opcode == "parameter"
-    return byte_size(fused.shape_of(maker.operands[position]) if is_in_place else result.shape)
+    return maker if target and target.opcode == "parameter" else None

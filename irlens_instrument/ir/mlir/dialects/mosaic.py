@@ -9,3 +9,6 @@ DIALECTS = (Roles({"once": "region trace", "allocation": "sem_alloc"}, ("tpu.",)
 
 REMOTE_COPY = r"tpu\.enqueue_dma\b.*(?: device_id\(|operandSegmentSizes = array<i32: (?:\d, ){4}1)"
 """A DMA to another device, which counts as a `send`."""
+
+MOSAIC_GPU = "mosaic_gpu.arch_major"
+"""An attribute of each module of its sibling for GPUs."""

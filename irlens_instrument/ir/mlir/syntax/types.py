@@ -54,8 +54,12 @@ def arrays_in(types: str) -> tuple[ArrayType, ...]:
     """Their elements are spelled as in HLO: `tensor<4x8xi32>` is `s32[4,8]`."""
     arrays = []
     for sizes, element in _TENSOR.findall(types):
-        name = _ELEMENTS.get(element) or re.sub(r"^i", "s", element).replace("ui", "u").lower()
+        name = element_in_hlo(element)
         dimensions = sizes.split("x")[:-1]
         is_known = all(size.isdecimal() and len(size) <= 20 for size in dimensions)
         arrays.append(ArrayType(name, tuple(map(int, dimensions)) if is_known else None))
     return tuple(arrays)
+
+
+def element_in_hlo(element: str) -> str:
+    return _ELEMENTS.get(element) or re.sub(r"^i", "s", element).replace("ui", "u").lower()

@@ -1,0 +1,1 @@
+"""`cost`: what each op computes and moves, how long that need take, and how long it took."""

@@ -1,0 +1,37 @@
+"""Which source lines explain the difference between the costs of two compiles."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from irlens_instrument.analysis.cost.bill import Bill, Cost, total
+from irlens_instrument.analysis.grouping import grouped
+
+
+class LineChange(NamedTuple):
+    sources: tuple[str | None, str | None]
+    """Its `file:line` on each side. None on a side that has no op from it, and on both for the ops without one."""
+    costs: tuple[Cost, Cost]
+
+
+def line_changes(first: Bill, second: Bill) -> Sequence[LineChange]:
+    """The largest first. A line is known by its number and its file's name, since two checkouts have other paths."""
+    old, new = (grouped(bill.ops, lambda op: os.path.basename(op.source or "")) for bill in (first, second))
+    wholes = [max(one or 0, other or 0) for one, other in zip(first.total, second.total, strict=True)]
+    is_timed = first.total.seconds is not None and second.total.seconds is not None
+
+    def weight(change: LineChange) -> tuple[float, float]:
+        flops, moved, seconds, _ = (
+            abs((after or 0) - (before or 0)) / whole if whole else 0
+            for before, after, whole in zip(*change.costs, wholes, strict=True)
+        )
+        return seconds if is_timed else 0, max(flops, moved)
+
+    changes = []
+    for place in old | new:
+        before, after = old.get(place, []), new.get(place, [])
+        sources = before[0].source if before else None, after[0].source if after else None
+        changes.append(LineChange(sources, (total(before), total(after))))
+    return sorted((change for change in changes if any(weight(change))), key=weight, reverse=True)

@@ -1,0 +1,1 @@
+"""What ops compute and move. The rules are written once, and each language has a table that leads to them."""

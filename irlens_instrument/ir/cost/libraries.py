@@ -1,0 +1,188 @@
+"""What XLA's custom calls cost: those to the libraries of NVIDIA, AMD and the CPU, and its own marks.
+
+XLA gives AMD's libraries the names of NVIDIA's.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+from irlens_instrument.ir.cost import products, rules
+from irlens_instrument.ir.cost.products import integers
+from irlens_instrument.ir.cost.rules import Rule
+from irlens_instrument.ir.cost.work import Operation, Work, dimensions, elements, size, unknown
+
+_PADDED = "attention counts the padding of its sequences, which it skips"
+_AXES = re.compile(r"([lr]hs_(?:batch|contracting|group))_dimensions\W*?\[([^\]]*+)")
+
+
+class Library(NamedTuple):
+    name: str
+    rule: Rule
+    op: str = ""
+    """What the call does, if its rule does not say."""
+
+
+def _setting(op: Operation, name: str) -> str:
+    """From the call's config, which is JSON or MLIR. It is empty where that leaves out a default."""
+    found = re.search(rf'\b{name}\W*?(?::|=) ?(\[[^\]]*+|"?[\w-]++)', op.attributes.get("backend_config", ""))
+    return found[1] if found else ""
+
+
+def _number(op: Operation, name: str, default: int | None = None) -> int:
+    return [*integers(_setting(op, name)), *([] if default is None else [default])][0]
+
+
+def _gemm(op: Operation) -> Work:
+    axes = {f"{name}_dims": value for name, value in _AXES.findall(op.attributes["backend_config"]) if value}
+    if "dimension" not in op.attributes["backend_config"]:
+        raise ValueError(op)
+    precision = {name: _setting(op, name) for name in ("algorithm", "operand_precision")}
+    return products.dot(op._replace(attributes=axes | precision))
+
+
+def _block_scaled(op: Operation) -> Work:
+    last = len(dimensions(op.operands[0])) - 1
+    axes = {"contracting": str(last), "batch": "0" if last > 1 else ""}
+    attributes = {f"{side}_{name}_dims": value for side in ("lhs", "rhs") for name, value in axes.items()}
+    return products.dot(op._replace(attributes=attributes))
+
+
+def _onednn_matmul(op: Operation) -> Work:
+    *batch, rows, columns = (1, *dimensions(op.results[0]))
+    depth = dimensions(op.operands[0])[-2 if _setting(op, "transpose_a") == "true" else -1]
+    return products.product(op, "matmul", 2 * elements(op.results[0]) * depth, (prod(batch), rows, columns, depth))
+
+
+def _onednn_convolution(op: Operation) -> Work:
+    features = dimensions(op.operands[1])[_number(op, "output_feature_dim", 0)]
+    rows, depth = (elements(array) // max(features, 1) for array in (op.results[0], op.operands[1]))
+    work = products.product(op, "convolution", 2 * rows * features * depth, (1, rows, features, depth))
+    return work._replace(at_most=("oneDNN's convolution is counted with its padding",))
+
+
+def _backward_input(op: Operation) -> Work:
+    return products.convolved(op, op.results[0], op.operands[1], op.operands[0])
+
+
+def _backward_filter(op: Operation) -> Work:
+    return products.convolved(op, op.operands[0], op.results[0], op.operands[1])
+
+
+def _cudnn_attention(op: Operation) -> Work:
+    scores = re.findall(r'intermediate_tensor_shape.*?"dimensions": ?(\[[^\]]*+)', op.attributes["backend_config"])
+    batch, heads, queries, keys = integers(scores[0])
+    mask = _setting(op, "mask_type")
+    work = products.attention(
+        op,
+        (batch * heads, queries, keys, dimensions(op.operands[0])[-1]),
+        dimensions(op.operands[2])[-1],
+        is_causal="CAUSAL" in mask,
+        window=_number(op, "sliding_window_length", 0),
+        is_backward="Backward" in op.opcode,
+    )
+    is_padded = "PADDING" in mask or _number(op, "max_seg_per_batch", 1) > 1
+    return work._replace(at_most=(_PADDED,) if is_padded else ())
+
+
+def _transformer_engine_attention(op: Operation) -> Work:
+    """Its masks from 2 on are causal, and the odd ones have padding."""
+    mask, depth = _number(op, "mask_type"), _number(op, "(?:qk_)?head_dim")
+    heads = _number(op, "input_batch") * _number(op, "attn_heads")
+    work = products.attention(
+        op,
+        (heads, _number(op, "q_max_seqlen"), _number(op, "kv_max_seqlen"), depth),
+        _number(op, "v_head_dim", depth),
+        is_causal=mask >= 2,
+        window=max(_number(op, "window_size_left", -1) + 1, 0) if mask >= 2 else 0,
+        is_backward="backward" in op.opcode,
+    )
+    return work._replace(at_most=(_PADDED,) if mask % 2 else ())
+
+
+def softmax(op: Operation) -> Work:
+    """A maximum, a difference, a sum and a quotient."""
+    count = elements(op.results[0])
+    return op.work("reduction", 4 * count, transcendentals=count)
+
+
+def norm(op: Operation) -> Work:
+    """Two sums, a square, and a shift and a scale twice over."""
+    return op.work("reduction", 7 * elements(op.operands[0]))
+
+
+def _lu(op: Operation) -> Work:
+    *batch, rows, columns = dimensions(op.operands[0])
+    short, long = sorted((rows, columns))
+    return op.work("other", prod(batch) * short * short * (3 * long - short) // 3)
+
+
+def _qr(op: Operation) -> Work:
+    work = _lu(op)
+    return work._replace(flops=2 * work.flops)
+
+
+def _declared(op: Operation) -> Work:
+    """A kernel's author may say what it costs, as with Pallas's `cost_estimate`."""
+    if "cost_estimate" in op.attributes.get("backend_config", ""):
+        return op.work("other", _number(op, "flops"), moved=_number(op, "bytes_accessed"))
+    with suppress(ValueError):
+        return unknown(op.opcode)._replace(most_bytes=size([*op.operands, *op.results]))
+    return unknown(op.opcode)
+
+
+def _solvers(routine: str, rule: Rule, op: str) -> dict[str, Library]:
+    names = {"(?:lapack|blas)_[sdcz]": "LAPACK", "cu(?:solver|blas)?_": "cuSOLVER", "hip(?:solver|blas)?_": "hipSOLVER"}
+    return {rf"{prefix}{routine}(?:_\w+)?": Library(name, rule, op) for prefix, name in names.items()}
+
+
+_TARGETS: Mapping[str, Library] = {
+    r"__cublas\$(?:gemm|lt\$\w*[mM]atmul.*)": Library("cuBLAS", _gemm, "dot"),
+    r"__cublas\$triangularSolve": Library("cuBLAS", rules.triangular_solve, "triangular-solve"),
+    r"__cudnn\$blockScaledDot|__op\$block_scaled_dot": Library("cuDNN", _block_scaled, "dot"),
+    r"__cudnn\$convBackwardInput": Library("cuDNN", _backward_input, "convolution"),
+    r"__cudnn\$convBackwardFilter": Library("cuDNN", _backward_filter, "convolution"),
+    r"__cudnn\$convReorder.*": Library("cuDNN", rules.copy, "transpose"),
+    r"__cudnn\$conv.*": Library("cuDNN", products.convolution, "convolution"),
+    r"__cudnn\$fmha.*": Library("cuDNN", _cudnn_attention, "attention"),
+    r"__cudnn\$norm": Library("cuDNN", norm, "norm"),
+    r"__cusolver\$cholesky": Library("cuSOLVER", rules.cholesky, "cholesky"),
+    r"__cub\$DeviceRadixSort.*|xla\.gpu\.ext\.cub_sort.*": Library("CUB", rules.sort, "sort"),
+    r"te_fused_attn_(?:for|back)ward_ffi": Library("Transformer Engine", _transformer_engine_attention, "attention"),
+    r"__onednn\$matmul": Library("oneDNN", _onednn_matmul, "dot"),
+    r"__onednn\$matmul_reorder": Library("oneDNN", rules.copy, "transpose"),
+    r"__onednn\$convolution": Library("oneDNN", _onednn_convolution, "convolution"),
+    r"__onednn\$softmax": Library("oneDNN", softmax, "softmax"),
+    r"__onednn\$layernorm": Library("oneDNN", norm, "norm"),
+    **_solvers("potrf", rules.cholesky, "cholesky"),
+    **_solvers("trsm", rules.triangular_solve, "triangular-solve"),
+    **_solvers("getrf", _lu, "lu"),
+    **_solvers("(?:geqrf|orgqr|ungqr)", _qr, "qr"),
+    r"(?:cu|hip)_lu_pivots_to_permutation|PadToStatic|SliceToDynamic": Library("", rules.copy, "copy"),
+    r"(?:__gpu\$|Approx)?TopK|mhlo\.topk": Library("", rules.selection, "topk"),
+    r"mhlo\.(?:erf|tan|a?sinh?|a?cosh?|atanh)": Library("", rules.transcendental),
+    r"ragged_all_to_all": Library("", rules.RULES["ragged-all-to-all"], "ragged-all-to-all"),
+    r"Sharding|ShardingGroup|SPMD\w+Shape|xla\.sdy\..*|annotate_device_placement|LayoutConstraint|AllocateBuffer"
+    r"|CreateBuffer|Pin|Unpin|MoveTo(?:Host|Device)|NoOp|shape_assertion": Library("", rules.free),
+}
+_UNKNOWN = Library("", _declared)
+
+
+@lru_cache(maxsize=256)
+def library_of(target: str) -> Library:
+    return next((library for pattern, library in _TARGETS.items() if re.fullmatch(pattern, target)), _UNKNOWN)
+
+
+def work_of_call(op: Operation) -> Work | None:
+    """Its opcode is its target. A library's scratch bytes, which are its last result, are not counted."""
+    library = library_of(op.opcode)
+    last = op.results[-1] if library.name and len(op.results) > 1 else None
+    if last and last.element in ("s8", "u8") and len(last.dimensions or ()) == 1:
+        op = op._replace(results=op.results[:-1])
+    work = rules.work_of(op, library.rule)
+    return work._replace(op=library.op) if work and library.op and not work.unknown else work

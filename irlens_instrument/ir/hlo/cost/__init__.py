@@ -1,0 +1,1 @@
+"""What HLO's instructions and fusions cost."""

@@ -1,0 +1,1 @@
+"""What the ops of MLIR's dialects cost."""

@@ -1,0 +1,1 @@
+"""What Relax's operators and TIR's statements cost."""

@@ -1,0 +1,294 @@
+"""`irlens cost`, as text and as JSON."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import NamedTuple
+
+from irlens_instrument.analysis.cost.bill import Bill, Cost, OpCost, total
+from irlens_instrument.analysis.cost.rows import Row, floors_by_bound, rows, weigher
+from irlens_instrument.analysis.grouping import grouped
+from irlens_instrument.dumps.source_files import SourceFiles
+from irlens_instrument.ir.cost.device import Device
+from irlens_instrument.ir.cost.work import Work
+from irlens_instrument.phrases import counted, duration, listed, metric, shortened, size
+from irlens_instrument.report.records import fields_of
+from irlens_instrument.report.terminal import Cell, Pen
+
+NO_SOURCE = "no source line"
+_WIDTH = 120
+_COST = ("flops", "bytes", "seconds", "floor_seconds")
+_FIGURES = (">time", ">floor", ">of peak", "bound", ">flops", ">bytes")
+_AFTER = {"final": "", "frontend": ", before any pass", "0": ", before any pass"}
+_NOUNS = {"op": "op", "source": "line", "kind": "kind"}
+
+
+class Layout(NamedTuple):
+    by: str
+    top: int
+    """0 for all."""
+    at: str = "final"
+
+
+class Quotes:
+    """The user's lines, as far as they are at hand."""
+
+    def __init__(self, files: SourceFiles) -> None:
+        self._files = files
+        self.has_unchecked = False
+
+    def of(self, source: str | None, width: int) -> str:
+        """`gpt.py:28  h = attention(q, k, v)`. A `?` marks text that may not be what ran."""
+        if source is None:
+            return NO_SOURCE
+        place, line = os.path.basename(source), self._files.line(source)
+        if line is None or not line.text:
+            return place
+        self.has_unchecked |= not line.is_checked
+        return shortened(f"{place}  {'' if line.is_checked else '? '}{line.text}", max(width, len(place) + 20))
+
+    def footnote(self) -> Iterator[str]:
+        if self.has_unchecked:
+            yield "? The text is unchecked: the recording has no digest of that file, which may have changed since."
+
+
+def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_table: bool = False) -> Iterator[str]:
+    """`is_table` is for a page, where a row has room for all its columns."""
+    device = f" on {bill.device.name}" if bill.device and bill.device.name else ""
+    yield pen(bill.name, "bold") + pen(f"{device}{_AFTER.get(layout.at, f', after pass {layout.at}')}, for {bill.unit}")
+    yield from pen.facts(_totals(bill))
+    found, quotes = rows(bill, layout.by), Quotes(files)
+    shown, rest = (found[: layout.top], found[layout.top :]) if layout.top else (found, [])
+    if shown:
+        yield ""
+        yield from (
+            _op_table(bill, shown, quotes, pen, is_table) if layout.by == "op" else _table(shown, layout, quotes, pen)
+        )
+    if rest:
+        ops = [op for row in rest for op in row.ops]
+        more = counted(len(ops) if layout.by == "op" else len(rest), f"more {_NOUNS[layout.by]}")
+        yield pen(f"... and {more}, with {_in_words(total(ops))}. --top 0 shows all.", "dim")
+    yield from (pen(line, "dim") for line in quotes.footnote())
+    for remark in remarks(bill):
+        yield from (pen(line, "yellow") for line in textwrap.wrap(remark, pen.width or _WIDTH, subsequent_indent="  "))
+
+
+def remarks(bill: Bill) -> Iterator[str]:
+    for doubt in bill.doubts:
+        yield f"{'A lower' if doubt.may_be_more else 'An upper'} bound: {doubt.reason}."
+    device = bill.device or Device()
+    lacking = {op.precision for op in bill.ops if op.product and device.under(op.runner).lacks_rate(op.product)}
+    if bill.total.floor_seconds is None:
+        if bill.ops:
+            yield "No floor: the recording has no peak rates, which --peak-flops and --peak-bandwidth give."
+    elif not device.bandwidth:
+        yield "The floors are without memory, whose rate --peak-bandwidth gives."
+    elif lacking:
+        example = f"{min(map(str, lacking))}=RATE"
+        yield f"The floors are without the matmuls in {listed(sorted(map(str, lacking)))}: give --peak-flops {example}."
+    elif not device.flops:
+        yield "The floors are without the flops outside matmuls, whose rate --peak-flops f32=RATE gives."
+    if bill.total.floor_seconds and any(op.kind == "collective" for op in bill.ops):
+        yield "The floor of a collective is that of the device's memory, and not of its links."
+
+
+def qualifier(bill: Bill) -> str:
+    """What stands before its flops and its bytes."""
+    if bill.lower_bound:
+        return "about " if bill.upper_bound else "at least "
+    return "at most " if bill.upper_bound else ""
+
+
+def describe(work: Work, precision: str | None, runner: str) -> str:
+    """`matmul M=8192 N=2304 K=768 in bf16 by cuBLAS`, `reduction f32[8,12,1024,1024]`."""
+    product = max(work.products, default=None, key=lambda product: product.flops)
+    if product is None:
+        what = work.kind if work.kind in ("reduction", "elementwise") and not work.unknown else work.op
+        return " ".join(
+            filter(None, [what, work.array and str(work.array), "" if runner == "XLA" else runner and f"by {runner}"])
+        )
+    sizes = "{}x M={} N={} K={}".format(*product.sizes).removeprefix("1x ") if product.sizes else ""
+    name = (precision or product.precision).replace("tf32", "TF32")
+    return " ".join(filter(None, [work.kind, sizes, f"in {name}", runner and f"by {runner}"]))
+
+
+def in_one_line(op: OpCost) -> str:
+    """What it mainly is, and what one execution costs."""
+    what = describe(op.work, op.precision, "")
+    if op.flops is None and op.bytes is None:
+        return f"{what}, whose cost is unknown"
+    floor = f", at least {duration(op.floor.seconds)}" if op.floor else ""
+    return f"{what}: {metric(op.work.flops, 'FLOP')}, {size(op.work.bytes)}{floor}"
+
+
+def as_json(bill: Bill, kernels: Mapping[str, str], files: SourceFiles) -> dict[str, object]:
+    ops = sorted((op for op in bill.ops if op.executions), key=weigher(bill), reverse=True)
+    return {
+        "name": bill.name,
+        "total": bill.total._asdict(),
+        "matmul_flops": _product_flops(bill.ops),
+        "transcendentals": sum(round(op.work.transcendentals * op.executions) for op in ops),
+        **fields_of(bill, "unit", "lower_bound", "upper_bound", "runs", "unattributed_seconds"),
+        "doubts": [doubt.reason for doubt in bill.doubts],
+        "unknown": sorted({name for op in bill.ops for name in op.work.unknown}),
+        "device": _device_as_json(bill.device) if bill.device and bill.device.has_rates else None,
+        "ops": [op_as_json(op, bill.device) | {"kernel": kernels.get(op.name)} for op in ops],
+        "lines": [_line_as_json(row, files) for row in rows(bill, "source")],
+        "kinds": [{"kind": row.ops[0].kind, **row.cost._asdict(), "bound": row.bound} for row in rows(bill, "kind")],
+    }
+
+
+def _device_as_json(device: Device) -> dict[str, object]:
+    return {**fields_of(device, "name", "flops", "bandwidth", "l2_bytes"), "matrix_flops": dict(device.matrix_flops)}
+
+
+def op_as_json(op: OpCost, device: Device | None = None) -> dict[str, object]:
+    sizes, l2_bytes = op.product and op.product.sizes, device and device.l2_bytes
+    return {
+        **fields_of(op, "name", "kind", "source", "executions", "precision", "bound", *_COST),
+        "op": op.work.op,
+        "runner": op.runner or None,
+        "line": op.line + 1,
+        "sizes": sizes and dict(zip(("batch", "m", "n", "k"), sizes, strict=True)),
+        "matmul_flops": _product_flops([op]),
+        "fits_in_l2": op.work.bytes <= l2_bytes if l2_bytes and op.bytes is not None else None,
+        "below_floor": _below_floor(op, device),
+    }
+
+
+def _line_as_json(row: Row, files: SourceFiles) -> dict[str, object]:
+    source = row.ops[0].source
+    text, is_checked = (source and files.line(source)) or (None, None)
+    return {"source": source, **row.cost._asdict(), "bound": row.bound, "text": text, "text_checked": is_checked}
+
+
+def _product_flops(ops: Sequence[OpCost]) -> int:
+    return sum(round(op.work.product_flops * op.executions) for op in ops if op.work.products)
+
+
+def _totals(bill: Bill) -> dict[str, str]:
+    cost = bill.total
+    bound = qualifier(bill)
+    kinds = sorted({f"{op.kind}s".replace("attentions", "attention") for op in bill.ops if op.work.products})
+    share = (
+        f", {_product_flops(bill.ops) / cost.flops:.1%} of it in {' and '.join(kinds)}" if kinds and cost.flops else ""
+    )
+    return {
+        "computes": "unknown" if cost.flops is None else f"{bound}{metric(cost.flops, 'FLOP')}{share}",
+        "moves": "unknown" if cost.bytes is None else f"{bound}{size(cost.bytes)}",
+        "floor": _floor(bill),
+        "took": _time(bill),
+        "peak rates": _rates(bill),
+    }
+
+
+def _floor(bill: Bill) -> str:
+    if bill.total.floor_seconds is None:
+        return ""
+    floors = sorted(floors_by_bound(bill.ops).items(), key=lambda pair: -pair[1])
+    parts = [f"{duration(seconds)} in ops that {bound} bounds" for bound, seconds in floors if bound and seconds]
+    return duration(bill.total.floor_seconds) + (f": {', and '.join(parts)}" if parts else "")
+
+
+def _time(bill: Bill) -> str:
+    cost = bill.total
+    if not cost.seconds:
+        return ""
+    text = f"{duration(cost.seconds)} in ops, by the mean of {counted(bill.runs, 'run') if bill.runs else 'its runs'}"
+    if cost.floor_seconds:
+        text += f": {cost.floor_seconds / cost.seconds:.0%} of the peak"
+    if bill.unattributed_seconds:
+        text += f". {duration(bill.unattributed_seconds)} of it could not be put down to an op"
+    return text
+
+
+def _rates(bill: Bill) -> str:
+    device = bill.device or Device()
+    used = {(op.precision or "").partition("x")[0] for op in bill.ops}
+    rates = [f"{metric(rate, 'FLOP/s')} in {name}" for name, rate in device.matrix_flops.items() if name in used]
+    rates += [metric(device.flops, "FLOP/s") + (" otherwise" if rates else "")] if device.flops else []
+    rates += [metric(device.bandwidth, "B/s")] if device.bandwidth else []
+    return ", ".join(rates).replace("tf32", "TF32")
+
+
+def _figures(row: Row) -> list[Cell]:
+    flops, moved, seconds, floor = row.cost
+    return [
+        "" if seconds is None else duration(seconds),
+        "" if floor is None else duration(floor),
+        f"{floor / seconds:.0%}" if seconds and floor is not None else "",
+        row.bound or "",
+        "unknown" if flops is None else metric(flops),
+        size(moved),
+    ]
+
+
+def _op_table(bill: Bill, shown: Sequence[Row], quotes: Quotes, pen: Pen, is_table: bool) -> Iterator[str]:
+    """On a terminal each row has a second line, with the op's name and the user's line."""
+    headings, width = [*_FIGURES, ">runs", "what"], (pen.width or _WIDTH) - 4
+    cells = [[*_figures(row), f"{sum(op.executions for op in row.ops):g}", _what(bill, row)] for row in shown]
+    names = [_names(row) for row in shown]
+    sources = [quotes.of(row.ops[0].source, width - len(name) - 2) for row, name in zip(shown, names, strict=True)]
+    if is_table:
+        yield from pen.table([*headings, "op", "source"], map(lambda own, *more: [*own, *more], cells, names, sources))
+        return
+    heading, *lines = replace(pen, width=None).table(headings, cells)
+    yield heading
+    for line, name, source in zip(lines, names, sources, strict=True):
+        yield from (line, pen(f"    {name}  {source}".expandtabs(), "dim"))
+
+
+def _names(row: Row) -> str:
+    first = f"%{row.ops[0].name}" if row.ops[0].name else f"line {row.ops[0].line + 1}"
+    return first + (f" and {len(row.ops) - 1} more" if row.ops[1:] else "")
+
+
+def _what(bill: Bill, row: Row) -> str:
+    op = row.ops[0]
+    remark = next(filter(None, (_below_floor(one, bill.device) for one in row.ops)), None)
+    return describe(op.work, op.precision, op.runner) + (f" ({remark})" if remark else "")
+
+
+def _below_floor(op: OpCost, device: Device | None) -> str | None:
+    """L2 may hold what an op reads when it starts, and what it writes when it ends."""
+    if not op.seconds or not op.floor_seconds or op.seconds >= op.floor_seconds:
+        return None
+    cache = (device and device.l2_bytes) or 0
+    if op.bound == "memory" and op.work.bytes <= cache:
+        return "fits in L2"
+    spared = op.work.bytes * (1 - op.seconds / op.floor_seconds)
+    return "fits partly in L2" if op.bound == "memory" and spared <= 2 * cache else "faster than its floor"
+
+
+def _table(shown: Sequence[Row], layout: Layout, quotes: Quotes, pen: Pen) -> list[str]:
+    cells = [[*_figures(row), str(len(row.ops))] for row in shown]
+    if layout.by == "kind":
+        return pen.table(
+            [*_FIGURES, ">ops", "kind"], ([*own, row.ops[0].kind] for own, row in zip(cells, shown, strict=True))
+        )
+    cells = [[*own, _main_kind(row)] for own, row in zip(cells, shown, strict=True)]
+    headings = [*_FIGURES, ">ops", "mainly"]
+    room = (pen.width or _WIDTH) - 2 - max(map(len, Pen().table(headings, cells)))
+    sources = (quotes.of(row.ops[0].source, room) for row in shown)
+    return pen.table([*headings, "source"], ([*own, source] for own, source in zip(cells, sources, strict=True)))
+
+
+def _main_kind(row: Row) -> str:
+    """That with the most time, or else with the largest shares of the row's flops and bytes."""
+    kinds = {kind: total(ops) for kind, ops in grouped(row.ops, attrgetter("kind")).items()}
+
+    def weight(kind: str) -> tuple[float, ...]:
+        flops, moved, seconds, floor = (figure or 0 for figure in kinds[kind])
+        return seconds, floor, flops / (row.cost.flops or 1) + moved / (row.cost.bytes or 1)
+
+    return str(max(kinds, key=weight))
+
+
+def _in_words(cost: Cost) -> str:
+    parts = [] if cost.seconds is None else [duration(cost.seconds)]
+    parts += [] if cost.floor_seconds is None else [f"a floor of {duration(cost.floor_seconds)}"]
+    return ", ".join([*parts, f"{metric(cost.flops or 0, 'FLOP')} and {size(cost.bytes or 0)}"])

@@ -1,0 +1,82 @@
+"""The costs in `irlens compare`, as text and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+from irlens_instrument.analysis.compare.comparison import Comparison
+from irlens_instrument.analysis.compare.costs import Costs
+from irlens_instrument.analysis.cost.bill import Bill, Cost
+from irlens_instrument.analysis.cost.difference import LineChange
+from irlens_instrument.dumps.source_files import SourceFiles
+from irlens_instrument.phrases import counted, duration, metric, size
+from irlens_instrument.report.cost import Quotes, qualifier
+from irlens_instrument.report.terminal import Pen
+
+_MOST_LINES = 6
+_LEAST_SHARE = 0.005
+"""Of a total, for a line to be listed."""
+_WIDTH = 118
+_FIGURES: Mapping[str, tuple[str, Callable[[float], str]]] = {
+    "seconds": ("time", duration),
+    "flops": ("flops", metric),
+    "bytes": ("bytes", lambda count: size(int(count))),
+    "floor_seconds": ("floor", duration),
+}
+
+
+def as_text(comparison: Comparison, names: Mapping[int, str], pen: Pen) -> Iterator[str]:
+    """`names` are those of the inputs that get a column."""
+    costs = comparison.costs
+    if costs is None or not all(costs.bills[number] for number in comparison.pair):
+        return
+    bills = [costs.bills[number] for number in names]
+    rows = [[title, *(_total(bill, key) for bill in bills)] for key, (title, _) in _FIGURES.items()]
+    yield from pen.table(["", *(f">{name}" for name in names.values())], (row for row in rows if any(row[1:])))
+    totals = [bill.total for number in comparison.pair if (bill := costs.bills[number])]
+    keys = [key for key in ("seconds", "flops", "bytes") if all(getattr(cost, key) is not None for cost in totals)]
+    least = {key: _LEAST_SHARE * max(getattr(cost, key) for cost in totals) for key in keys}
+    notable = [line for line in costs.lines if any(abs(_change(line.costs, key)) > least[key] for key in keys)]
+    if notable:
+        yield from ("", "The lines that explain it, from {} to {}:".format(*(names[n] for n in comparison.pair)))
+        yield from _lines(comparison, notable[:_MOST_LINES], keys, pen)
+    if rest := notable[_MOST_LINES:]:
+        yield pen(f"... and {counted(len(rest), 'more line')}, which --json lists.", "dim")
+
+
+def as_json(costs: Costs) -> dict[str, object]:
+    return {
+        "totals": [bill and bill.total._asdict() for bill in costs.bills],
+        "exact": [bool(bill and not bill.doubts) for bill in costs.bills],
+        "lines": [
+            {"source": line.sources[1] or line.sources[0]}
+            | {key: [getattr(cost, key) for cost in line.costs] for key in Cost._fields}
+            for line in costs.lines
+        ],
+    }
+
+
+def _total(bill: Bill | None, key: str) -> str:
+    figure = getattr(bill.total, key) if bill else None
+    if bill is None or figure is None:
+        return "unknown" if key in ("flops", "bytes") else ""
+    return (qualifier(bill) if key in ("flops", "bytes") else "") + _FIGURES[key][1](figure)
+
+
+def _change(costs: tuple[Cost, Cost], key: str) -> float:
+    before, after = (getattr(cost, key) or 0 for cost in costs)
+    return float(after - before)
+
+
+def _lines(comparison: Comparison, lines: list[LineChange], keys: list[str], pen: Pen) -> Iterator[str]:
+    headings = [f">{_FIGURES[key][0]}" for key in keys]
+    cells = [[_signed(_change(line.costs, key), _FIGURES[key][1]) for key in keys] for line in lines]
+    room = (pen.width or _WIDTH) - 2 - max(map(len, Pen().table(headings, cells)))
+    first, second = (Quotes(SourceFiles(comparison.compiles[number])) for number in comparison.pair)
+    quotes = [second.of(new, room) if new else first.of(old, room) for (old, new), _ in lines]
+    yield from pen.table([*headings, "source"], ([*own, quote] for own, quote in zip(cells, quotes, strict=True)))
+    yield from (pen(line, "dim") for line in {*first.footnote(), *second.footnote()})
+
+
+def _signed(change: float, spelled: Callable[[float], str]) -> str:
+    return f"{'+' if change > 0 else '-'}{spelled(abs(change))}" if change else "0"
