@@ -39,9 +39,7 @@ def as_text(comparison: Comparison, names: Mapping[int, str], pen: Pen) -> Itera
     notable = [line for line in costs.lines if any(abs(_change(line.costs, key)) > least[key] for key in keys)]
     if notable:
         yield from ("", "The lines that explain it, from {} to {}:".format(*(names[n] for n in comparison.pair)))
-        yield from _lines(comparison, notable[:_MOST_LINES], keys, pen)
-    if rest := notable[_MOST_LINES:]:
-        yield pen(f"... and {counted(len(rest), 'more line')}, which --json lists.", "dim")
+        yield from _lines(comparison, notable, keys, pen)
 
 
 def as_json(costs: Costs) -> dict[str, object]:
@@ -69,12 +67,15 @@ def _change(costs: tuple[Cost, Cost], key: str) -> float:
 
 
 def _lines(comparison: Comparison, lines: list[LineChange], keys: list[str], pen: Pen) -> Iterator[str]:
+    lines, rest = lines[:_MOST_LINES], lines[_MOST_LINES:]
     headings = [f">{_FIGURES[key][0]}" for key in keys]
     cells = [[_signed(_change(line.costs, key), _FIGURES[key][1]) for key in keys] for line in lines]
     room = (pen.width or _WIDTH) - 2 - max(map(len, Pen().table(headings, cells)))
     first, second = (Quotes(SourceFiles(comparison.compiles[number])) for number in comparison.pair)
     quotes = [second.of(new, room) if new else first.of(old, room) for (old, new), _ in lines]
     yield from pen.table([*headings, "source"], ([*own, quote] for own, quote in zip(cells, quotes, strict=True)))
+    if rest:
+        yield pen(f"... and {counted(len(rest), 'more line')}, which --json lists.", "dim")
     yield from (pen(line, "dim") for line in {*first.footnote(), *second.footnote()})
 
 

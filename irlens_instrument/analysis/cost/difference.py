@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.analysis.cost.bill import Bill, Cost, total
+from irlens_instrument.analysis.cost.bill import Bill, Cost, OpCost, total
 from irlens_instrument.analysis.grouping import grouped
+
+_Lines = dict[str, list[OpCost]]
 
 
 class LineChange(NamedTuple):
@@ -30,8 +32,22 @@ def line_changes(first: Bill, second: Bill) -> Sequence[LineChange]:
         return seconds if is_timed else 0, max(flops, moved)
 
     changes = []
-    for place in old | new:
-        before, after = old.get(place, []), new.get(place, [])
+    for before, after in _paired(old, new):
         sources = before[0].source if before else None, after[0].source if after else None
         changes.append(LineChange(sources, (total(before), total(after))))
     return sorted((change for change in changes if any(weight(change))), key=weight, reverse=True)
+
+
+def _paired(old: _Lines, new: _Lines) -> Iterator[tuple[list[OpCost], list[OpCost]]]:
+    """An edit moves the lines below it, so a line that has the very work of another in its file is that line."""
+
+    def work(place: str, lines: _Lines) -> Hashable:
+        return place.rpartition(":")[0], total(lines[place])[:2]
+
+    kept = {place for place in old.keys() & new.keys() if work(place, old) == work(place, new)}
+    free = grouped((place for place in new if place not in kept), lambda place: work(place, new))
+    moved = {place: twins.pop(0) for place in old if place not in kept and (twins := free.get(work(place, old)))}
+    rest = {place: ops for place, ops in new.items() if place not in moved.values()}
+    for place, ops in old.items():
+        yield ops, new[moved[place]] if place in moved else rest.pop(place, [])
+    yield from (([], ops) for ops in rest.values())
