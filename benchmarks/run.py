@@ -12,12 +12,13 @@ import tempfile
 import venv
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from measure import VARIABLES, Command, best, report, run
 
 HERE = Path(__file__).resolve().parent
+DATA = HERE.parent / "tests" / "data"
 IRLENS = [sys.executable, "-m", "irlens"]
 JAXLIB_PARSE = """
 import sys
@@ -158,6 +159,20 @@ def skeleton(bench: Bench) -> None:
     report("skeleton of 22 MB", case, baseline, "jaxlib's parse", 0.3)
 
 
+def cost(bench: Bench) -> None:
+    for archive in (DATA / "dumps" / "h100_twice.tar.xz", DATA / "h100_profiles" / "gpt.tar.xz"):
+        subprocess.run(["tar", "xf", archive, "-C", bench.scratch], check=True)
+    for name, path in (("22 MB", bench.large_hlo(1)), ("the H100's GPT", bench.scratch / "h100_twice" / "first")):
+        case, baseline = best([[*IRLENS, command, path] for command in ("cost", "skeleton")], bench.runs)
+        report(f"cost of {name}", case, baseline, "skeleton", 2)
+    dump, profile = bench.scratch / "gpt" / "dump", bench.scratch / "gpt" / "profile"
+    flags: list[Command] = [["--profile", profile], []]
+    commands = [[*IRLENS, command, dump, *own] for command in ("cost", "skeleton") for own in flags]
+    timed, plain, read, unread = best(commands, bench.runs)
+    added = replace(timed, seconds=timed.seconds - plain.seconds)
+    report("what --profile adds", added, replace(read, seconds=read.seconds - unread.seconds), "to skeleton", 1)
+
+
 def triton_log(bench: Bench) -> None:
     log = HERE / "workloads" / "triton-3.9-matmul-sm_90.log.xz"
     if bench.can_compile("triton:90"):
@@ -246,6 +261,7 @@ CASES: dict[str, Callable[[Bench], object]] = {
     "leave-on": leave_on,
     "replay": rerun,
     "skeleton": skeleton,
+    "cost": cost,
     "triton-log": triton_log,
     "start-up": start_up,
     "analyses": analyses,

@@ -41,6 +41,8 @@ STEPS = {
     "strided": lambda x, w: _convolve(x, w, 2, 1, 1),
     "dilated": lambda x, w: _convolve(x, w, 1, 2, 1),
 }
+PARTIAL = {"concatenate", "pad", "update", "pool", "cumsum"}
+"""They, or their gradients, use or rewrite a part of what the step before them computes."""
 DIFFERENTIABLE = [name for name in STEPS if name not in ("argmax", "update", "gather")]
 
 

@@ -66,7 +66,7 @@ def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_tabl
     if shown:
         yield ""
         yield from (
-            _op_table(bill, shown, quotes, pen, is_table) if layout.by == "op" else _table(shown, layout, quotes, pen)
+            _op_table(shown, quotes, pen, is_table) if layout.by == "op" else _table(shown, layout, quotes, pen)
         )
     if rest:
         ops = [op for row in rest for op in row.ops]
@@ -81,7 +81,9 @@ def remarks(bill: Bill) -> Iterator[str]:
     for doubt in bill.doubts:
         yield f"{'A lower' if doubt.may_be_more else 'An upper'} bound: {doubt.reason}."
     device = bill.device or Device()
-    lacking = {op.precision for op in bill.ops if op.product and device.under(op.runner).lacks_rate(op.product)}
+    lacking = {
+        op.precision for op in bill.ops if op.work.product and device.under(op.runner).lacks_rate(op.work.product)
+    }
     if bill.total.floor_seconds is None:
         if bill.ops:
             yield "No floor: the recording has no peak rates, which --peak-flops and --peak-bandwidth give."
@@ -105,7 +107,7 @@ def qualifier(bill: Bill) -> str:
 
 def describe(work: Work, precision: str | None, runner: str) -> str:
     """`matmul M=8192 N=2304 K=768 in bf16 by cuBLAS`, `reduction f32[8,12,1024,1024]`."""
-    product = max(work.products, default=None, key=lambda product: product.flops)
+    product = work.product
     if product is None:
         what = work.kind if work.kind in ("reduction", "elementwise") and not work.unknown else work.op
         return " ".join(
@@ -136,7 +138,7 @@ def as_json(bill: Bill, kernels: Mapping[str, str], files: SourceFiles) -> dict[
         "doubts": [doubt.reason for doubt in bill.doubts],
         "unknown": sorted({name for op in bill.ops for name in op.work.unknown}),
         "device": _device_as_json(bill.device) if bill.device and bill.device.has_rates else None,
-        "ops": [op_as_json(op, bill.device) | {"kernel": kernels.get(op.name)} for op in ops],
+        "ops": [op_as_json(op) | {"kernel": kernels.get(op.name)} for op in ops],
         "lines": [_line_as_json(row, files) for row in rows(bill, "source")],
         "kinds": [{"kind": row.ops[0].kind, **row.cost._asdict(), "bound": row.bound} for row in rows(bill, "kind")],
     }
@@ -146,8 +148,8 @@ def _device_as_json(device: Device) -> dict[str, object]:
     return {**fields_of(device, "name", "flops", "bandwidth", "l2_bytes"), "matrix_flops": dict(device.matrix_flops)}
 
 
-def op_as_json(op: OpCost, device: Device | None = None) -> dict[str, object]:
-    sizes, l2_bytes = op.product and op.product.sizes, device and device.l2_bytes
+def op_as_json(op: OpCost) -> dict[str, object]:
+    sizes = op.work.product and op.work.product.sizes
     return {
         **fields_of(op, "name", "kind", "source", "executions", "precision", "bound", *_COST),
         "op": op.work.op,
@@ -155,8 +157,7 @@ def op_as_json(op: OpCost, device: Device | None = None) -> dict[str, object]:
         "line": op.line + 1,
         "sizes": sizes and dict(zip(("batch", "m", "n", "k"), sizes, strict=True)),
         "matmul_flops": _product_flops([op]),
-        "fits_in_l2": op.work.bytes <= l2_bytes if l2_bytes and op.bytes is not None else None,
-        "below_floor": _below_floor(op, device),
+        **fields_of(op, "fits_in_l2", "below_floor"),
     }
 
 
@@ -227,10 +228,10 @@ def _figures(row: Row) -> list[Cell]:
     ]
 
 
-def _op_table(bill: Bill, shown: Sequence[Row], quotes: Quotes, pen: Pen, is_table: bool) -> Iterator[str]:
+def _op_table(shown: Sequence[Row], quotes: Quotes, pen: Pen, is_table: bool) -> Iterator[str]:
     """On a terminal each row has a second line, with the op's name and the user's line."""
     headings, width = [*_FIGURES, ">runs", "what"], (pen.width or _WIDTH) - 4
-    cells = [[*_figures(row), f"{sum(op.executions for op in row.ops):g}", _what(bill, row)] for row in shown]
+    cells = [[*_figures(row), f"{sum(op.executions for op in row.ops):g}", _what(row)] for row in shown]
     names = [_names(row) for row in shown]
     sources = [quotes.of(row.ops[0].source, width - len(name) - 2) for row, name in zip(shown, names, strict=True)]
     if is_table:
@@ -247,21 +248,10 @@ def _names(row: Row) -> str:
     return first + (f" and {len(row.ops) - 1} more" if row.ops[1:] else "")
 
 
-def _what(bill: Bill, row: Row) -> str:
+def _what(row: Row) -> str:
     op = row.ops[0]
-    remark = next(filter(None, (_below_floor(one, bill.device) for one in row.ops)), None)
+    remark = next(filter(None, (one.below_floor for one in row.ops)), None)
     return describe(op.work, op.precision, op.runner) + (f" ({remark})" if remark else "")
-
-
-def _below_floor(op: OpCost, device: Device | None) -> str | None:
-    """L2 may hold what an op reads when it starts, and what it writes when it ends."""
-    if not op.seconds or not op.floor_seconds or op.seconds >= op.floor_seconds:
-        return None
-    cache = (device and device.l2_bytes) or 0
-    if op.bound == "memory" and op.work.bytes <= cache:
-        return "fits in L2"
-    spared = op.work.bytes * (1 - op.seconds / op.floor_seconds)
-    return "fits partly in L2" if op.bound == "memory" and spared <= 2 * cache else "faster than its floor"
 
 
 def _table(shown: Sequence[Row], layout: Layout, quotes: Quotes, pen: Pen) -> list[str]:

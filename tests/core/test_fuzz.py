@@ -69,6 +69,7 @@ def test_every_parser_survives_damage(seed_text, outcomes):
         generator = random.Random(seed)
         Path("damaged").write_text(mutated(seed_text, generator), encoding="utf-8")
         outcomes.survives("skeleton", "damaged", "--topology", "--bytes", *["--json"] * (seed % 2))
+        outcomes.survives("cost", "damaged", "--peak-flops", "1T", "--peak-bandwidth", "1TB", *["--json"] * (seed % 2))
         others = [
             ["diff", "whole", "./damaged"],
             ["diff", "damaged", "./whole", "--mode", "structure"],

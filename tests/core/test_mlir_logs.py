@@ -57,7 +57,7 @@ def test_each_way_to_print_the_outputs_gives_the_same_passes_on_the_whole_module
     path = OWN_DUMPS / f"mlir-opt-{name}.xz"
     found = cli_json("passes", path)
     assert statuses(path) == AFTER_ALL
-    assert found["passes"][1]["summary"] == "arith.addf moved out of while (64 trips)"
+    assert found["passes"][1]["summary"] == "arith.addf moved out of while (64 trips); saves 63 FLOP"
     assert [each["added"] for each in found["passes"]][1:5] == [1, 1, 0, 0]
     assert "input of pass 1, cse," in found["scope"]["missing"][0] and len(found["scope"]["missing"]) == 1
     assert events(path, "--op", "load") == [("frontend", "introduced", 0, 128)]

@@ -250,7 +250,9 @@ def test_bytes_are_the_larger_of_operands_and_result():
 
 def test_a_file_with_several_modules_takes_a_name_or_a_number():
     path = saved(f"HloModule small\n{SUM}\n// -----\n\n{TINY.read_text()}")
-    assert "holds 2 compiles" in cli(path).err
+    unpicked = cli(path)
+    assert unpicked.out.count("holds 2 compiles") == 1 and "Skipped: small" in unpicked.out and unpicked.err == ""
+    assert "holds 2 compiles" in cli(path, "--json").err
     assert cli(path, "--module", "tiny").out == cli(TINY).out
     assert cli_json("skeleton", path, "--module", 1)["computation"]["by_op"] == {"add": 1}
     assert "1 (small), 2 (tiny)" in refusal(path, "--module", "other")

@@ -72,7 +72,7 @@ def test_without_the_autotuners_results_no_config_is_said_to_have_run(tuned):
     assert [compile["tuning"] for compile in cli_json("list", tuned)["compiles"]] == [None] * 3
     for command in ("list", "memory", "passes"):
         result = cli(command, tuned)
-        assert OLD in result.err and "chose" not in result.out + result.err
+        assert (result.out + result.err).count(OLD) == 1 and "chose" not in result.out + result.err
     assert OLD in cli("check", tuned, code=1).err
 
 

@@ -86,7 +86,7 @@ def test_each_key_has_its_winner_and_two_configs_may_be_one_kernel(times):
         *(("factor=1", 1e-3, True), ("factor=1", 2e-3, False), ("factor=1", 2e-3, False)),
         *(("factor=2", 0.5e-3, False), ("factor=2", 0.5e-3, True), ("factor=2", 2e-3, False)),
     ]
-    assert "the largest of the autotuners' winners" in cli("passes", "d").err
+    assert "the largest of the autotuners' winners" in cli("passes", "d").out
 
 
 @pytest.mark.parametrize("recompile", [True, False])

@@ -16,7 +16,7 @@ from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.ir.cost.blocks import Block, Count, Label, counts
 from irlens_instrument.ir.cost.device import Bound, Device, Floor
-from irlens_instrument.ir.cost.work import Kind, Product, Work, merged, repeated, unknown
+from irlens_instrument.ir.cost.work import Kind, Work, merged, repeated, unknown
 from irlens_instrument.ir.traits.cost import Costs
 from irlens_instrument.ir.traits.sharding import sharding_of
 from irlens_instrument.phrases import counted, listed
@@ -59,6 +59,8 @@ class OpCost(NamedTuple):
     precision: str | None
     floor: Floor | None
     """Of one execution."""
+    l2_bytes: int | None = None
+    """The device's."""
     seconds: float | None = None
 
     @property
@@ -83,9 +85,18 @@ class OpCost(NamedTuple):
         return self.floor and self.floor.bound
 
     @property
-    def product(self) -> Product | None:
-        """The largest."""
-        return max(self.work.products, default=None, key=lambda product: product.flops)
+    def fits_in_l2(self) -> bool | None:
+        return self.work.bytes <= self.l2_bytes if self.l2_bytes and self.bytes is not None else None
+
+    @property
+    def below_floor(self) -> str | None:
+        """Why it took less than its floor. L2 may hold what it reads when it starts, and what it writes at its end."""
+        if not self.seconds or not self.floor_seconds or self.seconds >= self.floor_seconds:
+            return None
+        spared = self.work.bytes * (1 - self.seconds / self.floor_seconds)
+        if self.bound != "memory" or spared > 2 * (self.l2_bytes or 0):
+            return "faster than its floor"
+        return "fits in L2" if self.fits_in_l2 else "fits partly in L2"
 
 
 @dataclass(frozen=True)
@@ -173,9 +184,8 @@ def bill(compile: Compile, snapshot: Snapshot, device: Device | None) -> Bill:
     )
 
 
-def _priced(work: Work, device: Device) -> tuple[str | None, Floor | None]:
-    product = max(work.products, default=None, key=lambda product: product.flops)
-    return product and device.precision(product), device.floor(work)
+def _priced(work: Work, device: Device) -> tuple[str | None, Floor | None, int | None]:
+    return work.product and device.precision(work.product), device.floor(work), device.l2_bytes
 
 
 def _of_kernel(compile: Compile, name: str, call: Work) -> Work:

@@ -35,6 +35,5 @@ def _others(timed: list[Timed], starts: int) -> Iterator[OpCost]:
     """What takes time and has no work of its own, as a wait does, or a loop that is one kernel."""
     for op in timed:
         work = Work("collective" if op.kind == "communication" else "other", op.op)
-        yield OpCost(
-            op.name, op.source, op.line or 0, "", work, op.calls / starts, False, None, None, op.seconds / starts
-        )
+        calls, seconds = op.calls / starts, op.seconds / starts
+        yield OpCost(op.name, op.source, op.line or 0, "", work, calls, False, None, None, seconds=seconds)

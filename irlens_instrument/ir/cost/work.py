@@ -46,6 +46,11 @@ class Work(NamedTuple):
     """For code that irlens does not see: its operands and results."""
 
     @property
+    def product(self) -> Product | None:
+        """The largest."""
+        return max(self.products, default=None, key=lambda product: product.flops)
+
+    @property
     def product_flops(self) -> int:
         return sum(product.flops for product in self.products)
 

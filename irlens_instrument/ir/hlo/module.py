@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from irlens_instrument.ir.cost.blocks import Block
     from irlens_instrument.ir.hlo.ops import HloOps
 
+_NAMES_AN_AXIS = r'xla\.sdy\.sharding="[^"]*?\{\\"'
+"""A callback has one of Shardy's shardings too, which only puts it on one device."""
+
 
 class Hlo(Module, CleanDiff, Costs, Schedule, Sharding):
     def __init__(self, text: str, origin: str, sources: Mapping[int, str]) -> None:
@@ -108,7 +111,8 @@ class Hlo(Module, CleanDiff, Costs, Schedule, Sharding):
         if entry is None or self.module.is_scheduled or "_spmd" in entry.name:
             return False
         # A constraint inside a loop or a call is enough to shard a program whose arguments are replicated.
-        return any(sign in self.text for sign in ("{devices=", "sharding={mesh", "xla.sdy.sharding"))
+        is_sharded = "{devices=" in self.text or "sharding={mesh" in self.text
+        return is_sharded or re.search(_NAMES_AN_AXIS, self.text) is not None
 
     def uncounted(self) -> Sequence[Uncounted]:
         from irlens_instrument.ir.hlo.spmd.uncounted import uncounted

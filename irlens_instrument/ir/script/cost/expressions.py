@@ -63,13 +63,24 @@ def _effect(target: ast.expr, value: ast.expr, data: Collection[str]) -> Effect:
     lanes = max(access.lanes for access in (effect.store or Access("", 1), *effect.loads))
     effect.flops, effect.transcendentals = effect.flops * lanes, effect.transcendentals * lanes
     if effect.store and any(load.buffer == effect.store.buffer for load in effect.loads):
-        own = ast.unparse(target)
         terms = [value.left, value.right] if isinstance(value, ast.BinOp) else getattr(value, "args", [])
-        others = [term for term in terms if ast.unparse(term) != own]
+        others = [term for term in terms if _first_element(term) != _first_element(target)]
         effect.accumulates = len(others) < len(terms)
         if effect.accumulates and isinstance(value, ast.BinOp) and isinstance(value.op, ast.Add) and others:
             effect.factors = _factors(others[0])
     return effect
+
+
+def _first_element(node: ast.expr) -> str:
+    """The printer spells a vector as a slice where it is stored, and as a `Ramp` where it is loaded."""
+    if not isinstance(node, ast.Subscript):
+        return ""
+    *outer, last = node.slice.elts or [node.slice] if isinstance(node.slice, ast.Tuple) else [node.slice]
+    if isinstance(last, ast.Call) and _called(last) == "Ramp":
+        last = last.args[0]
+    elif isinstance(last, ast.Slice):
+        last = last.lower or ast.Constant(0)
+    return " ".join(map(ast.unparse, (node.value, *outer, last)))
 
 
 def _factors(term: ast.expr) -> tuple[str, str] | None:
@@ -110,7 +121,7 @@ def _count(node: ast.AST, data: Collection[str], effect: Effect) -> bool:
 def _count_call(name: str, effect: Effect) -> None:
     if _TRANSCENDENTAL.fullmatch(name):
         effect.transcendentals += 1
-    elif name == "fma":
+    elif name in ("fma", "fmuladd"):
         effect.flops += 2
     elif _NO_FLOP.fullmatch(name):
         return
@@ -121,6 +132,10 @@ def _count_call(name: str, effect: Effect) -> None:
 
 
 def _called(call: ast.Call) -> str:
+    """For a call by name, as of one of LLVM's intrinsics, that name."""
+    names = [given.value for given in call.args[:2] if isinstance(given, ast.Constant) and isinstance(given.value, str)]
+    if names and ast.unparse(call.func).startswith("T.call_"):
+        return names[-1].removeprefix("llvm.")
     return call.func.attr if isinstance(call.func, ast.Attribute) else ast.unparse(call.func)
 
 

@@ -1,0 +1,256 @@
+"""`irlens cost` on recordings and profiles from an H100, and on library calls that no test can compile."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import irlens
+from h100_profiles import unpacked
+from support import EXAMPLES, at_level_final, cli, cli_json, refusal
+
+BANDWIDTH, BF16 = 3.35e12, 989e12
+
+
+def gpt_flops(layers):
+    """Three matmuls for each weight in each token, and six for each layer's attention."""
+    return 6 * 8192 * (7_077_888 * layers + 6_291_456) + layers * 6 * 12_884_901_888
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, dump):
+    """The raw dumps of the profiled programs, with the description of their GPU."""
+    directory = unpacked(tmp_path_factory.mktemp("profiles"))
+    description = next(dump("h100_scan").glob("*/artifacts/gpu_target_config.pbtxt"))
+    for thunks in directory.glob("*/dump/*.thunk_sequence.txt"):
+        shutil.copy(description, str(thunks).replace("thunk_sequence.txt", "gpu_target_config.pbtxt"))
+    return directory
+
+
+def entry(*instructions):
+    Path("module.hlo").write_text(
+        "HloModule m\nENTRY %main {\n" + "".join(f"  {one}\n" for one in instructions) + "}\n"
+    )
+    return "module.hlo"
+
+
+def call(target, operands, result, attributes=""):
+    parameters = [f"%p{number} = {shape} parameter({number})" for number, shape in enumerate(operands)]
+    names = ", ".join(f"%p{number}" for number in range(len(operands)))
+    own = f'ROOT %call = {result} custom-call({names}), custom_call_target="{target}"{attributes}'
+    return cli_json("cost", entry(*parameters, own))
+
+
+def test_the_matmuls_of_a_gpt_have_the_flops_of_the_formula_at_any_pass(dump, runs):
+    (compile,) = irlens.load(dump("h100_twice") / "first").compiles
+    places = ["frontend", *(step.id for step in compile.passes[::12]), "final"]
+    assert {compile.cost(at=at).to_json()["matmul_flops"] for at in places} == {gpt_flops(4)}
+    found = cli_json("cost", runs / "gpt" / "dump")
+    matmuls = [op for op in found["ops"] if op["kind"] == "matmul"]
+    assert found["exact"] and (len(matmuls), found["matmul_flops"]) == (18 * 2 + 3, gpt_flops(2))
+    assert {(op["precision"], op["runner"], op["kernel"] is None) for op in matmuls} == {
+        ("bf16", "Triton", False),
+        ("bf16", "cuBLAS", True),
+    }
+
+
+def test_the_rates_are_the_recordings_and_set_each_floor(dump):
+    found = cli_json("cost", dump("h100_twice") / "first")
+    device = found["device"]
+    rates = device["matrix_flops"]["bf16"], device["matrix_flops"]["tf32"], device["flops"], device["bandwidth"]
+    assert rates == pytest.approx((BF16, 495e12, 66.9e12, BANDWIDTH), rel=0.002) and device["l2_bytes"] == 50 << 20
+    for op in found["ops"]:
+        times = {"compute": op["matmul_flops"] / BF16, "memory": op["bytes"] / BANDWIDTH}
+        assert op["floor_seconds"] == pytest.approx(max(times.values()), rel=0.002)
+        assert op["bound"] == max(times, key=times.get)
+    for key in ("flops", "bytes", "floor_seconds"):
+        sums = [sum(row[key] for row in found[rows]) for rows in ("ops", "lines", "kinds")]
+        assert sums == pytest.approx([found["total"][key]] * 3)
+
+
+@pytest.mark.parametrize(("name", "count"), [("gpt", 3), ("mixed", 4), ("scan", 3)])
+def test_no_op_beats_its_floor_unless_l2_explains_it_and_its_row_says_so(runs, name, count):
+    arguments = runs / name / "dump", "--profile", runs / name / "profile"
+    found = cli_json("cost", *arguments)
+    faster = [op for op in found["ops"] if op["seconds"] and op["seconds"] < (op["floor_seconds"] or 0)]
+    for op in faster:
+        assert op["below_floor"] == ("fits in L2" if op["fits_in_l2"] else "fits partly in L2")
+        assert op["fits_in_l2"] or op["seconds"] > 0.92 * op["floor_seconds"]
+    assert ("in L2)" in cli("cost", *arguments, "--top", 0).out) == bool(faster)
+    measured = cli_json("skeleton", *arguments)["profile_totals"]["seconds"]
+    assert (found["runs"], found["exact"]) == (count, True)
+    assert found["total"]["seconds"] == pytest.approx(measured / count)
+    gains = [op["seconds"] - (op["floor_seconds"] or 0) for op in found["ops"] if op["seconds"] is not None]
+    assert gains == sorted(gains, reverse=True)
+
+
+def test_a_loop_counts_each_trip(dump):
+    # Each of six layers has a matmul and its two gradients.
+    assert cli_json("cost", dump("h100_scan"))["matmul_flops"] == 6 * 3 * 2 * 4096 * 2048 * 2048
+
+
+def test_cudnn_and_the_solvers_are_known_before_and_after_the_passes(dump):
+    for at in ("frontend", "final"):
+        found = cli_json("cost", dump("h100_mixed"), "--at", at)
+        attention = sorted(op["flops"] for op in found["ops"] if op["kind"] == "attention")
+        one_matmul = 3 * 2 * 4 * 8 * 512 * 512 * 64
+        assert (attention, found["unknown"]) == ([2 * one_matmul, 5 * one_matmul], [])
+        assert found["upper_bound"] and not found["lower_bound"]
+    assert {"tf32", "f32", "bf16"} <= {op["precision"] for op in found["ops"]}
+    convolutions = [op for op in cli_json("cost", dump("h100_conv"))["ops"] if op["kind"] == "convolution"]
+    # At the borders of 64 x 64, a tap in three falls on padding. The strided one has been given its padding.
+    assert sorted(op["flops"] for op in convolutions) == [2 * 8 * 32 * 32 * n * n for n in (96, 96, 96, 190, 190)]
+
+
+def test_the_answer_fits_a_screen_and_folds_the_layers(dump, runs):
+    for words in ([], ["--by", "source"], ["--by", "kind"], ["--profile", runs / "gpt" / "profile"]):
+        lines = cli("cost", runs / "gpt" / "dump", *words).out.splitlines()
+        assert len(lines) <= 30 and max(map(len, lines)) <= 120
+    text = cli("cost", dump("h100_twice") / "first", "--top", 3).out
+    assert "matmul 96x M=1024 N=64 K=1024 in bf16 by Triton" in text and " and 3 more  gpt.py:28" in text
+    assert "in TF32 by cuDNN" in cli("cost", dump("h100_conv")).out
+
+
+def test_why_and_passes_give_the_same_figures(dump):
+    path = dump("h100_scan")
+    found = cli_json("cost", path)
+    op = found["ops"][0]
+    assert cli_json("why", path, op["name"])["cost"] | {"kernel": op["kernel"]} == op
+    assert "mainly      matmul M=" in cli("why", path, op["name"]).out
+    passes = cli_json("passes", dump("h100_twice") / "first")["passes"]
+    fusion = next(step for step in passes if step["name"] == "priority-fusion")
+    after = cli_json("cost", dump("h100_twice") / "first", "--at", fusion["id"])["total"]
+    saved = (fusion["bytes"][0] - after["bytes"]) / 2**30
+    assert fusion["summary"].endswith(f"; saves {saved:.1f} GiB of memory traffic") and saved > 50
+
+
+def test_a_recording_without_passes_has_the_same_cost(dump):
+    final = at_level_final(dump("h100_twice") / "first", "final")
+    assert cli_json("cost", final)["total"] == cli_json("cost", dump("h100_twice") / "first")["total"]
+
+
+MATMUL = (
+    "%a = bf16[1000,500] parameter(0)",
+    "%b = bf16[500,2000] parameter(1)",
+    "ROOT %c = bf16[1000,2000] dot(%a, %b), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+)
+
+
+@pytest.mark.parametrize(
+    ("flags", "floor", "bound"),
+    [
+        ("", None, None),
+        ("--peak-flops 1T --peak-bandwidth 1TB/s", 2e-3, "compute"),
+        ("--peak-flops 1e15 --peak-bandwidth 7e9", 1e-3, "memory"),
+        ("--peak-flops 1G --peak-flops bf16=2TFLOP/s --peak-bandwidth 1TB", 1e-3, "compute"),
+        ("--peak-flops f32=1G --peak-bandwidth 7GB", 1e-3, None),
+    ],
+)
+def test_flags_give_the_rates(flags, floor, bound):
+    (op,) = cli_json("cost", entry(*MATMUL), *flags.split())["ops"]
+    assert (op["floor_seconds"], op["bound"]) == (pytest.approx(floor), bound)
+    assert ("--peak-flops" in cli("cost", "module.hlo", *flags.split()).out) == (bound is None)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["cost", "--peak-flops", "fast"], "takes a rate"),
+        (["cost", "--peak-bandwidth", "0"], "takes a rate"),
+        (["cost", "--top", "-1"], "number of rows"),
+        (["check", "--max-flops", "many"], "takes a count"),
+        (["compare", "module.hlo", "--profile", "p"], "once for each"),
+    ],
+)
+def test_a_bad_flag_gets_one_message(words, cause):
+    assert cause in refusal(words[0], entry(*MATMUL), *words[1:])
+
+
+def test_a_budget_of_flops_is_open_while_an_op_is_unknown():
+    path = entry(*MATMUL)
+    assert cli_json("check", path, "--max-flops", "2G")["passed"] is True
+    assert "over the budget" in cli("check", path, "--max-flops", "1.9 GFLOP", code=1).out
+    assert (
+        "more_microbatches"
+        in cli("check", EXAMPLES / "tiny-hlo.txt", "--rule", "budget", "--max-flops", "1T", code=2).out
+    )
+    cli("check", EXAMPLES / "tiny-hlo.txt", "--rule", "budget", "--max-flops", "1k", code=1)
+
+
+def test_compare_pairs_a_line_that_an_edit_has_moved():
+    def side(name, first, second):
+        at = 'metadata={{source_file="/{}/model.py" source_line={}}}'.format
+        dot = f"{MATMUL[2].removeprefix('ROOT ')}, {at(name, first[0])}"
+        tail = f"ROOT %d = bf16[1000,2000] {second[1]}, {at(name, second[0])}"
+        return shutil.move(entry(*MATMUL[:2], dot, tail), f"{name}.hlo")
+
+    sides = side("old", [3], [4, "negate(%c)"]), side("new", [4], [5, "add(%c, %c)"])
+    lines = cli_json("compare", *sides, code=1)["cost"]["lines"]
+    assert {line["source"]: line["bytes"] for line in lines} == {
+        "/new/model.py:5": [0, 12e6],
+        "/old/model.py:4": [8e6, 0],
+    }
+
+
+CUDNN = (
+    ', backend_config={{"cudnn_fmha_backend_config":{{"intermediate_tensor_shape":'
+    '{{"dimensions":["2","4","128","128"]}},"mask_type":"{}","sliding_window_length":{}}}}}'
+)
+ENGINE = (
+    ", backend_config={attn_heads = 4 : i64, input_batch = 2 : i64, kv_max_seqlen = 128 : i64, mask_type = 2 : i64, "
+    "q_max_seqlen = 128 : i64, qk_head_dim = 64 : i64, v_head_dim = 64 : i64, window_size_left = -1 : i64}"
+)
+
+
+@pytest.mark.parametrize(
+    ("target", "config", "is_seen"),
+    [
+        ("__cudnn$fmhaSoftmax", CUDNN.format("NO_MASK", 0), lambda query, key: True),
+        ("__cudnn$fmhaSoftmax", CUDNN.format("CAUSAL", 0), lambda query, key: key <= query),
+        ("__cudnn$fmhaSoftmax", CUDNN.format("CAUSAL", 16), lambda query, key: query - 16 < key <= query),
+        ("te_fused_attn_forward_ffi", ENGINE, lambda query, key: key <= query),
+    ],
+)
+def test_attention_counts_the_scores_that_its_mask_leaves(target, config, is_seen):
+    heads = "bf16[2,128,4,64]"
+    (op,) = call(target, [heads] * 3, f"({heads}, u8[4096])", config)["ops"]
+    scores = 2 * 4 * sum(is_seen(query, key) for query in range(128) for key in range(128))
+    assert (op["kind"], op["flops"], op["bytes"]) == ("attention", 2 * 2 * scores * 64, 4 * 2 * 2 * 128 * 4 * 64)
+
+
+GEMM = ', backend_config={"gemm_backend_config":{"dot_dimension_numbers":{"lhs_contracting_dimensions":["0"],"rhs_contracting_dimensions":["0"]},"precision_config":{%s}}}'  # noqa: E501
+
+
+@pytest.mark.parametrize(
+    ("target", "element", "config", "precision"),
+    [
+        ("__cublas$gemm", "f32", GEMM % "", "tf32"),
+        ("__cublas$gemm", "f32", GEMM % '"operand_precision":["HIGHEST","HIGHEST"]', "f32"),
+        ("__cublas$lt$matmul", "f32", GEMM % '"algorithm":"ALG_DOT_TF32_TF32_F32_X3"', "tf32x3"),
+        ("__cublas$lt$matmul$f8", "f8e4m3fn", GEMM % "", "f8e4m3fn"),
+        ("__onednn$matmul", "f32", ', backend_config={"onednn_matmul_config":{"transpose_a":true}}', "f32"),
+    ],
+)
+def test_a_librarys_matmul_has_its_sizes_and_its_precision(target, element, config, precision):
+    (op,) = call(target, [f"{element}[32,8]", f"{element}[32,16]"], "(f32[8,16], s8[1024])", config)["ops"]
+    assert (op["sizes"], op["precision"]) == ({"batch": 1, "m": 8, "n": 16, "k": 32}, precision)
+
+
+def test_fusions_that_differ_only_in_their_wiring_are_costed_apart():
+    def fused(name, sliced):
+        lines = ["%a = f32[64] parameter(0)", "%b = f32[64] parameter(1)", "%c = f32[8] slice(%a), slice={[0:8]}"]
+        lines += ["%d = f32[8] slice(%b), slice={[0:8]}", f"%e = f32[32] slice(%{sliced}), slice={{[32:64]}}"]
+        lines += ["%f = f32[64] negate(%b)", "ROOT %g = f32[112] concatenate(%c, %d, %e, %f), dimensions={0}"]
+        return f"%{name} {{\n" + "".join(f"  {line}\n" for line in lines) + "}\n\n"
+
+    calls = (f"%{name}.1 = f32[112] fusion(%x, %x), kind=kLoop, calls=%{name}" for name in ("one", "other"))
+    text = Path(entry("%x = f32[64] parameter(0)", *calls)).read_text()
+    Path("module.hlo").write_text(text.replace("ENTRY", fused("one", "a") + fused("other", "b") + "ENTRY"))
+    moved = {op["name"]: op["bytes"] // 4 for op in cli_json("cost", "module.hlo")["ops"]}
+    assert moved == {"one.1": 112 + 64 + 40, "other.1": 112 + 64 + 8}
+
+
+def test_a_tilelang_kernel_is_counted_over_its_grid_and_each_buffer_once(dump):
+    found = cli_json("cost", dump("passes_dump_gemm"))
+    assert found["exact"] and found["ops"][0]["precision"] == "f16"
+    assert (found["total"]["flops"], found["total"]["bytes"]) == (2 * 1024**3, 3 * 2 * 1024**2)
