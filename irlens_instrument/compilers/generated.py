@@ -15,9 +15,9 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
-from irlens_instrument.ir.machine import AMDGCN, LLVM, PTX, C
+from irlens_instrument.ir.machine.languages import AMDGCN, LLVM, PTX, C
+from irlens_instrument.ir.machine.routines import function_alone, functions_in
 from irlens_instrument.ir.memory.model import Kernel
-from irlens_instrument.ir.routines import function_alone, functions_in
 from irlens_instrument.phrases import command
 
 

@@ -10,13 +10,16 @@ from pathlib import PurePath
 from irlens_instrument.ir.foreign import LLVM_LOG, PRIMFN, PYTHON_SOURCE, RELAY, foreign_language
 from irlens_instrument.ir.hlo.language import HLO
 from irlens_instrument.ir.language import Language
-from irlens_instrument.ir.machine import AMDGCN, LLVM, PTX, C
+from irlens_instrument.ir.machine.languages import AMDGCN, LLVM, PTX, SASS, C
 from irlens_instrument.ir.mlir.language import MLIR
 from irlens_instrument.ir.script.language import PYTHON, declares_dialect, uses_dialect
 from irlens_instrument.registry import Registry
 
 LANGUAGES = Registry(
-    "irlens.languages", Language, [MLIR, LLVM_LOG, RELAY, PRIMFN, PYTHON, LLVM, C, PTX, AMDGCN, HLO], Language.validate
+    "irlens.languages",
+    Language,
+    [MLIR, LLVM_LOG, RELAY, PRIMFN, PYTHON, LLVM, C, PTX, AMDGCN, SASS, HLO],
+    Language.validate,
 )
 
 TEXT = Language("text", "plain text", (".txt",))

@@ -13,6 +13,7 @@ from irlens_instrument.ir.structure import Nest
 
 MAX_NESTING = 100
 """The deepest nesting of calls, loops or indentation that is read. Real programs stay below 40."""
+_BUILT_IN = re.compile(r"[/\\]triton[/\\](?:experimental[/\\]gluon[/\\])?language[/\\]")
 
 
 class Function(NamedTuple):
@@ -135,8 +136,8 @@ def is_in_library(source: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def users_own(stack: tuple[str, ...]) -> str | None:
-    """The innermost frame that is not in an installed package, or else the innermost."""
-    return min(stack, key=is_in_library, default=None)
+    """The innermost frame that is not in an installed package, or else not in a kernel language's own functions."""
+    return min(stack, key=lambda source: (is_in_library(source), bool(_BUILT_IN.search(source))), default=None)
 
 
 def unread(lines: Iterable[int]) -> list[Gap]:

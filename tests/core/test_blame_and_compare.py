@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from irlens_instrument.ir.machine import PTX, C
+from irlens_instrument.ir.machine.languages import PTX, C
 from support import EXAMPLES, cli, cli_json, refusal, write_dump
 
 TINY = (EXAMPLES / "tiny-hlo.txt").read_text()

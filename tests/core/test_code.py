@@ -10,8 +10,8 @@ import irlens
 from h100_profiles import launches_in, unpacked
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.inputs import open_recording
-from irlens_instrument.ir.machine import LLVM, PTX, C
-from irlens_instrument.ir.routines import function_alone, functions_in
+from irlens_instrument.ir.machine.languages import LLVM, PTX, C
+from irlens_instrument.ir.machine.routines import function_alone, functions_in
 from support import at_level_final, cli, cli_json, refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")

@@ -13,8 +13,8 @@ from irlens_instrument.ir.hlo.diff.dataflow import canonical_form
 from irlens_instrument.ir.hlo.lineage.likeness import outline
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation, HloModule
-from irlens_instrument.ir.machine import LLVM
-from irlens_instrument.ir.routines import functions_in
+from irlens_instrument.ir.machine.languages import LLVM
+from irlens_instrument.ir.machine.routines import functions_in
 
 # Most kernels have a file that is named after their instruction. The others are in `part_00` and the like.
 _OWN_FILE = re.compile(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from irlens_instrument.ir.language import STRING, Language
-from irlens_instrument.ir.machine import AMDGCN, LLVM, PTX, C
+from irlens_instrument.ir.machine.languages import AMDGCN, LLVM, PTX, C
 
 
 class _Piece(NamedTuple):
