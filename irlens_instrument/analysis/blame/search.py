@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ from dataclasses import dataclass
 from irlens_instrument.analysis.blame.events import Event, by_form, by_op, event_of, executions
 from irlens_instrument.analysis.blame.hints import Hint, hint_for
 from irlens_instrument.analysis.blame.history import Change, History
+from irlens_instrument.analysis.kernel.statements import generated_calls
 from irlens_instrument.analysis.scope import Scope, of_ending, of_passes
 from irlens_instrument.analysis.selection import generated_code
 from irlens_instrument.analysis.work import Work, serially
-from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.dumps.passes import ALL_PASSES
@@ -21,9 +20,8 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.module import Module
-from irlens_instrument.ir.protocol import Query, Site
+from irlens_instrument.ir.protocol import Query
 from irlens_instrument.ir.structure import in_branches
-from irlens_instrument.ir.traits.mechanisms import actions_of
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def blame_from(compile: Compile, query: Query, history: History) -> Blame:
         _in_a_branch(history),
         became,
         by_form(remaining or ()),
-        _code_calls(compile, remaining or ()) if history.follows_lowering and compile.code else (),
+        generated_calls(compile, query) if history.follows_lowering and compile.code else (),
         None if code is None else len(code),
         hint.text,
         unsearched,
@@ -106,11 +104,3 @@ def _in_a_branch(history: History) -> bool:
         homes = {home for home, _ in lines}
         return any((home, node.line) in lines for home in homes for node in in_branches(module_of(home).structure()))
     return False
-
-
-def _code_calls(compile: Compile, sites: Sequence[Site]) -> list[str]:
-    own = Counter(op for _, op in {(site.line, site.op) for site in sites})
-    ops = {op: own[op] for op in by_op(sites)}
-    statements = Counter(action.sites[0].op for action in actions_of(module_of(branches.final(compile))))
-    calls = compiler_of(compile).lowering.calls_in_code(ops, statements, generated_code(compile).text())
-    return list(dict.fromkeys(calls))

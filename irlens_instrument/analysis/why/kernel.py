@@ -19,12 +19,15 @@ from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.history.hops import Culprit
+from irlens_instrument.ir.kernels.activity import Activity
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.traits.mechanisms import Mechanisms, actions_of
 from irlens_instrument.phrases import listed
 
 
-def decisions(compile: Compile, query: Query, history: History, inside: Sequence[str] | None) -> Iterator[str]:
+def decisions(
+    compile: Compile, query: Query, history: History, inside: Sequence[str] | None, activities: Sequence[Activity]
+) -> Iterator[str]:
     """Nothing for a language that has no such decisions. `inside` is what `lines_in_loop` gives."""
     if module_of(compile.start).get(Mechanisms) is None:
         return
@@ -37,7 +40,7 @@ def decisions(compile: Compile, query: Query, history: History, inside: Sequence
     elif history.final and inside is None:
         end = history.home(history.final[0])
         sites = [each for each in history.final if history.home(each) is end]
-        yield from _mechanisms(compile, end, sites, history.changes)
+        yield from _mechanisms(compile, end, sites, history.changes, activities)
         yield from _barriers(compile, end, sites)
 
 
@@ -53,21 +56,25 @@ def lines_in_loop(compile: Compile, query: Query) -> list[str] | None:
     return list(dict.fromkeys(map(os.path.basename, filter(None, inside))))
 
 
-def _mechanisms(compile: Compile, end: Snapshot, sites: Sequence[Site], changes: Sequence[Change]) -> Iterator[str]:
+def _mechanisms(
+    compile: Compile, end: Snapshot, sites: Sequence[Site], changes: Sequence[Change], activities: Sequence[Activity]
+) -> Iterator[str]:
     """A statement that is scalar at first may be vectorized, and made scalar again."""
     at_end = _mechanisms_in(end)
     since: dict[str, Culprit] = {}
     for culprit, before, after, snapshots, _ in changes:
         if after and before is not after:
             output = _mechanisms_in(snapshots[1] if snapshots else compile.start)
-            seen = [*filter(output.cannot_show, since), *(used for site in after for used in output.of(site.line))]
+            hottest = sorted(after, key=lambda site: -site.executions)
+            seen = [*filter(output.cannot_show, since), *(used for site in hottest for used in output.of(site.line))]
             # A statement that shows nothing for a while may come back as it was, but only the end could confirm that.
             kept = seen or [used for used in since if not at_end.cannot_show(used)]
             since = {used: since.get(used, culprit) for used in kept}
     final = {used for site in sites for used in at_end.of(site.line)}
     lasting = [used for used in since if used in final or at_end.cannot_show(used)]
     for culprit, own in grouped(lasting, since.__getitem__).items():
-        yield f"It ends as {'; '.join(map(at_end.at_the_end, own))}. {decided(compile, culprit)}"
+        if confirmed := [said for used in own if (said := at_end.at_the_end(used, activities))]:
+            yield f"It ends as {'; '.join(confirmed)}. {decided(compile, culprit)}"
 
 
 def _mechanisms_in(snapshot: Snapshot) -> Mechanisms:
@@ -78,9 +85,7 @@ def _barriers(compile: Compile, end: Snapshot, final: Sequence[Site]) -> Iterato
     """Of the statement that runs most often."""
     mechanisms = _mechanisms_in(end)
     sites = sorted(final, key=lambda site: -site.executions)
-    nearest = (mechanisms.barriers(site.line) for site in sites if mechanisms.of(site.line))
-    if (found := next(filter(None, nearest), None)) is None:
-        return
+    lines = [site.line for site in sites if mechanisms.of(site.line)]
 
     @cache
     def inserted_by(op: str) -> str:
@@ -92,8 +97,13 @@ def _barriers(compile: Compile, end: Snapshot, final: Sequence[Site]) -> Iterato
     def described(barriers: Sequence[str]) -> str:
         return " and ".join(f"{op}{inserted_by(op)}" for op in dict.fromkeys(barriers))
 
-    before, after = (described(each) or "none" for each in found)
-    yield f"The nearest barriers around its use of shared memory: before it {before}, and after it {after}."
+    if signalled := next(filter(None, map(mechanisms.mbarrier, lines)), None):
+        name, waits = signalled
+        waiting = f"{described(waits)} waits for that" if waits else "no wait for that was found"
+        yield f"It signals the mbarrier {name} when its data has arrived, and {waiting}."
+    elif found := next(filter(None, map(mechanisms.barriers, lines)), None):
+        before, after = (described(barriers) or "none" for barriers in found)
+        yield f"The nearest barriers around its use of shared memory: before it {before}, and after it {after}."
 
 
 def _failure(compile: Compile) -> Iterator[str]:

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from irlens_instrument.analysis.kernel.statements import surveys
 from irlens_instrument.analysis.why.reasons import decided
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
@@ -60,13 +61,30 @@ def _outcome(compile: Compile, query: Query, loop: Pipeline, planner: Culprit, h
         is_short = loop.trips is not None and loop.trips < loop.stages
         few = f" With only {counted(loop.trips or 0, 'trip')}, the pipeline never fills." if is_short else ""
         kept = _kept(versions, _sharing(compile.start, query, staged))
-        return f"The loop is pipelined in {loop.stages} stages{warps}{kept}.{few} {decision}"
+        synchronous, has_others = _synchronous_loads(compile, query)
+        if synchronous and not has_others:
+            flaw = f"But no load in it is asynchronous. {synchronous}"
+            return f"The loop has {loop.stages} stages{warps}{kept}. {flaw}{decision}"
+        return f"The loop is pipelined in {loop.stages} stages{warps}{kept}.{few} {synchronous}{decision}"
     if is_split or loop.plan:
         how = warps or f", and runs its statements in the stages {listed(list(map(str, loop.plan)))}"
         return f"{wish}. The loop uses one version of each buffer{how}. {decision}"
     if any(query.names_source(each) for each in module_of(hop.after).sources.values()):
         return f"The loop is not pipelined. {wish}, but a pass drops that before any plans them. {decision}"
     return f"{wish}. No buffer has a second version when the loop loses its source line, in pass {hop.culprit.pass_id}."
+
+
+def _synchronous_loads(compile: Compile, query: Query) -> tuple[str, bool]:
+    """A sentence for each that the loop's stages should have hidden, and whether it has asynchronous ones too."""
+    activities = (activity for survey in surveys(compile) for activity in survey.activities)
+    loads = [found for found in activities if found.kind == "load" and found.loop and query.names_source(found.loop)]
+    sentences = [
+        f"The load at {os.path.basename(load.source or '')} is synchronous{f': {miss.cause}' if miss.cause else ''}. "
+        for load in loads
+        for miss in load.missed
+        if miss.what == "asynchronous"
+    ]
+    return "".join(dict.fromkeys(sentences)), any(load.is_asynchronous for load in loads)
 
 
 def _kept(versions: Sequence[str], others: Sequence[str]) -> str:

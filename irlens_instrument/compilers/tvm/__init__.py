@@ -34,7 +34,6 @@ TVM = Compiler(
     recognizes=_is_built_on_tvm,
     lowering=Lowering(
         lowers=imported_on_use(f"{__name__}.lowering", "lowers"),
-        calls_in_code=imported_on_use(f"{__name__}.lowering", "calls_in_code"),
         buffer_in_error=r"""\b(?:between|and|for|fragment|buffer)(?= [`"']?(\w++))""",
     ),
     code=Code(symbols=lambda function: (function, f"__tvm_ffi_{function}")),

@@ -12,6 +12,8 @@ Kind = Literal["load", "store", "atomic", "matmul", "reduction", "conversion", "
 Optimization = Literal["vectorize", "asynchronous", "pipeline", "mma"]
 WIDEST = 16
 """The bytes of the widest access that most targets have."""
+FREE, SHUFFLES, SHARED = "nothing", "shuffles", "shared memory"
+"""The `means` of a conversion or a reduction."""
 NARROWEST_COPY = 4
 """The bytes of the narrowest asynchronous copy."""
 
@@ -38,7 +40,7 @@ class Activity(NamedTuple):
     """The loops that one thread runs around it."""
     means: str = ""
     """`cp.async`, `TMA`, `wgmma m64n64k16`, `shuffles`. Empty for a plain load or store."""
-    count: int | None = 1
+    count: int | None = 1  # type: ignore[assignment]
     """The accesses that one thread makes each time that it gets here."""
     space: Literal["global", "shared", "tensor"] | None = None
     """The memory that an access reads or writes. For a copy, the side that is further from the registers."""
@@ -49,7 +51,7 @@ class Activity(NamedTuple):
     precision: str | None = None
     """What a matmul multiplies in."""
     bytes: int | None = None
-    """What a conversion or a reduction sends through shared memory, for each block."""
+    """What a conversion or a reduction sends through shared memory, or a bulk copy moves, for each block."""
     loop: str | None = None
     """The source line of the innermost loop around it."""
     missed: Sequence[Miss] = ()
@@ -61,6 +63,10 @@ class Activity(NamedTuple):
     @property
     def is_access(self) -> bool:
         return self.kind in ("load", "store", "atomic")
+
+    @property
+    def is_on_chip(self) -> bool:
+        return self.space in ("shared", "tensor")
 
     @property
     def is_scalar(self) -> bool:
@@ -86,3 +92,5 @@ class Survey(NamedTuple):
     """Static and dynamic, for one block."""
     tensor_columns: int | None = None
     """Of tensor memory, for one block."""
+    architecture: str | None = None
+    """`sm_90` or `gfx942`, if the IR names it."""

@@ -45,11 +45,14 @@ class Script(Module, Actions, CleanDiff, Costs):
     @cached_property
     def traits(self) -> Sequence[object]:
         # Imported here, since `irlens skeleton` must start at once.
+        from irlens_instrument.ir.script.kernel.places import Functions
+        from irlens_instrument.ir.script.kernel.statements import ScriptStatements
         from irlens_instrument.ir.script.mechanisms import ScriptMechanisms
         from irlens_instrument.ir.script.memory.script import ScriptMemory
 
         memory = ScriptMemory(self._definitions, self.text, self.origin, self.sources)
-        return [memory, ScriptMechanisms(self._definitions, self.text)]
+        functions = Functions(self._definitions, self.text)
+        return [memory, ScriptMechanisms(functions, self.text), ScriptStatements(functions, self.sources, memory)]
 
     @cached_property
     def functions(self) -> Sequence[Function]:

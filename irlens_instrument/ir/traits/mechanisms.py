@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from irlens_instrument.ir.kernels.activity import Activity
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Site
 
@@ -25,6 +26,11 @@ class Pipeline(NamedTuple):
 
 
 class Mechanisms:
+    @property
+    def is_lowered(self) -> bool:
+        """Whether a kernel's own ops have given way to the instructions of one thread."""
+        return False
+
     def of(self, line: int) -> Sequence[str]:
         """In words: `cp.async of 16 bytes`. They stay the same when a later pass only spells a decision out."""
         return ()
@@ -33,12 +39,16 @@ class Mechanisms:
         """Whether this text would not show it, so that what an earlier one showed still holds."""
         return False
 
-    def at_the_end(self, mechanism: str) -> str:
-        """What may be said of it if the dump ends with this text."""
+    def at_the_end(self, mechanism: str, activities: Sequence[Activity]) -> str | None:
+        """What may be said of it if the dump ends with this text, given what the line is known to do."""
         return mechanism
 
     def barriers(self, line: int) -> tuple[Sequence[str], Sequence[str]] | None:
         """The ops of the nearest waits before a statement, and after it. None if it uses no shared memory."""
+        return None
+
+    def mbarrier(self, line: int) -> tuple[str, Sequence[str]] | None:
+        """For a copy that signals an mbarrier when it is done: that, and the ops that wait for it in any branch."""
         return None
 
     def pipeline(self, line: int) -> Pipeline | None:

@@ -1,0 +1,68 @@
+"""What the statements of a TIR kernel do on the hardware, and which generated code they become."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.dumps.text import read_text
+from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
+from irlens_instrument.history.final_owners import final_owners
+from irlens_instrument.ir.kernels.activity import Survey
+from irlens_instrument.ir.protocol import Query, lines_of
+from irlens_instrument.ir.traits.statements import Generated, Origins, Statements
+
+
+class _Final(NamedTuple):
+    statements: Statements
+    origins: Origins
+
+
+def surveys(compile: Compile) -> list[Survey]:
+    """One for each GPU kernel of a compile that has lowered TIR to the end."""
+    return list(_surveys(compile))
+
+
+def generated_statements(compile: Compile, file: str, line: int) -> list[tuple[int, str]]:
+    """The lines of CUDA, HIP or C that a source line leads to, each with its number, which counts from 1."""
+    return [(found.line + 1, text) for found, text in _generated(compile, Query(source=f"{file}:{line}"))]
+
+
+def generated_calls(compile: Compile, query: Query) -> list[str]:
+    """The functions that the generated code calls for a source line."""
+    return list(dict.fromkeys(found.callee for found, _ in _generated(compile, query) if found.callee))
+
+
+@lru_cache(maxsize=8)
+def _surveys(compile: Compile) -> Sequence[Survey]:
+    final = _final(compile)
+    return final.statements.surveys(final.origins) if final else ()
+
+
+@lru_cache(maxsize=8)
+def _final(compile: Compile) -> _Final | None:
+    if compile.status not in ("complete", "cached"):
+        return None
+    with suppress(InputError):
+        frontend = module_of(compile.start)
+        if frontend.get(Statements) and (statements := module_of(branches.final(compile)).get(Statements)):
+            configuration = compile.configuration
+            options = {**configuration.some_options, **(configuration.options or {})}
+            return _Final(statements, Origins(frontend, final_owners(compile), options))
+    return None
+
+
+def _generated(compile: Compile, query: Query) -> Iterator[tuple[Generated, str]]:
+    final = _final(compile)
+    if final is None:
+        return
+    for name in compile.code:
+        code = read_text(compile.artifacts[name])
+        lines = lines_of(code)
+        own = (found for found in final.statements.generated(final.origins, code) if query.names_source(found.source))
+        yield from ((found, lines[found.line]) for found in own)

@@ -1,0 +1,1 @@
+"""What the statements of a GPU kernel do on the hardware, and which optimizations they missed."""

@@ -1,0 +1,54 @@
+"""The questions about a lowered module that need the user's program too."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from irlens_instrument.ir.kernels.activity import Survey
+from irlens_instrument.ir.memory.model import known_sum
+from irlens_instrument.ir.script.kernel.generated import generated
+from irlens_instrument.ir.script.kernel.places import Functions, Place
+from irlens_instrument.ir.script.kernel.program import Program
+from irlens_instrument.ir.script.kernel.rows import Lowered
+from irlens_instrument.ir.script.kernel.survey import Kernel
+from irlens_instrument.ir.traits.memory import Memory
+from irlens_instrument.ir.traits.statements import Generated, Origins, Statements
+
+
+class ScriptStatements(Statements):
+    def __init__(self, functions: Functions, sources: Mapping[int, str], memory: Memory) -> None:
+        self._functions, self._sources, self._memory = functions, sources, memory
+
+    def surveys(self, origins: Origins) -> list[Survey]:
+        kernels = {name: places for name, places in self._functions.places.items() if _is_lowered_kernel(places)}
+        return [
+            Kernel(places, lowered, origins.options).survey(name, self._shared_bytes(name))
+            for name, places, lowered in self._lowered(origins, kernels)
+        ]
+
+    def generated(self, origins: Origins, code: str) -> list[Generated]:
+        functions = self._lowered(origins, self._functions.places)
+        return [line for name, places, lowered in functions for line in generated(name, places, lowered, code)]
+
+    def _lowered(
+        self, origins: Origins, functions: Mapping[str, Sequence[Place]]
+    ) -> Iterator[tuple[str, Sequence[Place], Lowered]]:
+        frontend = origins.frontend.get(ScriptStatements) or self
+        written = frontend._functions.places
+        for name, places in functions.items():
+            # The device's function has the name of the one that it was split from, and a suffix.
+            parent = max(
+                (own for own in written if name == own or name.startswith(f"{own}_kernel")), key=len, default=None
+            )
+            own = written[parent] if parent else [place for function in written.values() for place in function]
+            program = Program([place._replace(target=places[0].target) for place in own], frontend._sources)
+            yield name, places, Lowered(program, self._sources, origins.owners)
+
+    def _shared_bytes(self, name: str) -> int | None:
+        return known_sum(size for function, _, size in self._memory.on_chip() if function == name)
+
+
+def _is_lowered_kernel(places: Sequence[Place]) -> bool:
+    """One that has been split from its host has the calling convention of a launch."""
+    is_device = any(place.text.startswith("T.func_attr(") and '"calling_conv": 2' in place.text for place in places)
+    return is_device and bool(places[0].target.kind)

@@ -1,0 +1,189 @@
+"""Why an access to global memory is narrower than it could be.
+
+Each limit is derived from the user's statement, and is named only if it allows exactly the width that came out.
+"""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from collections.abc import Iterator
+
+from irlens_instrument.ir.kernels.activity import WIDEST, Miss
+from irlens_instrument.ir.kernels.advice import Advice, together
+from irlens_instrument.ir.script.kernel.indices import divisor, mentions, parsed, terms, variables
+from irlens_instrument.ir.script.kernel.limits import Limit, limits_of, repeats, step_of
+from irlens_instrument.ir.script.kernel.places import Place, stem
+from irlens_instrument.ir.script.kernel.program import Program, Sweep, Use, regions
+from irlens_instrument.ir.script.kernel.rows import LANE, Row
+from irlens_instrument.ir.script.syntax import parse_assignment
+from irlens_instrument.phrases import counted
+
+_VECTORIZED = ("copy", "parallel", "vectorized")
+_FEW = 4
+"""A thread with fewer elements than this gains little from a vector."""
+
+
+def narrow_access(row: Row, program: Program) -> Miss | None:
+    """For a load or a store of global memory."""
+    access, place = row.operation, row.place
+    if not (access.buffer and access.buffer.bits and access.bits and access.lanes) or access.bits >= WIDEST * 8:
+        return None
+    lanes, wanted = access.lanes, WIDEST * 8 // access.buffer.bits
+    share = lanes * (row.accesses or 1)
+    uses = program.uses_of(row.source, access.buffer, is_store=access.kind == "store")
+    is_tile_op = not uses and any(map(regions, program.at(row.source)))
+    seen = f"{access.bits / 8:g} byte{'' if access.bits == 8 else 's'}, not {WIDEST}"
+    swept = [(use, sweep) for use in uses if (sweep := program.sweep(use.place)) and not repeats(use, sweep.variable)]
+    for use, sweep in swept:
+        if sweep.kind not in _VECTORIZED and lanes == 1 and _could_be_vectorized(use, sweep, wanted, program):
+            cause = f"the loop over {sweep.variable} takes neighbouring elements, but is not vectorized"
+            return Miss("vectorize", seen, cause, f"Make it `T.vectorized`, {wanted} elements at a time", True)
+    swept = [(use, sweep) for use, sweep in swept if sweep.kind in _VECTORIZED]
+    if share < 2 or not (swept or is_tile_op):
+        return None
+    for use, sweep in swept:
+        found = (limit for limit in _limits(use, sweep, place, wanted, program) if limit.lanes == lanes)
+        binding = list(dict.fromkeys(found))
+        if not binding and share == lanes and sweep.kind != "vectorized":
+            cause = f"each thread has only {counted(share, 'element')} of the tile"
+            binding = [Limit(lanes, cause, "Use a larger tile, or fewer threads")]
+        if said := together([Advice(limit.cause, limit.fix, limit.is_avoidable) for limit in binding]):
+            is_gain = said.is_likely_gain and share >= _FEW and lanes * 2 < wanted
+            return Miss("vectorize", seen, said.cause, said.fix, is_gain)
+    return Miss("vectorize", seen)
+
+
+def _could_be_vectorized(use: Use, sweep: Sweep, wanted: int, program: Program) -> bool:
+    """A lone store with no condition, all of whose accesses are aligned and in order."""
+    is_plain = not use.place.conditions and not _choices(use.place)
+    if not is_plain or any(other.place is not use.place for other in sweep.uses) or divisor(sweep.extent, {}) % wanted:
+        return False
+    written = [other for other in sweep.uses if other.is_store]
+    others = (
+        [other for other in sweep.uses if not other.is_store and other.buffer == written[0].buffer] if written else []
+    )
+    if not written or any(other.indices != written[0].indices for other in others):
+        return False
+    moving = [other for other in sweep.uses if other.is_store or step_of(other, sweep.variable) != 0]
+    return all(
+        step_of(other, sweep.variable) == 1 and not any(limits_of(other, sweep, wanted, program.assumed))
+        for other in moving
+    )
+
+
+def _limits(use: Use, sweep: Sweep, final: Place, wanted: int, program: Program) -> Iterator[Limit]:
+    yield from limits_of(use, sweep, wanted, program.assumed)
+    yield from _of_extent(sweep, wanted, program)
+    conditions = list(_of_conditions(use, sweep, wanted, program))
+    yield from conditions or _of_bounds_check(use, sweep, final, wanted)
+    if final.target.is_tilelang:
+        yield from _of_neighbours(use, sweep, program, wanted)
+
+
+def _of_extent(sweep: Sweep, wanted: int, program: Program) -> Iterator[Limit]:
+    lanes = math.gcd(divisor(sweep.extent, program.assumed), wanted)
+    subject = "the copy's innermost dimension" if sweep.kind == "copy" else f"the loop over {sweep.variable}"
+    if variables(sweep.extent):
+        cause = f"{subject} has the length {sweep.extent}, which is not a constant"
+        yield Limit(1, cause, "Give it a constant length", is_avoidable=True)
+    elif lanes < wanted:
+        cause = f"{subject} has the length {sweep.extent}, which is not a multiple of {wanted}"
+        yield Limit(lanes, cause, f"Give it a length that is a multiple of {wanted}")
+
+
+def _of_neighbours(use: Use, sweep: Sweep, program: Program, wanted: int) -> Iterator[Limit]:
+    """TileLang gives all accesses of a loop one number of lanes."""
+    for other in sweep.uses:
+        name, bits = other.buffer.name, other.buffer.bits
+        if name in program.accumulators and other.buffer.space == "local":
+            lanes = 4 if use.place.target.is_amd else 2
+            cause = f"{name} is the accumulator of a gemm, of which each thread holds {lanes} neighbouring elements"
+            yield Limit(lanes, cause, f"Copy {name} to shared memory first, and from there to global memory")
+        if other == use or other.buffer.space not in ("global", "shared") or repeats(other, sweep.variable):
+            continue
+        yield from limits_of(other, sweep, wanted, program.assumed)
+        if bits and (lanes := WIDEST * 8 // bits) < wanted:
+            cause = f"it casts between {use.buffer.dtype} and {other.buffer.dtype}, and {lanes} elements of {name}"
+            yield Limit(lanes, f"{cause} fill {WIDEST} bytes", f"Give {name} the type {use.buffer.dtype}")
+
+
+def _of_conditions(use: Use, sweep: Sweep, wanted: int, program: Program) -> Iterator[Limit]:
+    """The user's own, which may differ between the lanes of a vector."""
+    places = {id(other.place): other.place for other in sweep.uses}.values()
+    for place in places:
+        for text in (*(condition.text for condition in place.conditions), *_choices(place)):
+            test = parsed(place.spelled_out(text))
+            if test and mentions(test, sweep.variable):
+                lanes = _uniform_lanes(test, sweep.variable, wanted, program)
+                shown = place.as_written(text)
+                cause = f"the condition `{shown}` can differ between neighbouring values of {sweep.variable}"
+                fix = f"Test a bound that is a multiple of {wanted}, or move the test out of the loop"
+                # TVM vectorizes under no condition that depends on the lane.
+                limit = Limit(lanes, cause, fix) if place.target.is_tilelang else Limit(1, cause, _ONCE)
+                yield from [limit] if limit.lanes < wanted else ()
+
+
+_ONCE = "Test once for the whole vector, outside the loop"
+
+
+def _uniform_lanes(test: ast.expr, variable: str, wanted: int, program: Program) -> int:
+    """For how many neighbouring values of the variable a test has the same result."""
+    if isinstance(test, ast.BoolOp):
+        return min(_uniform_lanes(part, variable, wanted, program) for part in test.values)
+    if not mentions(test, variable):
+        return wanted
+    match test:
+        case ast.Compare(left=left, ops=[ast.Lt() | ast.GtE()], comparators=[right]):
+            pass
+        case ast.Compare(left=right, ops=[ast.Gt() | ast.LtE()], comparators=[left]):
+            pass
+        case _:
+            return 1
+    moving = [term for term in (*terms(left), *terms(right, -1)) if mentions(term.rest, variable)]
+    if [(factor, type(rest)) for factor, rest in moving] != [(1, ast.Name)]:
+        return 1
+    difference = f"({ast.unparse(left)}) - ({ast.unparse(right)})"
+    return math.gcd(divisor(difference, {**program.assumed, variable: 0}), wanted)
+
+
+def _choices(place: Place) -> list[str]:
+    """The conditions inside a statement."""
+    value = parsed(parse_assignment(place.text)[2])
+    calls = (node for node in ast.walk(value) if isinstance(node, ast.Call)) if value else ()
+    return [ast.unparse(call.args[0]) for call in calls if call.args and _is_choice(call)]
+
+
+def _is_choice(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Attribute) and call.func.attr in ("if_then_else", "Select")
+
+
+def _of_bounds_check(use: Use, sweep: Sweep, final: Place, wanted: int) -> Iterator[Limit]:
+    """A loop that was planned as a vector, and was then taken apart, has `_s` added to its variable.
+
+    The plan allows for each condition that it sees, so the one that broke it came later.
+    """
+    lane = next((loop.variable for _, loop in final.loops()[-1:] if LANE.search(loop.variable)), None)
+    tests = [*(condition.text for condition in final.conditions), *_choices(final)]
+    tested = {
+        name for test in tests if lane in variables(test) for name in (*variables(test), *re.findall(r"\d+", test))
+    }
+    if not (final.target.is_tilelang and lane and tested):
+        return
+    added = "the bounds check that LegalizeSafeMemoryAccess added"
+    for other in sorted(sweep.uses, key=lambda other: other != use):
+        size = "".join(other.buffer.shape[-1:])
+        if other.buffer.space != "global" or step_of(other, sweep.variable) != 1 or divisor(size, {}) % wanted == 0:
+            continue
+        name = other.buffer.name
+        if not variables(size):
+            cause = f"{added} tests each element, since the size {size} of {name} is not a multiple of {wanted}"
+            yield Limit(1, cause, f"Pad {name} to a multiple of the tile", is_avoidable=True)
+            return
+        if set(map(stem, variables(size))) & set(map(stem, tested)):
+            cause = f"{added} tests each element, since the size {size} of {name} is dynamic"
+            yield Limit(1, cause, f"Make {size} a constant that is a multiple of the tile", is_avoidable=True)
+            return
+    cause = f"{added} tests each element, since the index of {use.buffer.name} is not known to be in range"
+    yield Limit(1, cause, 'If it is in range, set the pass config "tl.disable_safe_memory_legalize"', is_avoidable=True)
