@@ -80,9 +80,11 @@ def verdict(reviews: Sequence[Review], scope: Scope) -> str:
     if not any(review.is_checked for review in reviews):
         return "Nothing was checked, since no rule applies to this IR"
     count = counted(found, "finding") if found else "No findings"
-    if not any(review.language.takes_budgets for review in reviews):
+    collectives = sum(review.collectives for review in reviews)
+    is_beside_the_point = not collectives and any(review.spending for review in reviews)
+    if is_beside_the_point or not any(review.language.takes_budgets for review in reviews):
         return count
-    return f"{count} in {counted(sum(review.collectives for review in reviews), 'collective')}"
+    return f"{count} in {counted(collectives, 'collective')}"
 
 
 def is_read_whole(reviews: Iterable[Review], scope: Scope) -> bool:
@@ -120,7 +122,7 @@ def _closing_lines(reviews: Reviews, scope: Scope, pen: Pen, verbose: bool) -> I
         spent, number = max(of_limit, key=lambda pair: (pair[0].used, not pair[0].exact))
         if not spent.is_over:
             where = f", in {_label(reviews, number)}; no compile is known to have more" if len(reviews) > 1 else ""
-            is_open = not is_whole or not all(other.exact for other, _ in of_limit)
+            is_open = not is_whole or not all(other.exact or other.is_within for other, _ in of_limit)
             yield pen(f"budget: {replace(spent, exact=False) if is_open else spent}{where}")
     yield from scope_report.as_text(scope, pen)
     several = f", over {counted(len(scope.compiles), 'compile')}" if len(scope.compiles) > 1 and scope.complete else ""

@@ -9,11 +9,13 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from irlens_instrument.analysis.cost.bill import Bill, Cost, OpCost, total
-from irlens_instrument.analysis.cost.rows import Row, floors_by_bound, rows, weigher
+from irlens_instrument.analysis.cost.bill import Bill
+from irlens_instrument.analysis.cost.figures import Cost, OpCost, floors_by_bound, total
+from irlens_instrument.analysis.cost.rows import Row, rows, weigher
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.dumps.source_files import SourceFiles
 from irlens_instrument.ir.cost.device import Device
+from irlens_instrument.ir.cost.doubts import BOTH, Claim, Figure, claim
 from irlens_instrument.ir.cost.work import Work
 from irlens_instrument.phrases import counted, duration, listed, metric, shortened, size
 from irlens_instrument.report.records import fields_of
@@ -24,11 +26,13 @@ _WIDTH = 120
 _COST = ("flops", "bytes", "seconds", "floor_seconds")
 _FIGURES = (">time", ">floor", ">of peak", "bound", ">flops", ">bytes")
 _AFTER = {"final": "", "frontend": ", before any pass", "0": ", before any pass"}
+_MARKS = {"exact": "", "at least": ">=", "at least if its loops run": "?", "at most": "<=", "unknown": "?"}
 _NOUNS = {"op": "op", "source": "line", "kind": "kind"}
 
 
 class Layout(NamedTuple):
-    by: str
+    by: str | None
+    """None for the totals alone."""
     top: int
     """0 for all."""
     at: str = "final"
@@ -61,7 +65,14 @@ def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_tabl
     device = f" on {bill.device.name}" if bill.device and bill.device.name else ""
     yield pen(bill.name, "bold") + pen(f"{device}{_AFTER.get(layout.at, f', after pass {layout.at}')}, for {bill.unit}")
     yield from pen.facts(_totals(bill))
-    found, quotes = rows(bill, layout.by), Quotes(files)
+    if layout.by:
+        yield from _rows_as_text(bill, layout.by, layout, Quotes(files), pen, is_table)
+    for remark in remarks(bill):
+        yield from (pen(line, "yellow") for line in textwrap.wrap(remark, pen.width or _WIDTH, subsequent_indent="  "))
+
+
+def _rows_as_text(bill: Bill, by: str, layout: Layout, quotes: Quotes, pen: Pen, is_table: bool) -> Iterator[str]:
+    found = rows(bill, by)
     shown, rest = (found[: layout.top], found[layout.top :]) if layout.top else (found, [])
     if shown:
         yield ""
@@ -70,16 +81,16 @@ def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_tabl
         )
     if rest:
         ops = [op for row in rest for op in row.ops]
-        more = counted(len(ops) if layout.by == "op" else len(rest), f"more {_NOUNS[layout.by]}")
+        more = counted(len(ops) if layout.by == "op" else len(rest), f"more {_NOUNS[by]}")
         yield pen(f"... and {more}, with {_in_words(total(ops))}. --top 0 shows all.", "dim")
     yield from (pen(line, "dim") for line in quotes.footnote())
-    for remark in remarks(bill):
-        yield from (pen(line, "yellow") for line in textwrap.wrap(remark, pen.width or _WIDTH, subsequent_indent="  "))
 
 
 def remarks(bill: Bill) -> Iterator[str]:
     for doubt in bill.doubts:
-        yield f"{'A lower' if doubt.may_be_more else 'An upper'} bound: {doubt.reason}."
+        figures = " and the ".join(doubt.more or doubt.less)
+        direction = "more" if doubt.more else "less"
+        yield f"The {figures} may be {direction}: {doubt.reason}."
     device = bill.device or Device()
     lacking = {
         op.precision for op in bill.ops if op.work.product and device.under(op.runner).lacks_rate(op.work.product)
@@ -98,11 +109,12 @@ def remarks(bill: Bill) -> Iterator[str]:
         yield "The floor of a collective is that of the device's memory, and not of its links."
 
 
-def qualifier(bill: Bill) -> str:
-    """What stands before its flops and its bytes."""
-    if bill.lower_bound:
-        return "about " if bill.upper_bound else "at least "
-    return "at most " if bill.upper_bound else ""
+def qualified(figure: str, bound: Claim) -> str:
+    if bound == "unknown":
+        return f"unknown ({figure} counted)"
+    if bound == "at least if its loops run":
+        return f"at least {figure} if its loops run"
+    return figure if bound == "exact" else f"{bound} {figure}"
 
 
 def describe(work: Work, precision: str | None, runner: str) -> str:
@@ -123,8 +135,12 @@ def in_one_line(op: OpCost) -> str:
     what = describe(op.work, op.precision, "")
     if op.flops is None and op.bytes is None:
         return f"{what}, whose cost is unknown"
-    floor = f", at least {duration(op.floor.seconds)}" if op.floor else ""
-    return f"{what}: {metric(op.work.flops, 'FLOP')}, {size(op.work.bytes)}{floor}"
+    flops = qualified(metric(op.work.flops, "FLOP"), _claim([op], "flops"))
+    moved = qualified(size(op.work.bytes), _claim([op], "bytes"))
+    # A floor from figures that may be too high is no least time.
+    is_least = not any(doubt.less or doubt.counts_a_trip for doubt in op.work.doubts)
+    floor = f", at least {duration(op.floor.seconds)}" if op.floor and is_least else ""
+    return f"{what}: {flops}, {moved}{floor}"
 
 
 def as_json(bill: Bill, kernels: Mapping[str, str], files: SourceFiles) -> dict[str, object]:
@@ -133,8 +149,9 @@ def as_json(bill: Bill, kernels: Mapping[str, str], files: SourceFiles) -> dict[
         "name": bill.name,
         "total": bill.total._asdict(),
         "matmul_flops": _product_flops(bill.ops),
-        "transcendentals": sum(round(op.work.transcendentals * op.executions) for op in ops),
+        "transcendentals": sum(round(op.work.transcendentals * op.times_in("flops")) for op in ops),
         **fields_of(bill, "unit", "lower_bound", "upper_bound", "runs", "unattributed_seconds"),
+        "bounds": dict(bill.bounds),
         "doubts": [doubt.reason for doubt in bill.doubts],
         "unknown": sorted({name for op in bill.ops for name in op.work.unknown}),
         "device": _device_as_json(bill.device) if bill.device and bill.device.has_rates else None,
@@ -156,7 +173,8 @@ def op_as_json(op: OpCost) -> dict[str, object]:
         "runner": op.runner or None,
         "line": op.line + 1,
         "sizes": sizes and dict(zip(("batch", "m", "n", "k"), sizes, strict=True)),
-        "matmul_flops": _product_flops([op]),
+        "matmul_flops": round(op.work.product_flops * op.executions),
+        "bounds": {figure: _claim([op], figure) for figure in BOTH},
         **fields_of(op, "fits_in_l2", "below_floor"),
     }
 
@@ -168,19 +186,20 @@ def _line_as_json(row: Row, files: SourceFiles) -> dict[str, object]:
 
 
 def _product_flops(ops: Sequence[OpCost]) -> int:
-    return sum(round(op.work.product_flops * op.executions) for op in ops if op.work.products)
+    return sum(round(op.work.product_flops * op.times_in("flops")) for op in ops if op.work.products)
 
 
 def _totals(bill: Bill) -> dict[str, str]:
     cost = bill.total
-    bound = qualifier(bill)
     kinds = sorted({f"{op.kind}s".replace("attentions", "attention") for op in bill.ops if op.work.products})
     share = (
         f", {_product_flops(bill.ops) / cost.flops:.1%} of it in {' and '.join(kinds)}" if kinds and cost.flops else ""
     )
     return {
-        "computes": "unknown" if cost.flops is None else f"{bound}{metric(cost.flops, 'FLOP')}{share}",
-        "moves": "unknown" if cost.bytes is None else f"{bound}{size(cost.bytes)}",
+        "computes": "unknown"
+        if cost.flops is None
+        else qualified(metric(cost.flops, "FLOP"), bill.bounds["flops"]) + share,
+        "moves": "unknown" if cost.bytes is None else qualified(size(cost.bytes), bill.bounds["bytes"]),
         "floor": _floor(bill),
         "took": _time(bill),
         "peak rates": _rates(bill),
@@ -190,9 +209,16 @@ def _totals(bill: Bill) -> dict[str, str]:
 def _floor(bill: Bill) -> str:
     if bill.total.floor_seconds is None:
         return ""
-    floors = sorted(floors_by_bound(bill.ops).items(), key=lambda pair: -pair[1])
-    parts = [f"{duration(seconds)} in ops that {bound} bounds" for bound, seconds in floors if bound and seconds]
-    return duration(bill.total.floor_seconds) + (f": {', and '.join(parts)}" if parts else "")
+    floors = floors_by_bound(bill.ops, of_program=True)
+    text = qualified(duration(bill.total.floor_seconds), bill.bounds["floor_seconds"])
+    shares = sorted((bound for bound in floors if floors[bound]), key=lambda bound: -floors[bound])
+    if len(shares) < 2:
+        return text + "".join(f", which {bound} bounds" for bound in shares if bound)
+    parts = [
+        f"{duration(floors[bound])} in ops {f'that {bound} bounds' if bound else 'whose bound is unknown'}"
+        for bound in shares
+    ]
+    return f"{text}: {', '.join(parts[:-1])}, and {parts[-1]}"
 
 
 def _time(bill: Bill) -> str:
@@ -200,8 +226,9 @@ def _time(bill: Bill) -> str:
     if not cost.seconds:
         return ""
     text = f"{duration(cost.seconds)} in ops, by the mean of {counted(bill.runs, 'run') if bill.runs else 'its runs'}"
-    if cost.floor_seconds:
-        text += f": {cost.floor_seconds / cost.seconds:.0%} of the peak"
+    if cost.floor_seconds and bill.bounds["floor_seconds"] != "unknown":
+        share = f"{cost.floor_seconds / cost.seconds:.0%} of the peak"
+        text += f": {qualified(share, bill.bounds['floor_seconds'])}"
     if bill.unattributed_seconds:
         text += f". {duration(bill.unattributed_seconds)} of it could not be put down to an op"
     return text
@@ -223,15 +250,24 @@ def _figures(row: Row) -> list[Cell]:
         "" if floor is None else duration(floor),
         f"{floor / seconds:.0%}" if seconds and floor is not None else "",
         row.bound or "",
-        "unknown" if flops is None else metric(flops),
-        size(moved),
+        "unknown" if flops is None else _MARKS[_claim(row.ops, "flops")] + metric(flops),
+        "unknown" if moved is None else _MARKS[_claim(row.ops, "bytes")] + size(moved),
     ]
+
+
+def _claim(ops: Sequence[OpCost], figure: Figure) -> Claim:
+    """Of the figure for as many executions as are shown."""
+    return claim((doubt for op in ops for doubt in op.work.all_doubts), (figure,))
+
+
+def _runs(row: Row) -> str:
+    return f"{sum(op.executions for op in row.ops):g}" + ("" if all(op.is_certain for op in row.ops) else "?")
 
 
 def _op_table(shown: Sequence[Row], quotes: Quotes, pen: Pen, is_table: bool) -> Iterator[str]:
     """On a terminal each row has a second line, with the op's name and the user's line."""
     headings, width = [*_FIGURES, ">runs", "what"], (pen.width or _WIDTH) - 4
-    cells = [[*_figures(row), f"{sum(op.executions for op in row.ops):g}", _what(row)] for row in shown]
+    cells = [[*_figures(row), _runs(row), _what(row)] for row in shown]
     names = [_names(row) for row in shown]
     sources = [quotes.of(row.ops[0].source, width - len(name) - 2) for row, name in zip(shown, names, strict=True)]
     if is_table:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 
 from irlens_instrument.analysis.compare.comparison import Comparison
 from irlens_instrument.analysis.compare.costs import Costs
-from irlens_instrument.analysis.cost.bill import Bill, Cost
+from irlens_instrument.analysis.cost.bill import Bill
 from irlens_instrument.analysis.cost.difference import LineChange
+from irlens_instrument.analysis.cost.figures import Cost
 from irlens_instrument.dumps.source_files import SourceFiles
 from irlens_instrument.phrases import counted, duration, metric, size
-from irlens_instrument.report.cost import Quotes, qualifier
+from irlens_instrument.report.cost import Quotes, qualified
 from irlens_instrument.report.terminal import Pen
 
 _MOST_LINES = 6
@@ -46,6 +47,7 @@ def as_json(costs: Costs) -> dict[str, object]:
     return {
         "totals": [bill and bill.total._asdict() for bill in costs.bills],
         "exact": [bool(bill and not bill.doubts) for bill in costs.bills],
+        "bounds": [bill and dict(bill.bounds) for bill in costs.bills],
         "lines": [
             {"source": line.sources[1] or line.sources[0]}
             | {key: [getattr(cost, key) for cost in line.costs] for key in Cost._fields}
@@ -58,7 +60,7 @@ def _total(bill: Bill | None, key: str) -> str:
     figure = getattr(bill.total, key) if bill else None
     if bill is None or figure is None:
         return "unknown" if key in ("flops", "bytes") else ""
-    return (qualifier(bill) if key in ("flops", "bytes") else "") + _FIGURES[key][1](figure)
+    return qualified(_FIGURES[key][1](figure), bill.bounds.get(key, "exact"))
 
 
 def _change(costs: tuple[Cost, Cost], key: str) -> float:

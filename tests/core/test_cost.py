@@ -254,3 +254,87 @@ def test_a_tilelang_kernel_is_counted_over_its_grid_and_each_buffer_once(dump):
     found = cli_json("cost", dump("passes_dump_gemm"))
     assert found["exact"] and found["ops"][0]["precision"] == "f16"
     assert (found["total"]["flops"], found["total"]["bytes"]) == (2 * 1024**3, 3 * 2 * 1024**2)
+
+
+def module(text):
+    Path("module.hlo").write_text(f"HloModule m\n{text}")
+    return "module.hlo"
+
+
+BRANCHES = """
+%computing {
+  %a = f32[100,100] parameter(0)
+  ROOT %b = f32[100,100] dot(%a, %a), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+}
+
+%moving {
+  %c = f32[100,100] parameter(0)
+  %d = f32[100,100,100] broadcast(%c), dimensions={0,1}
+  %e = f32[100,100,1] slice(%d), slice={[0:100], [0:100], [0:1]}
+  ROOT %f = f32[100,100] reshape(%e)
+}
+
+ENTRY %main {
+  %p = pred[] parameter(0)
+  %x = f32[100,100] parameter(1)
+  %y = f32[100,100] negate(%x)
+  ROOT %z = f32[100,100] conditional(%p, %y, %y), true_computation=%computing, false_computation=%moving
+}
+"""
+
+
+@pytest.mark.parametrize(("rate", "floor"), [("1T", 4.28e-3), ("1M", 2.01)])
+def test_each_figure_takes_the_branch_that_makes_it_largest(rate, floor):
+    arguments = "cost", module(BRANCHES), "--peak-flops", rate, "--peak-bandwidth", "1GB/s"
+    found = cli_json(*arguments)
+    assert found["total"] == {
+        "flops": 2_010_000,
+        "bytes": 4_280_000,
+        "floor_seconds": pytest.approx(floor),
+        "seconds": None,
+    }
+    assert set(found["bounds"].values()) == {"at most"} and "floor       at most " in cli(*arguments).out
+    assert {"b", "d"} <= {op["name"] for op in found["ops"]}
+
+
+@pytest.mark.parametrize(
+    ("limit", "code", "words"),
+    [
+        ("3M", 0, "at most 2.01 MFLOP, within the budget of 3 MFLOP"),
+        ("1M", 2, "at most 2.01 MFLOP, so it is unknown whether the budget of 1 MFLOP holds"),
+        ("9999", 1, "at least 10,000 FLOP, over the budget of 9,999 FLOP"),
+    ],
+)
+def test_only_what_is_sure_to_be_computed_exceeds_a_budget(limit, code, words):
+    text = cli("check", module(BRANCHES), "--max-flops", limit, code=code).out
+    assert words in text and "collective" not in text
+
+
+LOOP = """
+%body {
+  %a = f32[100,100] parameter(0)
+  ROOT %b = f32[100,100] dot(%a, %a), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+}
+
+%test {
+  %c = f32[100,100] parameter(0)
+  %d = f32[1,1] slice(%c), slice={[0:1], [0:1]}
+  %e = f32[] reshape(%d)
+  ROOT %f = pred[] convert(%e)
+}
+
+ENTRY %main {
+  %x = f32[100,100] parameter(0)
+  ROOT %z = f32[100,100] while(%x), condition=%test, body=%body
+}
+"""
+
+
+def test_a_loop_of_unknown_count_may_not_run():
+    assert "at least 2 MFLOP if its loops run" in cli("cost", module(LOOP)).out
+    assert "so it is unknown whether" in cli("check", "module.hlo", "--max-flops", "1M", code=2).out
+
+
+def test_a_kernels_floor_lets_its_copies_overlap_its_matmuls(dump):
+    found = cli_json("cost", dump("passes_dump_gemm"), "--peak-flops", "1T", "--peak-bandwidth", "4GB/s")
+    assert found["total"]["floor_seconds"] == pytest.approx(2 * 1024**3 / 1e12)

@@ -50,10 +50,12 @@ def test_a_pallas_call_costs_what_its_kernel_does_over_its_grid(compiled):
     dump = compiled / "kernels"
     found = cli_json("cost", dump)
     product, increment = found["ops"]
-    assert found["exact"] and (product["kind"], product["precision"]) == ("matmul", "tf32")
+    assert (product["kind"], product["precision"]) == ("matmul", "tf32")
     assert (product["flops"], product["bytes"]) == (2 * 256 * 128 * 128, 4 * (2 * 256 + 128) * 128)
     # Each of its six blocks adds one to the whole array.
     assert (increment["flops"], increment["bytes"]) == (6 * 256, 2 * 256 * 4)
     child = cli_json("cost", dump, "--module", "product")
     assert (child["unit"], child["total"]["flops"]) == ("one launch of 4 programs", product["flops"])
+    assert found["bounds"]["flops"] == child["bounds"]["flops"] == "exact"
+    assert found["bounds"]["bytes"] == child["bounds"]["bytes"] == "at most"
     assert "is in a kernel of jit_kernels" in cli("why", dump, child["lines"][0]["source"]).out

@@ -165,6 +165,31 @@ def test_the_calls_of_lapack_are_known():
     }
 
 
+def profiled(function, *arguments):
+    step = jax.jit(function)
+    with irlens.trace("dump") as recording:
+        step(*arguments).block_until_ready()
+    with jax.profiler.trace("profile"):
+        for _ in range(2):
+            step(*arguments).block_until_ready()
+    return recording.cost(profile="profile")
+
+
+@pytest.mark.one_release
+@pytest.mark.parametrize("side", [4, 128])
+def test_a_profile_settles_a_loop_unless_it_runs_as_one_call(side):
+    cost = profiled(lambda x, n: lax.fori_loop(0, n, lambda _, x: jnp.tanh(x @ x), x), jnp.ones((side, side)), 7)
+    trips, bound = (1, "at least if its loops run") if side == 4 else (7, "exact")
+    assert (matmul_flops(cost), cost.bounds["flops"]) == (trips * 2 * side**3, bound)
+
+
+@pytest.mark.one_release
+def test_a_loop_that_runs_as_one_call_has_its_flops_beside_its_time():
+    cost = profiled(lambda x: lax.fori_loop(0, 7, lambda _, x: jnp.tanh(x @ x), x), jnp.ones((4, 4)))
+    (loop,) = [op for op in cost.ops if op.flops]
+    assert cost.exact and loop.seconds and loop.work.product_flops == 7 * 2 * 4**3
+
+
 def layer(x, w):
     h = jnp.tanh(x @ w)
     return jnp.sin(h @ w)

@@ -151,7 +151,7 @@ def test_what_a_scan_only_returns_is_no_residual():
 def test_a_budget_holds_to_the_byte():
     compile, _ = recorded(program(0))
     total = compile.memory().total
-    assert f"is {total} bytes, within" in cli("check", "d", "--max-memory", total).out
+    assert ", within the budget of " in cli("check", "d", "--max-memory", total).out
     assert "irlens memory" in cli("check", "d", "--max-memory", total - 1, code=1).out
     with pytest.raises(AssertionError, match="over the budget"):
         compile.check(max_memory="1KiB").raise_for_findings()

@@ -12,7 +12,7 @@ from irlens_instrument.errors import InputError
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import COLLECTIVES, Placement, base_opcode, in_branches, placements, synchronous
 from irlens_instrument.ir.traits.sharding import sharding_of
-from irlens_instrument.phrases import counted
+from irlens_instrument.phrases import counted, metric, size
 from irlens_instrument.sizes import parse_flops, parse_size
 
 NAME = "budget"
@@ -42,7 +42,7 @@ class Budget:
         max_flops: object = None,
     ) -> Budget:
         """From sizes, and from counts as a mapping or as `OP=N`. Raises `InputError`."""
-        size = _size("--max-bytes", max_bytes)
+        communicated = _size("--max-bytes", max_bytes)
         if isinstance(max_count, Mapping):
             max_count = [f"{op}={count}" for op, count in max_count.items()]
         counts = max_count if isinstance(max_count, Iterable) and not isinstance(max_count, str) else [max_count]
@@ -55,7 +55,7 @@ class Budget:
         flops = None if max_flops is None else parse_flops(str(max_flops))
         if max_flops is not None and flops is None:
             raise InputError(f"--max-flops takes a count such as 2e9, 240G or 1.5TFLOP, not {max_flops!r}.")
-        return Budget(size, limits, _size("--max-memory", max_memory), compiles, flops)
+        return Budget(communicated, limits, _size("--max-memory", max_memory), compiles, flops)
 
     @property
     def is_on_communication(self) -> bool:
@@ -77,27 +77,43 @@ class Spending:
     """Whether `used` adds up the branches of a conditional, of which only one runs."""
     final: bool = True
     """False if the count is not that of the whole, final program, which may have more or fewer."""
+    upper_bound: bool = False
+    """Whether `used` is the most that it may use. If that is over the limit, it proves nothing."""
 
     @property
     def is_over(self) -> bool:
-        return self.used > self.limit
+        return self.used > self.limit and not self.upper_bound
+
+    @property
+    def is_within(self) -> bool:
+        return self.used <= self.limit and (self.exact or self.upper_bound)
 
     def __str__(self) -> str:
-        least = "at least " if not self.exact and self.final else ""
-        amount = least + counted(self.used, {"bytes": "byte", MEMORY: "byte", FLOPS: "flop"}.get(self.what, "time"))
+        bound = "at most " if self.upper_bound else "at least " if not self.exact and self.final else ""
+        used, limit = self._amounts()
         subjects = {
             "bytes": "each device communicates",
             MEMORY: "the memory that it needs is",
             FLOPS: "each device computes",
             COMPILES: f"{self.compile} is compiled",
         }
-        usage = f"{subjects.get(self.what, f'{self.what} runs')} {amount}"
+        usage = f"{subjects.get(self.what, f'{self.what} runs')} {bound}{used}"
         usage += "" if self.final else " in the IR that was seen"
-        if self.every_branch:
-            usage += " if it takes its costliest branches" if self.what == FLOPS else " if every branch is counted"
-        if not self.is_over and not self.exact:
-            return f"{usage}, so it is unknown whether the budget of {self.limit} holds"
-        return f"{usage}, {'over' if self.is_over else 'within'} the budget of {self.limit}"
+        usage += " if every branch is counted" if self.every_branch else ""
+        if not self.is_over and not self.is_within:
+            return f"{usage}, so it is unknown whether the budget of {limit} holds"
+        return f"{usage}, {'over' if self.is_over else 'within'} the budget of {limit}"
+
+    def _amounts(self) -> tuple[str, str]:
+        """What is used, and the limit. They are spelled in full where rounding would hide that they differ."""
+        if self.what == FLOPS:
+            used, limit, unit = metric(self.used, "FLOP"), metric(self.limit, "FLOP"), "FLOP"
+        elif self.what in ("bytes", MEMORY):
+            used, limit, unit = size(self.used), size(self.limit), "B"
+        else:
+            return counted(self.used, "time"), str(self.limit)
+        is_hidden = used == limit and self.used != self.limit
+        return (f"{self.used:,} {unit}", f"{self.limit:,} {unit}") if is_hidden else (used, limit)
 
 
 class _Doubt(NamedTuple):
@@ -142,10 +158,10 @@ def _doubts(placement: Placement) -> Iterator[_Doubt]:
 
 
 def _size(flag: str, given: object) -> int | None:
-    size = None if given is None else parse_size(str(given))
-    if given is not None and size is None:
+    parsed = None if given is None else parse_size(str(given))
+    if given is not None and parsed is None:
         raise InputError(f"{flag} takes a size such as 4096, 2MB or 1.5GiB, not {given!r}.")
-    return size
+    return parsed
 
 
 def _count(text: str) -> tuple[str, int]:

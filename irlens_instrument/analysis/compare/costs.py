@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from typing import NamedTuple
 
 from irlens_instrument.analysis.cost.bill import Bill, bill
 from irlens_instrument.analysis.cost.difference import LineChange, line_changes
-from irlens_instrument.analysis.cost.measured import with_times
+from irlens_instrument.analysis.cost.measured import timed_bill
 from irlens_instrument.analysis.cost.rates import Rates, device_of
 from irlens_instrument.analysis.cost.texts import last_with_costs
 from irlens_instrument.analysis.scope import of_ending, of_text
 from irlens_instrument.analysis.selection import snapshot_at
 from irlens_instrument.analysis.skeleton.profiled import timing_of
-from irlens_instrument.compilers.timing import ProfileFiles
+from irlens_instrument.compilers.timing import ProfileFiles, Timing
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.errors import InputError
 
@@ -30,19 +31,21 @@ class Costs(NamedTuple):
 
 def costs(compiles: Sequence[Compile], pair: tuple[int, int], at: str, profiles: Sequence[ProfileFiles]) -> Costs:
     """There is a profile for each compile, or none."""
-    bills = [_bill(compile, at) for compile in compiles]
-    warnings = []
-    for number, (compile, files) in enumerate(zip(compiles, profiles, strict=False)):
-        timing = timing_of(files, compile, snapshot_at(compile, at))
-        warnings += [f"warning: for {compile.path}, {doubt}" for doubt in timing.doubts]
-        bills[number] = (own := bills[number]) and with_times(own, timing)
+    timings = [timing_of(files, one, snapshot_at(one, at)) for one, files in zip(compiles, profiles, strict=False)]
+    bills = [_bill(compile, at, timing) for compile, timing in zip_longest(compiles, timings)]
+    warnings = [
+        f"warning: for {compile.path}, {doubt}"
+        for compile, timing in zip(compiles, timings, strict=False)
+        for doubt in timing.doubts
+    ]
     first, second = (bills[number] for number in pair)
     return Costs(bills, line_changes(first, second) if first and second else (), warnings)
 
 
-def _bill(compile: Compile, at: str) -> Bill | None:
+def _bill(compile: Compile, at: str, timing: Timing | None) -> Bill | None:
     with suppress(InputError):
         snapshot = last_with_costs(compile)[0] if at == "final" else snapshot_at(compile, at)
         if of_text(snapshot).complete and (at != "final" or of_ending(compile).complete):
-            return bill(compile, snapshot, device_of(compile, Rates()))
+            device = device_of(compile, Rates())
+            return timed_bill(compile, snapshot, device, timing) if timing else bill(compile, snapshot, device)
     return None

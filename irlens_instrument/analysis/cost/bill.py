@@ -2,108 +2,49 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import prod
-from typing import NamedTuple
 
+from irlens_instrument.analysis.cost.figures import Cost, OpCost, Tally, total
 from irlens_instrument.analysis.cost.texts import costs_in
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.cost.blocks import Block, Count, Label, counts
-from irlens_instrument.ir.cost.device import Bound, Device, Floor
-from irlens_instrument.ir.cost.work import Kind, Work, merged, repeated, unknown
+from irlens_instrument.ir.cost.blocks import Block, Count, counts
+from irlens_instrument.ir.cost.device import Device, Floor
+from irlens_instrument.ir.cost.doubts import BOTH, BYTES, FLOPS, Claim, Doubt, claim, distinct, nonzero
+from irlens_instrument.ir.cost.folding import Folded, doubts_of_counts, folded
+from irlens_instrument.ir.cost.work import Work
 from irlens_instrument.ir.traits.cost import Costs
 from irlens_instrument.ir.traits.sharding import sharding_of
 from irlens_instrument.phrases import counted, listed
 
 ONE_PROGRAM = "one program of its grid"
-UNPARTITIONED = "the program is not yet partitioned, so outside a `shard_map` its shapes are those of all devices"
+UNPARTITIONED = Doubt(
+    "the program is not yet partitioned, so outside a `shard_map` its shapes are those of all devices", less=BOTH
+)
+_CACHED = Doubt("each access of a kernel counts, although a cache may serve what another has touched", less=BYTES)
+_WHOLE_OPERANDS = Doubt("a kernel may touch only a part of its operands and results", less=BYTES)
 
-
-class Cost(NamedTuple):
-    """For one run on one device, over all executions."""
-
-    flops: int | None
-    bytes: int | None
-    seconds: float | None
-    floor_seconds: float | None
-
-
-class Doubt(NamedTuple):
-    """Why the figures are not exact."""
-
-    reason: str
-    may_be_more: bool
-    """Whether the program may do more than is counted. Otherwise it may do less."""
-    is_of_counts: bool = False
-    """Whether it is about how often ops run, which a profile shows."""
-
-
-class OpCost(NamedTuple):
-    name: str
-    source: str | None
-    line: int
-    """Of the IR, from 0."""
-    runner: str
-    work: Work
-    """Of one execution."""
-    executions: float
-    """With a profile, the mean over its runs where the IR leaves the count open."""
-    is_certain: bool
-    """Whether the IR fixes how often it runs."""
-    precision: str | None
-    floor: Floor | None
-    """Of one execution."""
-    l2_bytes: int | None = None
-    """The device's."""
-    seconds: float | None = None
-
-    @property
-    def kind(self) -> Kind:
-        return self.work.kind
-
-    @property
-    def flops(self) -> int | None:
-        """None for an op that no rule covers."""
-        return round(self.work.flops * self.executions) if self.work.flops or not self.work.unknown else None
-
-    @property
-    def bytes(self) -> int | None:
-        return round(self.work.bytes * self.executions) if self.work.bytes or not self.work.unknown else None
-
-    @property
-    def floor_seconds(self) -> float | None:
-        return self.floor and self.floor.seconds * self.executions
-
-    @property
-    def bound(self) -> Bound | None:
-        return self.floor and self.floor.bound
-
-    @property
-    def fits_in_l2(self) -> bool | None:
-        return self.work.bytes <= self.l2_bytes if self.l2_bytes and self.bytes is not None else None
-
-    @property
-    def below_floor(self) -> str | None:
-        """Why it took less than its floor. L2 may hold what it reads when it starts, and what it writes at its end."""
-        if not self.seconds or not self.floor_seconds or self.seconds >= self.floor_seconds:
-            return None
-        spared = self.work.bytes * (1 - self.seconds / self.floor_seconds)
-        if self.bound != "memory" or spared > 2 * (self.l2_bytes or 0):
-            return "faster than its floor"
-        return "fits in L2" if self.fits_in_l2 else "fits partly in L2"
+_Ops = Mapping[Block, Sequence[OpCost]]
+_MEASURES: Mapping[Tally, Callable[[OpCost], float]] = {
+    "flops": lambda op: op.work.flops,
+    "bytes": lambda op: op.work.bytes,
+    "floor": lambda op: op.floor.seconds if op.floor and op.within is None else 0,
+    "scalar": lambda op: op.floor.scalar if op.floor and op.within is not None else 0,
+    "matrix": lambda op: op.floor.matrix if op.floor and op.within is not None else 0,
+    "least": lambda op: op.work.least_flops,
+}
 
 
 @dataclass(frozen=True)
 class Bill:
     name: str
     ops: Sequence[OpCost]
-    """In the order of the text. One in a branch that is not counted has no executions."""
+    """In the order of the text. One in a branch that no total counts has no executions."""
     device: Device | None
     unit: str
     """What the figures are for, in words."""
@@ -115,90 +56,125 @@ class Bill:
 
     @cached_property
     def total(self) -> Cost:
-        own = total(self.ops)
+        own = total(self.ops, of_program=True)
         return (
             own._replace(seconds=(own.seconds or 0) + self.unattributed_seconds) if self.unattributed_seconds else own
         )
 
+    @cached_property
+    def bounds(self) -> Mapping[str, Claim]:
+        """What each figure of `total` is of the true one. A rate that is missing can only raise the floor."""
+        device = self.device or Device()
+        rated = nonzero(bool(device.flops or device.matrix_flops), device.bandwidth or 0)
+        working = (op for op in self.ops if op.executions and (op.work.flops or op.work.bytes))
+        is_whole = all(op.floor and op.floor.is_whole for op in working)
+        floor = claim([*self.doubts, *([] if is_whole else [Doubt("", more=BOTH)])], rated)
+        found = {"flops": claim(self.doubts, FLOPS), "bytes": claim(self.doubts, BYTES), "floor_seconds": floor}
+        return {name: "unknown" if getattr(self.total, name) is None else own for name, own in found.items()}
+
+    @property
+    def least_flops(self) -> int:
+        """Those that it computes whichever branches it takes, and if no loop of unknown count runs."""
+        if UNPARTITIONED in self.doubts:
+            return 0
+        return sum(round(op.work.least_flops * op.times_in("least")) for op in self.ops)
+
     @property
     def lower_bound(self) -> bool:
-        return any(doubt.may_be_more for doubt in self.doubts)
+        """Whether some figure may be more. `bounds` says which."""
+        return any(doubt.more for doubt in self.doubts)
 
     @property
     def upper_bound(self) -> bool:
-        return not all(doubt.may_be_more for doubt in self.doubts)
+        return any(doubt.less for doubt in self.doubts)
 
 
-def total(ops: Iterable[OpCost]) -> Cost:
-    """A figure is None if none of the ops has it."""
-    flops = moved = 0
-    seconds: float | None = None
-    floor: float | None = None
-    unknown_ops = count = 0
-    for op in ops:
-        work, times = op.work, op.executions
-        flops, moved = flops + round(work.flops * times), moved + round(work.bytes * times)
-        unknown_ops, count = unknown_ops + bool(work.unknown), count + 1
-        if op.seconds is not None:
-            seconds = (seconds or 0) + op.seconds
-        if op.floor:
-            floor = (floor or 0) + op.floor.seconds * times
-    is_known = unknown_ops < count or not count
-    return Cost(flops if flops or is_known else None, moved if moved or is_known else None, seconds, floor)
-
-
-def bill(compile: Compile, snapshot: Snapshot, device: Device | None) -> Bill:
+def bill(compile: Compile, snapshot: Snapshot, device: Device | None, program: Block | None = None) -> Bill:
+    """`program` stands in for the snapshot's own blocks."""
     costs = costs_in(snapshot)
-    priced = cache(lambda work, runner: _priced(work, (device or Device()).under(runner)))
-    ops: dict[tuple[int, str], OpCost] = {}
+    program = program or costs.work()
     programs = prod(compile.invocation.grid) if compile.invocation.grid and costs.is_one_of_a_grid() else None
-    blocks = counts(costs.work(), 1 if programs is None else programs)
-    for block, count in blocks.items():
-        executions, is_certain = count.executions, count.is_certain
-        for (name, line, source, runner), work in zip(block.labels(), block.works, strict=True):
+    runs = 1 if programs is None else programs
+    blocks = counts(program, runs)
+    ops = _priced_ops(compile, blocks, device or Device(), compile.name if costs.is_one_of_a_grid() else None)
+    if not all(count.is_certain for count in blocks.values()):
+        ops = _tallied(ops, program, runs)
+    found = _joined(ops)
+    doubts = [
+        *_doubts_of_works({op.work for op in found if op.work.unknown or op.work.doubts}),
+        *doubts_of_counts(blocks, lambda block: [op.work for op in ops[block]]),
+        *(_of_caches(blocks) if costs.is_one_of_a_grid() else ()),
+        *([UNPARTITIONED] if sharding_of(module_of(snapshot)).may_gain_collectives() else []),
+    ]
+    return Bill(compile.name, found, device, _unit(costs, programs), doubts)
+
+
+def _priced_ops(compile: Compile, blocks: Mapping[Block, Count], device: Device, kernel: str | None) -> _Ops:
+    priced = cache(partial(_priced, device))
+    found: dict[Block, list[OpCost]] = {}
+    for number, (block, count) in enumerate(blocks.items()):
+        ops, executions, is_certain = found.setdefault(block, []), count.executions, count.is_certain
+        for label, work in zip(block.labels(), block.works, strict=True):
+            name, line, source, runner, within, sources = label
             if work.most_bytes is not None:
-                work = _of_kernel(compile, name, work)
-            op = OpCost(name, source, line, runner, work, executions, is_certain, *priced(work, runner))
-            # A computation is one block for each set of trip counts that its arguments give it.
-            if earlier := ops.get((line, name)):
-                op = op._replace(
-                    executions=earlier.executions + executions, is_certain=earlier.is_certain and is_certain
+                work, sources = _of_kernel(compile, name, work)
+            price = priced(work, runner)
+            ops.append(
+                OpCost(
+                    name, source, line, runner, work, executions, is_certain, *price, within or kernel, sources, number
                 )
-            ops[line, name] = op
-    works = {op.work for op in ops.values() if op.work.unknown or op.work.at_most}
-    is_unpartitioned = sharding_of(module_of(snapshot)).may_gain_collectives()
-    at_most = sorted({reason for work in works for reason in work.at_most})
-    if programs and programs > 1 and any(op.work.products for op in ops.values()):
-        at_most.append("a tile counts for each program that loads it, although a cache may serve most of them")
-    return Bill(
-        compile.name,
-        sorted(ops.values(), key=lambda op: op.line),
-        device,
-        _unit(costs, programs),
-        [
-            *(Doubt(reason, True) for reason in _unknown_ops(works)),
-            *(Doubt(reason, True, True) for reason in _open_loops(blocks)),
-            *(Doubt(reason, False, True) for reason in _conditionals(blocks)),
-            *(Doubt(reason, False) for reason in [*at_most, *([UNPARTITIONED] if is_unpartitioned else [])]),
-        ],
-    )
+            )
+    return found
 
 
-def _priced(work: Work, device: Device) -> tuple[str | None, Floor | None, int | None]:
+def _priced(device: Device, work: Work, runner: str) -> tuple[str | None, Floor | None, int | None]:
+    device = device.under(runner)
     return work.product and device.precision(work.product), device.floor(work), device.l2_bytes
 
 
-def _of_kernel(compile: Compile, name: str, call: Work) -> Work:
-    """For a call that holds a kernel. What its programs load more than once may come from a cache."""
+def _tallied(ops: _Ops, program: Block, runs: int) -> _Ops:
+    """The branch with the most flops need not be the one with the most bytes, or with the highest floor."""
+
+    def weigh(tally: Tally, block: Block) -> float:
+        return sum(map(_MEASURES[tally], ops[block]))
+
+    sums = {tally: counts(program, runs, partial(weigh, tally), is_least=tally == "least") for tally in _MEASURES}
+    found = {}
+    for block, own in ops.items():
+        tallies = {tally: blocks[block].executions for tally, blocks in sums.items()}
+        most = max(times for tally, times in tallies.items() if tally != "least")
+        found[block] = [op if op.is_certain else op._replace(executions=most, tallies=tallies) for op in own]
+    return found
+
+
+def _joined(ops: _Ops) -> list[OpCost]:
+    """A computation is one block for each set of trip counts that its arguments give it."""
+    found: dict[tuple[int, str], OpCost] = {}
+    for op in (op for own in ops.values() for op in own):
+        if earlier := found.get((op.line, op.name)):
+            tallies = {tally: int(earlier.times_in(tally) + op.times_in(tally)) for tally in _MEASURES}
+            is_certain = earlier.is_certain and op.is_certain
+            op = op._replace(executions=earlier.executions + op.executions, is_certain=is_certain, tallies=tallies)
+        found[op.line, op.name] = op
+    return sorted(found.values(), key=lambda op: op.line)
+
+
+def _of_kernel(compile: Compile, name: str, call: Work) -> Folded:
+    """For a call that holds a kernel. It need not move more than its operands and results."""
     snapshot, grid = compiler_of(compile).code.kernel_ir(compile, name) or (None, None)
     if snapshot is None or grid is None:
-        return call
-    blocks = counts(costs_in(snapshot).work(), prod(grid))
-    parts = [repeated(work, count.executions) for block, count in blocks.items() for work in block.works]
-    parts += [unknown("a loop of unknown length")] if any(_open_loops(blocks)) else []
-    work = merged(parts, min(sum(part.bytes for part in parts), call.most_bytes or 0))
+        return Folded(call, ())
+    program, most = costs_in(snapshot).work(), call.most_bytes or 0
+    work, sources = folded(program, prod(grid))
+    doubts = [_WHOLE_OPERANDS] if work.bytes > most else _of_caches(counts(program, prod(grid)))
     unseen = (f"{listed(work.unknown, 3)} in %{name}",) if work.unknown else ()
-    return work._replace(unknown=unseen, at_most=(*work.at_most, *_conditionals(blocks)))
+    return Folded(work._replace(bytes=min(work.bytes, most), unknown=unseen, doubts=(*work.doubts, *doubts)), sources)
+
+
+def _of_caches(blocks: Mapping[Block, Count]) -> list[Doubt]:
+    """The IR of a kernel does not show whether two executions of an access touch the same elements."""
+    repeating = (block for block, count in blocks.items() if count.executions > 1 or count.loops)
+    return [_CACHED] if any(work.bytes for block in repeating for work in block.works) else []
 
 
 def _unit(costs: Costs, programs: int | None) -> str:
@@ -208,23 +184,7 @@ def _unit(costs: Costs, programs: int | None) -> str:
     return "one run on one device" if len(entries) < 2 else f"one run of each of {listed(entries, 4)}"
 
 
-def _unknown_ops(works: Iterable[Work]) -> Iterator[str]:
+def _doubts_of_works(works: set[Work]) -> Iterator[Doubt]:
     if names := sorted({name for work in works for name in work.unknown}):
-        yield f"the cost is unknown of {listed(names, 6)}"
-
-
-def _open_loops(blocks: dict[Block, Count]) -> Iterator[str]:
-    if loops := dict.fromkeys(loop for block, count in blocks.items() if block.works for loop in count.loops):
-        yield f"the trip count is unknown of {_named(list(loops), 'the loop')}, and one trip is counted"
-
-
-def _conditionals(blocks: dict[Block, Count]) -> Iterator[str]:
-    if found := dict.fromkeys(one for block, count in blocks.items() if block.works for one in count.conditionals):
-        yield f"the costliest branch is counted of {_named(list(found), 'the conditional')}"
-
-
-def _named(labels: Sequence[Label], noun: str) -> str:
-    places = (
-        os.path.basename(label.source) if label.source else f"line {label.line + 1} of the IR" for label in labels
-    )
-    return f"{noun}{'s' if len(labels) > 1 else ''} at {listed(list(dict.fromkeys(places)), 3)}"
+        yield Doubt(f"the cost is unknown of {listed(names, 6)}", more=BOTH)
+    yield from sorted(distinct(doubt for work in works for doubt in work.doubts))

@@ -6,7 +6,8 @@ import os
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from irlens_instrument.analysis.cost.bill import Bill, Cost, OpCost, total
+from irlens_instrument.analysis.cost.bill import Bill
+from irlens_instrument.analysis.cost.figures import Cost, OpCost, total
 from irlens_instrument.analysis.grouping import grouped
 
 _Lines = dict[str, list[OpCost]]

@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from irlens_instrument.analysis.cost.bill import Bill, Cost, OpCost, total
+from irlens_instrument.analysis.cost.bill import Bill
+from irlens_instrument.analysis.cost.figures import Cost, OpCost, floors_by_bound, total
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.ir.cost.device import Bound
 
@@ -26,11 +27,7 @@ class Row(NamedTuple):
     def bound(self) -> Bound | None:
         """That which sets most of its floor."""
         floors = floors_by_bound(self.ops)
-        return max(floors, key=floors.__getitem__)
-
-
-def floors_by_bound(ops: Sequence[OpCost]) -> dict[Bound | None, float]:
-    return {bound: total(own).floor_seconds or 0 for bound, own in grouped(ops, attrgetter("bound")).items()}
+        return max(floors, key=floors.__getitem__, default=None)
 
 
 def rows(bill: Bill, by: str) -> list[Row]:

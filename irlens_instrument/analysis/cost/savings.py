@@ -10,7 +10,7 @@ from irlens_instrument.analysis.cost.texts import costs_in, is_lowered
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.cost.blocks import Repeat, counts
+from irlens_instrument.ir.cost.blocks import Repeat, bytes_in, counts, flops_in, summed
 from irlens_instrument.ir.traits.sharding import sharding_of
 from irlens_instrument.phrases import metric, size
 
@@ -64,7 +64,9 @@ def _total(snapshot: Snapshot) -> _Total | None:
         unknown = {name for block in blocks for work in block.works if work.unknown for name in work.unknown}
         open_loops = {part.label for block in blocks for part in block.inner if _is_open(part)}
         is_unpartitioned = sharding_of(module_of(snapshot)).may_gain_collectives()
-        return _Total(*program.total, (len(open_loops), *sorted(unknown)), is_unpartitioned)
+        return _Total(
+            summed(program, flops_in), summed(program, bytes_in), (len(open_loops), *sorted(unknown)), is_unpartitioned
+        )
     return None
 
 

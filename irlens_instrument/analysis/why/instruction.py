@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from irlens_instrument.analysis.cost.bill import OpCost, bill
+from irlens_instrument.analysis.cost.bill import bill
+from irlens_instrument.analysis.cost.figures import OpCost
 from irlens_instrument.analysis.cost.rates import Rates, device_of
 from irlens_instrument.analysis.instructions import find_instruction
 from irlens_instrument.analysis.memory.plans import Plans

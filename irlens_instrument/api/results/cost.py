@@ -61,13 +61,15 @@ def cost(
     files = None if profile is None else ask.profile(input_path(profile))
     compile, at = ask.place(place)
     snapshot, at = last_with_costs(compile) if at == "final" else (snapshot_at(compile, at), at)
-    found = bill(compile, snapshot, device_of(compile, rates))
-    notes = []
+    device, notes = device_of(compile, rates), []
     if files:
-        from irlens_instrument.analysis.cost.measured import with_times
+        from irlens_instrument.analysis.cost.measured import timed_bill
         from irlens_instrument.analysis.skeleton.profiled import timing_of
 
         timing = timing_of(files, compile, snapshot)
-        found, notes = with_times(found, timing), [f"warning: {doubt}" for doubt in timing.doubts]
+        found = timed_bill(compile, snapshot, device, timing)
+        notes += [f"warning: {doubt}" for doubt in timing.doubts]
+    else:
+        found = bill(compile, snapshot, device)
     scope = of_ending(compile) | of_place(compile, at) | of_text(snapshot)
     return CostResult.of(found, at=at, scope=scope, notes=notes, _compile=compile, _layout=layout._replace(at=at))

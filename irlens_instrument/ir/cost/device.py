@@ -17,9 +17,24 @@ IN_BF16: Mapping[str, str] = {"default": "bf16", "high": "bf16x3", "highest": "b
 
 
 class Floor(NamedTuple):
-    seconds: float
-    bound: Bound | None
-    """None if a rate that is not known may set a higher floor."""
+    """The seconds for which each is busy. The two kinds of unit and the memory all work at once."""
+
+    scalar: float
+    matrix: float
+    memory: float
+    is_whole: bool
+    """False if a rate or an op that is not known may set a higher floor."""
+
+    @property
+    def seconds(self) -> float:
+        return max(self.scalar, self.matrix, self.memory)
+
+    @property
+    def bound(self) -> Bound | None:
+        seconds = self.seconds
+        if not self.is_whole or not seconds:
+            return None
+        return "compute" if seconds > self.memory else "memory"
 
 
 class Device(NamedTuple):
@@ -53,7 +68,7 @@ class Device(NamedTuple):
         return self._unit(product) is None
 
     def floor(self, work: Work) -> Floor | None:
-        """For one execution. The two kinds of unit and the memory all work at once."""
+        """For one execution. None if no rate that it needs is known."""
         others = max(work.flops - work.idle_flops - work.product_flops, 0)
         busy = {"scalar": others / self.flops if self.flops else 0, "matrix": 0.0}
         is_whole = bool(self.flops or not others) and bool(self.bandwidth or not work.bytes) and not work.unknown
@@ -61,10 +76,8 @@ class Device(NamedTuple):
             if unit := self._unit(product):
                 busy[unit[0]] += product.flops / unit[1]
             is_whole &= unit is not None
-        computing, moving = max(busy.values()), work.bytes / self.bandwidth if self.bandwidth else 0
-        if not computing and not moving:
-            return Floor(0, None) if is_whole and (self.flops or self.bandwidth) else None
-        return Floor(max(computing, moving), None if not is_whole else "compute" if computing > moving else "memory")
+        floor = Floor(busy["scalar"], busy["matrix"], work.bytes / self.bandwidth if self.bandwidth else 0, is_whole)
+        return floor if floor.seconds or (is_whole and self.has_rates) else None
 
     def _unit(self, product: Product) -> tuple[str, float] | None:
         """Which one runs it, and at what rate. `bf16x3` is three matmuls of bf16."""

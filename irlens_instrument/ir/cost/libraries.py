@@ -13,11 +13,12 @@ from math import prod
 from typing import NamedTuple
 
 from irlens_instrument.ir.cost import products, rules
+from irlens_instrument.ir.cost.doubts import BOTH, FLOPS, Doubt
 from irlens_instrument.ir.cost.products import integers
 from irlens_instrument.ir.cost.rules import Rule
 from irlens_instrument.ir.cost.work import Operation, Work, dimensions, elements, size, unknown
 
-_PADDED = "attention counts the padding of its sequences, which it skips"
+_PADDED = Doubt("attention counts the padding of its sequences, which it skips", less=BOTH)
 _AXES = re.compile(r"([lr]hs_(?:batch|contracting|group))_dimensions\W*?\[([^\]]*+)")
 
 
@@ -63,7 +64,7 @@ def _onednn_convolution(op: Operation) -> Work:
     features = dimensions(op.operands[1])[_number(op, "output_feature_dim", 0)]
     rows, depth = (elements(array) // max(features, 1) for array in (op.results[0], op.operands[1]))
     work = products.product(op, "convolution", 2 * rows * features * depth, (1, rows, features, depth))
-    return work._replace(at_most=("oneDNN's convolution is counted with its padding",))
+    return work.doubted(Doubt("oneDNN's convolution is counted with its padding", less=FLOPS))
 
 
 def _backward_input(op: Operation) -> Work:
@@ -87,7 +88,7 @@ def _cudnn_attention(op: Operation) -> Work:
         is_backward="Backward" in op.opcode,
     )
     is_padded = "PADDING" in mask or _number(op, "max_seg_per_batch", 1) > 1
-    return work._replace(at_most=(_PADDED,) if is_padded else ())
+    return work.doubted(_PADDED) if is_padded else work
 
 
 def _transformer_engine_attention(op: Operation) -> Work:
@@ -102,7 +103,7 @@ def _transformer_engine_attention(op: Operation) -> Work:
         window=max(_number(op, "window_size_left", -1) + 1, 0) if mask >= 2 else 0,
         is_backward="backward" in op.opcode,
     )
-    return work._replace(at_most=(_PADDED,) if mask % 2 else ())
+    return work.doubted(_PADDED) if mask % 2 else work
 
 
 def softmax(op: Operation) -> Work:

@@ -67,9 +67,9 @@ class OpCosts(Costs):
         label = Label(group.name, group.line, owner.source if owner and owner.line == group.line else None)
         block = self.block(group.steps)
         if group.kind in ("elif", "else") and inner and isinstance(inner[-1], Branches):
-            inner[-1] = inner[-1]._replace(blocks=[*inner[-1].blocks, block])
+            inner[-1] = inner[-1]._replace(blocks=[*inner[-1].blocks, block], has_else=group.kind == "else")
         elif group.kind in ("if", "elif", "else"):
-            inner.append(Branches([block], label._replace(name=owner.name if owner else "")))
+            inner.append(Branches([block], label._replace(name=owner.name if owner else ""), has_else=False))
         else:
             nest = group.nest
             inner.append(Repeat(block, nest.trips if nest.exact else None, label))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.cost.doubts import BOTH, Doubt, distinct
 
 Kind = Literal["matmul", "convolution", "attention", "reduction", "elementwise", "copy", "collective", "other"]
 
@@ -38,10 +39,8 @@ class Work(NamedTuple):
     """Their flops are among the others."""
     unknown: tuple[str, ...] = ()
     """The ops in it that no rule covers. The figures are without them."""
-    at_most: tuple[str, ...] = ()
-    """Why it may do less than is counted."""
+    doubts: tuple[Doubt, ...] = ()
     idle_flops: int = 0
-    """Those of the flops that are for elements which nothing reads, and so take no time."""
     most_bytes: int | None = None
     """For code that irlens does not see: its operands and results."""
 
@@ -53,6 +52,18 @@ class Work(NamedTuple):
     @property
     def product_flops(self) -> int:
         return sum(product.flops for product in self.products)
+
+    @property
+    def least_flops(self) -> int:
+        is_sure = not any("flops" in doubt.less or doubt.counts_a_trip for doubt in self.doubts)
+        return self.flops if is_sure else 0
+
+    @property
+    def all_doubts(self) -> tuple[Doubt, ...]:
+        return (*self.doubts, *(Doubt(name, more=BOTH) for name in self.unknown))
+
+    def doubted(self, *doubts: Doubt) -> Work:
+        return self._replace(doubts=distinct([*self.doubts, *doubts]))
 
 
 class Operation(NamedTuple):
@@ -120,7 +131,7 @@ def merged(parts: Sequence[Work], moved: int, written: ArrayType | None = None) 
         sum(part.transcendentals for part in parts),
         tuple(product for part in parts for product in part.products),
         tuple(dict.fromkeys(name for part in parts for name in part.unknown)),
-        tuple(dict.fromkeys(reason for part in parts for reason in part.at_most)),
+        distinct(doubt for part in parts for doubt in part.doubts),
         sum(part.idle_flops for part in parts),
     )
 

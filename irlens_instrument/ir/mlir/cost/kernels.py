@@ -12,11 +12,13 @@ from math import prod
 
 from irlens_instrument.ir.core.roles import Role
 from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.cost.doubts import Doubt, nonzero
 from irlens_instrument.ir.cost.rules import work_of
 from irlens_instrument.ir.cost.work import Operation, Product, Work, dimensions, elements, size, unknown
 from irlens_instrument.ir.mlir.syntax.types import element_in_hlo
+from irlens_instrument.ir.mlir.triton.types import SCALED
 
-MASKED = "an access with a mask is counted in full"
+_MASKED = "an access with a mask is counted in full"
 
 _ARRAY = re.compile(r"<((?>(?:[\d?]{1,18}x)+))(?:!tt\.ptr<)?(\w++)")
 _SCALAR = re.compile(r"\b(?:b?f\d\w*+|[su]?i\d++|index)\b")
@@ -50,7 +52,6 @@ _INSTRUCTION = re.compile(
 )
 """Those in inline assembly that compute, or that may touch global memory."""
 _INPUT_PRECISIONS = {"0": "tf32", "1": "tf32x3", "2": "f32", "3": "bf16x3", "4": "bf16x6", "ieee": "f32"}
-_SCALED = {"e2m1": "f4e2m1fn", "e4m3": "f8e4m3fn", "e5m2": "f8e5m2", "fp16": "f16", "bf16": "bf16"}
 
 
 def work(name: str, role: Role, text: str, combiners: Sequence[Work]) -> Work | None:
@@ -95,7 +96,12 @@ def _access(name: str, text: str, types: Sequence[ArrayType]) -> Work:
     is_masked = " mask " in text or (name in ("tt.load", "tt.store") and text.count("%") > 2)
     flops = elements(array) if is_atomic and _IS_FLOAT.match(array.element) else 0
     moved = size([array]) * (2 if is_atomic else 1)
-    return Work("other" if is_atomic else "copy", name, array, flops, moved, at_most=(MASKED,) if is_masked else ())
+    work = Work("other" if is_atomic else "copy", name, array, flops, moved)
+    return masked(work) if is_masked else work
+
+
+def masked(work: Work) -> Work:
+    return work.doubted(Doubt(_MASKED, less=nonzero(work.flops, work.bytes)))
 
 
 def _matmul(name: str, text: str, types: Sequence[ArrayType]) -> Work:
@@ -105,7 +111,7 @@ def _matmul(name: str, text: str, types: Sequence[ArrayType]) -> Work:
     result = types[0] if is_mosaic else types[2] if "gen5" in name else types[-1]
     *batch, rows, columns = dimensions(result)
     scaled = re.search(r"lhs = (\w++)", text)
-    precision = _SCALED.get(scaled[1], scaled[1]) if scaled else left.element
+    precision = SCALED.get(scaled[1], scaled[1]) if scaled else left.element
     depth = elements(left) // max(prod(batch) * rows, 1) * (2 if scaled and scaled[1] == "e2m1" else 1)
     if precision == "f32":
         asked = re.search(r"inputPrecision = (\w++)", text)
@@ -121,7 +127,7 @@ def _assembly(text: str) -> Work | None:
     """Mosaic GPU's IR is that of one thread, which does its share of a warpgroup's matmul."""
     if found := _WGMMA.search(text):
         rows, columns, depth = map(int, found.groups()[:3])
-        product = Product(2 * rows * columns * depth // _WARPGROUP, _SCALED.get(found[4], found[4]), None)
+        product = Product(2 * rows * columns * depth // _WARPGROUP, SCALED.get(found[4], found[4]), None)
         return Work("matmul", "wgmma", None, product.flops, products=(product,))
     opcode = _INSTRUCTION.search(text)
     return unknown(f"PTX's {opcode[0]}") if opcode else None

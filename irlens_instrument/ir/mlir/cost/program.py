@@ -55,7 +55,15 @@ class MlirCosts(OpCosts):
                 self._known[key] = stablehlo.work(opcode, op.template, len(op.operands), collective, combiners)
             else:
                 self._known[key] = kernels.work(opcode, op.role, op.template, combiners)
-        return self._known[key]
+        work = self._known[key]
+        return kernels.masked(work) if work and self._is_masked_atomic(op) else work
+
+    def _is_masked_atomic(self, op: Op) -> bool:
+        """Triton gives one that has no mask a constant for it."""
+        if op.opcode != "tt.atomic_rmw" or len(op.operands) < 3:
+            return False
+        mask = self.ops.flow.inputs(op)[2]
+        return not (mask and re.search(r"constant (?:dense<)?true", mask.op.text))
 
     def _is_on_stack(self, access: Op) -> bool:
         return any(found and found.op.opcode.endswith(".alloca") for found in self.ops.flow.inputs(access))

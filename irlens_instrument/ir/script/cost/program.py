@@ -9,6 +9,7 @@ from functools import cache
 from irlens_instrument.ir.core.ops import Ops
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.cost.blocks import Block, Branches, Label, Repeat
+from irlens_instrument.ir.cost.folding import folded
 from irlens_instrument.ir.cost.rules import copy, work_of
 from irlens_instrument.ir.cost.work import Operation, Work, merged, unknown
 from irlens_instrument.ir.script.cost import relax
@@ -50,7 +51,8 @@ class ScriptWork:
                 self._blocks[name] = self._block(definition.statement.children, types)
             elif any(decorator.text.startswith("@T.") for decorator in definition.decorators):
                 statements = self._tir(name)
-                self._blocks[name] = Block([work for _, work in statements], lambda: [own for own, _ in statements])
+                labels = [own._replace(within=name) for own, _ in statements]
+                self._blocks[name] = Block([work for _, work in statements], lambda: labels)
             else:
                 self._blocks[name] = Block([unknown(f"{name}, which is neither Relax nor TIR")], lambda: [label])
         return self._blocks[name]
@@ -70,11 +72,13 @@ class ScriptWork:
                 elif own:
                     inner.append(Repeat(own, 1, label))
             elif statement.keyword == "else" and inner and isinstance(inner[-1], Branches):
-                inner[-1] = inner[-1]._replace(blocks=[*inner[-1].blocks, self._block(statement.children, types)])
+                blocks = [*inner[-1].blocks, self._block(statement.children, types)]
+                inner[-1] = inner[-1]._replace(blocks=blocks, has_else=True)
             else:
                 body = self._block(statement.children, types)
                 times = 1 if statement.keyword == "with" else None
-                inner.append(Branches([body], label) if statement.keyword == "if" else Repeat(body, times, label))
+                is_branch = statement.keyword == "if"
+                inner.append(Branches([body], label, has_else=False) if is_branch else Repeat(body, times, label))
         return Block([work for _, work in found], lambda: [label for label, _ in found], inner)
 
     def _binding(self, text: str, types: Types) -> Work | Block | None:
@@ -101,7 +105,7 @@ class ScriptWork:
         if not any('"Primitive"' in statement.text for statement in definition.statement.children[:2]):
             return block
         # `FuseOps` has made it a function that will be one kernel.
-        parts = [*block.works, *(work for inner, _, _ in block.runs() for work in inner.works)]
+        parts = [folded(block).work]
         boundary = work_of(Operation(name, operands, results), copy) or unknown(name)
         return merged([*parts, *([boundary] if boundary.unknown else [])], boundary.bytes)._replace(op=name)
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.cost.blocks import Label
+from irlens_instrument.ir.cost.doubts import BOTH, Doubt
 from irlens_instrument.ir.cost.products import integers
 from irlens_instrument.ir.cost.work import Kind, Product, Work, unknown
 from irlens_instrument.ir.script.cost.expressions import Effect, effect_of
@@ -235,5 +236,5 @@ def _doubted(work: Work, place: _Place) -> Work:
     if place.is_open:
         work = work._replace(unknown=(*work.unknown, "a loop of unknown extent"))
     if place.is_guarded and work.flops:
-        work = work._replace(at_most=(GUARDED,))
+        work = work.doubted(Doubt(GUARDED, less=BOTH))
     return work._replace(kind="convolution") if work.products and "conv" in place.block else work
