@@ -338,3 +338,73 @@ def test_a_loop_of_unknown_count_may_not_run():
 def test_a_kernels_floor_lets_its_copies_overlap_its_matmuls(dump):
     found = cli_json("cost", dump("passes_dump_gemm"), "--peak-flops", "1T", "--peak-bandwidth", "4GB/s")
     assert found["total"]["floor_seconds"] == pytest.approx(2 * 1024**3 / 1e12)
+
+
+ADD = "%add {\n  %l = f32[] parameter(0)\n  %r = f32[] parameter(1)\n  ROOT %s = f32[] add(%l, %r)\n}\n\n"
+
+
+def fusion_of(operand, *lines):
+    """The last of `lines` is the root."""
+    result = lines[-1].split()[2]
+    body = [f"%p = {operand} parameter(0)", "%zero = f32[] constant(0)", *lines[:-1], f"ROOT {lines[-1]}"]
+    caller = f"  %x = {operand} parameter(0)\n  ROOT %f = {result} fusion(%x), kind=kLoop, calls=%fused\n"
+    return module(
+        ADD + "%fused {\n" + "".join(f"  {line}\n" for line in body) + "}\n\nENTRY %main {\n" + caller + "}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("operand", "lines", "read", "written", "flops"),
+    [
+        (
+            "f32[64,32,128]",
+            [
+                "%a = f32[64,32,128] reduce-window(%p, %zero), window={size=1x1x128 pad=0_0x0_0x127_0}, to_apply=%add",
+                "%b = f32[64,32,1] slice(%a), slice={[0:64], [0:32], [127:128]}",
+            ],
+            64 * 4096,
+            64 * 32,
+            64 * 32 * 127,
+        ),
+        (
+            "f32[64,64]",
+            [
+                "%a = f32[63,63] reduce-window(%p, %zero), window={size=2x2}, to_apply=%add",
+                "%b = f32[32,16] slice(%a), slice={[0:63:2], [0:63:4]}",
+            ],
+            64 * 32,
+            32 * 16,
+            32 * 16 * 3,
+        ),
+        (
+            "f32[64]",
+            ["%a = f32[100,64] broadcast(%p), dimensions={1}", "%b = f32[1,64] slice(%a), slice={[0:1], [0:64]}"],
+            64,
+            64,
+            0,
+        ),
+        (
+            "f32[64]",
+            ["%a = f32[128] pad(%p, %zero), padding=64_0", "%b = f32[72] slice(%a), slice={[0:72]}"],
+            8,
+            72,
+            0,
+        ),
+        (
+            "f32[64]",
+            ["%a = f32[8] slice(%p), slice={[0:8]}", "%b = f32[8] slice(%p), slice={[1:9]}", "%c = f32[8] add(%a, %b)"],
+            9,
+            8,
+            8,
+        ),
+    ],
+)
+def test_a_slice_needs_what_the_ops_before_it_read_for_its_elements(operand, lines, read, written, flops):
+    found = cli_json("cost", fusion_of(operand, *lines))
+    assert found["exact"] and (found["total"]["bytes"], found["total"]["flops"]) == (4 * (read + written), flops)
+
+
+def test_a_part_that_cannot_be_traced_makes_an_upper_bound():
+    lines = "%a = f32[8,8] dot(%p, %p), lhs_contracting_dims={1}, rhs_contracting_dims={1}"
+    found = cli_json("cost", fusion_of("f32[8,64]", lines, "%b = f32[1,1] slice(%a), slice={[0:1], [0:1]}"))
+    assert (found["bounds"]["flops"], found["bounds"]["bytes"]) == ("at most", "at most")

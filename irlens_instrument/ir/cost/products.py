@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import gcd, prod
 
 from irlens_instrument.ir.core.types import ArrayType
@@ -16,6 +16,12 @@ _LONGEST_WINDOW = 1 << 20
 
 def integers(text: str) -> list[int]:
     return [int(digits) for digits in re.findall(r"-?\d{1,20}", text)]
+
+
+def window_of(attributes: Mapping[str, str]) -> dict[str, list[int]]:
+    """Each setting for each axis. Of the padding, that at the start."""
+    settings = re.findall(r"(\w++)=([^\s}]++)", attributes.get("window", ""))
+    return {key: [integers(text)[0] for text in value.split("x")] for key, value in settings}
 
 
 def dot(op: Operation) -> Work:
@@ -37,11 +43,11 @@ def convolved(op: Operation, image: ArrayType, kernel: ArrayType, output: ArrayT
     labels = re.split("_|->", op.attributes["dim_labels"])
     arrays = zip(labels, map(dimensions, (image, kernel, output)), strict=True)
     before, taps, after = (dict(zip(names, extents, strict=True)) for names, extents in arrays)
-    window = {key: value.split("x") for key, value in re.findall(r"(\w++)=([^\s}]++)", op.attributes.get("window", ""))}
+    window = window_of(op.attributes)
     axes = sorted(label for label in before if label.isdecimal())
 
     def setting(key: str, axis: str, default: int) -> int:
-        return integers(window[key][int(axis)])[0] if key in window else default
+        return window[key][int(axis)] if key in window else default
 
     pairs = prod(
         _meetings(

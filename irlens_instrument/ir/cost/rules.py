@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from math import prod
 
@@ -110,8 +109,7 @@ def _combining(op: Operation, kind: Kind, times: int) -> Work:
 
 
 def _window(op: Operation) -> int:
-    sizes = re.search(r"size=([\dx]++)", op.attributes.get("window", ""))
-    return prod(integers(sizes[1])) if sizes else 1
+    return prod(products.window_of(op.attributes).get("size", ()))
 
 
 _OPCODES: Mapping[Rule, str] = {
@@ -142,6 +140,7 @@ _OPCODES: Mapping[Rule, str] = {
     products.convolution: "convolution",
 }
 RULES = {opcode: rule for rule, opcodes in _OPCODES.items() for opcode in opcodes.split()}
+ELEMENTWISE = frozenset(name for name, rule in RULES.items() if rule in (elementwise, transcendental))
 SHAPES_SUFFICE = frozenset(name for name, rule in RULES.items() if rule in (elementwise, transcendental, copy, _part))
 """The opcodes whose rule looks at no attribute."""
 

@@ -40,7 +40,6 @@ class Work(NamedTuple):
     unknown: tuple[str, ...] = ()
     """The ops in it that no rule covers. The figures are without them."""
     doubts: tuple[Doubt, ...] = ()
-    idle_flops: int = 0
     most_bytes: int | None = None
     """For code that irlens does not see: its operands and results."""
 
@@ -115,7 +114,6 @@ def repeated(work: Work, times: int) -> Work:
         bytes=work.bytes * times,
         transcendentals=work.transcendentals * times,
         products=products,
-        idle_flops=work.idle_flops * times,
     )
 
 
@@ -132,7 +130,6 @@ def merged(parts: Sequence[Work], moved: int, written: ArrayType | None = None) 
         tuple(product for part in parts for product in part.products),
         tuple(dict.fromkeys(name for part in parts for name in part.unknown)),
         distinct(doubt for part in parts for doubt in part.doubts),
-        sum(part.idle_flops for part in parts),
     )
 
 
@@ -140,7 +137,7 @@ def _main(parts: Sequence[Work], written: int) -> Work | None:
     """A kernel exists for its matmul. Arithmetic on much less than it writes is that of indices or of a scale."""
     if products := [part for part in parts if part.products]:
         return max(products, key=lambda part: part.flops)
-    large = [part for part in parts if 4 * (part.flops + part.transcendentals - part.idle_flops) >= max(written, 1)]
+    large = [part for part in parts if 4 * (part.flops + part.transcendentals) >= max(written, 1)]
     whole = [part for part in parts if part.unknown or part.kind == "collective"]
     for group in (whole, [part for part in large if part.kind != "elementwise"], large):
         if group:

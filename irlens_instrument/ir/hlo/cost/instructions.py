@@ -90,7 +90,7 @@ class Instructions:
         nested = {one.name: self.called(one).reads for one in body.instructions if one.opcode == "fusion"}
         try:
             return boundary(body, {name: work for name, work in works.items() if work}, nested)
-        except (LookupError, ValueError):
+        except (LookupError, ValueError, TypeError, ArithmeticError):
             return Fused(merged([*filter(None, works.values()), unknown("fusion of an unknown size")], 0), {})
 
     def _special(self, instruction: Instruction, shapes: Sequence[str]) -> Work | None:
