@@ -42,6 +42,8 @@ def shortened(text: str, longest: int) -> str:
 
 
 def duration(seconds: float) -> str:
+    if 0 < seconds < 1e-7:
+        return f"{seconds * 1e9:.1f} ns" if seconds >= 1e-10 else "<0.1 ns"
     if seconds >= 1:
         return f"{seconds:.2f} s"
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"

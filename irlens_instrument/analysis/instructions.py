@@ -68,8 +68,8 @@ def instruction_meant(compile: Compile, name: str) -> tuple[str, list[str]]:
     if re.search(code.library_kernels, name):
         raise InputError(
             f"{compile.path}: {shortened(name, 60)} looks like a kernel of a library, which picks it at run time, so "
-            f"the dump cannot know its op. `{command('irlens', 'cost', compile.path, '--profile', 'DIR')}` ties a "
-            "profile's kernels to ops."
+            f"the dump cannot know its op. `{command('irlens', 'cost', compile.path, '--profile', 'DIR')}` gives "
+            "the time of each op that calls a library."
         )
     return name, []
 

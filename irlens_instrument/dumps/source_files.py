@@ -47,6 +47,11 @@ class SourceFiles:
             return None
         return SourceLine(lines[int(number) - 1].strip(), path in self._compile.source_digests)
 
+    def has_changed(self, source: str) -> bool:
+        """Whether the file of a `file:line` is at hand, and is no longer the one that ran."""
+        path = source.rpartition(":")[0]
+        return bool(self._compile.source_digests.get(path)) and os.path.isfile(path) and self._find(path) is None
+
     def _find(self, path: str) -> bytes | None:
         digests = self._compile.source_digests
         if path not in digests:

@@ -16,7 +16,7 @@ from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.dumps.source_files import SourceFiles
 from irlens_instrument.ir.cost.device import Device
 from irlens_instrument.ir.cost.doubts import BOTH, Claim, Figure, claim
-from irlens_instrument.ir.cost.work import Work
+from irlens_instrument.ir.cost.work import Product, Work
 from irlens_instrument.phrases import counted, duration, listed, metric, shortened, size
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen
@@ -44,12 +44,15 @@ class Quotes:
     def __init__(self, files: SourceFiles) -> None:
         self._files = files
         self.has_unchecked = False
+        self._changed: dict[str, None] = {}
 
     def of(self, source: str | None, width: int) -> str:
         """`gpt.py:28  h = attention(q, k, v)`. A `?` marks text that may not be what ran."""
         if source is None:
             return NO_SOURCE
         place, line = os.path.basename(source), self._files.line(source)
+        if line is None and self._files.has_changed(source):
+            self._changed[place.rpartition(":")[0]] = None
         if line is None or not line.text:
             return place
         self.has_unchecked |= not line.is_checked
@@ -58,6 +61,8 @@ class Quotes:
     def footnote(self) -> Iterator[str]:
         if self.has_unchecked:
             yield "? The text is unchecked: the recording has no digest of that file, which may have changed since."
+        if self._changed:
+            yield f"Changed since the recording, so the lines are as numbered then: {listed(list(self._changed), 4)}."
 
 
 def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_table: bool = False) -> Iterator[str]:
@@ -96,9 +101,11 @@ def remarks(bill: Bill) -> Iterator[str]:
         op.precision for op in bill.ops if op.work.product and device.under(op.runner).lacks_rate(op.work.product)
     }
     if bill.total.floor_seconds is None:
-        if bill.ops:
+        if bill.ops and not device.has_rates:
             yield "No floor: the recording has no peak rates, which --peak-flops and --peak-bandwidth give."
-    elif not device.bandwidth:
+        if not device.has_rates or not (bill.total.flops or bill.total.bytes):
+            return
+    if not device.bandwidth:
         yield "The floors are without memory, whose rate --peak-bandwidth gives."
     elif lacking:
         example = f"{min(map(str, lacking))}=RATE"
@@ -119,19 +126,21 @@ def qualified(figure: str, bound: Claim) -> str:
 
 def describe(work: Work, precision: str | None, runner: str) -> str:
     """`matmul M=8192 N=2304 K=768 in bf16 by cuBLAS`, `reduction f32[8,12,1024,1024]`."""
-    product = work.product
-    if product is None:
-        what = work.kind if work.kind in ("reduction", "elementwise") and not work.unknown else work.op
-        return " ".join(
-            filter(None, [what, work.array and str(work.array), "" if runner == "XLA" else runner and f"by {runner}"])
-        )
-    sizes = "{}x M={} N={} K={}".format(*product.sizes).removeprefix("1x ") if product.sizes else ""
-    name = (precision or product.precision).replace("tf32", "TF32")
-    return " ".join(filter(None, [work.kind, sizes, f"in {name}", runner and f"by {runner}"]))
+    by = f"by {runner}" if runner else ""
+    if work.product is None:
+        is_plain = work.kind in ("reduction", "elementwise") and not work.unknown and work.op != "topk"
+        words = [work.kind if is_plain else work.op, str(work.array or ""), "" if runner == "XLA" else by]
+        return " ".join(filter(None, words))
+    what = f"{work.kind} ({work.role})" if work.role else work.kind
+    if len(work.products) > 1:
+        what = f"{len(work.products)} {work.kind}s" + (", the largest" if work.product.sizes else "")
+    sizes = "{}x M={} N={} K={}".format(*work.product.sizes).removeprefix("1x ") if work.product.sizes else ""
+    name = (precision or work.product.precision).replace("tf32", "TF32")
+    return " ".join(filter(None, [what, sizes, f"in {name}", by]))
 
 
 def in_one_line(op: OpCost) -> str:
-    """What it mainly is, and what one execution costs."""
+    """What it mainly is, and what one execution costs, with the total if there are more."""
     what = describe(op.work, op.precision, "")
     if op.flops is None and op.bytes is None:
         return f"{what}, whose cost is unknown"
@@ -140,7 +149,10 @@ def in_one_line(op: OpCost) -> str:
     # A floor from figures that may be too high is no least time.
     is_least = not any(doubt.less or doubt.counts_a_trip for doubt in op.work.doubts)
     floor = f", at least {duration(op.floor.seconds)}" if op.floor and is_least else ""
-    return f"{what}: {flops}, {moved}{floor}"
+    if op.executions == 1 and op.is_certain:
+        return f"{what}: {flops}, {moved}{floor}"
+    in_all = f"; {metric(op.flops or 0, 'FLOP')} and {size(op.bytes or 0)} in all" if op.is_certain else ""
+    return f"{what}: {flops}, {moved}{floor} each time{in_all}"
 
 
 def as_json(bill: Bill, kernels: Mapping[str, str], files: SourceFiles) -> dict[str, object]:
@@ -166,17 +178,27 @@ def _device_as_json(device: Device) -> dict[str, object]:
 
 
 def op_as_json(op: OpCost) -> dict[str, object]:
-    sizes = op.work.product and op.work.product.sizes
+    sources = op.product_sources or [op.source] * len(op.work.products)
+    matmuls = [
+        {"source": source or op.source, "sizes": _sizes(product), "flops": round(product.flops * op.executions)}
+        for source, product in zip(sources, op.work.products, strict=True)
+    ]
     return {
         **fields_of(op, "name", "kind", "source", "executions", "precision", "bound", *_COST),
         "op": op.work.op,
         "runner": op.runner or None,
         "line": op.line + 1,
-        "sizes": sizes and dict(zip(("batch", "m", "n", "k"), sizes, strict=True)),
+        "sizes": op.work.product and _sizes(op.work.product),
+        "role": op.work.role or None,
+        "matmuls": matmuls,
         "matmul_flops": round(op.work.product_flops * op.executions),
         "bounds": {figure: _claim([op], figure) for figure in BOTH},
         **fields_of(op, "fits_in_l2", "below_floor"),
     }
+
+
+def _sizes(product: Product) -> dict[str, int] | None:
+    return product.sizes and dict(zip(("batch", "m", "n", "k"), product.sizes, strict=True))
 
 
 def _line_as_json(row: Row, files: SourceFiles) -> dict[str, object]:
@@ -269,7 +291,7 @@ def _op_table(shown: Sequence[Row], quotes: Quotes, pen: Pen, is_table: bool) ->
     headings, width = [*_FIGURES, ">runs", "what"], (pen.width or _WIDTH) - 4
     cells = [[*_figures(row), _runs(row), _what(row)] for row in shown]
     names = [_names(row) for row in shown]
-    sources = [quotes.of(row.ops[0].source, width - len(name) - 2) for row, name in zip(shown, names, strict=True)]
+    sources = [_quote(row.ops[0], quotes, width - len(name) - 2) for row, name in zip(shown, names, strict=True)]
     if is_table:
         yield from pen.table([*headings, "op", "source"], map(lambda own, *more: [*own, *more], cells, names, sources))
         return
@@ -282,6 +304,12 @@ def _op_table(shown: Sequence[Row], quotes: Quotes, pen: Pen, is_table: bool) ->
 def _names(row: Row) -> str:
     first = f"%{row.ops[0].name}" if row.ops[0].name else f"line {row.ops[0].line + 1}"
     return first + (f" and {len(row.ops) - 1} more" if row.ops[1:] else "")
+
+
+def _quote(op: OpCost, quotes: Quotes, width: int) -> str:
+    others = dict.fromkeys(os.path.basename(line) for line in op.product_sources if line and line != op.source)
+    also = f" (and {listed(list(others), 3)})" if others else ""
+    return quotes.of(op.source, width - len(also)) + also
 
 
 def _what(row: Row) -> str:

@@ -78,7 +78,7 @@ def _lines(comparison: Comparison, lines: list[LineChange], keys: list[str], pen
     yield from pen.table([*headings, "source"], ([*own, quote] for own, quote in zip(cells, quotes, strict=True)))
     if rest:
         yield pen(f"... and {counted(len(rest), 'more line')}, which --json lists.", "dim")
-    yield from (pen(line, "dim") for line in {*first.footnote(), *second.footnote()})
+    yield from (pen(line, "dim") for line in dict.fromkeys([*first.footnote(), *second.footnote()]))
 
 
 def _signed(change: float, spelled: Callable[[float], str]) -> str:

@@ -1,5 +1,6 @@
 """`irlens cost` on recordings and profiles from an H100, and on library calls that no test can compile."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -157,6 +158,8 @@ def test_flags_give_the_rates(flags, floor, bound):
     [
         (["cost", "--peak-flops", "fast"], "takes a rate"),
         (["cost", "--peak-bandwidth", "0"], "takes a rate"),
+        (["cost", "--peak-bandwidth", "80Gb/s"], "is in bits"),
+        (["cost", "--peak-flops", "fp16=1T"], "'fp16' is no precision"),
         (["cost", "--top", "-1"], "number of rows"),
         (["check", "--max-flops", "many"], "takes a count"),
         (["compare", "module.hlo", "--profile", "p"], "once for each"),
@@ -408,3 +411,67 @@ def test_a_part_that_cannot_be_traced_makes_an_upper_bound():
     lines = "%a = f32[8,8] dot(%p, %p), lhs_contracting_dims={1}, rhs_contracting_dims={1}"
     found = cli_json("cost", fusion_of("f32[8,64]", lines, "%b = f32[1,1] slice(%a), slice={[0:1], [0:1]}"))
     assert (found["bounds"]["flops"], found["bounds"]["bytes"]) == ("at most", "at most")
+
+
+def test_a_profile_that_is_no_path_gets_one_message():
+    with pytest.raises(irlens.InputError, match="takes the path"):
+        irlens.load(entry(*MATMUL)).cost(profile=3)
+
+
+def test_a_convolution_and_its_gradients_have_a_row_each(dump):
+    rows = [line for line in cli("cost", dump("h100_conv"), "--top", 0).out.splitlines() if "by cuDNN" in line]
+    assert [sum(role in row for row in rows) for role in ("M=", "(input gradient)", "(filter gradient)")] == [5, 1, 2]
+
+
+def test_a_small_floor_is_not_printed_as_none(dump):
+    assert " 0.0 us" not in cli("cost", dump("h100_conv"), "--top", 0).out
+
+
+def test_a_fusions_matmuls_are_each_on_their_line():
+    axes = "lhs_contracting_dims={1}, rhs_contracting_dims={1}"
+    at = 'metadata={{source_file="/model.py" source_line={}}}'.format
+    path = fusion_of(
+        "f32[8,64]", f"%a = f32[8,8] dot(%p, %p), {axes}, {at(3)}", f"%b = f32[8,8] dot(%a, %a), {axes}, {at(4)}"
+    )
+    found = cli_json("cost", path)
+    expected = {"/model.py:3": 2 * 8 * 8 * 64, "/model.py:4": 2 * 8**3}
+    for rows in (found["lines"], found["ops"][0]["matmuls"]):
+        assert {row["source"]: row["flops"] for row in rows} == expected
+    assert sum(line["bytes"] for line in found["lines"]) == found["total"]["bytes"]
+    text = cli("cost", path).out
+    assert "2 matmuls, the largest M=8 N=8 K=64" in text and "model.py:3 (and model.py:4)" in text
+
+
+@pytest.mark.parametrize(
+    ("operand", "instruction", "flops", "bound"),
+    [
+        ("c64[8,8]", "c64[8,8] dot(%p, %p), lhs_contracting_dims={1}, rhs_contracting_dims={0}", 8 * 8**3, "exact"),
+        ("c64[8,8]", "c64[8,8] multiply(%p, %p)", 6 * 64, "exact"),
+        ("f32[8,8]", "f32[8,8] triangular-solve(%p, %p), left_side=true", 8**3, "exact"),
+        ("c64[8,32]", "c64[8,32] fft(%p), fft_type=FFT, fft_length={8,32}", 5 * 256 * 8, "exact"),
+        ("f32[8,32]", "f32[8,32] sort(%p), dimensions={0}", 256 * 3, "exact"),
+        ("f32[8,32]", "(f32[8,4], s32[8,4]) topk(%p), k=4", 8 * 31, "at least"),
+    ],
+)
+def test_an_op_has_the_flops_of_its_formula(operand, instruction, flops, bound):
+    found = cli_json("cost", entry(f"%p = {operand} parameter(0)", f"ROOT %r = {instruction}"))
+    assert (found["total"]["flops"], found["bounds"]["flops"]) == (flops, bound)
+
+
+def test_the_parts_of_a_floor_add_up_also_where_a_rate_is_missing():
+    path = entry(*MATMUL[:2], MATMUL[2].removeprefix("ROOT "), "ROOT %d = bf16[1000,2000] negate(%c)")
+    text = cli("cost", path, "--peak-flops", "f32=1T", "--peak-bandwidth", "1GB/s").out
+    assert "at least 15.00 ms: 8.00 ms in ops that memory bounds, and 7.00 ms in ops whose bound is unknown" in text
+
+
+def test_rates_are_not_said_to_be_missing_where_the_ops_are_unknown():
+    path = entry('ROOT %a = f32[8] custom-call(), custom_call_target="mine"')
+    assert "no peak rates" not in cli("cost", path, "--peak-flops", "1T", "--peak-bandwidth", "1TB/s").out
+
+
+def test_why_relates_its_two_tiles_and_gives_the_total_of_a_loop(dump):
+    path = dump("h100_twice") / "first"
+    matmul = next(op for op in cli_json("cost", path)["ops"] if op["kind"] == "matmul" and op["runner"] == "Triton")
+    assert re.search(r"emitter's tile too: \d+x\d+x\d+ is M x N x K", cli("why", path, matmul["name"]).out)
+    name = cli_json("cost", dump("h100_scan"))["ops"][0]["name"]
+    assert re.search(r"each time; .* in all", cli("why", dump("h100_scan"), name).out)

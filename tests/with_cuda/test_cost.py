@@ -58,4 +58,5 @@ def test_a_pallas_call_costs_what_its_kernel_does_over_its_grid(compiled):
     assert (child["unit"], child["total"]["flops"]) == ("one launch of 4 programs", product["flops"])
     assert found["bounds"]["flops"] == child["bounds"]["flops"] == "exact"
     assert found["bounds"]["bytes"] == child["bounds"]["bytes"] == "at most"
+    assert child["device"] == found["device"] and child["total"]["floor_seconds"]
     assert "is in a kernel of jit_kernels" in cli("why", dump, child["lines"][0]["source"]).out

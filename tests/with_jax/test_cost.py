@@ -1,6 +1,8 @@
 """The cost model against XLA's own figures, unrolled loops and formulas."""
 
 import itertools
+import os
+import runpy
 from pathlib import Path
 
 import jax
@@ -164,7 +166,7 @@ def test_the_calls_of_lapack_are_known():
     ops = {op.work.op: op for op in each_form(program, jnp.ones((60, 60)))[-1].ops if op.runner == "LAPACK"}
     assert {name: op.flops for name, op in ops.items()} == {
         "cholesky": 60**3 // 3,
-        "triangular-solve": 2 * 60**3,
+        "triangular-solve": 60**3,
         "lu": 2 * 60**3 // 3,
     }
 
@@ -192,6 +194,19 @@ def test_a_loop_that_runs_as_one_call_has_its_flops_beside_its_time():
     cost = profiled(lambda x: lax.fori_loop(0, 7, lambda _, x: jnp.tanh(x @ x), x), jnp.ones((4, 4)))
     (loop,) = [op for op in cost.ops if op.flops]
     assert cost.exact and loop.seconds and loop.work.product_flops == 7 * 2 * 4**3
+
+
+@pytest.mark.one_release
+def test_a_file_that_was_edited_after_the_recording_is_said_to_be():
+    path = Path("model.py").absolute()
+    path.write_text("def square(x):\n    return x @ x\n")
+    # A file that is newer than the process may not be the one that it runs, and gets no digest.
+    os.utime(path, (0, 0))
+    with irlens.trace("dump"):
+        jax.jit(runpy.run_path(str(path))["square"])(jnp.ones((32, 32)))
+    assert "Changed since" not in cli("cost", "dump", "--module", "square").out
+    path.write_text("# Edited.\n" + path.read_text())
+    assert "Changed since the recording" in cli("cost", "dump", "--module", "square").out
 
 
 def layer(x, w):

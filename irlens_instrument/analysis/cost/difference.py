@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis.cost.bill import Bill
 from irlens_instrument.analysis.cost.figures import Cost, OpCost, total
+from irlens_instrument.analysis.cost.lines import on_lines
 from irlens_instrument.analysis.grouping import grouped
 
 _Lines = dict[str, list[OpCost]]
@@ -21,7 +22,7 @@ class LineChange(NamedTuple):
 
 def line_changes(first: Bill, second: Bill) -> Sequence[LineChange]:
     """The largest first. A line is known by its number and its file's name, since two checkouts have other paths."""
-    old, new = (grouped(bill.ops, lambda op: os.path.basename(op.source or "")) for bill in (first, second))
+    old, new = (grouped(on_lines(bill.ops), lambda op: os.path.basename(op.source or "")) for bill in (first, second))
     wholes = [max(one or 0, other or 0) for one, other in zip(first.total, second.total, strict=True)]
     is_timed = first.total.seconds is not None and second.total.seconds is not None
 

@@ -47,7 +47,7 @@ def _as_timed(program: Block, timed: Collection[str]) -> Block:
             # A conditional has a time of its own also where it only fetches its predicate.
             if label.name in timed and not is_seen_into and isinstance(parts[0], Repeat):
                 work, sources = folded(Block(inner=own))
-                found.append((label._replace(product_sources=tuple(sources)), work))
+                found.append((label._replace(product_sources=sources), work))
             else:
                 inner += own
                 seen_into |= {block} if is_seen_into else set()

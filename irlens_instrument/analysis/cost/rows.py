@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis.cost.bill import Bill
 from irlens_instrument.analysis.cost.figures import Cost, OpCost, floors_by_bound, total
+from irlens_instrument.analysis.cost.lines import on_lines
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.ir.cost.device import Bound
 
 KEYS: Mapping[str, Callable[[OpCost], Hashable]] = {
     # The layers of a model have the same ops.
-    "op": attrgetter("work", "source", "runner"),
+    "op": attrgetter("work", "source", "runner", "product_sources"),
     "source": attrgetter("source"),
     "kind": attrgetter("work.kind"),
 }
@@ -31,7 +32,8 @@ class Row(NamedTuple):
 
 
 def rows(bill: Bill, by: str) -> list[Row]:
-    groups = grouped((op for op in bill.ops if op.executions), KEYS[by])
+    counted = (op for op in bill.ops if op.executions)
+    groups = grouped(on_lines(counted) if by == "source" else counted, KEYS[by])
     weight = weigher(bill)
     return sorted((Row(ops, total(ops)) for ops in groups.values()), key=lambda row: weight(row.cost), reverse=True)
 

@@ -14,7 +14,7 @@ from irlens_instrument.history import branches
 from irlens_instrument.history.hops import hops
 from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.history.trails import Trail, trails
-from irlens_instrument.ir.choices import Candidate, Contest
+from irlens_instrument.ir.choices import Candidate, Config, Contest
 from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.phrases import counted, duration, listed
 
@@ -42,6 +42,15 @@ def of_lines(compile: Compile, lines: Sequence[int]) -> Iterator[str]:
         if subject and (contest := contest_of(compile, final, subject, trail)):
             names.setdefault(sentence(contest), []).append(f"%{subject.kernel or subject.name}")
     yield from (f"{listed(list(dict.fromkeys(own)), 2)}: {text}" for text, own in names.items())
+
+
+def respelling(contest: Contest, emitter: Config | None) -> list[str]:
+    """A later pass writes a matmul's tile in another way, which would look like another tile."""
+    tiles = [re.match(r"tile ([\dx]++)", config.settings) if config else None for config in (contest.chosen, emitter)]
+    chosen, emitted = (tile and tile[1] for tile in tiles)
+    if not chosen or not emitted or chosen == emitted or chosen.count("x") != 2:
+        return []
+    return [f"That is the emitter's tile too: {chosen} is M x N x K, and {emitted} has the axes of the result."]
 
 
 def sentence(contest: Contest) -> str:

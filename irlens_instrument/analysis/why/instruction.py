@@ -77,6 +77,8 @@ def story(compile: Compile, name: str, at: str) -> Story:
     found = reasons.reshardings(compile, trail.walk())
     contest = autotuning.contest_of(compile, snapshot, subject, core)
     said = [*reasons.of_partitioning(compile, found), *own, *([autotuning.sentence(contest)] if contest else [])]
+    started = execution(compile, subject.lines.start) if at == "final" else None
+    said += autotuning.respelling(contest, started.runner.emitter) if contest and started else []
     unfused = reasons.of_fusion(compile, snapshot, subject, trail) if subject.topology is None else None
     said += [f"{'Its fusion' if subject.kernel else 'It'} {unfused.sentence}"] if unfused else []
     return Story(
@@ -91,7 +93,7 @@ def story(compile: Compile, name: str, at: str) -> Story:
         (subject.stands_for[0], core.origin) if subject.stands_for else None,
         contest,
         unfused,
-        execution(compile, subject.lines.start) if at == "final" else None,
+        started,
         _cost(compile, snapshot, subject),
     )
 

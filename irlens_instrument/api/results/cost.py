@@ -18,10 +18,12 @@ from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.locations import input_path
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.source_files import SourceFiles
+from irlens_instrument.errors import InputError
 from irlens_instrument.report import cost as report, scope as scope_report
 from irlens_instrument.report.terminal import Pen
 
 GROUPINGS = tuple(KEYS)
+_EARLIER = "lowering hides what the ops of the final IR are, so flops and bytes are counted as with --at {at}."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -53,15 +55,27 @@ class CostResult(Result, Bill):
         return {"at": self.at, "exact": self.exact, **report.as_json(self, kernels, SourceFiles(compile))}
 
 
+def _parent(ask: Request, compile: Compile) -> Compile | None:
+    """A kernel runs on the device of the program that calls it."""
+    if compile.parent is None:
+        return None
+    wanted = compile.parent.path, compile.parent.name
+    listings = ask.source._recording().listings
+    return next((listing.open() for listing in listings if (listing.path, listing.name) == wanted), None)
+
+
 def cost(
     ask: Request, place: PassName, layout: report.Layout, rates: Rates, profile: str | os.PathLike[str] | None
 ) -> CostResult:
     require_choice("by", layout.by, GROUPINGS)
     require_rows(layout.top)
+    if not isinstance(profile, str | os.PathLike | None):
+        raise InputError(f"profile takes the path of a profile, not {profile!r}.")
     files = None if profile is None else ask.profile(input_path(profile))
     compile, at = ask.place(place)
     snapshot, at = last_with_costs(compile) if at == "final" else (snapshot_at(compile, at), at)
-    device, notes = device_of(compile, rates), []
+    device = device_of(compile, rates, _parent(ask, compile))
+    notes = [_EARLIER.format(at=at)] if place == "final" and at != "final" else []
     if files:
         from irlens_instrument.analysis.cost.measured import timed_bill
         from irlens_instrument.analysis.skeleton.profiled import timing_of

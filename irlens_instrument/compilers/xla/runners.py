@@ -12,8 +12,9 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.choices import Config
+from irlens_instrument.ir.cost.targets import target_named
 from irlens_instrument.ir.hlo.configs import NATIVE, config_of
-from irlens_instrument.ir.hlo.disguises import emitter, library_call
+from irlens_instrument.ir.hlo.disguises import emitter
 from irlens_instrument.ir.hlo.lineage.graph import At, instruction
 from irlens_instrument.ir.hlo.lineage.subject import unwrapped
 from irlens_instrument.ir.hlo.ops import HloOps
@@ -30,7 +31,6 @@ _BY_THUNK = {
     r"k(?:Nccl\w+|All[A-Z]\w+|ReduceScatter\w*|Collective(?:Permute|Broadcast)\w*|Send|Recv)": "NCCL",
 }
 """XLA gives the thunks of AMD's libraries these names too."""
-_BY_TARGET = {r"__cudnn\$.*": "cuDNN", r"cusolver_.*": "cuSOLVER", r"lapack_.*": "LAPACK", r"__onednn\$.*": "oneDNN"}
 _BY_FUSION_KIND = {"__ynn_fusion": "YNNPACK", "__xnn_fusion": "XNNPACK", "__onednn_fusion": "oneDNN"}
 _ON_CPU = {
     **dict.fromkeys(["dot", "convolution"], "Eigen"),
@@ -146,7 +146,7 @@ def _library(op: Instruction) -> Config | None:
         names = [name for kind, name in _BY_FUSION_KIND.items() if kind in config]
         name = "cuDNN" if emitter(op) == "cuDNN" else next(iter(names), None)
     elif op.opcode == "custom-call":
-        name = call.library if (call := library_call(op)) else _looked_up(_BY_TARGET, op.target)
+        name = target_named(op.target).library or None
     else:
         return None
     if name is None:

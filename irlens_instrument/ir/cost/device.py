@@ -36,6 +36,9 @@ class Floor(NamedTuple):
             return None
         return "compute" if seconds > self.memory else "memory"
 
+    def times(self, count: float) -> Floor:
+        return Floor(self.scalar * count, self.matrix * count, self.memory * count, self.is_whole)
+
 
 class Device(NamedTuple):
     """A rate is for each second, and None or missing where it is unknown."""

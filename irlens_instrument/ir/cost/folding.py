@@ -21,13 +21,16 @@ def folded(program: Block, runs: int = 1) -> Folded:
     """Its flops are those of the branches with the most flops, and its bytes those of the ones with the most bytes."""
     blocks = counts(program, runs)
     parts = [
-        (label.source, repeated(work, count.executions))
+        (label, repeated(work, count.executions))
         for block, count in blocks.items()
         for label, work in zip(block.labels(), block.works, strict=True)
+        if count.executions
     ]
     work = merged([work for _, work in parts], summed(program, bytes_in, runs))
     doubts = [doubt._replace(is_of_counts=False) for doubt in doubts_of_counts(blocks, lambda block: block.works)]
-    sources = [source for source, part in parts for _ in part.products]
+    sources = tuple(
+        source for label, part in parts for source in label.product_sources or [label.source] * len(part.products)
+    )
     return Folded(work.doubted(*doubts), sources)
 
 

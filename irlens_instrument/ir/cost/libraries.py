@@ -1,32 +1,21 @@
-"""What XLA's custom calls cost: those to the libraries of NVIDIA, AMD and the CPU, and its own marks.
-
-XLA gives AMD's libraries the names of NVIDIA's.
-"""
+"""What XLA's custom calls cost: those to the libraries of NVIDIA, AMD and the CPU, and its own marks."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from math import prod
-from typing import NamedTuple
 
 from irlens_instrument.ir.cost import products, rules
 from irlens_instrument.ir.cost.doubts import BOTH, FLOPS, Doubt
 from irlens_instrument.ir.cost.products import integers
 from irlens_instrument.ir.cost.rules import Rule
+from irlens_instrument.ir.cost.targets import target_named
 from irlens_instrument.ir.cost.work import Operation, Work, dimensions, elements, size, unknown
 
 _PADDED = Doubt("attention counts the padding of its sequences, which it skips", less=BOTH)
 _AXES = re.compile(r"([lr]hs_(?:batch|contracting|group))_dimensions\W*?\[([^\]]*+)")
-
-
-class Library(NamedTuple):
-    name: str
-    rule: Rule
-    op: str = ""
-    """What the call does, if its rule does not say."""
 
 
 def _setting(op: Operation, name: str) -> str:
@@ -68,11 +57,11 @@ def _onednn_convolution(op: Operation) -> Work:
 
 
 def _backward_input(op: Operation) -> Work:
-    return products.convolved(op, op.results[0], op.operands[1], op.operands[0])
+    return products.convolved(op, op.results[0], op.operands[1], op.operands[0])._replace(role="input gradient")
 
 
 def _backward_filter(op: Operation) -> Work:
-    return products.convolved(op, op.operands[0], op.results[0], op.operands[1])
+    return products.convolved(op, op.operands[0], op.results[0], op.operands[1])._replace(role="filter gradient")
 
 
 def _cudnn_attention(op: Operation) -> Work:
@@ -120,7 +109,7 @@ def norm(op: Operation) -> Work:
 def _lu(op: Operation) -> Work:
     *batch, rows, columns = dimensions(op.operands[0])
     short, long = sorted((rows, columns))
-    return op.work("other", prod(batch) * short * short * (3 * long - short) // 3)
+    return op.work("other", products.real_flops(op, prod(batch) * short * short * (3 * long - short) // 3))
 
 
 def _qr(op: Operation) -> Work:
@@ -137,53 +126,31 @@ def _declared(op: Operation) -> Work:
     return unknown(op.opcode)
 
 
-def _solvers(routine: str, rule: Rule, op: str) -> dict[str, Library]:
-    names = {"(?:lapack|blas)_[sdcz]": "LAPACK", "cu(?:solver|blas)?_": "cuSOLVER", "hip(?:solver|blas)?_": "hipSOLVER"}
-    return {rf"{prefix}{routine}(?:_\w+)?": Library(name, rule, op) for prefix, name in names.items()}
-
-
-_TARGETS: Mapping[str, Library] = {
-    r"__cublas\$(?:gemm|lt\$\w*[mM]atmul.*)": Library("cuBLAS", _gemm, "dot"),
-    r"__cublas\$triangularSolve": Library("cuBLAS", rules.triangular_solve, "triangular-solve"),
-    r"__cudnn\$blockScaledDot|__op\$block_scaled_dot": Library("cuDNN", _block_scaled, "dot"),
-    r"__cudnn\$convBackwardInput": Library("cuDNN", _backward_input, "convolution"),
-    r"__cudnn\$convBackwardFilter": Library("cuDNN", _backward_filter, "convolution"),
-    r"__cudnn\$convReorder.*": Library("cuDNN", rules.copy, "transpose"),
-    r"__cudnn\$conv.*": Library("cuDNN", products.convolution, "convolution"),
-    r"__cudnn\$fmha.*": Library("cuDNN", _cudnn_attention, "attention"),
-    r"__cudnn\$norm": Library("cuDNN", norm, "norm"),
-    r"__cusolver\$cholesky": Library("cuSOLVER", rules.cholesky, "cholesky"),
-    r"__cub\$DeviceRadixSort.*|xla\.gpu\.ext\.cub_sort.*": Library("CUB", rules.sort, "sort"),
-    r"te_fused_attn_(?:for|back)ward_ffi": Library("Transformer Engine", _transformer_engine_attention, "attention"),
-    r"__onednn\$matmul": Library("oneDNN", _onednn_matmul, "dot"),
-    r"__onednn\$matmul_reorder": Library("oneDNN", rules.copy, "transpose"),
-    r"__onednn\$convolution": Library("oneDNN", _onednn_convolution, "convolution"),
-    r"__onednn\$softmax": Library("oneDNN", softmax, "softmax"),
-    r"__onednn\$layernorm": Library("oneDNN", norm, "norm"),
-    **_solvers("potrf", rules.cholesky, "cholesky"),
-    **_solvers("trsm", rules.triangular_solve, "triangular-solve"),
-    **_solvers("getrf", _lu, "lu"),
-    **_solvers("(?:geqrf|orgqr|ungqr)", _qr, "qr"),
-    r"(?:cu|hip)_lu_pivots_to_permutation|PadToStatic|SliceToDynamic": Library("", rules.copy, "copy"),
-    r"(?:__gpu\$|Approx)?TopK|mhlo\.topk": Library("", rules.selection, "topk"),
-    r"mhlo\.(?:erf|tan|a?sinh?|a?cosh?|atanh)": Library("", rules.transcendental),
-    r"ragged_all_to_all": Library("", rules.RULES["ragged-all-to-all"], "ragged-all-to-all"),
-    r"Sharding|ShardingGroup|SPMD\w+Shape|xla\.sdy\..*|annotate_device_placement|LayoutConstraint|AllocateBuffer"
-    r"|CreateBuffer|Pin|Unpin|MoveTo(?:Host|Device)|NoOp|shape_assertion": Library("", rules.free),
+_RULES: Mapping[tuple[str, str], Rule] = {
+    ("", ""): _declared,
+    ("dot", ""): _gemm,
+    ("ragged-dot", ""): _gemm,
+    ("dot", "block-scaled"): _block_scaled,
+    ("dot", "oneDNN"): _onednn_matmul,
+    ("convolution", "input gradient"): _backward_input,
+    ("convolution", "filter gradient"): _backward_filter,
+    ("convolution", "oneDNN"): _onednn_convolution,
+    ("attention", ""): _cudnn_attention,
+    ("attention", "Transformer Engine"): _transformer_engine_attention,
+    ("softmax", ""): softmax,
+    ("norm", ""): norm,
+    ("lu", ""): _lu,
+    ("qr", ""): _qr,
+    ("transcendental", ""): rules.transcendental,
 }
-_UNKNOWN = Library("", _declared)
-
-
-@lru_cache(maxsize=256)
-def library_of(target: str) -> Library:
-    return next((library for pattern, library in _TARGETS.items() if re.fullmatch(pattern, target)), _UNKNOWN)
+"""By a target's op and form. Any other has the rule for that op of HLO."""
 
 
 def work_of_call(op: Operation) -> Work | None:
     """Its opcode is its target. A library's scratch bytes, which are its last result, are not counted."""
-    library = library_of(op.opcode)
-    last = op.results[-1] if library.name and len(op.results) > 1 else None
+    target = target_named(op.opcode)
+    last = op.results[-1] if target.library and len(op.results) > 1 else None
     if last and last.element in ("s8", "u8") and len(last.dimensions or ()) == 1:
         op = op._replace(results=op.results[:-1])
-    work = rules.work_of(op, library.rule)
-    return work._replace(op=library.op) if work and library.op and not work.unknown else work
+    work = rules.work_of(op, _RULES.get((target.op, target.form)) or rules.RULES[target.op])
+    return work._replace(op=target.op) if work and target.op and not work.unknown else work

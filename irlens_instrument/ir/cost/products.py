@@ -80,11 +80,23 @@ def attention(
     rising = min(reach, queries) if is_causal else 0
     scores = heads * (rising * (rising + 1) // 2 + (queries - rising) * reach)
     flops = 2 * scores * (3 * depth + 2 * value_depth if is_backward else depth + value_depth)
-    return product(op, "attention", flops, sizes)._replace(transcendentals=scores)
+    return product(op, "attention", flops, sizes)._replace(
+        transcendentals=scores, role="backward" if is_backward else ""
+    )
 
 
 def product(op: Operation, kind: Kind, flops: int, sizes: tuple[int, int, int, int] | None) -> Work:
+    flops = real_flops(op, flops)
     return op.work(kind, flops)._replace(products=(Product(flops, precision(op), sizes),))
+
+
+def real_flops(op: Operation, flops: int) -> int:
+    """For multiplications with their additions. One of complex numbers is four of real ones."""
+    return 4 * flops if any(map(is_complex, op.operands[:2])) else flops
+
+
+def is_complex(array: ArrayType) -> bool:
+    return array.element in ("c64", "c128")
 
 
 def precision(op: Operation) -> str:

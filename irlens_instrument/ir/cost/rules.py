@@ -1,17 +1,23 @@
-"""The flops and the bytes of each op. They follow XLA's conventions, so that its own figures can check them."""
+"""The flops and the bytes of each op. They follow XLA's conventions where those are true to the work."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from math import prod
+from math import log2, prod
 
 from irlens_instrument.ir.cost import products
-from irlens_instrument.ir.cost.products import integers
+from irlens_instrument.ir.cost.doubts import FLOPS, Doubt
+from irlens_instrument.ir.cost.products import integers, is_complex, real_flops
 from irlens_instrument.ir.cost.work import Kind, Operation, Work, dimensions, elements, size, unknown
 from irlens_instrument.ir.structure import COLLECTIVES
 
 Rule = Callable[[Operation], Work | None]
 """None for an op that costs nothing. Raises `LookupError` or `ValueError` where a size or an attribute is missing."""
+_COMPLEX = {"add": 2, "subtract": 2, "multiply": 6, "divide": 11}
+"""The flops on real numbers that one on complex numbers takes."""
+_SELECTED = Doubt(
+    "a top-k counts one comparison for each element, and how many more it takes depends on the data", FLOPS
+)
 
 
 def free(op: Operation) -> None:
@@ -19,7 +25,9 @@ def free(op: Operation) -> None:
 
 
 def elementwise(op: Operation) -> Work:
-    return op.work("elementwise", elements(op.results[0]))
+    return op.work(
+        "elementwise", elements(op.results[0]) * (_COMPLEX.get(op.opcode, 1) if is_complex(op.results[0]) else 1)
+    )
 
 
 def transcendental(op: Operation) -> Work:
@@ -31,25 +39,28 @@ def copy(op: Operation) -> Work:
 
 
 def sort(op: Operation) -> Work:
-    count = elements(op.operands[0])
-    return op.work("other", count * max(count - 1, 0).bit_length())
+    """A library sorts along the last dimension."""
+    axis = [*integers(op.attributes.get("dimensions") or op.attributes.get("axis", "")), -1][0]
+    rounds = max(dimensions(op.operands[0])[axis] - 1, 0).bit_length()
+    return op.work("other", elements(op.operands[0]) * rounds)
 
 
 def selection(op: Operation) -> Work:
-    """Of the largest few. Its comparisons are not counted."""
-    return op.work("reduction")
+    """Of the largest few in each row. All but one of a row's elements must be compared."""
+    *rows, length = dimensions(op.operands[0])
+    return op.work("reduction", prod(rows) * max(length - 1, 0)).doubted(_SELECTED)
 
 
 def triangular_solve(op: Operation) -> Work:
     triangle, given = op.operands[:2]
     moved = size([triangle]) // 2 + 2 * size([given])
-    return op.work("other", 2 * dimensions(triangle)[-1] * elements(given), moved=moved)
+    return op.work("other", real_flops(op, dimensions(triangle)[-1] * elements(given)), moved=moved)
 
 
 def cholesky(op: Operation) -> Work:
     """It reads one triangle, and writes one."""
     matrix = op.operands[0]
-    return op.work("other", dimensions(matrix)[-1] * elements(matrix) // 3, moved=size([matrix]))
+    return op.work("other", real_flops(op, dimensions(matrix)[-1] * elements(matrix) // 3), moved=size([matrix]))
 
 
 def _part(op: Operation) -> Work:
@@ -94,8 +105,10 @@ def _scan(op: Operation) -> Work:
 
 
 def _fft(op: Operation) -> Work:
-    stages = prod(max(length.bit_length() - 1, 0) for length in integers(op.attributes["fft_length"]))
-    return op.work("other", 8 * stages * elements(op.operands[0]))
+    """The customary 5 N log2 N, and half of that to or from real numbers."""
+    arrays = op.operands[0], op.results[0]
+    flops = 5 * max(map(elements, arrays)) * log2(prod(integers(op.attributes["fft_length"])))
+    return op.work("other", round(flops if all(map(is_complex, arrays)) else flops / 2))
 
 
 def _collective(op: Operation) -> Work:

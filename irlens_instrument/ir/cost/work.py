@@ -42,6 +42,8 @@ class Work(NamedTuple):
     doubts: tuple[Doubt, ...] = ()
     most_bytes: int | None = None
     """For code that irlens does not see: its operands and results."""
+    role: str = ""
+    """For one that is no forward pass: `backward`, `input gradient` or `filter gradient`."""
 
     @property
     def product(self) -> Product | None:
@@ -130,6 +132,7 @@ def merged(parts: Sequence[Work], moved: int, written: ArrayType | None = None) 
         tuple(product for part in parts for product in part.products),
         tuple(dict.fromkeys(name for part in parts for name in part.unknown)),
         distinct(doubt for part in parts for doubt in part.doubts),
+        role=main.role,
     )
 
 

@@ -4,45 +4,22 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
+from irlens_instrument.ir.cost.targets import Target, target_named
 from irlens_instrument.ir.hlo.syntax.instruction import Instruction
 from irlens_instrument.ir.hlo.syntax.module import Computation
 from irlens_instrument.ir.hlo.syntax.shapes import elements
 
 PRODUCTS = frozenset({"dot", "convolution", "ragged-dot", "scaled-dot"})
 """The ops for whose sake a fusion exists, whatever else is in it."""
-
-
-class LibraryCall(NamedTuple):
-    op: str
-    """The opcode that it took the place of."""
-    library: str
-
-
-# XLA gives AMD's libraries these names too.
-_TARGETS = {
-    r"__cublas\$(?:gemm|lt\$matmul.*)": LibraryCall("dot", "cuBLAS"),
-    r"__cublas\$lt\$groupedMatmul": LibraryCall("ragged-dot", "cuBLAS"),
-    r"__cublas\$triangularSolve": LibraryCall("triangular-solve", "cuBLAS"),
-    r"__cudnn\$conv(?!Reorder).*": LibraryCall("convolution", "cuDNN"),
-    r"__cusolver\$cholesky": LibraryCall("cholesky", "cuSOLVER"),
-    r"__cub\$DeviceRadixSort.*|xla\.gpu\.ext\.cub_sort.*": LibraryCall("sort", "CUB"),
-    r"__onednn\$matmul": LibraryCall("dot", "oneDNN"),
-    r"__onednn\$convolution": LibraryCall("convolution", "oneDNN"),
-}
-LIBRARY_OPS = frozenset(call.op for call in _TARGETS.values())
 _EMITTERS = {"__triton": "Triton", "__cudnn$fusion": "cuDNN"}
 _WORKSPACE = re.compile(r"[su]8\[\d++\].*")
 
 
-def library_call(instruction: Instruction) -> LibraryCall | None:
-    return _library_call(instruction.target) if instruction.opcode == "custom-call" else None
-
-
-@lru_cache(maxsize=256)
-def _library_call(target: str) -> LibraryCall | None:
-    return next((call for pattern, call in _TARGETS.items() if re.fullmatch(pattern, target)), None)
+def library_call(instruction: Instruction) -> Target | None:
+    """For a call that a backend has made of an op."""
+    target = target_named(instruction.target) if instruction.opcode == "custom-call" else None
+    return target if target and target.replaces_op else None
 
 
 def true_opcode(instruction: Instruction) -> str:

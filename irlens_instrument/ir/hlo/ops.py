@@ -13,8 +13,9 @@ from irlens_instrument.ir.core.op import Op
 from irlens_instrument.ir.core.ops import Ops, Reached
 from irlens_instrument.ir.core.roles import Role, Roles
 from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.cost.targets import REPLACED_OPS
 from irlens_instrument.ir.hlo.diff.dataflow import canonical_form
-from irlens_instrument.ir.hlo.disguises import LIBRARY_OPS, PRODUCTS, emitter, library_call, true_opcode
+from irlens_instrument.ir.hlo.disguises import PRODUCTS, emitter, library_call, true_opcode
 from irlens_instrument.ir.hlo.execution.calls import CallGraph, Run, callee_names
 from irlens_instrument.ir.hlo.execution.scopes import Collective, collectives
 from irlens_instrument.ir.hlo.execution.skeleton import printed_op
@@ -181,7 +182,7 @@ class HloOps(Ops):
 
         def candidates(computation: Computation) -> Sequence[tuple[int, Instruction]]:
             if wanted is not None:
-                disguise = ["custom-call"] if wanted in LIBRARY_OPS else []
+                disguise = ["custom-call"] if wanted in REPLACED_OPS else []
                 return computation.holding(wanted, wanted.replace("-", "_"), *disguise)
             if query.text is not None:
                 texts = enumerate(computation.texts)

@@ -25,7 +25,7 @@ FREE = frozenset(opcode for opcode, rule in RULES.items() if rule is free)
 _METADATA = re.compile(r", metadata=.*")
 _NAME = re.compile(r"%([A-Za-z0-9_.-]++)")
 _COMBINER = re.compile(r"to_apply=%?([\w.-]++)")
-_SETTINGS = ("_dims", "window", "dim_labels", "algorithm", "operand_precision", "fft_length")
+_SETTINGS = ("_dims", "window", "dim_labels", "algorithm", "operand_precision", "fft_length", "dimensions")
 """The ends of the names of the attributes that the rules read."""
 _Arrays = tuple[ArrayType, ...]
 _UNSEEN = Fused(unknown("fusion"), {})

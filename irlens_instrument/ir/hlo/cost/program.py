@@ -1,4 +1,4 @@
-"""A module's instructions as blocks of work. A fusion is one op, on the line of its matmul if it has one."""
+"""A module's instructions as blocks of work. A fusion is one op, on the line of its largest matmul if it has one."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 
 from irlens_instrument.ir.cost.blocks import Block, Branches, Label, Repeat
-from irlens_instrument.ir.cost.libraries import library_of
+from irlens_instrument.ir.cost.targets import target_named
 from irlens_instrument.ir.cost.work import Work
 from irlens_instrument.ir.hlo.cost.instructions import FREE, Instructions
 from irlens_instrument.ir.hlo.disguises import emitter_in
@@ -82,29 +82,32 @@ class _Builder:
         for position, work in zip(positions, works, strict=True):
             op = ops[position]
             if isinstance(op, Kernel):
-                source = self._of_fusion(self._module.computations[op.callee], op.metadata, work)
+                source, sources = self._of_fusion(self._module.computations[op.callee], op.metadata, work)
                 runner = emitter_in(op.backend_config)
             elif op.opcode in _FUSIONS and (bodies := self._module.callees(op, ("calls",))):
-                source = self._of_fusion(bodies[0], op.attributes.get("metadata", ""), work)
-                libraries = (library_of(call.target).name for _, call in bodies[0].holding(" custom-call("))
+                source, sources = self._of_fusion(bodies[0], op.attributes.get("metadata", ""), work)
+                libraries = (target_named(call.target).library for _, call in bodies[0].holding(" custom-call("))
                 runner = next(libraries, None) or emitter_in(op.attributes.get("backend_config", ""))
             elif op.opcode == "custom-call":
-                yield Label(op.name, lines[position], self._source(op), library_of(op.target).name)
+                yield Label(op.name, lines[position], self._source(op), target_named(op.target).library)
                 continue
             else:
-                source, runner = self._source(op), None
-            yield Label(op.name, lines[position], source, runner or own)
+                source, sources, runner = self._source(op), (), None
+            yield Label(op.name, lines[position], source, runner or own, product_sources=sources)
 
     def _source(self, instruction: Instruction) -> str | None:
         return self._module.frames.source(instruction)
 
-    def _of_fusion(self, body: Computation, metadata: str, work: Work) -> str | None:
-        """One without a line of its own takes that of its last op that has one."""
+    def _of_fusion(self, body: Computation, metadata: str, work: Work) -> tuple[str | None, Sequence[str | None]]:
+        """Its line, and those of its matmuls if it has several. With none of its own it takes its last op's."""
         text, extent = self._module.text, body.extent
-        product = _OF_PRODUCT.search(text, extent.body, extent.stop) if work.products else None
-        source = (product and self._in_metadata(product[1])) or self._in_metadata(metadata)
+        products = _OF_PRODUCT.findall(text, extent.body, extent.stop) if work.products else []
+        sources = tuple(map(self._in_metadata, products))
+        is_paired = len(sources) == len(work.products) > 1
+        largest = work.products.index(work.product) if is_paired else 0
+        source = (sources[largest] if sources else None) or self._in_metadata(metadata)
         inner = () if source else reversed(_OF_ANY.findall(text, extent.body, extent.stop))
-        return source or next(filter(None, map(self._in_metadata, inner)), None)
+        return source or next(filter(None, map(self._in_metadata, inner)), None), sources if is_paired else ()
 
     def _in_metadata(self, text: str) -> str | None:
         if text not in self._sources:

@@ -85,6 +85,7 @@ def _attributes(text: str) -> dict[str, str]:
     if labels := _LABELS.search(text):
         found["dim_labels"] = "{}_{}->{}".format(*(re.sub(r"\W", "", part) for part in labels.groups()))
     found["fft_length"] = " ".join(map(str, _numbers(text, "(?:fft_)?length")))
+    found["dimensions"] = "".join(re.findall(r"\bdimension = (-?\d++)", text)[:1])
     window = {key: _numbers(text, names) for key, names in _WINDOW.items()}
     # The rules need only the padding at the start of each axis.
     window["pad"] = window["pad"][::2]
