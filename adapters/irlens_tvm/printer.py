@@ -84,6 +84,8 @@ class Printer:
         snapshot = next((snapshot for known, snapshot in self._recent if known == state), None)
         if snapshot is None:
             self._hidden.drop_unused()
+            if self._with_sources and not self._recent:
+                spans.find_callers(mod)
             printed = self._in_shares(mod, functions, state) or self._at_once(mod, functions, state)
             text = self._conceal(_with_comments(printed))
             snapshot = next((each for _, each in self._recent if each.text() == text), None)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+import sys
+from collections.abc import Iterator
 from typing import Any
 
+from irlens_tvm import callers
 from irlens_tvm.internals import elements, ffi, fields, source_span, tvm
 
 _MARK = "# irlens:"
@@ -16,6 +19,24 @@ def marked_text(mod: Any) -> str:
     """The module, printed with a comment on each statement that has a position. Empty if none has."""
     marks: dict[Any, str] = {}
     buffers: list[Any] = []
+    for node in _statements(mod):
+        own = fields(node)
+        buffers += elements(own["alloc_buffers"].getter(node)) if "alloc_buffers" in own else ()
+        if _can_be_marked(node) and (position := _position(node)):
+            marks[node] = _MARK[2:] + position
+    return _with_buffers(str(mod.script(obj_to_annotate=marks)), buffers) if marks else ""
+
+
+def find_callers(frontend: Any) -> None:
+    """From now on, what TileLang's macros have emitted in this module is marked with the line that called them."""
+    if "tilelang" in sys.modules:
+        spans = ((node, source_span(node)) for node in _statements(frontend) if _can_be_marked(node))
+        placed = ((node, span) for node, span in spans if span and span.source_name)
+        callers.learn([callers.Placed(node, span, str(span.source_name.name), span.line) for node, span in placed])
+
+
+def _statements(mod: Any) -> Iterator[Any]:
+    """In the order of the text."""
     functions = sorted(mod.functions.items(), key=lambda item: item[0].name_hint, reverse=True)
     pending = [function.body for _, function in functions if isinstance(function, tvm.tirx.PrimFunc)]
     while pending:
@@ -25,11 +46,12 @@ def marked_text(mod: Any) -> str:
         elif isinstance(node, tvm.tirx.Stmt):
             own = fields(node)
             pending += (own[name].getter(node) for name in reversed(_BLOCKS) if name in own)
-            buffers += elements(own["alloc_buffers"].getter(node)) if "alloc_buffers" in own else ()
-            # A mark would make the printer indent what follows an attribute, and has no line on a sequence.
-            if (position := _position(node)) and not isinstance(node, tvm.tirx.AttrStmt | tvm.tirx.SeqStmt):
-                marks[node] = _MARK[2:] + position
-    return _with_buffers(str(mod.script(obj_to_annotate=marks)), buffers) if marks else ""
+            yield node
+
+
+def _can_be_marked(node: Any) -> bool:
+    """A mark would make the printer indent what follows an attribute, and has no line on a sequence."""
+    return not isinstance(node, tvm.tirx.AttrStmt | tvm.tirx.SeqStmt)
 
 
 def _with_buffers(marked: str, buffers: list[Any]) -> str:
@@ -45,7 +67,9 @@ def _with_buffers(marked: str, buffers: list[Any]) -> str:
 
 def _position(node: Any) -> str | None:
     span = source_span(node)
-    return f"{span.source_name.name}:{span.line}" if span and span.source_name else None
+    if not (span and span.source_name):
+        return None
+    return callers.caller_of(span) or f"{span.source_name.name}:{span.line}"
 
 
 def source_lines(marked: str, text: str) -> dict[int, str]:

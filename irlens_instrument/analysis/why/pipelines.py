@@ -63,8 +63,7 @@ def _outcome(compile: Compile, query: Query, loop: Pipeline, planner: Culprit, h
         kept = _kept(versions, _sharing(compile.start, query, staged))
         synchronous, has_others = _synchronous_loads(compile, query)
         if synchronous and not has_others:
-            flaw = f"But no load in it is asynchronous. {synchronous}"
-            return f"The loop has {loop.stages} stages{warps}{kept}. {flaw}{decision}"
+            return f"The loop has {loop.stages} stages{warps}{kept}, but no asynchronous load. {synchronous}{decision}"
         return f"The loop is pipelined in {loop.stages} stages{warps}{kept}.{few} {synchronous}{decision}"
     if is_split or loop.plan:
         how = warps or f", and runs its statements in the stages {listed(list(map(str, loop.plan)))}"
@@ -75,16 +74,13 @@ def _outcome(compile: Compile, query: Query, loop: Pipeline, planner: Culprit, h
 
 
 def _synchronous_loads(compile: Compile, query: Query) -> tuple[str, bool]:
-    """A sentence for each that the loop's stages should have hidden, and whether it has asynchronous ones too."""
+    """A sentence on those that the loop's stages should have hidden, and whether it has asynchronous ones too."""
     activities = (activity for survey in surveys(compile) for activity in survey.activities)
     loads = [found for found in activities if found.kind == "load" and found.loop and query.names_source(found.loop)]
-    sentences = [
-        f"The load at {os.path.basename(load.source or '')} is synchronous{f': {miss.cause}' if miss.cause else ''}. "
-        for load in loads
-        for miss in load.missed
-        if miss.what == "asynchronous"
-    ]
-    return "".join(dict.fromkeys(sentences)), any(load.is_asynchronous for load in loads)
+    missing = (load.source for load in loads if any(miss.what == "asynchronous" for miss in load.missed))
+    lines = list(dict.fromkeys(map(os.path.basename, filter(None, missing))))
+    sentence = f"The loads at {listed(lines)} are" if lines[1:] else f"The load at {listed(lines)} is"
+    return f"{sentence} synchronous. " if lines else "", any(load.is_asynchronous for load in loads)
 
 
 def _kept(versions: Sequence[str], others: Sequence[str]) -> str:

@@ -6,14 +6,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from irlens_instrument.ir.brackets import split_commas
-from irlens_instrument.ir.kernels.activity import Activity
 from irlens_instrument.ir.script.declarations import ALLOCATES, declaration
-from irlens_instrument.ir.script.kernel.accesses import Operation
 from irlens_instrument.ir.script.kernel.operations import operations
 from irlens_instrument.ir.script.kernel.places import Functions
 from irlens_instrument.ir.script.kernel.program import asked_stages, planned_stages
 from irlens_instrument.ir.script.kernel.waits import mbarrier_of, nearest_waits
-from irlens_instrument.ir.script.kernel.wording import how_often, in_words, is_like
+from irlens_instrument.ir.script.kernel.wording import in_words
 from irlens_instrument.ir.script.loops import loops_of, plain_integers
 from irlens_instrument.ir.script.syntax import parse_assignment, parse_call
 from irlens_instrument.ir.script.work import buffers_in
@@ -23,10 +21,6 @@ from irlens_instrument.ir.traits.mechanisms import Allocation, Mechanisms, Pipel
 class ScriptMechanisms(Mechanisms):
     def __init__(self, functions: Functions, text: str) -> None:
         self._functions, self._text = functions, text
-
-    @cached_property
-    def _operations(self) -> dict[str | None, Operation]:
-        return {in_words(found): found for place in self._functions.by_line.values() for found in operations(place)}
 
     @cached_property
     def _allocated(self) -> dict[str, list[tuple[int, Sequence[str]]]]:
@@ -42,10 +36,6 @@ class ScriptMechanisms(Mechanisms):
     def of(self, line: int) -> list[str]:
         place = self._functions.by_line.get(line)
         return list(filter(None, map(in_words, operations(place)))) if place else []
-
-    def at_the_end(self, mechanism: str, activities: Sequence[Activity]) -> str:
-        operation = self._operations.get(mechanism)
-        return mechanism + how_often([own for own in activities if operation and is_like(operation, own)])
 
     def barriers(self, line: int) -> tuple[list[str], list[str]] | None:
         place = self._functions.by_line.get(line)

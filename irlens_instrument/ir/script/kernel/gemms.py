@@ -126,7 +126,7 @@ def _not_wgmma(gemm: Gemm, threads: int | None, options: Mapping[str, str]) -> I
         cause = f"the kernel has {threads} threads, and wgmma needs a multiple of {_WARPGROUP}"
         yield Advice(cause, f"Give it {_WARPGROUP} threads, or a multiple")
     if gemm.right.space != "shared":
-        yield Advice(f"its right operand {gemm.right.name} is not in shared memory", f"Put {gemm.right.name} there")
+        yield Advice(f"its right operand {gemm.right.name} is not in shared memory", "Put it in shared memory")
     if dtype in ("float32", "float64", "int4"):
         fix = "Declare them as T.tfloat32, with transpose_B=True" if dtype == "float32" else None
         yield Advice(f"its operands are {dtype}, which TileLang does not give to wgmma", fix)
@@ -148,4 +148,4 @@ def _not_tcgen05(gemm: Gemm) -> Iterator[Advice]:
         yield Advice(f"its accumulator {name} is not in tensor memory", f"Allocate {name} with T.alloc_tmem")
     for operand, spaces in ((gemm.left, ("shared", "tensor")), (gemm.right, ("shared",))):
         if operand.space not in spaces:
-            yield Advice(f"its operand {operand.name} is not in shared memory", f"Put {operand.name} there")
+            yield Advice(f"its operand {operand.name} is not in shared memory", f"Put {operand.name} in shared memory")

@@ -101,8 +101,10 @@ class Program:
         return self._loops[source]
 
     def loops_around(self, place: Place) -> list[OwnLoop]:
+        """Without those that have its own line, which come from a macro that the line calls."""
         serial = ((block, loop) for block, loop in place.loops() if loop.kind == "serial")
-        return [OwnLoop(block, loop.variable, self._sources.get(block.lines.start)) for block, loop in serial]
+        loops = (OwnLoop(block, loop.variable, self._sources.get(block.lines.start)) for block, loop in serial)
+        return [loop for loop in loops if loop.source is None or loop.source != self._sources.get(place.line)]
 
     def inside(self, block: Statement) -> list[Place]:
         return [place for place in self.places if block in place.around]

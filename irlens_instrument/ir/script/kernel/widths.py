@@ -182,7 +182,7 @@ def _of_bounds_check(use: Use, sweep: Sweep, final: Place, wanted: int) -> Itera
             yield Limit(1, cause, f"Pad {name} to a multiple of the tile", is_avoidable=True)
             return
         if set(map(stem, variables(size))) & set(map(stem, tested)):
-            cause = f"{added} tests each element, since the size {size} of {name} is dynamic"
+            cause = f"{added} tests each element, since the size {size} is dynamic"
             yield Limit(1, cause, f"Make {size} a constant that is a multiple of the tile", is_avoidable=True)
             return
     cause = f"{added} tests each element, since the index of {use.buffer.name} is not known to be in range"
