@@ -36,6 +36,7 @@ class Layout(NamedTuple):
     top: int
     """0 for all."""
     at: str = "final"
+    is_instead_of_final: bool = False
 
 
 class Quotes:
@@ -72,6 +73,10 @@ def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_tabl
     yield from pen.facts(_totals(bill))
     if layout.by:
         yield from _rows_as_text(bill, layout.by, layout, Quotes(files), pen, is_table)
+    if layout.is_instead_of_final:
+        yield pen(
+            f"Lowering hides what the ops of the final IR are, so they are counted as with --at {layout.at}.", "dim"
+        )
     for remark in remarks(bill):
         yield from (pen(line, "yellow") for line in textwrap.wrap(remark, pen.width or _WIDTH, subsequent_indent="  "))
 

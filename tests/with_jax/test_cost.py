@@ -1,8 +1,7 @@
 """The cost model against XLA's own figures, unrolled loops and formulas."""
 
+import importlib
 import itertools
-import os
-import runpy
 from pathlib import Path
 
 import jax
@@ -197,13 +196,12 @@ def test_a_loop_that_runs_as_one_call_has_its_flops_beside_its_time():
 
 
 @pytest.mark.one_release
-def test_a_file_that_was_edited_after_the_recording_is_said_to_be():
-    path = Path("model.py").absolute()
+def test_a_file_that_was_edited_after_the_recording_is_said_to_be(monkeypatch):
+    path = Path("edited_model.py").absolute()
     path.write_text("def square(x):\n    return x @ x\n")
-    # A file that is newer than the process may not be the one that it runs, and gets no digest.
-    os.utime(path, (0, 0))
+    monkeypatch.syspath_prepend(path.parent)
     with irlens.trace("dump"):
-        jax.jit(runpy.run_path(str(path))["square"])(jnp.ones((32, 32)))
+        jax.jit(importlib.import_module("edited_model").square)(jnp.ones((32, 32)))
     assert "Changed since" not in cli("cost", "dump", "--module", "square").out
     path.write_text("# Edited.\n" + path.read_text())
     assert "Changed since the recording" in cli("cost", "dump", "--module", "square").out

@@ -23,7 +23,6 @@ from irlens_instrument.report import cost as report, scope as scope_report
 from irlens_instrument.report.terminal import Pen
 
 GROUPINGS = tuple(KEYS)
-_EARLIER = "lowering hides what the ops of the final IR are, so flops and bytes are counted as with --at {at}."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -74,8 +73,8 @@ def cost(
     files = None if profile is None else ask.profile(input_path(profile))
     compile, at = ask.place(place)
     snapshot, at = last_with_costs(compile) if at == "final" else (snapshot_at(compile, at), at)
-    device = device_of(compile, rates, _parent(ask, compile))
-    notes = [_EARLIER.format(at=at)] if place == "final" and at != "final" else []
+    layout = layout._replace(is_instead_of_final=place == "final" and at != "final")
+    device, notes = device_of(compile, rates, _parent(ask, compile)), []
     if files:
         from irlens_instrument.analysis.cost.measured import timed_bill
         from irlens_instrument.analysis.skeleton.profiled import timing_of

@@ -51,8 +51,7 @@ def _onednn_matmul(op: Operation) -> Work:
 
 def _onednn_convolution(op: Operation) -> Work:
     features = dimensions(op.operands[1])[_number(op, "output_feature_dim", 0)]
-    rows, depth = (elements(array) // max(features, 1) for array in (op.results[0], op.operands[1]))
-    work = products.product(op, "convolution", 2 * rows * features * depth, (1, rows, features, depth))
+    work = products.padded_convolution(op, features)
     return work.doubted(Doubt("oneDNN's convolution is counted with its padding", less=FLOPS))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from math import gcd, prod
 
 from irlens_instrument.ir.core.types import ArrayType
-from irlens_instrument.ir.cost.work import Kind, Operation, Product, Work, dimensions
+from irlens_instrument.ir.cost.work import Kind, Operation, Product, Work, dimensions, elements
 
 _ALGORITHM = re.compile(r"dot_(any_f8|\w+?)_\1_(?:b?f\d\d)(?:_(x\d))?", re.IGNORECASE)
 _MODE = re.compile(r"highest|high", re.IGNORECASE)
@@ -60,6 +60,12 @@ def convolved(op: Operation, image: ArrayType, kernel: ArrayType, output: ArrayT
     )
     rows, depth = after["b"] * prod(map(after.__getitem__, axes)), taps["i"] * prod(map(taps.__getitem__, axes))
     return product(op, "convolution", 2 * after["b"] * after["f"] * taps["i"] * pairs, (1, rows, after["f"], depth))
+
+
+def padded_convolution(op: Operation, features: int) -> Work:
+    """With its products that fall on padding. `features` are those of its result."""
+    rows, depth = (elements(array) // max(features, 1) for array in (op.results[0], op.operands[1]))
+    return product(op, "convolution", 2 * rows * features * depth, (1, rows, features, depth))
 
 
 def attention(

@@ -32,16 +32,9 @@ def _matmul(op: Operation) -> Work:
 
 
 def _convolution(op: Operation) -> Work:
-    def numbers(name: str) -> str:
-        return "x".join(map(str, integers(op.attributes.get(name, ""))))
-
-    spatial = [letter for letter in op.attributes["data_layout"] if letter in "DHW"]
-    letters = str.maketrans(
-        {"N": "b", "C": "f", "O": "o", "I": "i", '"': "", **{one: str(n) for n, one in enumerate(spatial)}}
-    )
-    image, kernel, output = (op.attributes[f"{name}_layout"].translate(letters) for name in ("data", "kernel", "out"))
-    window = f"stride={numbers('strides')} pad={numbers('padding')} rhs_dilate={numbers('dilation')}"
-    return products.convolution(op._replace(attributes={"dim_labels": f"{image}_{kernel}->{output}", "window": window}))
+    """TVM pads the image first and then multiplies the padding too, so that counts here, unlike in HLO."""
+    features = dimensions(op.operands[1])[op.attributes["kernel_layout"].strip('"').index("O")]
+    return products.padded_convolution(op, features)
 
 
 def _attention(op: Operation) -> Work:
