@@ -71,8 +71,10 @@ def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_tabl
     device = f" on {bill.device.name}" if bill.device and bill.device.name else ""
     yield pen(bill.name, "bold") + pen(f"{device}{_AFTER.get(layout.at, f', after pass {layout.at}')}, for {bill.unit}")
     yield from pen.facts(_totals(bill))
-    if layout.by:
-        yield from _rows_as_text(bill, layout.by, layout, Quotes(files), pen, is_table)
+    if layout.by is None:
+        yield pen("--by op has the flops and the bytes of each op, and what those rest on.", "dim")
+        return
+    yield from _rows_as_text(bill, layout.by, layout, Quotes(files), pen, is_table)
     if layout.is_instead_of_final:
         yield pen(
             f"Lowering hides what the ops of the final IR are, so they are counted as with --at {layout.at}.", "dim"
@@ -240,7 +242,9 @@ def _floor(bill: Bill) -> str:
     text = qualified(duration(bill.total.floor_seconds), bill.bounds["floor_seconds"])
     shares = sorted((bound for bound in floors if floors[bound]), key=lambda bound: -floors[bound])
     if len(shares) < 2:
-        return text + "".join(f", which {bound} bounds" for bound in shares if bound)
+        return text + "".join(
+            f", which {bound} bounds" for bound in shares if bound and bill.bounds["floor_seconds"] != "unknown"
+        )
     parts = [
         f"{duration(floors[bound])} in ops {f'that {bound} bounds' if bound else 'whose bound is unknown'}"
         for bound in shares

@@ -39,7 +39,7 @@ def doubts_of_counts(blocks: Mapping[Block, Count], works_of: Callable[[Block], 
     loops = [(loop, figures) for count, figures in open_blocks if figures for loop in count.loops]
     if loops:
         places, figures = _described(loops, "the loop")
-        reason = f"the trip count is unknown of {places}, which may not run at all, and one trip is counted"
+        reason = f"the trip count is unknown of {places}. One trip is counted, and there may be none"
         yield Doubt(reason, more=figures, counts_a_trip=True, is_of_counts=True)
     if conditionals := [(one, figures) for count, figures in open_blocks if figures for one in count.conditionals]:
         places, figures = _described(conditionals, "the conditional")

@@ -253,8 +253,10 @@ def _computed(effect: Effect, domain: Domain, times: int) -> Work:
     names = [f"T.{name}" for name in effect.unknown]
     for condition, *effects in effect.choices:
         domains = domain.where(condition), domain.unless(condition)
-        arms = [_computed(arm, own, times) for arm, own in zip(effects, domains, strict=True)]
-        joined = sum if all(own.is_counted for own in domains) else max
+        is_counted = all(own.is_counted for own in domains)
+        pairs = zip(effects, domains, strict=True)
+        arms = [_computed(arm, own if is_counted else domain.guarded(), times) for arm, own in pairs]
+        joined = sum if is_counted else max
         flops += joined(arm.flops for arm in arms)
         transcendentals += joined(arm.transcendentals for arm in arms)
         doubts += [doubt for arm in arms for doubt in arm.doubts]
