@@ -26,7 +26,8 @@ from irlens_triton.description import constants_of
 from irlens_triton.pipelines import Part, Pipelines, Unsplittable
 
 _CODE = ("llir", "ptx", "amdgcn")
-_ASSEMBLERS = ("cubin", "hsaco")
+_BINARY = "cubin"
+_ASSEMBLERS = (_BINARY, "hsaco")
 _LLVM_FUNCTION = "\n  llvm.func "
 
 
@@ -53,7 +54,7 @@ class Session:
         self._module: Any = None
         """At level `final`, what the passes so far have made. It is printed at the end."""
         self._log = ""
-        self._has_failed_pass = self._has_next = False
+        self._has_failed_pass = self._has_next = self._has_whole_ptx = False
         self._began = self._passes_ended = time.perf_counter()
 
     @property
@@ -72,11 +73,17 @@ class Session:
         if self._frontend is None:
             with guarded("start recording a compile"):
                 self._open(self._snapshot(module))
+        began = time.perf_counter()
         result = stage(module, *args, **kwargs)
         self.stage = ""
         with guarded("keep the output of a stage"):
-            self.writer.header.codegen_seconds = round(time.perf_counter() - self._passes_ended, 6)
-            if name in _CODE or (name == "ttgir" and self.writer.level == "final"):
+            ended = time.perf_counter()
+            self.writer.header.codegen_seconds = round(ended - self._passes_ended, 6)
+            if name in _ASSEMBLERS:
+                self.writer.header.assembler_seconds = round(ended - began, 6)
+            if name == _BINARY:
+                self._keep_binary(result)
+            elif name in _CODE or (name == "ttgir" and self.writer.level == "final"):
                 self._keep(name, str(result))
         return result
 
@@ -135,6 +142,7 @@ class Session:
             self.writer.add(Pass(ALL_PASSES, self._frontend, self._snapshot(kernel.asm["ttgir"])))
         for stage in filter(kernel.asm.__contains__, _CODE):
             self._keep(stage, kernel.asm[stage])
+        self._keep_binary(kernel.asm.get(_BINARY))
         self.writer.finish("cached")
 
     def _open(self, frontend: Snapshot) -> bool:
@@ -199,9 +207,15 @@ class Session:
     def _keep(self, stage: str, text: str) -> None:
         if self._frontend is not None:
             libraries = (self.writer.header.options or {}).get("extern_libs", ())
-            if stage in _CODE and constants.has_users_library(libraries) and not self.block.settings.constants:
-                text = constants.in_code(text)
-            self.writer.artifact(f"kernel.{stage}", self._conceal(text), is_code=stage in _CODE)
+            has_data = stage in _CODE and constants.has_users_library(libraries) and not self.block.settings.constants
+            kept = self._conceal(constants.in_code(text) if has_data else text)
+            self._has_whole_ptx |= stage == "ptx" and kept == text
+            self.writer.artifact(f"kernel.{stage}", kept, is_code=stage in _CODE)
+
+    def _keep_binary(self, binary: object) -> None:
+        """It holds all that the PTX does, and nothing can be taken out of it."""
+        if self._has_whole_ptx and isinstance(binary, bytes):
+            self.writer.artifact(f"kernel.{_BINARY}", binary)
 
     def _conceal(self, text: str) -> str:
         return self._without_credentials(text if self.block.settings.constants else constants.in_ir(text))

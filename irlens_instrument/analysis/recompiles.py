@@ -112,6 +112,12 @@ def causes(listings: Sequence[Listing]) -> dict[Listing, list[str]]:
     return found
 
 
+def argument_changes(first: Compile, second: Compile) -> list[str]:
+    """How the calls differ, if both are known."""
+    old, new = (concealed_signature(compile.invocation.signature or {}) for compile in (first, second))
+    return _differences(old, new)[0]
+
+
 def listed_causes(found: Sequence[str], most: int) -> str:
     """A cause may hold commas."""
     return "; ".join(found[:most]) + (f"; and {len(found) - most} more" if len(found) > most else "")

@@ -86,7 +86,7 @@ def of_passes(compile: Compile) -> Scope:
 
 def of_place(compile: Compile, wanted: str, *, before: bool = False) -> Scope:
     """For an answer about the IR after, or before, the pass that the user named."""
-    if wanted in ("final", "code") or not compile.passes:
+    if wanted in ("final", "code") or not any(step.unseen for step in compile.passes):
         return Scope()
     is_frontend = pass_number(compile, wanted) == 0
     step = compile.passes[0] if is_frontend else find_pass(compile, wanted)

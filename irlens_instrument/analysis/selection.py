@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.passes import Pass
@@ -22,7 +24,7 @@ _PLACES = ("frontend", "final", "code")
 
 
 def find_pass(compile: Compile, wanted: str) -> Pass:
-    """`57`, `57.3`, a name, or `name#2`. A top-level pass hides the nested ones of its name."""
+    """`57`, `57.3`, a name, `name#2`, or a stage for its last pass. A top-level pass hides nested ones of its name."""
     if not compile.passes:
         raise MissingPass(f"{compile.path}: it has no passes, and so no pass {wanted!r}. " + " ".join(compile.notes))
     if wanted in _PLACES and not _named(compile.walk(), wanted):
@@ -37,6 +39,7 @@ def find_pass(compile: Compile, wanted: str) -> Pass:
         )
     name, run = (match[1], int(match[2])) if (match := re.fullmatch(r"(.+)#(\d{1,9})", wanted)) else (wanted, None)
     runs = _named(compile.passes, name) or _named(compile.walk(), name)
+    runs = runs or [step for step in compile.passes if step.stage == name][-1:]
     if not runs:
         hint = suggestion(name, {step.name for step in compile.walk()} | set(_PLACES))
         raise MissingPass(f"{compile.path}: no pass is named {name!r}.{hint or ' `irlens passes` lists them.'}")
@@ -52,6 +55,15 @@ def pass_number(compile: Compile, wanted: str) -> int:
     return 0 if _FRONTEND.fullmatch(wanted) else find_pass(compile, wanted).index
 
 
+def up_to(compile: Compile, wanted: str) -> Compile:
+    """As if it had ended with that pass."""
+    if wanted == "final":
+        return compile
+    passes = compile.passes[: pass_number(compile, wanted)]
+    status = "complete" if all(step.after for step in passes) else compile.status
+    return replace(compile, passes=passes, status=status, artifacts={}, roles={})
+
+
 def snapshot_at(compile: Compile, wanted: str, *, before: bool = False) -> Snapshot:
     """The IR after, or before, a pass. `wanted` may also be `frontend`, `final` or `code`."""
     if _FRONTEND.fullmatch(wanted):
@@ -60,6 +72,8 @@ def snapshot_at(compile: Compile, wanted: str, *, before: bool = False) -> Snaps
         return branches.final(compile)
     if wanted == "code":
         return generated_code(compile)
+    if not before and (kept := compiler_of(compile).lowering.stage_output(compile, wanted)):
+        return kept
     step = find_pass(compile, wanted)
     if before:
         return step.before
@@ -87,6 +101,11 @@ def names_function(pattern: str, name: str) -> bool:
     longer, shorter = sorted((pattern, name), key=len, reverse=True)
     owner, _, method = longer.partition(".")
     return fnmatchcase(name, pattern) or (method == shorter and owner[:1].isupper())
+
+
+def names_kernel(pattern: str, function: str) -> bool:
+    """Users know a kernel by the name of the function that it was split from."""
+    return names_function(pattern, function) or names_function(f"{pattern}_kernel*", function)
 
 
 def function_text(snapshot: Snapshot, pattern: str) -> str:

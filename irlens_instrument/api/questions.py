@@ -85,10 +85,12 @@ class Questions:
     ) -> ShowResult:
         """What was the IR after a pass, or before it? Which machine code is an op? As `irlens show`."""
         from irlens_instrument.api.results.show import show
+        from irlens_instrument.compilers.generated import NAMED_ALONE
 
-        if code:
+        if code or at in NAMED_ALONE:
             from irlens_instrument.api.results.code import show_code
 
+            at, code = (at, code) if code else ("final", str(at))
             language = code if isinstance(code, str) else None
             return self._ask(module, rank, lambda ask: show_code(ask, at, language, before, function))
         return self._ask(module, rank, lambda ask: show(*ask.place(at), before, function))
@@ -116,7 +118,7 @@ class Questions:
     def skeleton(
         self,
         *,
-        at: PassName = "final",
+        at: PassName | None = None,
         op: Literal["all", "communication", "computation"] = "all",
         name: bool = False,
         topology: bool = False,
@@ -138,7 +140,9 @@ class Questions:
     def cost(
         self,
         *,
-        by: Literal["op", "source", "kind"] = "op",
+        by: Literal["op", "source", "kind"] | None = None,
+        function: str | None = None,
+        registers: bool = False,
         top: int = 10,
         profile: str | os.PathLike[str] | None = None,
         peak_flops: Mapping[str, float | str] | Sequence[str] | float | str | None = None,
@@ -153,7 +157,7 @@ class Questions:
         from irlens_instrument.report.cost import Layout
 
         rates = Rates.parse(peak_flops, peak_bandwidth)
-        return self._ask(module, rank, lambda ask: cost(ask, at, Layout(by, top), rates, profile))
+        return self._ask(module, rank, lambda ask: cost(ask, at, Layout(by, top), rates, profile, function, registers))
 
     def blame(
         self,
@@ -161,6 +165,7 @@ class Questions:
         op: str | None = None,
         text: str | re.Pattern[str] | None = None,
         source: str | None = None,
+        at: PassName | None = None,
         all: bool = False,
         module: str | int | None = None,
         rank: int | None = None,
@@ -169,13 +174,13 @@ class Questions:
         from irlens_instrument.api.results.blame import blame, query_for
 
         query = query_for(op, text, source)
-        return self._ask(module, rank, lambda ask: blame(ask, query, all), needs_passes=True)
+        return self._ask(module, rank, lambda ask: blame(ask, query, at, all), needs_passes=True)
 
     def why(
         self,
         subject: str,
         *,
-        at: PassName = "final",
+        at: PassName | None = None,
         passes: bool = False,
         module: str | int | None = None,
         rank: int | None = None,
@@ -276,7 +281,7 @@ class Input(Questions):
 
 def compare(
     *inputs: str | os.PathLike[str] | Questions,
-    at: PassName = "final",
+    at: PassName | None = None,
     profile: Sequence[str | os.PathLike[str]] | None = None,
     module: str | int | None = None,
     rank: int | None = None,
@@ -292,4 +297,5 @@ def compare(
     first, *others = sources or [Input(None)]
     given = [profile] if isinstance(profile, str | os.PathLike) else profile or ()
     profiles = list(map(locations.input_path, given))
-    return first._ask(module, rank, lambda ask: compare(ask, others, str(getattr(at, "id", at)), profiles))
+    word = None if at is None else str(getattr(at, "id", at))
+    return first._ask(module, rank, lambda ask: compare(ask, others, word, profiles))

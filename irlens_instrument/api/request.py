@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol, SupportsIndex, runtime_checkable
 
 from irlens_instrument.analysis.scope import Scope, of_choice
 from irlens_instrument.analysis.work import Work
+from irlens_instrument.compilers.registry import without_glue
 from irlens_instrument.dumps import model
 from irlens_instrument.dumps.choice import Needs, choose, choose_for_line, how_to_replay, matching, narrowed
 from irlens_instrument.dumps.inputs import open_recording
@@ -112,9 +113,10 @@ class Request:
         self.notes += filter(None, (remark, *(compile.notes if with_notes else ())))
         return compile
 
-    def place(self, at: PassName) -> tuple[model.Compile, str]:
+    def place(self, at: PassName | None) -> tuple[model.Compile, str]:
+        """Without `at`, the end of the compile, where that leaves out the passes that only spell a kernel out."""
         compile = self.compile(at)
-        return compile, self.word(at, compile)
+        return (without_glue(compile), "final") if at is None else (compile, self.word(at, compile))
 
     @staticmethod
     def word(at: object, compile: model.Compile) -> str:

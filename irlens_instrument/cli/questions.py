@@ -22,7 +22,8 @@ from irlens_instrument.dumps.locations import input_path, looks_like_path
 from irlens_instrument.dumps.parsed import keeping_modules
 from irlens_instrument.errors import InputError
 
-_PASS_HELP = "57, 57.3 (nested), a name, Simplify#2 (its second run), frontend, final or code"
+_PASS_HELP = "57, 57.3 (nested), a name, Simplify#2 (its second run), a stage (ttgir), frontend, final or code"
+_DEFAULT_PASS = "(default: final, and for Triton the last TTGIR)"
 _FUNCTION_HELP = "only this function or HLO computation (a glob)"
 
 
@@ -61,7 +62,7 @@ def passes(parser: ArgumentParser, words: list[str]) -> None:
 def show(parser: ArgumentParser, words: list[str]) -> None:
     parser.add_argument("path", nargs="?", metavar="PATH", help=PATH_HELP)
     parser.add_argument(
-        "at", nargs="?", metavar="PASS", help=f"{_PASS_HELP} (default: final); or an instruction's name"
+        "at", nargs="?", metavar="PASS", help=f"{_PASS_HELP} (default: final); an instruction's name; or ptx, sass..."
     )
     parser.add_argument("--before", action="store_true", help="the pass's input instead of its output")
     parser.add_argument("--function", metavar="NAME", help=_FUNCTION_HELP)
@@ -120,7 +121,7 @@ def skeleton(parser: ArgumentParser, words: list[str]) -> None:
     from irlens_instrument.api.results.skeleton import OPS
 
     add_path(parser)
-    parser.add_argument("--at", default="final", metavar="PASS", help=f"{_PASS_HELP} (default: final)")
+    parser.add_argument("--at", metavar="PASS", help=f"{_PASS_HELP} {_DEFAULT_PASS}")
     parser.add_argument("--op", choices=OPS, default="all", help="which ops")
     parser.add_argument("--name", action="store_true", help="add the names of instructions and loops")
     parser.add_argument("--topology", action="store_true", help="add replica groups and source-target pairs")
@@ -138,7 +139,9 @@ def cost(parser: ArgumentParser, words: list[str]) -> None:
     from irlens_instrument.api.results.cost import GROUPINGS
 
     add_path(parser)
-    parser.add_argument("--by", choices=GROUPINGS, default="op", help="a row for each op, source line or kind of op")
+    parser.add_argument("--by", choices=GROUPINGS, help="a row for each op (the default), source line or kind of op")
+    parser.add_argument("--function", metavar="NAME", help="the table of this GPU kernel (a glob)")
+    parser.add_argument("--registers", action="store_true", help="run nvcc for the registers of a kernel in CUDA")
     parser.add_argument("--top", type=int, default=10, metavar="N", help="rows, 0 for all (default: 10)")
     parser.add_argument("--profile", metavar="DIR", help="add the times of a jax.profiler trace")
     parser.add_argument(
@@ -162,6 +165,7 @@ def blame(parser: ArgumentParser, words: list[str]) -> None:
     )
     what.add_argument("--text", metavar="REGEX", help="instructions or statements that match")
     what.add_argument("--source", metavar="FILE:LINE", help="what came from this line of your program")
+    parser.add_argument("--at", metavar="PASS", help=f"the last pass to look at {_DEFAULT_PASS}")
     parser.add_argument("--all", action="store_true", help="also show the events that cancel out in a long history")
     arguments = _parsed(parser, words)
     result = _answer(Questions.blame, arguments)
@@ -176,7 +180,7 @@ def why(parser: ArgumentParser, words: list[str]) -> None:
         "subject", metavar="NAME|FILE:LINE", help="an instruction, as all-gather.99, a kernel, or a source line"
     )
     parser.add_argument("--passes", action="store_true", help="for a source line, also what each pass did to it")
-    parser.add_argument("--at", default="final", metavar="PASS", help="the pass whose output has it (default: final)")
+    parser.add_argument("--at", metavar="PASS", help=f"the pass whose output has it {_DEFAULT_PASS}")
     # What is built to follow an instruction is needed until the end, and searching it for garbage is slow.
     gc.disable()
     with keeping_modules():
@@ -193,7 +197,7 @@ def compare(parser: ArgumentParser, words: list[str]) -> int:
         metavar="PATH",
         help="two or more compiles or files, or one recording of a job",
     )
-    parser.add_argument("--at", default="final", metavar="PASS", help="compare the IR after this pass (default: final)")
+    parser.add_argument("--at", metavar="PASS", help=f"compare the IR after this pass {_DEFAULT_PASS}")
     parser.add_argument("--profile", action="append", metavar="DIR", help="a jax.profiler trace, once for each PATH")
     add_choice(parser)
     add_json(parser)

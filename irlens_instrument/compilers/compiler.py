@@ -98,10 +98,14 @@ class Lowering(NamedTuple):
 
     lowers: Callable[[str, str], bool] = lambda source, op: False
     """Whether a `file:line` is in one of the compiler's own macros for an op."""
-    calls_in_code: Callable[[Mapping[str, int], Mapping[str, int], str], Iterable[str]] = lambda *_: ()
-    """The functions that the generated code calls for a line, given its ops and all ops, with their counts."""
     buffer_in_error: str = NOTHING
     """A regex whose group is the name of a buffer in the message of a pass that failed."""
+    without_glue: Callable[[Compile], Compile] = lambda compile: compile
+    """The compile up to its last IR that still speaks of the kernel's own ops. Answers describe that by default."""
+    stage_output: Callable[[Compile, str], Snapshot | None] = lambda compile, name: None
+    """By the name of a stage, also where the passes do not say which stage they are in."""
+    laid_out: Callable[[Compile], Snapshot | None] = lambda compile: None
+    """A later IR, which says where the kernel's memory lies."""
 
 
 class Compiler(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -15,9 +15,11 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
-from irlens_instrument.ir.machine.languages import AMDGCN, LLVM, PTX, C
+from irlens_instrument.ir.machine.languages import AMDGCN, LLVM, PTX, SASS, C
 from irlens_instrument.ir.machine.routines import function_alone, functions_in
+from irlens_instrument.ir.machine.sass import with_sources
 from irlens_instrument.ir.memory.model import Kernel
+from irlens_instrument.ir.traits.assembly import Assembly, Instruction
 from irlens_instrument.phrases import command
 
 
@@ -28,6 +30,10 @@ class Kind(NamedTuple):
     made_from: tuple[str, ...] = ()
     """The kinds from which a tool makes it, if the dump lacks it."""
 
+    @property
+    def is_source(self) -> bool:
+        return self.language is C
+
 
 KINDS = {
     "ptx": Kind("PTX", PTX, PTX.suffixes, ("cuda",)),
@@ -36,9 +42,18 @@ KINDS = {
     "hip": Kind("HIP", C, (".hip",)),
     "llvm": Kind("LLVM IR", LLVM, LLVM.suffixes),
     "c": Kind("C", C, (".c", ".cc")),
-    "sass": Kind("SASS", PTX, made_from=("ptx", "cuda")),
+    "sass": Kind("SASS", SASS, made_from=("ptx", "cuda")),
 }
 """The first that a dump has is shown by default: the device's code before the host's."""
+NAMED_ALONE = frozenset(KINDS) - {"c"}
+"""The kinds that `show` takes in place of a pass. The other is too likely the name of an op."""
+_ASSEMBLIES = ("ptx", "amdgcn")
+
+
+@lru_cache(maxsize=4)
+def instructions_in(text: str, language: Language) -> Sequence[Instruction]:
+    assembly = language.parse(text, language.title, {}).get(Assembly)
+    return assembly.instructions() if assembly else ()
 
 
 class GeneratedCode:
@@ -79,12 +94,42 @@ class GeneratedCode:
         if text := self._text_with(function, kind):
             return function_alone(text, KINDS[kind].language, function), None
         try:
-            built = self._built(function, "cubin" if kind == "sass" else kind)
-            text = cubin.disassembled(built.output) if kind == "sass" else built.output.decode(errors="replace")
+            if kind == "sass":
+                return self._sass(function)
+            built = self._built(function, kind)
         except Unavailable as reason:
             title = KINDS[kind].title
             raise InputError(f"{self._compile.path}: there is no {title} of {function}, since {reason}.") from None
-        return text, built.maker
+        return built.output.decode(errors="replace"), built.maker
+
+    def instructions(self, function: str) -> Sequence[Instruction]:
+        """Of its PTX or AMDGCN, and of the functions that it calls."""
+        for kind in _ASSEMBLIES:
+            if text := self._text_with(function, kind):
+                return instructions_in(function_alone(text, KINDS[kind].language, function), KINDS[kind].language)
+        return ()
+
+    def spills(self, kernel: Kernel) -> list[Instruction]:
+        """NVIDIA's registers are allocated after the PTX, so only SASS shows those."""
+        name = kernel.function
+        found = instructions_in(self._sass(name, kernel)[0], SASS) if self.has(name, "ptx") else self.instructions(name)
+        return [instruction for instruction in found if instruction.purpose == "spill"]
+
+    def _sass(self, function: str, like: Kernel | None = None) -> tuple[str, str | None]:
+        """With its source lines. Without the recorded binary, it is assembled again, and must then be `like` that."""
+        ptx = self._text_with(function, "ptx")
+        recorded = [path for name, path in self._compile.artifacts.items() if name.endswith(".cubin") and path.exists()]
+        if ptx and len(recorded) == len(ptxas.entries_in(ptx)) == 1:
+            binary, maker = recorded[0].read_bytes(), None
+        else:
+            built = self._built(function, "cubin")
+            binary, maker = built.output, built.maker
+            again = ptxas.kernel_in(built.log, maker, ptxas.Entry(function, None))
+            if like and (again.registers, again.spill_bytes) != (like.registers, like.spill_bytes):
+                raise Unavailable(f"the dump lacks the binary, and {maker} allocates its registers differently")
+        if ptx is None or ".loc" not in ptx:
+            return cubin.disassembled(binary), maker
+        return with_sources(cubin.disassembled(binary, with_ptx_lines=True), instructions_in(ptx, PTX)), maker
 
     def usage(self, function: str) -> tuple[Kernel, str | None]:
         """The registers of a GPU's kernel, and the tool of this machine that counted them."""

@@ -34,6 +34,10 @@ def compiler_of(compile: Compile) -> Compiler:
     return NEUTRAL
 
 
+def without_glue(compile: Compile) -> Compile:
+    return compiler_of(compile).lowering.without_glue(compile)
+
+
 def completed(compile: Compile) -> Compile:
     """Fill in what a reader left empty."""
     compiler = compiler_of(compile)

@@ -89,6 +89,7 @@ class _Reader:
         return Invocation(
             seconds=_seconds(self.fields.get("seconds")),
             codegen_seconds=_seconds(self.fields.get("codegen_seconds")),
+            assembler_seconds=_seconds(self.fields.get("assembler_seconds")),
             site=self.fields.get("site"),
             signature=self.fields.get("signature"),
             config=self.fields.get("config"),

@@ -68,6 +68,8 @@ class Invocation:
 
     seconds: float | None = None
     codegen_seconds: float | None = None
+    assembler_seconds: float | None = None
+    """A part of `codegen_seconds`."""
     site: str | None = None
     signature: Mapping[str, Any] | None = None
     config: Mapping[str, Any] | None = None

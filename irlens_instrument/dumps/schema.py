@@ -42,7 +42,7 @@ _MANIFEST = {
     **dict.fromkeys(("irlens", "name", "label", "compiler", "status", "error", "level"), _TEXT),
     **dict.fromkeys(("target", "frontend", "site"), _TEXT),
     **dict.fromkeys(("lists_no_ops", "cache_bypassed"), _FLAG),
-    **dict.fromkeys(("seconds", "codegen_seconds"), _NUMBER),
+    **dict.fromkeys(("seconds", "codegen_seconds", "assembler_seconds"), _NUMBER),
     **dict.fromkeys(("options", "config"), _OBJECT),
     **dict.fromkeys(("versions", "environment"), _Table(_SCALAR)),
     **dict.fromkeys(("sources", "languages", "roles"), _Table(_TEXT)),

@@ -28,6 +28,7 @@ class Header:
     environment: dict[str, str] = field(default_factory=dict)
     seconds: float | None = None
     codegen_seconds: float | None = None
+    assembler_seconds: float | None = None
     site: str | None = None
     signature: dict[str, Any] | None = None
     config: dict[str, Any] | None = None

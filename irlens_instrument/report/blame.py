@@ -20,7 +20,7 @@ _LONGEST_PATH = 30
 
 
 def as_text(
-    blame: Blame, subject: str, others: Mapping[int, str], pen: Pen, *, shows_all: bool, is_read_whole: bool
+    blame: Blame, subject: str, others: Mapping[int, str], pen: Pen, *, shows_all: bool, is_read_whole: bool, end: str
 ) -> Iterator[str]:
     """`others` are the numbers and names of the other compiles that have a match."""
     limits = [*_unsearched(blame, is_read_whole, pen), *scope_report.as_text(blame.scope, pen)]
@@ -50,7 +50,7 @@ def as_text(
     if blame.every_branch:
         yield "Every branch of a conditional is counted as if it always ran."
     yield from limits
-    yield pen(f"{subject}: {_outcome(blame)}")
+    yield pen(f"{subject}: {_outcome(blame, end)}")
 
 
 def as_json(blame: Blame, others: Mapping[int, str]) -> dict[str, object]:
@@ -76,7 +76,7 @@ def _no_match(blame: Blame, subject: str) -> str:
     return f"No match for {subject} in {where}{f' of {blame.scope.compiles[0]}' if blame.scope.skipped else ''}."
 
 
-def _outcome(blame: Blame) -> str:
+def _outcome(blame: Blame, end: str) -> str:
     final = "unknown"
     if blame.final_count is not None:
         bounds = {
@@ -87,7 +87,7 @@ def _outcome(blame: Blame) -> str:
         }
         final = bounds[blame.is_exact, blame.every_branch] + counted(blame.final_count, "execution")
     ops = listed([f"{count} {op}" for op, count in blame.became.items()], 8)
-    text = f"{final} in the final IR" + (f" ({ops})" if ops and blame.final_count else "")
+    text = f"{final} in {end}" + (f" ({ops})" if ops and blame.final_count else "")
     if blame.forms:
         text += f", among them {forms(blame)}"
     if blame.code_calls:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from irlens_instrument.analysis.check.kernels import HINT_NAMES
 from irlens_instrument.analysis.check.review import Finding, Review
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.scope import Scope
@@ -28,9 +29,9 @@ NO_RULE = "the rules are for other languages, and none applies to this IR."
 
 def as_text(reviews: Reviews, scope: Scope, pen: Pen, *, verbose: bool) -> Iterator[str]:
     for number, review in reviews.items():
-        for finding in review.findings:
+        for label, finding in _labelled(review):
             subject = f" %{finding.instruction}" if finding.instruction else ""
-            yield pen(finding.rule, "bold yellow") + pen(subject, "bold") + pen(f": {finding.message}")
+            yield pen(*label) + pen(subject, "bold") + pen(f": {finding.message}")
             yield from pen.facts(_details(reviews, number, finding))
             yield ""
     yield from _closing_lines(reviews, scope, pen, verbose)
@@ -40,15 +41,20 @@ def as_table(reviews: Reviews, scope: Scope, pen: Pen, *, verbose: bool) -> Iter
     headings = ["compile", "source", "cost"]
     rows: list[list[Cell]] = []
     for number, review in reviews.items():
-        for finding in review.findings:
+        for label, finding in _labelled(review):
             details = _details(reviews, number, finding)
             subject = f"%{finding.instruction}: " if finding.instruction else ""
             origin = f" Introduced {details['introduced']}." if details["introduced"] else ""
             text = f"{subject}{finding.message}.{origin} {finding.advice}"
             details["source"] = os.path.basename(details["source"])
-            rows.append([(finding.rule, "bold yellow"), text, *(details[key] for key in headings)])
+            rows.append([label, text, *(details[key] for key in headings)])
     yield from pen.table(["rule", "finding", *headings], rows)
     yield from _closing_lines(reviews, scope, pen, verbose)
+
+
+def _labelled(review: Review) -> Iterator[tuple[tuple[str, str], Finding]]:
+    yield from (((finding.rule, "bold yellow"), finding) for finding in review.findings)
+    yield from (((f"hint {hint.rule}", "bold cyan"), hint) for hint in review.hints)
 
 
 def dismissals_as_json(reviews: Reviews) -> list[dict[str, object]]:
@@ -126,7 +132,8 @@ def _closing_lines(reviews: Reviews, scope: Scope, pen: Pen, verbose: bool) -> I
             yield pen(f"budget: {replace(spent, exact=False) if is_open else spent}{where}")
     yield from scope_report.as_text(scope, pen)
     several = f", over {counted(len(scope.compiles), 'compile')}" if len(scope.compiles) > 1 and scope.complete else ""
-    yield f"{verdict(list(reviews.values()), scope)}{several}."
+    hints = sum(len(review.hints) for review in reviews.values())
+    yield f"{verdict(list(reviews.values()), scope)}{several}." + (f" {counted(hints, 'hint')}." if hints else "")
 
 
 def _label(reviews: Reviews, number: int) -> str:
@@ -149,6 +156,8 @@ def _cost(finding: Finding) -> str:
     if finding.executions is None:
         return ""
     cost = executions(finding.executions, finding.exact)
+    if finding.rule in HINT_NAMES:
+        return f"{cost} by each thread"
     if finding.bytes is not None:
         cost += f" of {size(finding.bytes)} per device"
     if finding.bytes and finding.executions > 1:

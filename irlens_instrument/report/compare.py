@@ -14,7 +14,7 @@ from irlens_instrument.analysis.diff.lines import Diff
 from irlens_instrument.analysis.wording import pass_path
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.phrases import counted, listed, shortened, size
-from irlens_instrument.report import cost_difference, diff, scope as scope_report
+from irlens_instrument.report import cost_difference, diff, kernel_difference, scope as scope_report
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen
 
@@ -98,6 +98,7 @@ def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
             yield pen(f"The odd one out: {listed(odd)}", "bold red")
         sides = "from {} to {}".format(*(names[n] for n in comparison.pair))
         for title, lines in (
+            (f"Kernel, {sides}", _kernels(comparison, names, pen)),
             ("Autotuning", _retuning(comparison, names, pen)),
             ("Collectives: executions (bytes per device)", _collectives(comparison, names, pen)),
             ("Computation: executions", _computation(comparison, names, pen)),
@@ -154,6 +155,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
         **fields_of(comparison, "is_lower_bound", "reserved_memory", "peak_memory", "host_memory"),
         "cost": comparison.costs and cost_difference.as_json(comparison.costs),
         "autotuning": comparison.autotuning and _retuning_as_json(comparison.autotuning),
+        "kernels": list(map(kernel_difference.as_json, comparison.kernels)),
         "structure": list(comparison.structure.changes) if comparison.structure else [],
         "config": [{"key": key, "values": values} for key, values in comparison.config.items()],
         "unseen": comparison.unseen,
@@ -238,6 +240,9 @@ def _collective(row: CollectiveRow, comparison: Comparison, names: dict[int, str
 
 
 def _computation(comparison: Comparison, names: dict[int, str], pen: Pen) -> list[str]:
+    """Where a kernel's lines tell the difference, the counts of its ops would only bury that."""
+    if any(change.lines for change in comparison.kernels):
+        return []
     rows: list[list[Cell]] = []
     notable = {op for compile in comparison.compiles for op in compiler_of(compile).notable_ops}
     for row in comparison.computation:
@@ -259,6 +264,14 @@ def _result(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator
     first, second = ([figures[n] for figures in memory] for n in comparison.pair)
     if all(comparison.reserved_memory[n] is not None for n in comparison.pair) and first != second:
         yield pen("`irlens memory A B` says which buffers and source lines explain the difference.", "dim")
+
+
+def _kernels(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator[str]:
+    values = {key: [own[n] or "(unset)" for n in comparison.pair] for key, own in comparison.config.items()}
+    settings = [f"{key}: {old} -> {new}" for key, (old, new) in values.items() if old != new]
+    for change in comparison.kernels:
+        yield from [pen(change.tables[0].name, "bold")] if comparison.kernels[1:] else ()
+        yield from kernel_difference.as_text(change, settings, [names[n] for n in comparison.pair], pen)
 
 
 def _retuning_verdict(retuning: Retuning) -> str:

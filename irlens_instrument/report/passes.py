@@ -167,6 +167,8 @@ def _milliseconds(seconds: float | None) -> str:
 
 def _times_line(times: Times) -> str:
     code = "" if times.codegen is None else f", {times.codegen:.2f} s in code generation"
+    if times.codegen is not None and times.assembler is not None:
+        code += f" ({times.codegen - times.assembler:.2f} s in LLVM, {times.assembler:.2f} s in the assembler)"
     unaccounted = f"{times.unaccounted:.2f} s unaccounted for"
     return f"The compile took {times.total:.2f} s in total: {times.passes:.2f} s in passes{code}, and {unaccounted}."
 

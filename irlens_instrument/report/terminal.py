@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 Cell = str | tuple[str, str]
 """Text, or text with a `rich` style."""
 
+_WIDTH = 120
 STATUS_STYLES = {"no-op": "dim", "renamed": "cyan", "changed": "yellow", "failed": "bold red", "unknown": "magenta"}
 
 
@@ -35,6 +37,11 @@ class Pen:
         shown = {label: text for label, text in facts.items() if text}
         width = max([10, *map(len, shown)])
         return (f"  {self(label.ljust(width), 'dim')}  {self(text)}" for label, text in shown.items())
+
+    def item(self, text: str, bullet: str = "-") -> Iterator[str]:
+        """Of a list, wrapped."""
+        lines = textwrap.wrap(text, (self.width or _WIDTH) - 4, break_long_words=False, break_on_hyphens=False)
+        return (f"  {' ' if number else bullet} {self(line)}" for number, line in enumerate(lines))
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str]:
         """A heading that starts with `>` aligns its column to the right. Empty columns are left out."""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from irlens_instrument.analysis.blame.churn import folded
+from irlens_instrument.analysis.grouping import grouped
+from irlens_instrument.analysis.kernel.wording import by_loop, described, misses, where
 from irlens_instrument.analysis.why.instruction import Step, Story
 from irlens_instrument.analysis.why.line import Outcome
 from irlens_instrument.analysis.wording import pass_path
@@ -16,7 +19,7 @@ from irlens_instrument.ir.memory.model import Buffer, known_sum
 from irlens_instrument.ir.traits.lineage import Resharding, Subject
 from irlens_instrument.ir.unfused import Unfused
 from irlens_instrument.phrases import command, counted, listed, size
-from irlens_instrument.report import cost, launch
+from irlens_instrument.report import cost, kernel, launch
 from irlens_instrument.report.blame import event_row, forms
 from irlens_instrument.report.check import executions, introduced
 from irlens_instrument.report.records import fields_of
@@ -25,7 +28,6 @@ from irlens_instrument.report.terminal import Cell, Pen
 _STYLES = {"introduced": "green", "lost": "red", "renamed": "dim"}
 _MOST_REASONS = 4
 _MOST_ROWS = 14
-_WIDTH = 120
 
 
 def story_as_text(story: Story, pen: Pen) -> Iterator[str]:
@@ -54,13 +56,18 @@ def story_as_text(story: Story, pen: Pen) -> Iterator[str]:
 def outcome_as_text(outcome: Outcome, subject: str, pen: Pen, *, with_passes: bool) -> Iterator[str]:
     blame = outcome.blame
     yield pen(outcome.source or subject, "bold")
+    loads = grouped(outcome.loads, lambda activity: os.path.basename(activity.source or "no line"))
     facts = {
+        **_does(outcome),
+        **{place: "; ".join(described(own)) for place, own in loads.items()},
         "became": "" if outcome.opens_loop else _became(outcome),
         "among them": forms(blame) if blame.forms else "",
         "in": listed([f"%{name}" for name in outcome.instructions], 5),
         "code calls": listed(blame.code_calls),
     }
     yield from pen.facts(facts)
+    missed = [("", misses(outcome.activities)), *((place, misses(own)) for place, own in loads.items())]
+    yield from kernel.missed_as_text(missed, pen)
     yield from _reasons(outcome.reasons, pen)
     if outcome.opens_loop:
         return
@@ -75,6 +82,14 @@ def outcome_as_text(outcome: Outcome, subject: str, pen: Pen, *, with_passes: bo
         # Joined to its flag, a file's name may start with a dash.
         source = [f"--source={subject}"] if subject.startswith("-") else ["--source", subject]
         yield pen(f"... and {what}: see `{command('irlens', 'blame', *source, '--all')}`.")
+
+
+def _does(outcome: Outcome) -> dict[str, str]:
+    """A row for each loop. The blank labels of the later ones differ in their length."""
+    parts = by_loop(outcome.activities)
+    places = [f"{where(own)}: " if parts[1:] or own[0].loop else "" for own in parts]
+    texts = (place + "; ".join(described(own)) for place, own in zip(places, parts, strict=True))
+    return {" " * number or "does": text for number, text in enumerate(texts)}
 
 
 def _became(outcome: Outcome) -> str:
@@ -101,6 +116,7 @@ def story_as_json(story: Story) -> dict[str, object]:
         "stands_for": story.made_from and story.made_from[0],
         "history": [_culprit(step.culprit) | fields_of(step, "event", "detail", "name") for step in story.history],
         "became": None,
+        "missed": [],
         "reasons": story.reasons,
         **fields_of(subject, "shape", "op_name", "function"),
         "line": subject.lines.start + 1,
@@ -126,6 +142,8 @@ def outcome_as_json(outcome: Outcome, subject: str) -> dict[str, object]:
         "history": [_culprit(event) | {"event": event.kind, "detail": event.place} for event in events],
         **fields_of(outcome, "became", "reasons", "instructions", "is_absorbed"),
         **fields_of(outcome.blame, "code_calls", "is_exact", "every_branch"),
+        **kernel.activities_as_json(outcome.activities),
+        "missed": list(map(kernel.miss_as_json, outcome.missed)),
     }
 
 
@@ -207,8 +225,7 @@ def _reasons(reasons: Sequence[str], pen: Pen) -> Iterator[str]:
     if reasons:
         yield from ("", pen("Why", "bold"))
     for reason in reasons[:_MOST_REASONS]:
-        lines = textwrap.wrap(reason, (pen.width or _WIDTH) - 4, break_long_words=False, break_on_hyphens=False)
-        yield from (("    " if number else "  - ") + pen(line) for number, line in enumerate(lines))
+        yield from pen.item(reason)
     if len(reasons) > _MOST_REASONS:
         yield f"  ... and {len(reasons) - _MOST_REASONS} more, which --json has."
 

@@ -1,6 +1,7 @@
 """Third-party HLO, with the results that XLA's parser and AMD's IRLens script give for it."""
 
 import json
+import tarfile
 from collections import Counter
 
 import pytest
@@ -47,3 +48,17 @@ def test_the_amd_pair_differs_in_its_all_reduces(corpus):
     assert [(row["op"], row["counts"]) for row in rows if len(set(row["counts"])) > 1] == [("all-reduce", [11, 22])]
     diff = cli_json("diff", *pair)
     assert 1000 < diff["added"] + diff["removed"] <= 2500
+
+
+def test_the_blocks_on_an_sm_are_those_that_an_h100s_driver_gave(corpus):
+    with tarfile.open(corpus / "h100" / "triton_tuned.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(".")
+    kernels = [cli_json("cost", "triton_tuned", "--module", number)["kernel"] for number in range(1, 6)]
+    assert [(kernel["registers"], kernel["blocks_per_sm"]) for kernel in kernels] == [
+        (60, 8),
+        (205, 2),
+        (184, 1),
+        (255, 1),
+        (255, 0),
+    ]

@@ -19,8 +19,7 @@ def test_a_kernel_needs_no_name_and_a_line_of_it_gives_the_same(recorded, target
     answer = compile.show(code=True)
     assert (answer.kind, answer.kernels) == (kind, (kernel.name,))
     assert re.findall(r"(?m)^\t[a-z].*", answer.text) == re.findall(r"(?m)^\t[a-z].*", kernel.asm[kind])
-    line = re.findall(r'loc\("([^"]*triton_matmul\.py)":(\d+)', compile.frontend)[4]
-    assert compile.show(":".join(line), code=True).text == compile.show(kernel.name, code=kind).text == answer.text
+    assert compile.show(kind).text == compile.show(kernel.name, code=kind).text == answer.text
     assert f"@{kernel.name}(" in compile.show(code="llvm").text
 
 
@@ -32,4 +31,4 @@ def test_the_sass_is_that_of_tritons_binary(recorded, monkeypatch):
     own = subprocess.run([tools / "bin/nvdisasm", "-c", "kernel.cubin"], capture_output=True, text=True, check=True)
     told = cli("show", compile.path, "--code", "sass")
     assert INSTRUCTION.findall(told.out) == INSTRUCTION.findall(own.stdout) != []
-    assert "made it on this machine" in told.err
+    assert told.err == "" and cli("show", compile.path, "sass").out == told.out

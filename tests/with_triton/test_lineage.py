@@ -104,7 +104,7 @@ def test_a_line_that_is_merged_with_another_branch_has_not_become_nothing():
     Path("kernel.py").write_text(START + "".join(f"    {line}\n" for line in body))
     with irlens.trace("d") as recording:
         build(runpy.run_path("kernel.py")["kernel"], "sm_90", "fp32")
-    kept, merged, dead = (recording.why(f"kernel.py:{line}") for line in (10, 12, 14))
+    kept, merged, dead = (recording.why(f"kernel.py:{line}", at="final") for line in (10, 12, 14))
     assert kept.became and merged.became is None and dead.became == {}
 
 

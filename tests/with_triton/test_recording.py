@@ -98,7 +98,7 @@ def test_with_recompile_off_a_hit_is_recorded_as_cached():
     )
     assert compile.code["kernel.ptx"].read_text() == kernel.asm["ptx"]
     (said,) = compile.why(line_of(kernels.softmax.fn, "tl.load")).reasons
-    assert "of at most 16 bytes each. The dump lacks the passes" in said
+    assert "of 16 bytes each. The dump lacks the passes" in said
 
 
 def test_compiles_on_several_threads_are_kept_apart(double):

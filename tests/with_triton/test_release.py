@@ -137,8 +137,8 @@ def test_why_tells_whether_a_load_became_asynchronous_and_how_wide(recorded):
     assert "by TMA" in reasons(recorded(kernels.build, kernels.described, "sm_90")[1], kernels.described, ".load(")
     # Without a count that is divisible, the mask keeps the accesses narrow, whatever the layout allows.
     kernel, compile = recorded(kernels.build, kernels.scale, "sm_90", aligned=(0, 1))
-    said = reasons(compile, kernels.scale, "tl.load")
-    assert "global loads of 2 bytes each." in said and "16 bytes" not in said and "ld.global.v" not in kernel.asm["ptx"]
+    said = str(compile.why(line_of(kernels.scale.fn, "tl.load")))
+    assert "8 global loads of 2 bytes each" in said and "Decided" not in said and "ld.global.v" not in kernel.asm["ptx"]
 
 
 def test_why_gives_the_width_of_an_unmasked_load_and_of_a_store_in_an_mmas_layout(recorded):

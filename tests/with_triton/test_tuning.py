@@ -103,7 +103,7 @@ def test_every_command_takes_the_winner_and_a_config_that_cannot_run_is_no_findi
     winner = recording.compiles[1]
     assert winner.code["kernel.ptx"].read_text() == kernel.asm["ptx"] and winner.tuning.chosen
     for command, *rest in (["passes"], ["memory"], ["why", line_of(product, "tl.dot")], ["show"], ["skeleton"]):
-        assert "the config that the autotuner chose, 2 (product)" in cli(command, "d", *rest).err
+        assert "the config that the autotuner chose, 2 (product)" in "".join(cli(command, "d", *rest)[1:])
     assert cli_json("memory", "d")["total"] == winner.memory().total >= kernel.metadata.shared
     assert cli_json("check", "d")["findings"] == []
     assert cli("check", "d", "--module", 4, code=1).out.startswith("memory-limit")
@@ -188,7 +188,7 @@ def test_a_hit_in_the_autotuners_cache_has_the_times_also_of_what_a_warm_up_comp
         function = tuned(64, 128, cache_results=True)
         with triton.AsyncCompileMode(pool):
             function.warmup(X, 16, grid=(1,))
-        assert "it is not known which ran" in cli("passes", "warmed").err
+        assert "it is not known which ran" in cli("passes", "warmed").out
         function[(1,)](X, 16)
     assert results("warmed") == [(64, 3e-3, False, None), (128, 0.5e-3, True, None)]
 
@@ -289,4 +289,4 @@ def test_a_program_that_dies_while_tuning_leaves_the_times_so_far_and_no_winner(
     paths = [Path(__file__).parent, ROOT / "tests", Path(triton_no_driver.__file__).parent]
     script(KILLED, tmp_path, code=9, IRLENS_DUMP="d", PYTHONPATH=":".join(map(str, paths)))
     assert [row[:3] for row in results("d")] == [(64, 1.5e-3, None), (REFUSED, None, False), (256,)]
-    assert "the tuning did not end" in cli("passes", "d").err
+    assert "the tuning did not end" in cli("passes", "d").out

@@ -15,7 +15,7 @@ from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Query, Site, lines_of
 from irlens_instrument.ir.structure import Nest, in_branches, placements
-from irlens_instrument.ir.traits.mechanisms import Mechanisms
+from irlens_instrument.ir.traits.mechanisms import Actions, Mechanisms
 from irlens_instrument.phrases import listed
 
 Kind = Literal["introduced", "removed", "moved", "rearranged", "lowered", "edited", "lost"]
@@ -68,6 +68,8 @@ def event_of(change: Change, query: Query, *, follows_lowering: bool) -> Event |
     arrived = [site for site in after if site.nest.depth in new - old]
     ops = [{site.op for site in side} for side in (before, after)]
     kind: Kind
+    if snapshots and query.text is None and not follows_lowering and (lower := _lowered_to(before, after, snapshots)):
+        return event("lowered", f"to {listed(lower, 8)}", _surplus(before, (), exact))
     if query.source and not follows_lowering and snapshots and (stripped := _stripped(before, after, snapshots)):
         kind, place = "lost", f"among ops with no source line ({listed(stripped, 3)})"
         left = [site for site in before if site.op in stripped]
@@ -187,6 +189,26 @@ def _stripped(before: Sequence[Site], after: Sequence[Site], snapshots: tuple[Sn
         if executions(old) == executions(new) and _unplaced(new) > _unplaced(old):
             stripped.append(op)
     return stripped
+
+
+def _lowered_to(before: Sequence[Site], after: Sequence[Site], snapshots: tuple[Snapshot, Snapshot]) -> list[str]:
+    """The new ops on the lines of a kernel's ops that are gone, if they do the same, or spell those out."""
+    kept = {(site.op, site.source) for site in after}
+    gone = [site for site in before if site.source and (site.op, site.source) not in kept]
+    old, new = map(module_of, snapshots) if gone else (None, None)
+    if old is None or new is None or old.get(Mechanisms) is None or old.get(Actions) is not None:
+        return []
+    roles = {op.role for site in gone if (op := old.ops.at(site.line))} & _NEEDED.keys()
+    was, has = ((module.get(Mechanisms) or Mechanisms()).is_lowered for module in (old, new))
+    is_converted = has and (not was or not any(new.find(Query(op=op)) for op in {site.op for site in gone}))
+    heirs: Counter[str] = Counter()
+    for source in dict.fromkeys(site.source for site in gone):
+        had = {site.op for site in old.find(Query(source=source))}
+        for site in new.find(Query(source=source)):
+            is_alike = (op := new.ops.at(site.line)) is not None and op.role in roles
+            if site.op not in had and (is_alike or is_converted):
+                heirs[site.op] += 1
+    return [op for op, _ in heirs.most_common()]
 
 
 def _heirs_in_kernel(sides: Sides, snapshots: tuple[Snapshot, Snapshot]) -> str | None:

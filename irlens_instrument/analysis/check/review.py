@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from irlens_instrument.analysis.check.budget import NAME, Budget, Spending, account
 from irlens_instrument.analysis.check.flops import review_flops
+from irlens_instrument.analysis.check.kernels import HINT_NAMES, OF_ASSEMBLER, hints, unseen
 from irlens_instrument.analysis.check.memory import RULE_NAMES, review_memory
 from irlens_instrument.analysis.check.origin import Origin, origins
 from irlens_instrument.analysis.check.rule import Dismissal, Problem, Rule
 from irlens_instrument.analysis.check.rules import RULES
+from irlens_instrument.analysis.kernel.table import tables
 from irlens_instrument.analysis.scope import Scope, of_ending, of_text
 from irlens_instrument.analysis.wording import not_partitioned
 from irlens_instrument.analysis.work import Work, serially
@@ -68,6 +70,8 @@ class Review:
     is_unpartitioned: bool = False
     doubts: Sequence[str] = ()
     """The part of `scope` that only leaves a limit open, and has no bearing on the others."""
+    hints: Sequence[Finding] = ()
+    """Likely gains, which are no faults."""
 
 
 def review(
@@ -91,6 +95,22 @@ def review(
         spending=[*found.spending, flops.spending],
         scope=found.scope | flops.scope | Scope(missing=tuple(flops.doubts)),
         doubts=[*found.doubts, *flops.doubts],
+    )
+
+
+def with_hints(found: Review, named: Collection[str] | None) -> Review:
+    """`named` are the rules that the user has asked for, whose hints are findings. None for all."""
+    compile = found.compile
+    asked = set(HINT_NAMES).intersection(HINT_NAMES if named is None else named)
+    kernels = tables(compile, named is not None and not asked.isdisjoint(OF_ASSEMBLER)) if asked else ()
+    likely = [Finding(compile=compile.name, **hint._asdict()) for table in kernels for hint in hints(table)]
+    doubts = tuple(doubt for table in kernels for doubt in unseen(table, named or ()))
+    return replace(
+        found,
+        is_checked=found.is_checked or bool(kernels),
+        findings=[*found.findings, *(hint for hint in likely if named and hint.rule in named)],
+        hints=() if named else likely,
+        scope=found.scope | Scope(missing=doubts),
     )
 
 

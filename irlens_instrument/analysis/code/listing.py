@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from irlens_instrument.analysis.code.lines import own_code
 from irlens_instrument.analysis.code.search import Found, Search, search_in
 from irlens_instrument.compilers.generated import KINDS, GeneratedCode
 from irlens_instrument.dumps.model import Compile
@@ -25,13 +26,14 @@ class MachineCode(NamedTuple):
 
 
 def machine_code(compile: Compile, subject: str | None, kind: str | None) -> MachineCode:
-    """Without a subject, the compile must have only one kernel."""
+    """Without a subject or a kind, the compile must have only one kernel."""
     code = GeneratedCode(compile)
     search = search_in(compile, code)
+    line = subject if subject and re.fullmatch(r".+:\d{1,9}", subject) else None
     if subject is None:
-        found = _only_kernel(compile, search, kind)
+        found = _all_kernels(compile, search, kind)
     else:
-        found = search.on_line(Query(source=subject)) if re.fullmatch(r".+:\d+", subject) else search.named(subject)
+        found = search.on_line(Query(source=line)) if line else search.named(subject)
     calls = [runner for runner in found.runners if runner.library]
     doubts = [
         f"the kernel of %{runner.op} is unknown, since {runner.unknown_because}."
@@ -51,12 +53,26 @@ def machine_code(compile: Compile, subject: str | None, kind: str | None) -> Mac
     if found.runners and (lacking := [name for name in found.functions if name not in made]):
         doubts.append(f"the dump lacks the {title} of {listed(lacking, 3)}.")
     doubts += (f"the dump has no {title}, so {tool} made it on this machine." for _, tool in made.values() if tool)
-    return MachineCode(kind, {name: text for name, (text, _) in made.items()}, calls, [*found.notes, *doubts])
+    whole = MachineCode(kind, {name: text for name, (text, _) in made.items()}, calls, [*found.notes, *doubts])
+    return _of_line(compile, whole, kind, line, doubts) if line and not found.runners else whole
 
 
-def _only_kernel(compile: Compile, search: Search, kind: str | None) -> Found:
+def _of_line(compile: Compile, whole: MachineCode, kind: str, line: str, doubts: Sequence[str]) -> MachineCode:
+    parts = {name: own_code(compile, text, kind, line) for name, text in whole.texts.items()}
+    title = KINDS[kind].title
+    if own := {name: text for name, text in parts.items() if text}:
+        return whole._replace(texts=own, notes=doubts)
+    if None not in parts.values():
+        why = command("irlens", "why", compile.path, line)
+        raise InputError(f"{compile.path}: no instruction of the {title} is from {line}. See `{why}`.")
+    return whole._replace(
+        notes=[*whole.notes, f"which part of the {title} is from {line} is unknown, so this is all of it."]
+    )
+
+
+def _all_kernels(compile: Compile, search: Search, kind: str | None) -> Found:
     kernels = search.kernels(kind)
-    if len(kernels) == 1:
+    if len(kernels) == 1 or (kernels and kind):
         return Found(kernels)
     has = f" It has {listed(kernels, 4)}." if kernels else ""
     everything = command("irlens", "show", compile.path, "code")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,16 +12,19 @@ from irlens_instrument.analysis.compare.autotuning import Retuning, retuning
 from irlens_instrument.analysis.compare.configuration import differing_settings
 from irlens_instrument.analysis.compare.costs import Costs, costs
 from irlens_instrument.analysis.compare.counts import CollectiveRow, ComputationRow, Counts
+from irlens_instrument.analysis.compare.kernels import KernelChange, kernel_changes
 from irlens_instrument.analysis.compare.pass_alignment import Divergence, PassAlignment
-from irlens_instrument.analysis.compare.sides import Side, first_divergence, results_differ
+from irlens_instrument.analysis.compare.sides import Side, differs, first_divergence, results_differ
 from irlens_instrument.analysis.diff.lines import Diff, diff
 from irlens_instrument.analysis.diff.structure import StructureDiff, changes, structure_diff
 from irlens_instrument.analysis.memory.footprint import Footprint, footprint
 from irlens_instrument.analysis.scope import Scope, joined
+from irlens_instrument.compilers.registry import without_glue
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import elided
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Comparison:
     """None where the two have the same IR, and no profiles."""
     autotuning: Retuning | None
     """The ops for which the compiler's autotuner chose differently."""
+    kernels: Sequence[KernelChange]
     config: Mapping[str, Sequence[str | None]]
     """The options and versions that differ."""
     structure: StructureDiff | None
@@ -71,26 +76,28 @@ class Comparison:
         return " / ".join(dict.fromkeys(compile.name for compile in self.compiles))
 
 
-def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Comparison:
+def compare(inputs: Sequence[tuple[str, Compile]], at: str | None = None) -> Comparison:
     """`inputs` are labels and compiles. Their order decides only the order of the columns."""
     compiles = [compile for _, compile in inputs]
-    sides = [Side(label, each, at, stops_early=_stops_early(each, compiles)) for label, each in inputs]
+    described, at = _described(compiles) if at is None else compiles, at or "final"
+    labelled = zip((label for label, _ in inputs), described, strict=True)
+    sides = [Side(label, own, at, stops_early=_stops_early(own, described)) for label, own in labelled]
     groups = _groups(sides)
     leaders = [sides[group[0]] for group in groups]
     pair = _pair(sides, groups)
     first, second = (sides[number] for number in pair)
-    differs = results_differ(first, second)
+    has_other_result = results_differ(first, second)
     divergence = first_divergence(first, second)
     counts = Counts(sides, pair)
     scope = joined(side.scope for side in sides)
     blind_spots = [spot for side in sides for spot in side.blind_spots()]
     found = (scope | Scope(missing=tuple(blind_spots))).verdict(len(groups) > 1)
     codes = [side.code for side in sides if side.code is not None]
-    is_apart = differs or (divergence is not None and any(side.is_cut for side in leaders))
+    is_apart = has_other_result or (divergence is not None and any(side.is_cut for side in leaders))
     # An earlier difference may live on in a constant that is not printed.
     may_hide = divergence is not None and elided(first.snapshot) > 0
     is_configured_alike = not any(differing_settings([first.compile, second.compile]))
-    footprints = [footprint(side.compile) if at == "final" else Footprint() for side in sides]
+    footprints = [footprint(compile) if at == "final" else Footprint() for compile in compiles]
     reserved, peak, host = zip(*footprints, strict=True)
     return Comparison(
         inputs=[side.label for side in sides],
@@ -109,13 +116,26 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str = "final") -> Compari
         reserved_memory=reserved,
         peak_memory=peak,
         host_memory=host,
-        costs=costs(compiles, pair, at, ()) if differs else None,
-        autotuning=retuning([first, second], divergence, is_configured_alike=is_configured_alike) if differs else None,
+        costs=costs(compiles, pair, at, ()) if has_other_result else None,
+        autotuning=retuning([first, second], divergence, is_configured_alike=is_configured_alike)
+        if has_other_result
+        else None,
+        kernels=kernel_changes(*(compiles[number] for number in pair)) if len(groups) > 1 and at == "final" else (),
         config=dict(differing_settings(compiles)),
-        structure=_structure(first, second) if differs else None,
+        structure=_structure(first, second) if has_other_result else None,
         unseen=[*blind_spots, *scope.missing, *scope.unread, *_one_sided(sides)],
         scope=scope,
     )
+
+
+def _described(compiles: Sequence[Compile]) -> Sequence[Compile]:
+    """Without the passes that only spell a kernel out, unless they may be where the difference arises."""
+    shorter = list(map(without_glue, compiles))
+    if all(map(operator.is_, shorter, compiles)) or any(own.status not in ("complete", "cached") for own in compiles):
+        return compiles
+    first, *others = map(branches.final, shorter)
+    is_alike = all(map(operator.is_not, shorter, compiles)) and not any(differs(first, other) for other in others)
+    return compiles if is_alike else shorter
 
 
 def _stops_early(compile: Compile, compiles: Sequence[Compile]) -> bool:

@@ -27,7 +27,7 @@ class Overview:
         return False if found else None if found is None or None in verdicts else True
 
 
-def overview(inputs: Sequence[Input], scope: Scope, at: str, *, by_position: bool, is_job: bool) -> Overview:
+def overview(inputs: Sequence[Input], scope: Scope, at: str | None, *, by_position: bool, is_job: bool) -> Overview:
     """A pair that cannot be read is an `InputError` only if there is no other."""
     pairs, unmatched = pair_compiles(inputs, by_position=by_position)
     compared: list[tuple[Comparison, int]] = []
@@ -53,5 +53,5 @@ def overview(inputs: Sequence[Input], scope: Scope, at: str, *, by_position: boo
     return Overview(comparisons, shown, unmatched, joined([scope, own, *(each.scope for each in comparisons)]), is_job)
 
 
-def _compare(pair: Pair, at: str) -> Comparison:
+def _compare(pair: Pair, at: str | None) -> Comparison:
     return compare([(label, listing.open()) for label, listing in pair], at)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from irlens_instrument.analysis.memory.faults import Fault, faults
 from irlens_instrument.analysis.memory.plans import Limits, Plans, need, unused_limits, with_limits
+from irlens_instrument.analysis.memory.tensor import TensorMemory, overflows, tensor_memory
 from irlens_instrument.analysis.memory.usage import Usage, pools
 from irlens_instrument.analysis.scope import Scope
-from irlens_instrument.analysis.selection import names_function, no_such_function, pass_number
+from irlens_instrument.analysis.selection import names_kernel, no_such_function, pass_number
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
@@ -38,6 +39,7 @@ class Survey:
     """This compile, whatever the rest of the input lacks."""
     kernels: Sequence[Kernel] = ()
     notes: Sequence[str] = ()
+    tensor_memory: Sequence[TensorMemory] = ()
 
     @property
     def total(self) -> int | None:
@@ -81,12 +83,16 @@ def survey(
     plan = replace(plan, spaces=_fullest_first(spaces))
     passes = len(compile.passes) if at == "final" else pass_number(compile, at)
     usages = list(map(Usage, plan.spaces))
-    return Survey(compile, plan, usages, faults(plans, plan.spaces, passes), scope, scope.complete, notes=notes)
+    tensor = (
+        [own for own in tensor_memory(compile) if names_kernel(function or "*", own.function)] if at == "final" else []
+    )
+    findings = [*faults(plans, plan.spaces, passes), *overflows(tensor)]
+    return Survey(compile, plan, usages, findings, scope, scope.complete, notes=notes, tensor_memory=tensor)
 
 
 def with_kernels(found: Survey, function: str | None, *, may_compile: bool) -> Survey:
     kernels, notes = compiler_of(found.compile).kernels(found.compile, may_compile)
-    kernels = [each for each in kernels if function is None or _is_named(function, each.function)]
+    kernels = [each for each in kernels if function is None or names_kernel(function, each.function)]
     return replace(found, kernels=kernels, notes=[*found.notes, *notes])
 
 
@@ -116,15 +122,10 @@ def _of_function(compile: Compile, spaces: Sequence[Space], pattern: str) -> lis
     names = list(dict.fromkeys(each.function for each in spaces if each.function))
     if spaces and not names:
         raise InputError(f"{compile.path}: its memory is planned for the whole module. Leave out --function.")
-    if chosen := [each for each in spaces if _is_named(pattern, each.function or "")]:
+    if chosen := [each for each in spaces if names_kernel(pattern, each.function or "")]:
         return chosen
     error = no_such_function(compile.path, pattern, names)
     raise InputError(str(error).replace("there is no function", "no memory is reserved by a function"))
-
-
-def _is_named(pattern: str, function: str) -> bool:
-    """Users know a kernel by the name of the function that it was split from."""
-    return names_function(pattern, function) or names_function(f"{pattern}_kernel*", function)
 
 
 def _fullest_first(spaces: Sequence[Space]) -> list[Space]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from irlens_instrument.analysis.check import budget
 from irlens_instrument.analysis.check.budget import Budget, Spending
+from irlens_instrument.analysis.check.kernels import HINT_NAMES
 from irlens_instrument.analysis.check.memory import RULE_NAMES
 from irlens_instrument.analysis.check.recompiles import with_recompiles
-from irlens_instrument.analysis.check.review import Finding, Review, cannot_check, review
-from irlens_instrument.analysis.check.rule import Rule
+from irlens_instrument.analysis.check.review import Finding, Review, cannot_check, review, with_hints
 from irlens_instrument.analysis.check.rules import RULES
 from irlens_instrument.analysis.scope import Scope, joined, of_choice
 from irlens_instrument.api.request import Request
@@ -35,6 +35,11 @@ class CheckResult(Result):
     @property
     def findings(self) -> Sequence[Finding]:
         return tuple(finding for review in self._reviews.values() for finding in review.findings)
+
+    @property
+    def hints(self) -> Sequence[Finding]:
+        """Likely gains, which leave `passed` alone."""
+        return tuple(hint for review in self._reviews.values() for hint in review.hints)
 
     @property
     def budgets(self) -> Sequence[Spending]:
@@ -67,15 +72,22 @@ class CheckResult(Result):
     def _json(self) -> dict[str, object]:
         findings = list(map(report.finding_as_json, self.findings))
         dismissed = {"dismissed": report.dismissals_as_json(self._reviews)} if self._verbose else {}
-        return {"findings": findings, **fields_of(self, "collectives", "budgets"), **dismissed, "passed": self.passed}
+        hints = list(map(report.finding_as_json, self.hints))
+        return {
+            "findings": findings,
+            "hints": hints,
+            **fields_of(self, "collectives", "budgets"),
+            **dismissed,
+            "passed": self.passed,
+        }
 
 
 def rule_names() -> list[str]:
-    return [*(rule.name for rule in RULES), *RULE_NAMES, budget.NAME]
+    return [*(rule.name for rule in RULES), *RULE_NAMES, *HINT_NAMES, budget.NAME]
 
 
-def _rules_named(given: Iterable[str], limits: Budget) -> tuple[list[Rule], list[str]]:
-    """The rules for IR, and those for memory. All of them, if none is given. A name may be a list with commas."""
+def _rules_named(given: Iterable[str], limits: Budget) -> list[str]:
+    """A name may be a list with commas."""
     names = [name.strip() for text in given for name in text.split(",")]
     known = rule_names()
     if unknown := [name for name in names if name not in known]:
@@ -83,13 +95,14 @@ def _rules_named(given: Iterable[str], limits: Budget) -> tuple[list[Rule], list
     if budget.NAME in names and limits == Budget():
         others = "--max-memory, --max-flops or --max-compiles"
         raise InputError(f"--rule {budget.NAME} needs --max-bytes or --max-count, or {others}.")
-    chosen = set(names or known)
-    return [rule for rule in RULES if rule.name in chosen], [name for name in RULE_NAMES if name in chosen]
+    return names
 
 
 def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> CheckResult:
     """It is an `InputError` if no compile can be checked."""
-    rules, memory_rules = _rules_named(names, limits)
+    named = _rules_named(names, limits)
+    rules = [rule for rule in RULES if rule.name in named or not named]
+    memory_rules = [name for name in RULE_NAMES if name in named or not named]
     recording = ask.recording()
     matches = ask.matching(recording)
     chosen = set(without_discarded(matches))
@@ -98,7 +111,8 @@ def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> 
     for number, listing in enumerate(recording.listings, 1):
         if listing in chosen:
             try:
-                reviews[number] = review(listing.open(), rules, limits, ask.work, memory_rules)
+                found = review(listing.open(), rules, limits, ask.work, memory_rules)
+                reviews[number] = with_hints(found, named or None)
             except InputError as error:
                 refusals.append(error)
     if not reviews:

@@ -31,7 +31,7 @@ class CompareResult(Result, Comparison):
     unmatched: Sequence[str]
     """The compiles that some inputs lack."""
     _overview: Overview
-    _at: str
+    _at: str | None
 
     @property
     def pairs(self) -> tuple[CompareResult, ...]:
@@ -46,7 +46,7 @@ class CompareResult(Result, Comparison):
         """The comparison in the viewer, as one HTML document."""
         from irlens_instrument.report.viewer.page import comparison_page
 
-        return comparison_page(self._overview.shown, self._at, list(report.remarks(self._overview)), work)
+        return comparison_page(self._overview.shown, self._at or "final", list(report.remarks(self._overview)), work)
 
     def text_lines(self, pen: Pen) -> Iterator[str]:
         return report.overview_as_text(self._overview, pen)
@@ -55,7 +55,7 @@ class CompareResult(Result, Comparison):
         return report.overview_as_json(self._overview)
 
 
-def compare(ask: Request, others: Sequence[Other], at: str, profiles: Sequence[Path] = ()) -> CompareResult:
+def compare(ask: Request, others: Sequence[Other], at: str | None, profiles: Sequence[Path] = ()) -> CompareResult:
     """With the other inputs, or else the ranks of this one."""
     if profiles:
         return _compare_runs(ask, others, at, profiles)
@@ -64,7 +64,9 @@ def compare(ask: Request, others: Sequence[Other], at: str, profiles: Sequence[P
     return compare_inputs([ask.recording(), *map(ask.recording, others)], ask.module, ask.rank, at)
 
 
-def compare_inputs(recordings: Sequence[Recording], module: str | None, rank: int | None, at: str) -> CompareResult:
+def compare_inputs(
+    recordings: Sequence[Recording], module: str | None, rank: int | None, at: str | None
+) -> CompareResult:
     chosen = winners_if_all_tuned([matching(recording, module, rank) for recording in recordings])
     labels = [str(recording.path) for recording in recordings]
     # The compiles of a raw dump, or of one file, share a path.
@@ -76,7 +78,7 @@ def compare_inputs(recordings: Sequence[Recording], module: str | None, rank: in
     return _result(overview(inputs, joined(scopes), at, by_position=by_position, is_job=False), at, recordings)
 
 
-def _compare_runs(ask: Request, others: Sequence[Other], at: str, profiles: Sequence[Path]) -> CompareResult:
+def _compare_runs(ask: Request, others: Sequence[Other], at: str | None, profiles: Sequence[Path]) -> CompareResult:
     """Of each input, the compile that its profile ran."""
     if not others or len(profiles) != len(others) + 1:
         given = f"{counted(len(others) + 1, 'path')} and {counted(len(profiles), 'profile')}"
@@ -91,13 +93,13 @@ def _compare_runs(ask: Request, others: Sequence[Other], at: str, profiles: Sequ
     if len(set(labels)) < len(labels):
         labels = [f"{label} ({path})" for label, path in zip(labels, profiles, strict=True)]
     found = compare_compiles(list(zip(labels, compiles, strict=True)), at)
-    timed = costs(compiles, found.pair, at, opened)
+    timed = costs(compiles, found.pair, at or "final", opened)
     found = replace(found, costs=timed)
     result = _result(Overview([found], found, [], found.scope, is_job=False), at)
     return replace(result, notes=[*result.notes, *timed.warnings])
 
 
-def _compare_job(recording: Recording, module: str | None, rank: int | None, at: str) -> CompareResult:
+def _compare_job(recording: Recording, module: str | None, rank: int | None, at: str | None) -> CompareResult:
     listings = matching(recording, module, rank)
     ranks = sorted({listing.process for listing in listings})
     if len(ranks) < 2:
@@ -112,7 +114,7 @@ def _compare_job(recording: Recording, module: str | None, rank: int | None, at:
     return _result(overview(inputs, scope, at, by_position=in_step, is_job=True), at, [recording])
 
 
-def _result(found: Overview, at: str, recordings: Sequence[Recording] = ()) -> CompareResult:
+def _result(found: Overview, at: str | None, recordings: Sequence[Recording] = ()) -> CompareResult:
     for pair in found.pairs:
         for snapshot in pair.snapshots:
             refuse_unread(snapshot)

@@ -87,7 +87,7 @@ class SkeletonResult(Result, Skeleton):
 
 
 def skeleton(
-    ask: Request, place: PassName, columns: Columns, overlap: bool, profile: str | os.PathLike[str] | None
+    ask: Request, place: PassName | None, columns: Columns, overlap: bool, profile: str | os.PathLike[str] | None
 ) -> SkeletonResult:
     files = None if profile is None else ask.profile(input_path(profile))
     compile, at = ask.place(place)

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from irlens_instrument.analysis.blame.search import has_match
 from irlens_instrument.analysis.instructions import instruction_meant
+from irlens_instrument.analysis.kernel.survey import surveys
 from irlens_instrument.analysis.scope import of_ending, of_passes, of_place, of_text
-from irlens_instrument.analysis.selection import pass_number, snapshot_at
+from irlens_instrument.analysis.selection import snapshot_at, up_to
 from irlens_instrument.analysis.why.instruction import Step, Story, story
 from irlens_instrument.analysis.why.line import Outcome, outcome
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.api.request import PassName, Request
 from irlens_instrument.api.results.result import Result
+from irlens_instrument.compilers.registry import without_glue
 from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
 from irlens_instrument.history.hops import Culprit
+from irlens_instrument.ir.kernels.activity import Miss, Survey
 from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import listed
 from irlens_instrument.report import scope as scope_report, why as report
@@ -39,6 +42,8 @@ class WhyResult(Result):
     became: Mapping[str, int] | None = None
     """For a source line, the executions of each op that it ends as."""
     reasons: Sequence[str]
+    missed: Sequence[Miss] = ()
+    """For a line of a kernel. Each has `what`, `seen`, `cause` and `fix`."""
     _answer: Story | Outcome
     _with_passes: bool = False
 
@@ -56,15 +61,18 @@ class WhyResult(Result):
         return report.outcome_as_json(self._answer, self.subject)
 
 
-def why(ask: Request, subject: str, place: PassName, with_passes: bool) -> WhyResult:
+def why(ask: Request, subject: str, place: PassName | None, with_passes: bool) -> WhyResult:
     query = ask.about(subject)
-    compile, at = ask.place(place)
+    whole, at = ask.place("final" if place is None else place)
+    compile = without_glue(whole) if place is None else whole
     if not isinstance(subject, str) or not subject.strip("% "):
         raise InputError(f"why takes an instruction's name or FILE:LINE, not {subject!r}.")
     snapshot = snapshot_at(compile, at)
     refuse_unread(snapshot)
     try:
-        return _of_line(compile, at, query, ask.work, with_passes) if query else _of_instruction(compile, at, subject)
+        if query is None:
+            return _of_instruction(compile, at, subject)
+        return _of_line(compile, at, query, ask.work, with_passes, surveys(whole) if at == "final" else ())
     except InputError as error:
         kept = {number: other for number, other in ask.others.items() if not _has_lost(other)}
         if holders := [f"{number} ({other.name})" for number, other in kept.items() if _has(other, subject, query)]:
@@ -81,12 +89,11 @@ def _of_instruction(compile: Compile, at: str, name: str) -> WhyResult:
     return WhyResult.of(found, **about, scope=scope, notes=notes, _answer=found)
 
 
-def _of_line(compile: Compile, at: str, query: Query, work: Work, with_passes: bool) -> WhyResult:
-    if at != "final":
-        passes = compile.passes[: pass_number(compile, at)]
-        status = "complete" if all(step.after for step in passes) else compile.status
-        compile = replace(compile, passes=passes, status=status, artifacts={}, roles={})
-    found = outcome(compile, query, work)
+def _of_line(
+    compile: Compile, at: str, query: Query, work: Work, with_passes: bool, kernels: Sequence[Survey]
+) -> WhyResult:
+    compile = up_to(compile, at)
+    found = outcome(compile, query, work, kernels)
     events = found.blame.events
     if not events:
         seen = "any pass" if found.blame.found is False else "the IR that could be searched"
@@ -97,6 +104,7 @@ def _of_line(compile: Compile, at: str, query: Query, work: Work, with_passes: b
         subject=query.source,
         introduced=events[0],
         history=history,
+        missed=found.missed,
         scope=found.blame.scope,
         _answer=found,
         _with_passes=with_passes,

@@ -14,6 +14,7 @@ _REPORT = re.compile(
 )
 _USED = re.compile(r"Used (\d{1,9}) registers.*\n")
 _REGISTERS_OF_A_BLOCK = 65_536
+_LOSS = re.compile(r"Potential Performance Loss: (.+?)(?: (?:for|in)(?: the)? function '.*)?$", re.MULTILINE)
 _FEWEST_REGISTERS = 32
 """ptxas may raise a limit below this."""
 
@@ -71,7 +72,13 @@ def _kernel(report: re.Match[str]) -> Kernel | None:
     if frame is None or used is None:
         return None
     stores, loads, stack = (_bytes(frame[1], what) for what in ("spill stores", "spill loads", "stack frame"))
-    return Kernel(report["name"], int(used[1]), stores, loads, stack, _bytes(used[0], "smem") or 0)
+    own = (
+        found[1]
+        for found in _LOSS.finditer(report.string)
+        if f"'{report['name']}'" in found[0] or "function '" not in found[0]
+    )
+    static = _bytes(used[0], "smem") or 0
+    return Kernel(report["name"], int(used[1]), stores, loads, stack, static, warnings=tuple(dict.fromkeys(own)))
 
 
 def _contradiction(log: str, report: re.Match[str], kernel: Kernel, ptx: str) -> str | None:

@@ -76,7 +76,14 @@ def _in_amdgcn(code: str) -> Iterator[Kernel]:
     metadata, end, _ = code.rpartition("amdhsa.kernels:")[2].partition(".end_amdgpu_metadata")
     for entry in re.split(r"\n  - ", metadata)[1:] if end else ():
         fields = dict(re.findall(r"(?m)^ {0,4}\.(\w++): ++(\S++)$", entry))
-        counts = [fields.get(key, "") for key in ("vgpr_count", "vgpr_spill_count", "private_segment_fixed_size")]
-        if "name" in fields and all(re.fullmatch(r"\d{1,9}", count) for count in counts):
-            registers, spilled, stack = map(int, counts)
-            yield Kernel(fields["name"], registers, 4 * spilled, None, stack)
+        counts = ("vgpr_count", "vgpr_spill_count", "private_segment_fixed_size")
+        registers, spilled, stack = (_number(fields.get(key, "")) for key in counts)
+        if "name" in fields and registers is not None and spilled is not None and stack is not None:
+            scalars = [_number(fields.get(key, "")) for key in ("sgpr_count", "sgpr_spill_count")]
+            waves = re.findall(r"(?m)^; Occupancy: (\d{1,3})$", code)
+            kernel = Kernel(fields["name"], registers, 4 * spilled, None, stack, waves=_number("".join(waves[-1:])))
+            yield kernel._replace(scalar_registers=scalars[0], spilled_scalar_registers=scalars[1])
+
+
+def _number(text: str) -> int | None:
+    return int(text) if re.fullmatch(r"\d{1,9}", text) else None

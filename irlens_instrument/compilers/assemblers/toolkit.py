@@ -53,7 +53,8 @@ def run_any(tool: str, arguments: Sequence[str], directory: str) -> tuple[str, s
             return program, run([program, *arguments], directory)
         except Unavailable as failure:
             failures.append(failure)
-    raise failures[0]
+    is_old = re.search(r"Unsupported \.version|is not defined for option 'gpu-name'", str(failures[0]))
+    raise Unavailable(f"this machine's {tool} is too old: {failures[0]}") if is_old else failures[0]
 
 
 def version(program: str, directory: str) -> str | None:

@@ -55,6 +55,8 @@ class Activity(NamedTuple):
     loop: str | None = None
     """The source line of the innermost loop around it."""
     missed: Sequence[Miss] = ()
+    loop_line: int | None = None
+    """Where that loop is in the IR. It tells apart the copies of a loop that was inlined twice."""
 
     @property
     def source(self) -> str | None:

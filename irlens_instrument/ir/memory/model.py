@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from irlens_instrument.phrases import counted
+
 BufferKind = Literal["argument", "output", "constant", "temporary"]
 When = Literal["later", "next trip", "concurrently"]
 
@@ -113,6 +115,24 @@ class Kernel(NamedTuple):
     """For each block."""
     unknown_because: str | None = None
     """Why `registers` is None."""
+    scalar_registers: int | None = None
+    """AMD's, which all threads of a wave share."""
+    spilled_scalar_registers: int | None = None
+    waves: int | None = None
+    """How many of AMD's waves LLVM expects to fit on a SIMD."""
+    warnings: tuple[str, ...] = ()
+    """Of a likely loss of speed."""
+
+    @property
+    def spills(self) -> bool:
+        return bool(self.spill_bytes or self.spilled_scalar_registers)
+
+    @property
+    def spilled(self) -> str:
+        """`1,160 B spilled`, or nothing."""
+        parts = [f"{self.spill_bytes:,} B"] if self.spill_bytes else []
+        parts += [counted(self.spilled_scalar_registers, "scalar register")] if self.spilled_scalar_registers else []
+        return f"{' and '.join(parts)} spilled" if parts else ""
 
 
 HOST = "host"

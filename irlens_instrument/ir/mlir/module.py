@@ -24,10 +24,12 @@ from irlens_instrument.ir.protocol import Alignment, Body, Function, Gap, missin
 from irlens_instrument.ir.structure import Node
 from irlens_instrument.ir.traits.cost import Costs
 from irlens_instrument.ir.traits.diff import CleanDiff
+from irlens_instrument.ir.traits.kernel import Evidence, Surveyed
 from irlens_instrument.ir.traits.sharding import Sharding
 
 if TYPE_CHECKING:
     from irlens_instrument.ir.cost.blocks import Block
+    from irlens_instrument.ir.kernels.activity import Survey
 
 _LOWERED = re.compile(r'llvm\.func["\s](?:.*\{$|\()|\.num-warps" = ', re.MULTILINE)
 _KERNEL = re.compile(r"tt\.func\b|mosaic|#tpu\.")
@@ -39,7 +41,7 @@ _MAKES_BLOCK = ("tt.make_range", "tt.make_tensor_ptr", "tt.make_tensor_descripto
 _SHAPE = re.compile(r"<(\d++(?>(?:x\d++)*))x")
 
 
-class Mlir(Module, CleanDiff, Costs, Sharding):
+class Mlir(Module, CleanDiff, Costs, Sharding, Surveyed):
     @cached_property
     def _parse(self) -> Callable[[], Source]:
         return cache(partial(Source, self.text, self.origin))
@@ -69,6 +71,11 @@ class Mlir(Module, CleanDiff, Costs, Sharding):
         from irlens_instrument.ir.mlir.cost.program import MlirCosts
 
         return MlirCosts(self.ops, self.text).work()
+
+    def survey(self, evidence: Evidence) -> Survey | None:
+        from irlens_instrument.ir.mlir.triton.survey import survey
+
+        return survey(self, evidence, lambda module: module.source if isinstance(module, Mlir) else None)
 
     def is_lowered(self) -> bool:
         """In TTGIR a pipelined loop has loads for trips that never come, which their masks cancel."""

@@ -19,6 +19,7 @@ def as_json(survey: Survey) -> dict[str, object]:
         "totals": survey.totals and survey.totals._asdict(),
         "donated": [donation._asdict() for donation in survey.donated],
         "kernels": [kernel._asdict() for kernel in survey.kernels],
+        "tensor_memory": [own._asdict() for own in survey.tensor_memory],
         "findings": list(map(_fault, survey.findings)),
     }
 

@@ -10,6 +10,7 @@ from irlens_instrument import phrases
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.memory.faults import Fault
 from irlens_instrument.analysis.memory.survey import Survey
+from irlens_instrument.analysis.memory.tensor import TensorMemory
 from irlens_instrument.analysis.memory.usage import Usage
 from irlens_instrument.ir.memory.model import HOST, Buffer, Donation, Estimate, Kernel, Totals
 from irlens_instrument.phrases import command, counted, listed, size
@@ -58,6 +59,7 @@ def as_text(survey: Survey, layout: Layout, pen: Pen) -> Iterator[str]:
     if not survey.usages:
         yield pen(nothing_reserved(survey))
     closing = [
+        *map(_tensor_memory, survey.tensor_memory),
         *map(_kernel, survey.kernels),
         *_verdict(survey),
         *([estimate.advice] if estimate and estimate.advice else []),
@@ -276,15 +278,25 @@ def _share(usage: Usage, part: int) -> str:
     return f"{part / usage.peak:.0%}" if usage.peak and usage.space.schedule is not None else ""
 
 
+def _tensor_memory(used: TensorMemory) -> str:
+    return f"{used.function}: {used.columns}{f' of {used.limit}' if used.limit else ''} columns of tensor memory"
+
+
 def _kernel(kernel: Kernel) -> str:
     if kernel.registers is None:
         reason = f", since {kernel.unknown_because}" if kernel.unknown_because else ""
         return f"{kernel.function}: registers unknown{reason}"
     spills = "no spills" if kernel.spill_bytes == 0 else f"{exact(kernel.spill_bytes)} of spill stores"
     spills += f" and {exact(kernel.spill_load_bytes)} of spill loads" if kernel.spill_load_bytes else ""
+    if kernel.spilled_scalar_registers:
+        scalars = f"{counted(kernel.spilled_scalar_registers, 'scalar register')} spilled"
+        spills = f"{spills}, {scalars}" if kernel.spill_bytes else scalars
     stack = f", {exact(kernel.stack_bytes)} of stack" if kernel.stack_bytes else ""
     static = f"; {exact(kernel.static_shared_bytes)} of static shared memory" if kernel.static_shared_bytes else ""
-    return f"{kernel.function}: {counted(kernel.registers, 'register')} for each thread, {spills}{stack}{static}"
+    warned = "".join(f". ptxas warns: {text}" for text in kernel.warnings)
+    return (
+        f"{kernel.function}: {counted(kernel.registers, 'register')} for each thread, {spills}{stack}{static}{warned}"
+    )
 
 
 def _verdict(survey: Survey) -> Iterator[str]:

@@ -15,51 +15,45 @@ from irlens_instrument.ir.memory.targets import shared_limit
 from irlens_instrument.ir.mlir.source import Source, Unparsed
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.types import last_type
+from irlens_instrument.ir.mlir.triton.attributes import attributes_in
 from irlens_instrument.ir.mlir.triton.liveness import Liveness
 from irlens_instrument.ir.mlir.triton.types import shaped
 from irlens_instrument.ir.traits.memory import Memory
 
 SPACE = "shared"
-TOTAL = re.compile(r'\b(?:ttg|triton_gpu)\.shared"? = (\d{1,12})')
 
 _OFFSET = "allocation.offset"
-_TARGET = re.compile(r'\.target"? = "(?:cuda:(\d{2,3})|hip:(gfx\w++))"')
 
 
 class TritonMemory(Unparsed, Memory):
     def spaces(self, earlier: Iterable[Memory]) -> list[Space] | None:
         """None before the kernel has a target."""
-        header, kernel = _header(self._source), _kernel(self._source)
-        if kernel is None or not re.search(r'\.num-warps"', header):
+        attributes, kernel = attributes_in(self._text), _kernel(self._source)
+        if kernel is None or attributes.warps is None:
             return None
-        total = TOTAL.search(header)
+        total, is_planned = attributes.shared_bytes, attributes.shared_bytes is not None
         is_lowered = kernel.name == "llvm.func"
         sources = (memory._source for memory in earlier if isinstance(memory, TritonMemory) and memory._has_offsets)
         holder = next(sources, None) if is_lowered else self._source
-        buffers = list(_buffers(holder, is_planned=bool(total))) if holder else []
-        allocations = {SPACE: int(total[1])} if total else {buffer.allocation: buffer.bytes for buffer in buffers}
-        target = _TARGET.search(header)
-        limit = shared_limit(target[2] or f"sm_{target[1]}", is_dynamic=True) if target else None
+        buffers = list(_buffers(holder, is_planned=is_planned)) if holder else []
+        allocations = {SPACE: total} if is_planned else {buffer.allocation: buffer.bytes for buffer in buffers}
+        limit = shared_limit(attributes.architecture, is_dynamic=True)
         space = Space(
-            kernel.symbol, SPACE, allocations, buffers, None, SPACE, limit, True, bool(total), is_searched=False
+            kernel.symbol, SPACE, allocations, buffers, None, SPACE, limit, True, is_planned, is_searched=False
         )
         return [replace(space, earlier_text=holder.text) if is_lowered and holder and buffers else space]
 
     def on_chip(self) -> Iterator[tuple[str, str, int | None]]:
         """Until it is allocated, the sum of its buffers, without the scratch that ops will need."""
         if kernel := _kernel(self._source):
-            total = TOTAL.search(_header(self._source))
+            total = attributes_in(self._text).shared_bytes
             sizes = (_size(operation, self._source) for operation in kernel.walk() if _is_allocation(operation))
-            yield kernel.symbol or "", SPACE, int(total[1]) if total else known_sum(sizes)
+            yield kernel.symbol or "", SPACE, known_sum(sizes) if total is None else total
 
     @property
     def _has_offsets(self) -> bool:
         """A few offsets outlive the conversion to LLVM, such as that of a call, but no buffer does."""
         return "tt.func" in self._text and _OFFSET in self._text
-
-
-def _header(source: Source) -> str:
-    return next((each.text for each in source.functions.modules), "")
 
 
 def _kernel(source: Source) -> Operation | None:

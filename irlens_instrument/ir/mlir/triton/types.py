@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-from itertools import takewhile
 from typing import NamedTuple
 
 from irlens_instrument.ir.core.types import ArrayType
 
+SCALED = {"e2m1": "f4e2m1fn", "e4m3": "f8e4m3fn", "e5m2": "f8e5m2", "fp16": "f16", "bf16": "bf16"}
+"""The formats of a scaled dot, as HLO names them."""
 _SHAPED = re.compile(r"(?:tensor|memdesc)<((?>(?:\d{1,9}x)*))(!tt\.ptr<)?(\w++)[^,#]*+(?:, (#.*))?")
+_START = re.compile(r"(?:tensor|memdesc)<")
 _PADDING = re.compile(r"(\d{1,9}):\+(\d{1,9})")
 
 
@@ -24,6 +26,16 @@ class Shaped(NamedTuple):
     def bits(self) -> int | None:
         """Of one element in memory, where a boolean takes a byte."""
         return ArrayType(self.element, self.sizes).bits
+
+    @property
+    def element_bytes(self) -> int:
+        """1 where it is not known."""
+        return (self.bits or 8) // 8
+
+    @property
+    def parent(self) -> Shaped:
+        """With the layout that a slice, or that of a dot's operand, is derived from."""
+        return self._replace(layout=self.layout.partition("parent = ")[2])
 
     @property
     def kind(self) -> str:
@@ -52,37 +64,10 @@ class Shaped(NamedTuple):
     @property
     def blocks(self) -> int:
         """Among how many blocks of a cluster it is split. They each have all of it along a basis of zeros."""
-        bases = self._bases("CGALayout") or self._bases("block")
+        bases = self.bases("CGALayout") or self.bases("block")
         return (math.prod(self.parameter("CTASplitNum")) or 1) << sum(map(any, bases))
 
-    @property
-    def contiguous_bytes(self) -> int | None:
-        """How many bytes in a row one thread holds. For an MMA's layout, if the tensor lies in memory by rows."""
-        count = self._contiguous_elements()
-        return count * self.bits // 8 if count and self.bits else None
-
-    def _contiguous_elements(self) -> int | None:
-        is_transposed = re.search(r"\bisTransposed? = true", self.layout)
-        match self.kind:
-            case "blocked":
-                each, order = self.parameter("sizePerThread"), self.parameter("order")
-                is_sound = order and order[0] < min(len(each), len(self.sizes))
-                return min(each[order[0]], self.sizes[order[0]]) if is_sound else None
-            case "linear":
-                bases = self._bases("register")
-                doublings = (basis == [step << n for step in bases[0]] for n, basis in enumerate(bases))
-                return 1 << len(list(takewhile(bool, doublings))) if bases and sum(bases[0]) == 1 else 1
-            case "dot_op":
-                return next(iter(self.parameter("kWidth")), None)
-            case "nvidia_mma":
-                return 2
-            case "amd_mfma":
-                return 4 if is_transposed else 1
-            case "amd_wmma":
-                return 8 if is_transposed and self.parameter("version") != [1] else 1
-        return None
-
-    def _bases(self, name: str) -> list[list[int]]:
+    def bases(self, name: str) -> list[list[int]]:
         match = re.search(rf"\b{name} = \[((?>(?:\[[\d, ]*+\](?:, )?)*))\]", self.layout)
         rows = re.findall(r"\[(.*?)\]", match[1]) if match else []
         return [[int(each) for each in re.findall(r"\d{1,9}", row)] for row in rows]
@@ -92,3 +77,7 @@ def shaped(text: str) -> Shaped | None:
     """The first in the text."""
     match = _SHAPED.search(text)
     return Shaped(tuple(map(int, match[1].split("x")[:-1])), match[3], match[4] or "") if match else None
+
+
+def all_shaped(text: str) -> list[Shaped]:
+    return [found for start in _START.finditer(text) if (found := shaped(text[start.start() :]))]

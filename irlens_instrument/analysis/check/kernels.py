@@ -1,0 +1,90 @@
+"""The part of `check` that is about a kernel's speed. Each hint is something that a well-tuned kernel does not have."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from irlens_instrument.analysis.grouping import grouped
+from irlens_instrument.analysis.kernel.table import Table
+from irlens_instrument.ir.kernels.activity import Activity, Miss
+from irlens_instrument.phrases import counted, listed
+
+SPILLS, WARNING = OF_ASSEMBLER = "spills", "assembler-warning"
+_RULES = {"vectorize": "scalar-access", "pipeline": "not-pipelined", "mma": "no-tensor-cores"}
+HINT_NAMES = (SPILLS, *_RULES.values(), WARNING)
+
+_SMALLER = "Keep fewer values live: use a smaller tile, or more warps to share it, and set no limit on the registers."
+_UNKNOWN = "The cause is unknown. `irlens show FILE:LINE --code` prints the line's instructions."
+
+
+class Hint(NamedTuple):
+    rule: str
+    message: str
+    advice: str
+    source: str | None = None
+    executions: int | None = None
+    """By one thread."""
+    exact: bool = True
+    bytes: int | None = None
+
+
+def hints(table: Table) -> Iterator[Hint]:
+    yield from _spills(table)
+    yield from (
+        Hint(WARNING, f"ptxas says of {table.name}: {text}", _for_warning(text)) for text in table.usage.warnings
+    )
+    pairs = ((own, miss) for own in table.survey.activities for miss in own.missed if _deserves_hint(own, miss))
+    for (source, miss), own in grouped(pairs, lambda pair: (pair[0].source, pair[1])).items():
+        yield _of_miss(source, miss, [activity for activity, _ in own])
+
+
+def unseen(table: Table, named: Collection[str]) -> Iterator[str]:
+    """A rule that was asked for must not pass for lack of the assembler's report."""
+    if table.usage.registers is None and set(OF_ASSEMBLER).intersection(named):
+        reason = table.usage.unknown_because or "the dump has no report of the assembler"
+        yield f"{table.compile.path}: the registers of {table.name} are unknown, since {reason}"
+
+
+def _spills(table: Table) -> Iterator[Hint]:
+    if not table.usage.spills:
+        return
+    spills = table.spills or ()
+    lines = Counter(instruction.source for instruction in spills if instruction.source)
+    message = f"{table.name} has {table.usage.spilled}"
+    if spills:
+        inside = sum(instruction.depth > 0 for instruction in spills)
+        message += f", in {counted(len(spills), 'instruction')}, {inside or 'none'} of them in a loop"
+    if lines:
+        message += f": {listed([f'{count} at {os.path.basename(line)}' for line, count in lines.most_common()], 4)}"
+    yield Hint(
+        SPILLS, message, _SMALLER, max(lines, key=lines.__getitem__, default=None), bytes=table.usage.spill_bytes
+    )
+
+
+def _for_warning(text: str) -> str:
+    return _SMALLER if "register" in text else "`irlens show sass` prints what it made of the code."
+
+
+def _deserves_hint(activity: Activity, miss: Miss) -> bool:
+    is_hot_scalar = activity.is_scalar and activity.loop is not None
+    return miss.is_likely_gain and miss.what in _RULES and (miss.what != "vectorize" or is_hot_scalar)
+
+
+def _of_miss(source: str | None, miss: Miss, activities: Sequence[Activity]) -> Hint:
+    first = activities[0]
+    what = {"vectorize": f"a {first.kind} in a loop takes", "pipeline": "a load is", "mma": "a matmul runs on"}[
+        miss.what
+    ]
+    counts = [activity.executions for activity in activities]
+    return Hint(
+        _RULES[miss.what],
+        f"{what} {miss.seen}" + (f": {miss.cause}" if miss.cause else ""),
+        f"{miss.fix}." if miss.fix else "" if miss.cause else _UNKNOWN,
+        source,
+        None if None in counts else sum(filter(None, counts)),
+        all(activity.nest.exact for activity in activities),
+        first.width,
+    )

@@ -1,0 +1,147 @@
+"""The table of a kernel, as text and as JSON."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from irlens_instrument.analysis.grouping import grouped
+from irlens_instrument.analysis.kernel.rows import Row, rows
+from irlens_instrument.analysis.kernel.table import Line, Table
+from irlens_instrument.analysis.kernel.wording import described, misses, sentences, where
+from irlens_instrument.ir.kernels.activity import Activity, Miss
+from irlens_instrument.ir.memory.targets import shared_limit, tensor_limit
+from irlens_instrument.phrases import counted, size
+from irlens_instrument.report.records import fields_of
+from irlens_instrument.report.terminal import Cell, Pen
+
+_IS_IN_LOOP = {True: "in a loop", False: "outside any loop"}
+_MOST_SPILLING = 4
+"""How many lines get a row only because they spill."""
+
+
+def as_text(table: Table, pen: Pen) -> Iterator[str]:
+    threads = f", {counted(table.survey.threads, 'thread')} in a block" if table.survey.threads else ""
+    yield pen(table.name, "bold") + pen(f"{f' on {table.architecture}' if table.architecture else ''}{threads}")
+    yield from pen.facts(resources(table))
+    yield ""
+    yield from pen.table(["line", ">instructions", ">spills", "what one thread does"], _rows(table))
+    if table.spills_unknown_because:
+        yield pen(f"Which lines spill is unknown, since {table.spills_unknown_because}.", "yellow")
+    if any(miss.is_likely_gain for miss in misses(table.survey.activities)):
+        yield pen("`irlens why FILE:LINE` has the cause and the fix of what was missed.", "dim")
+
+
+def _rows(table: Table) -> Iterator[list[Cell]]:
+    parts, others = rows(table)
+    for part in parts:
+        if parts[1:] or part[0].is_in_loop:
+            yield _heading(where([activity for row in part for activity in row.activities]))
+        for row in part:
+            seen = list(dict.fromkeys(miss.seen for miss in misses(row.activities) if miss.is_likely_gain))
+            text = "; ".join(described(row.activities)) + (f". Missed: {'; '.join(seen)}" if seen else "")
+            yield _row(_place(row.source), [row], (text, "yellow" if seen else ""))
+    if others:
+        yield _heading("the lines that only compute")
+    spilling = sorted((row for row in others if row.spills), key=lambda row: -row.spills)[:_MOST_SPILLING]
+    yield from (_row(_place(row.source), [row], _IS_IN_LOOP[row.is_in_loop]) for row in spilling)
+    for is_in_loop, text in _IS_IN_LOOP.items():
+        if rest := [row for row in others if row.is_in_loop == is_in_loop and row not in spilling]:
+            yield _row("the rest" if spilling else "all", rest, text)
+
+
+def _row(label: str, own: Sequence[Row], text: Cell) -> list[Cell]:
+    return [label, str(sum(row.instructions for row in own) or ""), str(sum(row.spills for row in own) or ""), text]
+
+
+def _heading(text: str) -> list[Cell]:
+    return ["", "", "", (f"[{text}]", "bold blue")]
+
+
+def _place(source: str | None) -> str:
+    return os.path.basename(source) if source else "no line"
+
+
+def resources(table: Table) -> dict[str, str | None]:
+    survey, usage, fit = table.survey, table.usage, table.occupancy
+    registers = f"unknown, {f'since {usage.unknown_because}' if usage.unknown_because else 'which --registers counts'}"
+    if usage.registers is not None:
+        registers = f"{usage.registers} for each thread, {usage.spilled or 'no spills'}"
+    most, columns = shared_limit(table.architecture, is_dynamic=True), tensor_limit(table.architecture)
+    unit = "compute unit" if (table.architecture or "").startswith("gfx") else "SM"
+    blocks = fit and (f"{fit.blocks} on each {unit}, limited by" if fit.blocks else "none fits, for lack of")
+    return {
+        "registers": registers,
+        "shared memory": size(survey.shared_bytes) + (f" of {size(most)}" if most else ""),
+        "tensor memory": f"{survey.tensor_columns}{f' of {columns}' if columns else ''} columns"
+        if survey.tensor_columns
+        else None,
+        "blocks": f"{blocks} {fit.limited_by}" if fit else "unknown",
+        "ptxas warns": "; ".join(usage.warnings),
+    }
+
+
+def missed_as_text(missed: Sequence[tuple[str, Sequence[Miss]]], pen: Pen) -> Iterator[str]:
+    """Each list comes with what it is about."""
+    said = [(about, *pair) for about, own in missed for pair in sentences(own)]
+    if said:
+        yield from ("", pen("Missed", "bold"))
+    for about, text, fix in said:
+        yield from pen.item(f"{about}: {text}" if about else text)
+        yield from pen.item(f"Fix: {fix}", " ") if fix else ()
+
+
+def as_json(table: Table) -> dict[str, object]:
+    fit = table.occupancy
+    return {
+        **fields_of(table, "name", "architecture"),
+        **fields_of(table.usage, "registers", "spill_bytes", "spilled_scalar_registers", "warnings"),
+        **fields_of(table.survey, "threads", "shared_bytes", "tensor_columns"),
+        "blocks_per_sm": fit.blocks if fit else None,
+        "limited_by": fit.limited_by if fit else None,
+    }
+
+
+def added_to(cost: dict[str, Any], tables: Sequence[Table]) -> dict[str, object]:
+    """`cost` has `lines` of its own, with their flops and bytes."""
+    lines = {line["source"]: line for line in cost["lines"]}
+    nothing = {"flops": 0, "bytes": 0, "seconds": None, "floor_seconds": None}
+    for source, own in grouped((line for table in tables for line in table.lines), lambda line: line.source).items():
+        whole = own[0] if len(own) == 1 else Line(source, [one for line in own for one in line.activities], None, None)
+        lines[source] = lines.get(source, nothing) | _line_as_json(whole)
+    for source in lines if tables else ():
+        is_known = all(table.instructions for table in tables), all(table.spills is not None for table in tables)
+        lines[source] = (
+            _line_as_json(Line(source, (), {} if is_known[0] else None, 0 if is_known[1] else None)) | lines[source]
+        )
+    kernels = list(map(as_json, tables))
+    return cost | {"kernel": next(iter(kernels), None), "kernels": kernels, "lines": list(lines.values())}
+
+
+def _line_as_json(line: Line) -> dict[str, object]:
+    return {
+        **activities_as_json(line.activities),
+        **fields_of(line, "source", "instructions", "spills"),
+        "missed": [miss_as_json(miss) for miss in misses(line.activities)],
+    }
+
+
+def activities_as_json(activities: Sequence[Activity]) -> dict[str, object]:
+    def fields(activity: Activity) -> dict[str, object]:
+        return {
+            **fields_of(activity, "kind", "space", "width", "executions", "precision", "bytes", "loop"),
+            "asynchronous": activity.is_asynchronous,
+            "means": activity.means or None,
+            "exact": activity.nest.exact,
+        }
+
+    plain = ("load", "store")
+    return {
+        "accesses": [fields(activity) for activity in activities if activity.kind in plain],
+        "operations": [fields(activity) for activity in activities if activity.kind not in plain],
+    }
+
+
+def miss_as_json(miss: Miss) -> dict[str, object]:
+    return fields_of(miss, "what", "seen", "cause", "fix")
