@@ -44,6 +44,9 @@ def needed(use: Use, part: Part) -> Part:
     opcode, everything = use.instruction.opcode, whole(use.before)
     if opcode in _IN_STEP and use.before == use.after:
         return part
+    if opcode == "dynamic-update-slice" and not use.slot:
+        # The update may hide some of it.
+        return part._replace(is_exact=False)
     if everything.size <= 1 and opcode != "concatenate":
         return everything
     rule = _BOXES.get(opcode)
