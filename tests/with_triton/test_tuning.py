@@ -103,7 +103,8 @@ def test_every_command_takes_the_winner_and_a_config_that_cannot_run_is_no_findi
     winner = recording.compiles[1]
     assert winner.code["kernel.ptx"].read_text() == kernel.asm["ptx"] and winner.tuning.chosen
     for command, *rest in (["passes"], ["memory"], ["why", line_of(product, "tl.dot")], ["show"], ["skeleton"]):
-        assert "the config that the autotuner chose, 2 (product)" in "".join(cli(command, "d", *rest)[1:])
+        told = cli(command, "d", *rest)
+        assert (told.out + told.err).count("the config that the autotuner chose, 2 (product)") == 1
     assert cli_json("memory", "d")["total"] == winner.memory().total >= kernel.metadata.shared
     assert cli_json("check", "d")["findings"] == []
     assert cli("check", "d", "--module", 4, code=1).out.startswith("memory-limit")
