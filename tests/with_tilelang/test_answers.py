@@ -97,22 +97,22 @@ def test_every_summary_agrees_with_counts_made_from_the_text(lowered, make, arch
     assert checked > total / 2 and not any("store moved" in step.summary for step in compile.passes)
 
 
-def row_sums():
+def row_sums(add_up=T.reduce_sum):
     @T.prim_func
     def main(A: T.Tensor((32, 64), "float32"), B: T.Tensor((32,), "float32")):
         with T.Kernel(1, threads=128):
             a = T.alloc_fragment((32, 64), "float32")
             b = T.alloc_fragment((32,), "float32")
             T.copy(A, a)
-            T.reduce_sum(a, b, dim=1)
+            add_up(a, b, dim=1)
             T.copy(b, B)
 
     return main
 
 
-def test_a_line_that_calls_a_macro_is_not_said_to_have_no_match(lowered):
+def test_a_line_that_calls_a_macro_by_another_name_is_not_said_to_have_no_match(lowered):
     compile = lowered(row_sums())
-    result = compile.blame(source=line_of(row_sums, "T.reduce_sum"))
+    result = compile.blame(source=line_of(row_sums, "add_up(a"))
     assert (result.found, result.final_count) == (None, None)
     assert compile.blame(source=re.search(r"reduce \(from (\S+)\)", str(result))[1]).final_count
     assert compile.blame(source=line_of(row_sums, "return main")).found is False

@@ -13,7 +13,9 @@ from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 from irlens_instrument.history.final_owners import final_owners
+from irlens_instrument.history.hops import hops
 from irlens_instrument.ir.kernels.activity import Survey
+from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Query, lines_of
 from irlens_instrument.ir.traits.statements import Generated, Origins, Statements
 
@@ -49,12 +51,19 @@ def _final(compile: Compile) -> _Final | None:
     if compile.status not in ("complete", "cached"):
         return None
     with suppress(InputError):
-        frontend = module_of(compile.start)
-        if frontend.get(Statements) and (statements := module_of(branches.final(compile)).get(Statements)):
+        statements = module_of(compile.start).get(Statements) and module_of(branches.final(compile)).get(Statements)
+        if statements:
+            program = _scheduled(compile) if statements.has_threads() else module_of(compile.start)
             configuration = compile.configuration
             options = {**configuration.some_options, **(configuration.options or {})}
-            return _Final(statements, Origins(frontend, final_owners(compile), options))
+            return _Final(statements, Origins(program, final_owners(compile), options))
     return None
+
+
+def _scheduled(compile: Compile) -> Module:
+    modules = map(module_of, [compile.start, *(hop.after for hop in hops(compile))])
+    with_threads = (module for module in modules if (own := module.get(Statements)) and own.has_threads())
+    return next(with_threads, None) or module_of(compile.start)
 
 
 def _generated(compile: Compile, query: Query) -> Iterator[tuple[Generated, str]]:

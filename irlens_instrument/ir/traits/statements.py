@@ -12,7 +12,8 @@ from irlens_instrument.ir.module import Module
 class Origins(NamedTuple):
     """What else the compile knows of its final IR."""
 
-    frontend: Module
+    program: Module
+    """The frontend or, where a pass of the compile schedules that, its output."""
     owners: Mapping[int, str]
     """The line of the user's program that each statement stands for."""
     options: Mapping[str, str]
@@ -28,6 +29,10 @@ class Generated(NamedTuple):
 
 
 class Statements:
+    def has_threads(self) -> bool:
+        """Whether its work has been given to a GPU's threads."""
+        raise NotImplementedError
+
     def surveys(self, origins: Origins) -> Sequence[Survey]:
         """One for each GPU kernel."""
         raise NotImplementedError

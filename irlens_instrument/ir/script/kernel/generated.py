@@ -30,13 +30,14 @@ _CALLS = {
     "mma": r"mma|mfma",
     "atomic": r"[Aa]tomic",
 }
-_LOOP, _STORE, _VALUE, _CALL = "loop", "store", "value", "call"
+_LOOP, _BRANCH, _STORE, _VALUE, _CALL = "loop", "branch", "store", "value", "call"
 _C_STORE = re.compile(r"(?:\*\([^()]++\)\()?\(*+(?:[\w: ]++\*\))?(\w++)\)*+(?:\[| \+ |\) = | = )")
 _C_VALUE = re.compile(r"(?:[\w:<>,*]++ )+(\w++) = ")
 _C_CALL = re.compile(r"((?:\w++::)*\w++)(?:<.*?>)?\(|\w++\[.*?\]\.(\w++)\(")
 _TEMPORARY = re.compile(r"_\d*+|__\d++|v_++\d*+|condval(?:_\d++)?")
 _ASSEMBLY = re.compile(r"(?:__)?asm(?:__)? (?:__)?volatile")
-_LANDMARK = re.compile(r"^\s*+(?:\}? ?(?:else )?(?:if|while) \(.*|\} else )?\{$|^\s*+(?:\}|#pragma.*)?$")
+_C_BRANCH = re.compile(r"(?:\} else )?(if) \(|\} (else) \{")
+_NO_STATEMENT = ("}", "{", "#", "while", "return", "alignas(", "__shared__")
 
 Key = tuple[str, str]
 
@@ -57,15 +58,13 @@ def generated(name: str, places: Sequence[Place], lowered: Lowered, code: str) -
     statements = [(key, place) for place in places for key in _keys(place)]
     marks = list(_marks(lines, body, {key for key, _ in statements}))
     pairs = common([key for key, _ in statements], [mark.key for mark in marks])
-    found: dict[int, Generated] = {}
     start = body.start
     for old, new in pairs:
-        mark, source = marks[new], lowered.source_of(statements[old][1].statement)
-        own = [*_temporaries(lines, range(start, mark.lines.start)), *mark.lines]
+        mark, source = marks[new], lowered.source_of(statements[old][1])
         if source:
-            found |= {line: Generated(line, source, mark.callee if line in mark.lines else None) for line in own}
+            yield from (Generated(line, source) for line in _temporaries(lines, range(start, mark.lines.start)))
+            yield from (Generated(line, source, mark.callee) for line in mark.lines)
         start = mark.lines.stop
-    yield from sorted([*found.values(), *_tests(lines, body, found, marks)])
 
 
 def _body(name: str, lines: Sequence[str]) -> range:
@@ -79,6 +78,8 @@ def _keys(place: Place) -> Iterator[Key]:
     statement = place.statement
     if statement.keyword == "for":
         yield from ((_LOOP, stem(loop.variable)) for loop in loops_of(statement) if not loop.is_thread)
+    elif statement.keyword in ("if", "elif", "else"):
+        yield _BRANCH, statement.keyword.replace("elif", "if")
     elif does_work(statement) and op_of(statement) != "store":
         yield (
             _CALL,
@@ -116,12 +117,14 @@ def _mark(lines: Sequence[str], number: int, known: set[Key]) -> _Mark | None:
     text, own = lines[number].strip(), range(number, number + 1)
     if loop := re.match(r"for \(\w++ (\w++) = ", text):
         return _Mark((_LOOP, stem(loop[1])), own)
-    if _LANDMARK.match(text):
+    if branch := _C_BRANCH.match(text):
+        return None if _chooses_value(lines, number) else _Mark((_BRANCH, branch[1] or branch[2]), own)
+    if text.startswith(_NO_STATEMENT):
         return None
     if _ASSEMBLY.match(text):
         stop = next((end + 1 for end in range(number, len(lines)) if lines[end].rstrip().endswith(");")), own.stop)
         return _Mark((_CALL, _kind_of_call("".join(lines[number:stop]))), range(number, stop))
-    if (value := _C_VALUE.match(text)) and not text.startswith("return"):
+    if value := _C_VALUE.match(text):
         return _Mark(key, own) if (key := (_VALUE, stem(value[1]))) in known else None
     if " = " in text and (mma := re.search(r"\b__builtin_amdgcn_(?:mfma|wmma)\w++", text)):
         return _Mark((_CALL, "mma"), own, mma[0])
@@ -133,6 +136,13 @@ def _mark(lines: Sequence[str], number: int, known: set[Key]) -> _Mark | None:
     return None
 
 
+def _chooses_value(lines: Sequence[str], number: int) -> bool:
+    """Whether an `if`, or the `else` that belongs to one, is the code of an `if_then_else` inside an expression."""
+    indent = lines[number][: -len(lines[number].lstrip())]
+    opening = next((line for line in range(number, 0, -1) if lines[line].startswith(f"{indent}if (")), number)
+    return re.search(r" condval(?:_\d++)?;$", lines[opening - 1]) is not None
+
+
 def _temporaries(lines: Sequence[str], gap: range) -> range:
     """The code generator computes the parts of an expression before its statement, in variables of its own."""
     for number in gap:
@@ -140,21 +150,3 @@ def _temporaries(lines: Sequence[str], gap: range) -> range:
         if declared and (_TEMPORARY.fullmatch(declared[1]) or declared[1] == "addr"):
             return range(number, gap.stop)
     return range(0)
-
-
-def _tests(
-    lines: Sequence[str], body: range, found: dict[int, Generated], marks: Sequence[_Mark]
-) -> Iterator[Generated]:
-    """Each `if` or `else` whose statements all come from one source line, as a bounds check's do."""
-    marked = {mark.lines.start for mark in marks}
-    opened: list[tuple[int, set[str | None]]] = []
-    for number in body:
-        text = lines[number].strip()
-        if text.startswith("}") and opened:
-            header, sources = opened.pop()
-            if len(sources) == 1 and header not in found and re.search(r"\b(?:if|else)\b", lines[header]):
-                yield from (Generated(header, source) for source in sources if source)
-        for _, sources in opened if number in marked else ():
-            sources.add(found[number].source if number in found else None)
-        if text.endswith("{"):
-            opened.append((number, set()))

@@ -13,9 +13,10 @@ from irlens_instrument.ir.script.syntax import CallSyntax, parse_assignment, par
 from irlens_instrument.ir.script.work import does_work, op_of
 
 MBARRIER = "an mbarrier"
+_COPIES = "the asynchronous copies"
 _WAITS = {
     MBARRIER: r"mbarrier\w*?[._]wait|wait_barrier",
-    "the asynchronous copies": r"ptx_wait_group|cp_async[._]wait",
+    _COPIES: r"ptx_wait_group|cp_async[._]wait",
     "wgmma": r"warpgroup_wait|wait_wgmma|wgmma[._]wait",
     "the TMA stores": r"tma_store_wait|cp_async[._]bulk[._]wait",
     "tensor memory": r"tcgen05[._]wait",
@@ -36,7 +37,7 @@ _NO_MMA = re.compile(r"descriptor|fence|store|fill|arrive|commit|wait|load_matri
 _MMA_SHAPE = re.compile(r'"(?:\w*?(?<!\d))?(m\d++n\d++k\d++|\d++x\d++x\d++)_?(\w*+)"')
 _OPERAND_TYPE = re.compile(r'"((?:b?fp?|tf|u?int|[su]|[bt]?float)\d++(?!_\d)\w*+|e\dm\d)"')
 _TMA = re.compile(r"(?<![a-z])tma_(?:copy|load|store)(?!_wait|_arrive)|cp_async_bulk_(?:tensor_)?(?:g2s|s2g)")
-_CP_ASYNC = re.compile(r"ptx[._]cp_async(?:_c[ag]\w*+|[._]legacy)?")
+_CP_ASYNC = re.compile(r"ptx[._]cp_async(?:_c[ag]\w*+|[._]legacy)?|(?:\w++\.)?cp_async_raw")
 _ATOMIC = re.compile(
     r"\bT\.(?:\w++\.)*atomic_?([a-z]+?)(?:x(\d))?(?:_\w++)?\(|\"(?:tl::)?[Aa]tomic([A-Z][a-z]+?)(?:x(\d))?\b"
 )
@@ -51,6 +52,7 @@ _MATRIX_BITS = 32
 def operations(place: Place) -> Iterator[Operation]:
     statement, op = place.statement, op_of(place.statement)
     if statement.opens_block:
+        yield from [Operation("wait", _COPIES)] if '"async_wait_queue_scope"' in statement.text else ()
         yield from accesses(place) if statement.keyword in ("if", "elif", "while") else ()
         return
     is_assignment = parse_assignment(statement.text)[0].isidentifier() and "Buffer(" not in statement.text
@@ -94,20 +96,20 @@ def _instruction(place: Place, op: str) -> Operation | None:
 
 
 def _asynchronous_copy(place: Place, call: CallSyntax) -> Operation:
-    """TileLang's call counts elements. TVM's own has offsets too, and counts bytes."""
-    subscripts = list(place.subscripts())
-    source = next((found for found in subscripts if found.buffer.space == "global"), None)
+    """TileLang's call counts elements. TVM's own has offsets too, may start with a type, and counts bytes."""
+    named = list(place.buffers.values())
     annotated = _ANNOTATED.search(place.text)
-    dtype = annotated[1] if annotated else subscripts[0].buffer.dtype if subscripts else ""
-    buffer = source.buffer if source else Buffer("", dtype, "global")
+    dtype = annotated[1] if annotated else named[0].dtype if named else ""
+    buffer = next((found for found in named if found.space == "global"), Buffer("", dtype, "global"))
     sizes = [integer(argument) for argument in call.arguments]
+    first = int("".join(call.arguments[:1]).startswith('"'))
     lanes = None
     if len(sizes) in (3, 4) and sizes[2]:
         lanes = sizes[2] * promised_lanes(place, place.text)
-    elif size := next((size for size in sizes[4:5] if size), None):
+    elif size := next((size for size in sizes[first + 4 : first + 5] if size), None):
         buffer = buffer if buffer.bits else buffer._replace(dtype="uint8")
         lanes = size * 8 // (buffer.bits or 8)
-    copy = Operation("load", "cp.async", buffer, source.text if source else "", lanes, is_asynchronous=True)
+    copy = Operation("load", "cp.async", buffer, lanes=lanes, is_asynchronous=True)
     # TileLang's template for AMD copies through registers, except at 4 bytes.
     return copy._replace(means="", is_asynchronous=False) if place.target.is_amd and copy.bits != 32 else copy
 

@@ -24,6 +24,7 @@ from irlens_instrument.ir.script.syntax import (
 )
 
 _INDEXED = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)\[")
+_NAMED = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)(?=\[|\.data\b)")
 _POINTER = re.compile(r'^\w++: T\.handle\("(\w++)", "([\w.]++)"\)')
 _VIEW = re.compile(r"(\w++)\.view")
 _AXES = re.compile(r"(\w++(?>(?:, \w++)*)) = T\.axis\.(\w++)\((.*)\)")
@@ -91,7 +92,7 @@ class Place(NamedTuple):
     around: tuple[Statement, ...]
     """The blocks, the outermost first."""
     buffers: Mapping[str, Buffer]
-    """Those that it indexes."""
+    """Those that it indexes, or whose data it names."""
     values: Mapping[str, str]
     """What the names of scalars and of a block's axes stand for."""
     conditions: tuple[Condition, ...]
@@ -136,11 +137,11 @@ class Functions:
     """The places of a module, which are found when they are first needed."""
 
     def __init__(self, definitions: Sequence[Definition], text: str) -> None:
-        self._definitions, self._text = definitions, text
+        self._definitions, self.text = definitions, text
 
     @cached_property
     def places(self) -> dict[str, list[Place]]:
-        is_tilelang = _TILELANG.search(self._text) is not None
+        is_tilelang = _TILELANG.search(self.text) is not None
         return {function.name: _places_in(function, is_tilelang=is_tilelang) for function in self._definitions}
 
     @cached_property
@@ -185,7 +186,7 @@ class _Walker:
         for statement in around[-1].children:
             text, keyword = statement.text, statement.keyword
             self._bind(text, values)
-            indexed = {name: self._known[name] for name in _INDEXED.findall(text) if name in self._known}
+            indexed = {name: self._known[name] for name in _NAMED.findall(text) if name in self._known}
             if text.startswith("T.where("):
                 conditions += (Condition(plain_integers(text[len("T.where(") : -1]), len(around), indexed),)
             yield Place(statement, around, indexed, values, conditions, self._target)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import split_commas
 from irlens_instrument.ir.script.declarations import integer
-from irlens_instrument.ir.script.kernel.indices import without_casts
+from irlens_instrument.ir.script.kernel.indices import variables, without_casts
 from irlens_instrument.ir.script.kernel.places import Buffer, Place, stem
 from irlens_instrument.ir.script.loops import Loop
 from irlens_instrument.ir.script.syntax import Statement, parse_assignment, parse_call
@@ -81,6 +81,10 @@ class Program:
         return self._by_source.get(source or "", ())
 
     @property
+    def is_tilelang(self) -> bool:
+        return any(place.target.is_tilelang for place in self.places[:1])
+
+    @property
     def lines(self) -> Collection[str]:
         return self._by_source.keys()
 
@@ -88,23 +92,32 @@ class Program:
         """Those around the statements of a line. For a statement of no known line, all."""
         if source not in self._loops:
             own = self.at(source) or self.places
-            # A pass gives the line of a loop to the waits that it puts into it.
-            bodies = [
-                inner
-                for place in self.at(source)
-                if place.statement.children
-                for inner in self.inside(place.statement)[:1]
-            ]
-            self._loops[source] = list(
-                dict.fromkeys(loop for place in (*own, *bodies) for loop in self.loops_around(place))
-            )
+            if not any(does_work(place.statement) for place in own):
+                # A pass gives the line of a loop to the waits that it puts into it.
+                own = [*own, *(inner for place in own for inner in self.inside(place.statement)[:1])]
+            self._loops[source] = list(dict.fromkeys(loop for place in own for loop in self.loops_around(place)))
         return self._loops[source]
 
     def loops_around(self, place: Place) -> list[OwnLoop]:
-        """Without those that have its own line, which come from a macro that the line calls."""
-        serial = ((block, loop) for block, loop in place.loops() if loop.kind == "serial")
-        loops = (OwnLoop(block, loop.variable, self._sources.get(block.lines.start)) for block, loop in serial)
-        return [loop for loop in loops if loop.source is None or loop.source != self._sources.get(place.line)]
+        """Without those of a macro that its line calls, and those with which a schedule goes over a tile."""
+        source, found = self._sources.get(place.line), []
+        for block, loop in place.loops():
+            own = self._sources.get(block.lines.start)
+            if loop.kind == "serial" and (own != source if own else not _only_spreads(block, loop, place)):
+                found.append(OwnLoop(block, loop.variable, own or self._source_inside(block)))
+        return found
+
+    def _source_inside(self, block: Statement) -> str | None:
+        """A loop that a schedule has made goes by the last line in it."""
+        sources = (self._sources.get(inner.lines.start) for inner in reversed(list(block.walk())))
+        return next(filter(None, sources), None)
+
+    def testing(self, buffer: Buffer) -> str | None:
+        """The one line whose condition reads a buffer."""
+        tests = (place for place in self.places if place.statement.keyword in ("if", "elif", "while"))
+        reading = (test for test in tests if any(stem(own.name) == stem(buffer.name) for own in test.buffers.values()))
+        sources = {self._sources.get(test.line) for test in reading}
+        return sources.pop() if len(sources) == 1 else None
 
     def inside(self, block: Statement) -> list[Place]:
         return [place for place in self.places if block in place.around]
@@ -181,6 +194,12 @@ class Program:
         block, loop = loops[-1]
         together = [use for inner in self.inside(block) for use in uses(inner)]
         return Sweep(loop.variable, str(loop.trips or loop.bounds), loop.kind, together)
+
+
+def _only_spreads(block: Statement, loop: Loop, place: Place) -> bool:
+    """Whether each trip only has a lone store write another element."""
+    written = place.spelled_out(parse_assignment(place.text)[0])
+    return loop.variable in variables(written) and sum(map(does_work, block.walk())) == 1
 
 
 def asked_stages(loop: str) -> int | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from irlens_instrument.ir.protocol import is_in_library
@@ -52,8 +53,16 @@ class Lowered:
             for operation in {_identity(found): found for found in operations(place)}.values():
                 yield self.row(operation, place)
 
-    def source_of(self, statement: Statement) -> str | None:
-        """A named value or a test is not traced, and has its own line or else that of the statements that it guards."""
+    def source_of(self, place: Place) -> str | None:
+        """Only stores and calls are traced. The steps of a reduction across threads have the line of its block."""
+        statement = place.statement
+        # Warp specialization repeats a test without its line.
+        tested = map(self.program.testing, place.buffers.values() if statement.opens_block else ())
+        reductions = (block for block in place.around if '"reduce_scope"' in block.text)
+        return next(filter(None, chain(tested, map(self._source, (statement, *reductions)))), None)
+
+    def _source(self, statement: Statement) -> str | None:
+        """A named value or a block has its own line, or else that of all the statements in it."""
         line = statement.lines.start
         if owner := self._owners.get(line):
             return owner
@@ -63,8 +72,7 @@ class Lowered:
         return inside.pop() if len(inside) == 1 else None
 
     def row(self, operation: Operation, place: Place) -> Row:
-        reductions = (block for block in place.around if '"reduce_scope"' in block.text)
-        source = next(filter(None, map(self.source_of, (place.statement, *reductions))), None)
+        source = self.source_of(place)
         written = self.program.loops_at(source)
         loops, nest, others = [], ONCE, []
         for block, loop in place.loops():
@@ -86,7 +94,10 @@ class Lowered:
         if loop.kind != "serial" or not self._may_be_own(block, loop):
             return None
         source = self._sources.get(block.lines.start)
-        named = [own for own in written if stem(own.variable) == stem(loop.variable)]
+        # The printer adds a number to a name that is taken.
+        named = [own for own in written if own.variable == loop.variable]
+        named += (own for own in written if re.fullmatch(rf"{re.escape(own.variable)}_\d++", loop.variable))
+        named += (own for own in written if self.program.is_tilelang and stem(own.variable) == stem(loop.variable))
         placed = [own for own in written if source and own.source == source]
         return next(iter([own for own in named if own in placed] or named or placed), None)
 

@@ -10,6 +10,7 @@ from irlens_instrument.ir.script.kernel.generated import generated
 from irlens_instrument.ir.script.kernel.places import Functions, Place
 from irlens_instrument.ir.script.kernel.program import Program
 from irlens_instrument.ir.script.kernel.rows import Lowered
+from irlens_instrument.ir.script.kernel.staging import with_staging
 from irlens_instrument.ir.script.kernel.survey import Kernel
 from irlens_instrument.ir.traits.memory import Memory
 from irlens_instrument.ir.traits.statements import Generated, Origins, Statements
@@ -18,6 +19,9 @@ from irlens_instrument.ir.traits.statements import Generated, Origins, Statement
 class ScriptStatements(Statements):
     def __init__(self, functions: Functions, sources: Mapping[int, str], memory: Memory) -> None:
         self._functions, self._sources, self._memory = functions, sources, memory
+
+    def has_threads(self) -> bool:
+        return "Idx.x" in self._functions.text
 
     def surveys(self, origins: Origins) -> list[Survey]:
         kernels = {name: places for name, places in self._functions.places.items() if _is_lowered_kernel(places)}
@@ -33,7 +37,7 @@ class ScriptStatements(Statements):
     def _lowered(
         self, origins: Origins, functions: Mapping[str, Sequence[Place]]
     ) -> Iterator[tuple[str, Sequence[Place], Lowered]]:
-        frontend = origins.frontend.get(ScriptStatements) or self
+        frontend = origins.program.get(ScriptStatements) or self
         written = frontend._functions.places
         for name, places in functions.items():
             # The device's function has the name of the one that it was split from, and a suffix.
@@ -41,8 +45,10 @@ class ScriptStatements(Statements):
                 (own for own in written if name == own or name.startswith(f"{own}_kernel")), key=len, default=None
             )
             own = written[parent] if parent else [place for function in written.values() for place in function]
-            program = Program([place._replace(target=places[0].target) for place in own], frontend._sources)
-            yield name, places, Lowered(program, self._sources, origins.owners)
+            program = Program(
+                [place._replace(target=places[0].target) for place in own], with_staging(own, frontend._sources)
+            )
+            yield name, places, Lowered(program, self._sources, with_staging(places, origins.owners))
 
     def _shared_bytes(self, name: str) -> int | None:
         return known_sum(size for function, _, size in self._memory.on_chip() if function == name)

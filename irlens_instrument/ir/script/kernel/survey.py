@@ -43,7 +43,7 @@ class Kernel:
         """The multiplications of a gemm that has no MMA."""
         with_mma = {row.source for row in self._rows if row.operation.kind == "matmul"}
         for place in self._places:
-            source = self._lowered.source_of(place.statement)
+            source = self._lowered.source_of(place)
             gemm = self._gemm(source) if op_of(place.statement) == "store" and source not in with_mma else None
             if gemm and None not in with_mma and re.search(r"\] = .*(?:[\])] \* [A-Za-z]|fma)", place.text):
                 yield self._lowered.row(Operation("matmul", FMA, types=(gemm.left.dtype,)), place)

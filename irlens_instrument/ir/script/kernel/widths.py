@@ -74,8 +74,12 @@ def _could_be_vectorized(use: Use, sweep: Sweep, wanted: int, program: Program) 
 
 
 def _limits(use: Use, sweep: Sweep, final: Place, wanted: int, program: Program) -> Iterator[Limit]:
+    # The offsets of a short vector are multiples of its length and no more, which is no cause of its own.
+    of_extent = list(_of_extent(sweep, wanted, program))
+    asked = of_extent[0].lanes if of_extent and sweep.kind == "vectorized" else wanted
+    yield from of_extent
+    wanted = wanted if asked == 1 else asked
     yield from limits_of(use, sweep, wanted, program.assumed)
-    yield from _of_extent(sweep, wanted, program)
     conditions = list(_of_conditions(use, sweep, wanted, program))
     yield from conditions or _of_bounds_check(use, sweep, final, wanted)
     if final.target.is_tilelang:

@@ -1,0 +1,298 @@
+"""What a kernel missed and why, against the code that TileLang generates with and without the advice."""
+
+import importlib.util
+import random
+import re
+from itertools import count
+from pathlib import Path
+
+import pytest
+import tilelang
+from tilelang_attention import target_for
+
+import irlens
+from generated_accesses import global_accesses
+from irlens_instrument.analysis.kernel.statements import generated_statements, surveys
+
+pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")
+
+_NUMBERS = count()
+
+
+class Kernel:
+    """The function `main` of a text, lowered. A line is named by a part of it."""
+
+    def __init__(self, text, arch="sm_80", config=None):
+        self.text = f"import tilelang.language as T\n{text}"
+        self.file = Path(f"kernel_{next(_NUMBERS)}.py").absolute()
+        self.file.write_text(self.text)
+        spec = importlib.util.spec_from_file_location(self.file.stem, self.file)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        context = tilelang.tvm.transform.PassContext(config=config)
+        with irlens.trace(self.file.stem) as recording, target_for(arch) as target, context:
+            self.code = tilelang.lower(module.main, target=target).kernel_source
+        self.recording, self.compile = recording, recording.compiles[-1]._listing.open()
+        (self.survey,) = surveys(self.compile)
+
+    def line(self, part):
+        return next(number for number, line in enumerate(self.text.splitlines(), 1) if part in line)
+
+    def why(self, part):
+        return self.recording.why(f"{self.file}:{self.line(part)}")
+
+    def does(self, part):
+        return [found for found in self.survey.activities if found.source == f"{self.file}:{self.line(part)}"]
+
+    def missed(self, part, what):
+        return list(dict.fromkeys(miss for found in self.does(part) for miss in found.missed if miss.what == what))
+
+    def statements(self, part):
+        return generated_statements(self.compile, self.file.name, self.line(part))
+
+    def accesses(self, part):
+        return global_accesses(self.code, [text for _, text in self.statements(part)])
+
+
+IM2COL = """
+@T.prim_func
+def main(X: T.Tensor((8, 32, 32, 128), "float16"), W: T.Tensor((1152, 128), "float16"), O: T.Tensor((8192, 128))):
+    with T.Kernel(128, threads=256) as b:
+        x, w = T.alloc_shared((64, 32), "float16"), T.alloc_shared((32, 128), "float16")
+        acc = T.alloc_fragment((64, 128), "float32")
+        T.clear(acc)
+        for j in T.Pipelined(36, num_stages=3):
+            T.im2col(X, x, b, j, 3, 1, 1, 1)
+            T.copy(W[j * 32, 0], w)
+            T.gemm(x, w, acc)
+        T.copy(acc, O[b * 64, 0])
+"""
+
+
+def test_a_tma_load_has_its_own_call_and_its_mbarrier_as_its_wait():
+    kernel = Kernel(IM2COL, "sm_90a")
+    copy = kernel.why("T.copy(W")
+    assert copy.to_json()["code_calls"] == ["tl::tma_load"]
+    assert kernel.why("im2col").to_json()["code_calls"] == ["tl::tma_load_im2col"]
+    assert "It signals the mbarrier mbarrier[0:3]" in copy.reasons[-1] and "mbarrier_wait_parity" in copy.reasons[-1]
+    assert "tma_load(W_desc, mbarrier[(j % 3)]" in kernel.code and "mbarrier[(j_1 % 3)].wait" in kernel.code
+    assert not kernel.missed("T.copy(W", "pipeline") and kernel.survey.threads == 384
+
+
+def test_the_accesses_in_a_loop_are_counted_apart_from_those_before_it():
+    kernel = Kernel(IM2COL)
+    loads = [(own.width, own.executions, bool(own.loop)) for own in kernel.does("im2col") if own.kind == "load"]
+    assert loads == [(16, 1, False), (16, 1, False), (2, 272, True)]
+    assert kernel.accesses("im2col") == {("load", "", 2), ("load", "", 16)}
+    assert kernel.why("im2col").reasons[0].startswith("It ends as scalar")
+    assert sum(own.executions for own in kernel.does("T.gemm") if own.kind == "matmul") == 36 * 16
+
+
+def test_the_generated_statements_of_a_line_have_their_numbers_in_the_code():
+    kernel = Kernel(IM2COL)
+    lines = kernel.code.splitlines()
+    parts = ("T.clear", "im2col", "T.copy(W", "T.gemm", "T.copy(acc")
+    found = {part: dict(kernel.statements(part)) for part in parts}
+    assert all(lines[number - 1] == text for own in found.values() for number, text in own.items())
+    assert sum(map(len, found.values())) == len(set().union(*found.values()))
+    for part, mark in zip(parts[1:], (r"\bX(?:\[| \+)", r"\bW\[", "mma_sync<|ldmatrix", r"\(O \+"), strict=True):
+        marked = {number for number, line in enumerate(lines, 1) if re.search(mark, line)}
+        assert marked and marked <= found[part].keys()
+    assert generated_statements(kernel.compile, kernel.file.name, 1) == []
+
+
+def test_a_reduction_and_an_atomic_have_the_line_that_asks_for_them():
+    kernel = Kernel("""
+@T.prim_func
+def main(A: T.Tensor((64, 4096)), B: T.Tensor((64,))):
+    with T.Kernel(64, threads=128) as b:
+        row, top, total = T.alloc_fragment((4096,), "float32"), T.alloc_fragment((1,), "float32"), T.alloc_fragment((1,), "float32")
+        T.copy(A[b, 0], row)
+        T.reduce_max(row, top, dim=0)
+
+        T.reduce_sum(row, total, dim=0)
+        T.atomic_add(B[b], top[0] + total[0])
+""")  # noqa: E501
+    for part, op in (("reduce_max", "MaxOp"), ("reduce_sum", "SumOp")):
+        assert [own.means for own in kernel.does(part) if own.kind == "reduction"] == ["shared memory"]
+        assert [op in text for _, text in kernel.statements(part) if "AllReduce" in text] == [True]
+        assert "a reduction across threads" in kernel.why(part).reasons[0]
+    assert [(own.kind, own.space, own.width) for own in kernel.does("atomic_add")] == [("atomic", "global", 4)]
+
+
+ELEMENTWISE = """
+n, m = T.dynamic("n"), T.dynamic("m")
+@T.prim_func
+def main({parameters}):
+    with T.Kernel({blocks}, threads={threads}) as b:
+        for i in T.Parallel({tile}):
+            {test}
+                out[{row}b * {tile} + i] = {first}[{index}] + {second}[{row}b * {tile} + i]
+"""
+"""`second` and the unused parameters are innocent."""
+
+
+def elementwise(seed, cause, *, is_mended):
+    """A kernel, and what the cause and the fix must say."""
+    choice = random.Random(seed)
+    first, second, *unused = choice.sample(["src", "bias", "gate", "mask", "scale"], 4)
+    dtype, lanes = choice.choice([("float16", 8), ("bfloat16", 8), ("float32", 4)])
+    threads, odd = choice.choice([64, 128]), choice.choice([1, 3, 5])
+    tile = threads * lanes * choice.choice([1, 2])
+    size, at = 16 * tile, f"b * {tile} + i"
+    shapes = {"out": (size,), first: (4 * size,), second: (size,), **dict.fromkeys(unused, (size + odd,))}
+    parts = {"blocks": 8, "test": "if True:", "row": "", "index": at}
+    if cause == "offset":
+        parts["index"] = f"{at} + {lanes if is_mended else odd}"
+        said = f"the index of {first} has the offset `{odd}`", f"multiple of {lanes}"
+    elif cause == "argument":
+        parts["index"] = f"{at} + {f'{lanes} * (shift % 4)' if is_mended else 'shift % 4'}"
+        said = f"the index of {first} has the offset `shift % 4`", f"multiple of {lanes}"
+    elif cause == "stride":
+        parts["index"] = at if is_mended else f"({at}) * 2"
+        said = f"of {first} has a stride of 2", f"Lay {first} out"
+    elif cause == "rows":
+        shapes[first], parts["index"] = (8, tile + (lanes if is_mended else odd)), "b, i"
+        said = f"the row stride of {first} is {tile + odd}", f"Pad the rows of {first} to a multiple of {lanes}"
+    elif cause == "dynamic rows":
+        shapes[first], parts["index"] = (8, f"{lanes} * m" if is_mended else "m"), "b, i"
+        shapes[unused[0]] = ("m",)
+        said = f"the row stride of {first} is m", f"`{lanes} * m`"
+    elif cause == "bounds":
+        shapes["out"] = (size if is_mended else "n",)
+        said = "the bounds check that LegalizeSafeMemoryAccess added", "Make n a constant"
+    else:
+        parts["test"] = f"if {at} < {6 * tile + (lanes if is_mended else odd)}:"
+        said = f"< {6 * tile + odd}` can differ", f"multiple of {lanes}"
+    tensors = [f'{name}: T.Tensor(({", ".join(map(str, shape))},), "{dtype}")' for name, shape in shapes.items()]
+    parameters = ", ".join(choice.sample([*tensors, "shift: T.int32", "count: T.int32"], len(tensors) + 2))
+    names = {"parameters": parameters, "threads": threads, "tile": tile, "first": first, "second": second}
+    return ELEMENTWISE.format(**names, **parts), said, [second, *unused, "count"]
+
+
+@pytest.mark.parametrize(
+    ("seed", "cause"), list(enumerate(["offset", "argument", "stride", "rows", "dynamic rows", "bounds", "condition"]))
+)
+def test_a_narrow_access_has_its_planted_cause_and_the_fix_widens_it(seed, cause):
+    text, (reason, fix), innocent = elementwise(seed, cause, is_mended=False)
+    planted, mended = Kernel(text), Kernel(elementwise(seed, cause, is_mended=True)[0])
+    missed = planted.missed("out[", "vectorize")
+    assert missed and all(reason in miss.cause and fix in miss.fix for miss in missed)
+    assert not any(name in miss.cause for name in innocent for miss in missed)
+    widths = {width for _, _, width in planted.accesses("out[")}
+    assert max(widths) < 16 and {miss.seen for miss in missed} == {f"{width} bytes, not 16" for width in widths}
+    assert mended.accesses("out[") == {("load", "", 16), ("store", "", 16)} and not mended.missed("out[", "vectorize")
+
+
+GEMM = """
+@T.prim_func
+def main(A: T.Tensor((512, {row}), T.{stored}), B: T.Tensor((512, 512), T.{dtype}), C: T.Tensor((512, 512)), on: T.Tensor((16,), "int32")):
+    with T.Kernel(4, 4, threads={threads}) as (x, y):
+        a, b = T.alloc_shared(({rows}, 32), T.{dtype}), T.alloc_shared(({columns}, 32), T.{dtype})
+        acc, staged = T.alloc_fragment(({rows}, {columns}), "float32"), T.alloc_shared(({rows}, {columns}), "float32")
+        T.clear(acc)
+        for k in {loop}:
+            if {test}:
+                {copy}
+            T.copy(B[x * {columns}, k * 32], b)
+            T.gemm(a, b, acc, transpose_B=True)
+        T.copy(acc, staged)
+        T.copy(staged, C[y * {rows}, x * {columns}])
+"""  # noqa: E501
+
+
+def gemm(seed, **planted):
+    choice = random.Random(seed)
+    dtype = planted.get("dtype") or choice.choice(["float16", "bfloat16"])
+    parts = {
+        "dtype": dtype,
+        "stored": dtype,
+        "row": choice.choice([512, 520]),
+        "threads": 128,
+        "rows": choice.choice([64, 128]),
+        "columns": choice.choice([64, 128]),
+        "loop": f"T.Pipelined(16, num_stages={choice.choice([2, 3])})",
+        "test": "True",
+        "copy": "T.copy(A[y * 64, k * 32], a)",
+    }
+    return GEMM.format(**parts | planted)
+
+
+COMPUTES = "for i, j in T.Parallel(64, 32):\n                    a[i, j] = A[y * 64 + i, k * 32 + j] * 2"
+OF_LOADS = [
+    ({"stored": "float32"}, "asynchronous", "the copy casts float32 to", "Give a the type"),
+    ({"row": 513}, "asynchronous", "needs 4: the row stride of A is 513", "Pad the rows of A"),
+    ({"test": "on[k] > 0"}, "asynchronous", "it is under `if on[k] > 0`", "outside the `if`"),
+    ({"copy": COMPUTES, "rows": 64}, "asynchronous", "it computes on what it loads", "Copy into a first"),
+    ({"loop": "T.serial(16)"}, "pipeline", "has no num_stages", "T.Pipelined"),
+]
+
+
+@pytest.mark.parametrize(("seed", "case"), list(enumerate(OF_LOADS)))
+def test_a_synchronous_load_has_its_planted_cause_and_the_fix_makes_it_asynchronous(seed, case):
+    change, what, cause, fix = case
+    planted, mended = Kernel(gemm(seed, **change)), Kernel(gemm(seed))
+    (miss,) = planted.missed("A[", what)
+    assert cause in miss.cause and fix in miss.fix and ", and it" not in miss.cause
+    assert {means for _, means, _ in planted.accesses("A[")} == {""}
+    assert bool(planted.missed("B[", "asynchronous")) == (what == "pipeline")
+    assert mended.accesses("A[") == {("load", "cp.async", 16)}
+    assert not any(activity.missed for activity in mended.survey.activities)
+
+
+@pytest.mark.parametrize(
+    ("change", "config", "mended", "cause"),
+    [
+        ({"rows": 32}, None, {}, "M is 32, and wgmma needs 64"),
+        ({"threads": 64}, None, {}, "the kernel has 64 threads, and wgmma needs a multiple of 128"),
+        ({}, {"tl.disable_wgmma": True}, {}, 'the pass config "tl.disable_wgmma" is set'),
+        (
+            {"dtype": "float32"},
+            None,
+            {"dtype": "tfloat32"},
+            "its operands are float32, which TileLang does not give to wgmma",
+        ),
+    ],
+)
+def test_a_gemm_on_an_older_mma_has_its_planted_cause_and_the_fix_gives_wgmma(change, config, mended, cause):
+    planted, mended = Kernel(gemm(0, **change), "sm_90a", config), Kernel(gemm(0, **mended), "sm_90a")
+    assert [(miss.seen, miss.cause) for miss in planted.missed("T.gemm", "mma")] == [("mma.sync, not wgmma", cause)]
+    assert "tl::mma_sync<" in planted.code and "tl::wgmma_ss<" in mended.code
+    assert not any(activity.missed for activity in mended.survey.activities)
+    precisions = {own.precision for kernel in (planted, mended) for own in kernel.does("T.gemm")}
+    assert ("tf32" in precisions) == ("dtype" in change) == ("kTensorFloat32" in planted.code)
+
+
+def test_a_gemm_without_an_mma_says_so():
+    kernel = Kernel(gemm(0, dtype="float32"), "sm_75")
+    assert {(own.means, own.precision) for own in kernel.does("T.gemm") if own.kind == "matmul"} == {("FMA", "f32")}
+    (miss,) = kernel.missed("T.gemm", "mma")
+    assert miss.cause == "its operands are float32, for which sm_75 has no MMA" and "mma_sync" not in kernel.code
+
+
+def test_a_loop_whose_only_copy_casts_is_not_called_pipelined():
+    kernel = Kernel("""
+@T.prim_func
+def main(H: T.Tensor((1024, 60), "float16"), O: T.Tensor((64, 64), "float32")):
+    with T.Kernel(1, threads=128):
+        s, acc = T.alloc_shared((64, 32), "float32"), T.alloc_fragment((64, 32), "float32")
+        T.clear(acc)
+        for j in T.Pipelined(16, num_stages=3):
+            T.copy(H[j * 64, 0], s)
+            for x, y in T.Parallel(64, 32):
+                acc[x, y] += s[x, y]
+        T.copy(acc, O[0, 0])
+""")
+    said = kernel.why("T.Pipelined").reasons[0]
+    assert "no asynchronous load" in said and f":{kernel.line('T.copy(H')} is synchronous" in said
+    assert "casts float16 to float32" in kernel.missed("T.copy(H", "asynchronous")[0].cause
+    assert "pipelined" not in said and "cp_async_gs" not in kernel.code
+
+
+def test_a_target_for_which_no_loop_is_pipelined_is_the_cause():
+    old, new = Kernel(gemm(0), "gfx942"), Kernel(gemm(0), "gfx950")
+    assert [miss.cause for miss in old.missed("A[", "pipeline")] == ["TileLang pipelines no loop for gfx942"]
+    assert not new.missed("A[", "pipeline") and new.survey.shared_bytes >= old.survey.shared_bytes
+    assert [
+        len([text for _, text in kernel.statements("A[") if re.search(r"\bA\b", text)]) > 1 for kernel in (old, new)
+    ] == [False, True]
