@@ -220,7 +220,7 @@ def gemm(seed, **planted):
 
 COMPUTES = "for i, j in T.Parallel(64, 32):\n                    a[i, j] = A[y * 64 + i, k * 32 + j] * 2"
 OF_LOADS = [
-    ({"stored": "float32"}, "asynchronous", "the copy casts float32 to", "Give a the type"),
+    ({"stored": "float32"}, "asynchronous", "the copy casts float32 to", "Give A and a the same type"),
     ({"row": 513}, "asynchronous", "needs 4: the row stride of A is 513", "Pad the rows of A"),
     ({"test": "on[k] > 0"}, "asynchronous", "it is under `if on[k] > 0`", "outside the `if`"),
     ({"copy": COMPUTES, "rows": 64}, "asynchronous", "it computes on what it loads", "Copy into a first"),
@@ -261,6 +261,36 @@ def test_a_gemm_on_an_older_mma_has_its_planted_cause_and_the_fix_gives_wgmma(ch
     assert not any(activity.missed for activity in mended.survey.activities)
     precisions = {own.precision for kernel in (planted, mended) for own in kernel.does("T.gemm")}
     assert ("tf32" in precisions) == ("dtype" in change) == ("kTensorFloat32" in planted.code)
+
+
+def copying(size):
+    return Kernel(f"""
+m = T.dynamic("m")
+@T.prim_func
+def main(A: T.Tensor(({size},), "float16"), B: T.Tensor((4, 1024), "float16"), unused: T.Tensor((m,))):
+    with T.Kernel(4, threads=128) as b:
+        tile = T.alloc_shared((1024,), "float16")
+        T.copy(A[b * 1024], tile)
+        T.copy(tile, B[b, 0])
+""")
+
+
+@pytest.mark.parametrize(("size", "fix", "padded"), [(1001, "Pad A", 1008), ("m", "`8 * m`", "8 * m")])
+def test_a_copy_that_may_reach_past_the_end_has_the_size_as_its_cause(size, fix, padded):
+    planted = copying(size)
+    (miss,) = planted.missed("T.copy(A", "vectorize")
+    assert f"bounds check, and the size {size} of A" in miss.cause and fix in miss.fix
+    assert planted.accesses("T.copy(A") == {("load", "", 2)} and copying(padded).accesses("T.copy(A") == {
+        ("load", "", 16)
+    }
+
+
+def test_rows_that_tma_cannot_take_are_the_cause_of_a_producers_plain_loads():
+    planted = Kernel(gemm(0, row=514), "sm_90a")
+    assert [miss.cause for miss in planted.missed("A[", "asynchronous")] == [
+        "the row stride of A is 514, and TMA needs a multiple of 8"
+    ]
+    assert planted.accesses("A[") == {("load", "", 4)} and planted.accesses("B[") == {("load", "TMA", None)}
 
 
 def test_a_gemm_without_an_mma_says_so():

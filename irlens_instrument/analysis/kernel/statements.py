@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
 
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
@@ -18,11 +17,6 @@ from irlens_instrument.ir.kernels.activity import Survey
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.protocol import Query, lines_of
 from irlens_instrument.ir.traits.statements import Generated, Origins, Statements
-
-
-class _Final(NamedTuple):
-    statements: Statements
-    origins: Origins
 
 
 def surveys(compile: Compile) -> list[Survey]:
@@ -42,22 +36,26 @@ def generated_calls(compile: Compile, query: Query) -> list[str]:
 
 @lru_cache(maxsize=8)
 def _surveys(compile: Compile) -> Sequence[Survey]:
-    final = _final(compile)
-    return final.statements.surveys(final.origins) if final else ()
+    statements = _statements(compile)
+    return statements.surveys(_origins(compile)) if statements and statements.has_threads() else ()
+
+
+def _statements(compile: Compile) -> Statements | None:
+    """Those of the final IR."""
+    with suppress(InputError):
+        if compile.status in ("complete", "cached") and module_of(compile.start).get(Statements):
+            return module_of(branches.final(compile)).get(Statements)
+    return None
 
 
 @lru_cache(maxsize=8)
-def _final(compile: Compile) -> _Final | None:
-    if compile.status not in ("complete", "cached"):
-        return None
+def _origins(compile: Compile) -> Origins:
+    configuration = compile.configuration
+    options = {**configuration.some_options, **(configuration.options or {})}
     with suppress(InputError):
-        statements = module_of(compile.start).get(Statements) and module_of(branches.final(compile)).get(Statements)
-        if statements:
-            program = _scheduled(compile) if statements.has_threads() else module_of(compile.start)
-            configuration = compile.configuration
-            options = {**configuration.some_options, **(configuration.options or {})}
-            return _Final(statements, Origins(program, final_owners(compile), options))
-    return None
+        if compile.start.sources():
+            return Origins(_scheduled(compile), final_owners(compile), options)
+    return Origins(module_of(compile.start), {}, options)
 
 
 def _scheduled(compile: Compile) -> Module:
@@ -67,11 +65,11 @@ def _scheduled(compile: Compile) -> Module:
 
 
 def _generated(compile: Compile, query: Query) -> Iterator[tuple[Generated, str]]:
-    final = _final(compile)
-    if final is None:
+    statements = _statements(compile)
+    if statements is None:
         return
     for name in compile.code:
         code = read_text(compile.artifacts[name])
         lines = lines_of(code)
-        own = (found for found in final.statements.generated(final.origins, code) if query.names_source(found.source))
+        own = (found for found in statements.generated(_origins(compile), code) if query.names_source(found.source))
         yield from ((found, lines[found.line]) for found in own)

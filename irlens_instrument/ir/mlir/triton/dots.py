@@ -8,17 +8,14 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.kernels.activity import Activity, Miss
 from irlens_instrument.ir.kernels.advice import Advice, together
+from irlens_instrument.ir.kernels.mmas import FEWEST_ROWS, FMA, best_mma
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.types import element_in_hlo
-from irlens_instrument.ir.mlir.triton.attributes import Attributes
 from irlens_instrument.ir.mlir.triton.kernel import Kernel
 from irlens_instrument.ir.mlir.triton.types import SCALED, Shaped, all_shaped
 from irlens_instrument.ir.mlir.triton.values import verb
 
-FMA = "FMA"
 _FIRST_WITH_MMA = 80
-_ROWS = 64
-"""Of the smallest wgmma or tcgen05.mma."""
 _SHAPE = re.compile(r"(?:wgmma|mma)\..*?\.(m\d++n\d++k\d++)|v_(?:mfma|wmma)_\w*?_(\d++x\d++x\d++)")
 
 
@@ -77,17 +74,8 @@ def _precision(kernel: Kernel, operation: Operation, mma: Mma, operand: Shaped) 
     return "tf32" if has_xf32 or not kernel.attributes.is_amd else "f32"
 
 
-def _best(target: Attributes) -> str | None:
-    if target.is_amd:
-        name = target.architecture or ""
-        return "mfma" if re.fullmatch(r"gfx9(?:0[8a]|[45]\d)", name) else "wmma" if re.match("gfx1[12]", name) else None
-    if 100 <= target.capability < 120:
-        return "tcgen05.mma"
-    return "wgmma" if target.capability == 90 else "mma.sync" if target.capability >= 70 else None
-
-
 def _missed(kernel: Kernel, operation: Operation, mma: Mma, operand: Shaped, result: Shaped) -> Iterator[Miss]:
-    best = _best(kernel.attributes)
+    best = best_mma(kernel.attributes.architecture)
     if best is None or mma.instruction == best:
         return
     if mma.instruction == FMA:
@@ -106,7 +94,7 @@ def _on_no_mma(kernel: Kernel, operation: Operation, operand: Shaped) -> Advice 
     if operand.element == "f32" and "inputPrecision" not in operation.text and target.capability:
         fix = 'Use input_precision="tf32", or "tf32x3" for nearly the same accuracy, or 16-bit operands'
         return Advice('its operands are f32 and its input_precision is "ieee", which no MMA has', fix, True)
-    if operand.element == "f32" and _best(target) == "wmma":
+    if operand.element == "f32" and best_mma(target.architecture) == "wmma":
         return Advice("its operands are f32, which wmma does not take", "Use f16 or bf16 operands", True)
     if operand.element == "f64":
         return Advice(f"its operands are f64, for which this Triton has no MMA on {target.architecture}")
@@ -119,8 +107,10 @@ def _on_older_mma(kernel: Kernel, operation: Operation, best: str, operand: Shap
         return
     if len(result.sizes) != 2:
         yield Advice(f"it has a batch dimension, and {best} is used only without one", "Loop over the batch")
-    if len(result.sizes) >= 2 and (rows := result.sizes[-2]) < _ROWS:
-        yield Advice(f"M is {rows}, and {best} needs {_ROWS}", f"Give its left operand {_ROWS} rows or more")
+    if len(result.sizes) >= 2 and (rows := result.sizes[-2]) < FEWEST_ROWS:
+        yield Advice(
+            f"M is {rows}, and {best} needs {FEWEST_ROWS}", f"Give its left operand {FEWEST_ROWS} rows or more"
+        )
     warps = (kernel.threads(operation) or 0) // kernel.attributes.lanes
     if warps and (warps % 4 if best == "wgmma" else warps not in (4, 8)):
         needs = "a multiple of 4" if best == "wgmma" else "4 or 8"

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from irlens_instrument.ir.kernels.activity import WIDEST, Activity
+from irlens_instrument.ir.kernels.mmas import FMA
 from irlens_instrument.ir.mlir.dialects import role_of
 from irlens_instrument.ir.mlir.source import Unparsed
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.types import last_type
-from irlens_instrument.ir.mlir.triton.dots import FMA, mma_of
+from irlens_instrument.ir.mlir.triton.dots import mma_of
 from irlens_instrument.ir.mlir.triton.layouts import spread
 from irlens_instrument.ir.mlir.triton.types import Shaped, shaped
 from irlens_instrument.ir.traits.mechanisms import Mechanisms

@@ -32,6 +32,7 @@ _CALLS = {
 }
 _LOOP, _BRANCH, _STORE, _VALUE, _CALL = "loop", "branch", "store", "value", "call"
 _C_STORE = re.compile(r"(?:\*\([^()]++\)\()?\(*+(?:[\w: ]++\*\))?(\w++)\)*+(?:\[| \+ |\) = | = )")
+_C_WIDE_STORE = re.compile(r"(tl::store_global_\w++)\([&*(]++(?:\w++\*\)\()?(\w++)")
 _C_VALUE = re.compile(r"(?:[\w:<>,*]++ )+(\w++) = ")
 _C_CALL = re.compile(r"((?:\w++::)*\w++)(?:<.*?>)?\(|\w++\[.*?\]\.(\w++)\(")
 _TEMPORARY = re.compile(r"_\d*+|__\d++|v_++\d*+|condval(?:_\d++)?")
@@ -80,13 +81,13 @@ def _keys(place: Place) -> Iterator[Key]:
         yield from ((_LOOP, stem(loop.variable)) for loop in loops_of(statement) if not loop.is_thread)
     elif statement.keyword in ("if", "elif", "else"):
         yield _BRANCH, statement.keyword.replace("elif", "if")
-    elif does_work(statement) and op_of(statement) != "store":
+    elif does_work(statement) and not re.fullmatch(r"store|stg\d++", op_of(statement)):
         yield (
             _CALL,
             _kind_of_call(op_of(statement) + "".join(re.findall(r'call_extern\("\w*+", "(.*?)"', statement.text))),
         )
     elif does_work(statement):
-        written = place.text.partition("[")[0]
+        written = re.findall(r"\w*+$", place.text.partition("[")[0])[0]
         yield _STORE, stem(place.buffers[written].name if written in place.buffers else written)
     elif (name := parse_assignment(place.text)[0]) in place.values:
         yield _VALUE, stem(name)
@@ -131,6 +132,8 @@ def _mark(lines: Sequence[str], number: int, known: set[Key]) -> _Mark | None:
     if " = " in text and (store := _C_STORE.match(text)) and not _TEMPORARY.fullmatch(store[1]):
         reduction = re.search(r" = (tl::AllReduce)<", text)
         return _Mark((_STORE, stem(store[1])), own, reduction and reduction[1])
+    if wide := _C_WIDE_STORE.match(text):
+        return _Mark((_STORE, stem(wide[2])), own, wide[1])
     if call := _C_CALL.match(text):
         return _Mark((_CALL, _kind_of_call(call[1] or call[2])), own, call[1])
     return None

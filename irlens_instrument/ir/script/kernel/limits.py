@@ -79,6 +79,8 @@ def _scattered(use: Use, sweep: Sweep, strides: Sequence[str]) -> Limit | None:
     if axis < len(indices) - 1:
         cause = f"{mover} runs along dimension {axis} of {name}, so its elements are a stride of {stride} apart"
         others = {loop.variable for _, loop in use.place.loops() if loop.kind == sweep.kind}
+        if any(other.buffer.space == "global" and step_of(other, variable) == 1 for other in sweep.uses):
+            return Limit(1, cause, f"Copy the tile of {name} through shared memory, and transpose it there")
         if others & variables(use.place.spelled_out(use.indices[-1])):
             return Limit(1, cause, f"Let the innermost loop run along the last dimension of {name}", is_avoidable=True)
         return Limit(1, cause, f"Lay {name} out with that dimension last")
@@ -114,10 +116,14 @@ def _misaligned(
 
 
 def _of_rows(name: str, stride: str, wanted: int) -> tuple[str, str]:
-    cause = f"the row stride of {name} is {stride}, which is {_not_a_multiple(stride, wanted)}"
-    if variables(stride):
-        return cause, f"Give that size as a multiple, such as `{wanted} * m`, or as a constant"
-    return cause, f"Pad the rows of {name} to a multiple of {wanted} elements"
+    cause = f"the row stride of {name} is {stride}, which is {not_a_multiple(stride, wanted)}"
+    return cause, fix_for_size(stride, f"the rows of {name}", wanted)
+
+
+def fix_for_size(size: str, what: str, wanted: int) -> str:
+    if variables(size):
+        return f"Give that size as a multiple, such as `{wanted} * m`, or as a constant"
+    return f"Pad {what} to a multiple of {wanted} elements"
 
 
 def _of_start(use: Use, sweep: Sweep, wanted: int, facts: Mapping[str, int]) -> tuple[str, str]:
@@ -128,7 +134,7 @@ def _of_start(use: Use, sweep: Sweep, wanted: int, facts: Mapping[str, int]) -> 
     parts = [_spelled(factor, rest) for factor, rest in (terms(index) if index else ())]
     faults = [part for part in parts if divisor(use.place.spelled_out(part), facts) % wanted]
     offset = " + ".join(faults).replace("+ -", "- ")
-    cause = f"the index of {use.buffer.name} has the offset `{offset}`, which is {_not_a_multiple(offset, wanted)}"
+    cause = f"the index of {use.buffer.name} has the offset `{offset}`, which is {not_a_multiple(offset, wanted)}"
     if offset.isidentifier():
         return cause, f"Write the offset as a multiple of {wanted}, such as `{wanted} * m`"
     return cause, f"Start at a multiple of {wanted} elements"
@@ -141,6 +147,6 @@ def _spelled(factor: int, rest: ast.expr | None) -> str:
     return text if factor == 1 else f"{text if isinstance(rest, ast.Name | ast.Subscript) else f'({text})'} * {factor}"
 
 
-def _not_a_multiple(text: str, wanted: int) -> str:
+def not_a_multiple(text: str, wanted: int) -> str:
     is_constant = re.search("[A-Za-z]", text) is None
     return f"not {'' if is_constant else 'known to be '}a multiple of {wanted}"

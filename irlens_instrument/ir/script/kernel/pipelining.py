@@ -6,9 +6,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, takewhile
 
-from irlens_instrument.ir.kernels.activity import NARROWEST_COPY, Miss
+from irlens_instrument.ir.kernels.activity import NARROWEST_COPY, WIDEST, Miss
 from irlens_instrument.ir.kernels.advice import Advice, together
+from irlens_instrument.ir.script.declarations import integer
 from irlens_instrument.ir.script.kernel.indices import parsed
+from irlens_instrument.ir.script.kernel.limits import fix_for_size
 from irlens_instrument.ir.script.kernel.places import Buffer, Place
 from irlens_instrument.ir.script.kernel.program import OwnLoop, Program, is_plain_load, regions
 from irlens_instrument.ir.script.kernel.rows import Row
@@ -45,12 +47,12 @@ class _Load:
         is_ahead, is_operand = self._is_ahead(rows), self._destination.name in self._program.operands
         obstacles = list(self._obstacles())
         if not is_ahead:
-            said = together(obstacles)
+            said = together(obstacles or list(self._among_consumers(rows)))
             is_gain = is_operand and said is not None and said.is_likely_gain
             yield Miss("pipeline", "not pipelined", said and said.cause, said and said.fix, is_gain)
         can_copy = self._target.capability >= _FIRST_WITH_COPIES and self._destination.space == "shared"
         if can_copy and not self._row.operation.is_asynchronous:
-            said = together([*obstacles, *self._against_copies(narrow)])
+            said = together([*obstacles, *self._against_copies(narrow)] or list(self._against_tma()))
             is_gain = is_ahead and is_operand and said is not None and said.is_likely_gain
             yield Miss("asynchronous", "synchronous", said and said.cause, said and said.fix, is_gain)
 
@@ -100,7 +102,7 @@ class _Load:
             yield Advice(cause, "Copy outside the `if`")
         if loaded and loaded.dtype != destination.dtype:
             cause = f"the copy casts {loaded.dtype} to {destination.dtype}, which an asynchronous copy cannot"
-            yield Advice(cause, f"Give {destination.name} the type {loaded.dtype}, and cast where it is read", True)
+            yield Advice(cause, f"Give {loaded.name} and {destination.name} the same type", True)
         elif not regions(place) and not is_plain_load(parsed(parse_assignment(place.text)[2])):
             cause = "it computes on what it loads, which an asynchronous copy cannot"
             yield Advice(cause, f"Copy into {destination.name} first, and compute where it is read")
@@ -111,6 +113,18 @@ class _Load:
             else:
                 yield Advice(cause)
         yield from self._switches()
+
+    def _among_consumers(self, rows: Sequence[Row]) -> Iterator[Advice]:
+        if any(self._loop in other.loops and is_in_producer(other.place) for other in rows):
+            yield Advice("warp specialization has left it to the warps that compute")
+
+    def _against_tma(self) -> Iterator[Advice]:
+        """For a copy that a producer's warps make with plain loads."""
+        loaded = next((region.buffer for region in regions(self._place)), None)
+        stride = integer("".join(loaded.strides[-2:-1])) if loaded and is_in_producer(self._row.place) else None
+        if loaded and loaded.bits and stride and stride % (step := WIDEST * 8 // loaded.bits):
+            cause = f"the row stride of {loaded.name} is {stride}, and TMA needs a multiple of {step}"
+            yield Advice(cause, fix_for_size(str(stride), f"the rows of {loaded.name}", step), True)
 
     def _switches(self) -> Iterator[Advice]:
         if self._target.is_tilelang:

@@ -8,12 +8,12 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from irlens_instrument.ir.kernels.activity import WIDEST, Miss
 from irlens_instrument.ir.kernels.advice import Advice, together
 from irlens_instrument.ir.script.kernel.indices import divisor, mentions, parsed, terms, variables
-from irlens_instrument.ir.script.kernel.limits import Limit, limits_of, repeats, step_of
+from irlens_instrument.ir.script.kernel.limits import Limit, fix_for_size, limits_of, not_a_multiple, repeats, step_of
 from irlens_instrument.ir.script.kernel.places import Place, stem
 from irlens_instrument.ir.script.kernel.program import Program, Sweep, Use, regions
 from irlens_instrument.ir.script.kernel.rows import LANE, Row
@@ -57,8 +57,11 @@ def narrow_access(row: Row, program: Program) -> Miss | None:
 
 def _could_be_vectorized(use: Use, sweep: Sweep, wanted: int, program: Program) -> bool:
     """A lone store with no condition, all of whose accesses are aligned and in order."""
-    is_plain = not use.place.conditions and not _choices(use.place)
-    if not is_plain or any(other.place is not use.place for other in sweep.uses) or divisor(sweep.extent, {}) % wanted:
+    if (
+        _tests(use.place)
+        or any(other.place is not use.place for other in sweep.uses)
+        or divisor(sweep.extent, {}) % wanted
+    ):
         return False
     written = [other for other in sweep.uses if other.is_store]
     others = (
@@ -79,10 +82,15 @@ def _limits(use: Use, sweep: Sweep, final: Place, wanted: int, program: Program)
     asked = of_extent[0].lanes if of_extent and sweep.kind == "vectorized" else wanted
     yield from of_extent
     wanted = wanted if asked == 1 else asked
-    yield from limits_of(use, sweep, wanted, program.assumed)
+    of_index = list(limits_of(use, sweep, wanted, program.assumed))
+    yield from of_index
     conditions = list(_of_conditions(use, sweep, wanted, program))
-    yield from conditions or _of_bounds_check(use, sweep, final, wanted)
+    yield from conditions
     if final.target.is_tilelang:
+        if not conditions:
+            yield from list(_of_bounds_check(use, sweep, final, wanted)) or _of_size(
+                use, sweep, final, wanted, of_index
+            )
         yield from _of_neighbours(use, sweep, program, wanted)
 
 
@@ -105,6 +113,9 @@ def _of_neighbours(use: Use, sweep: Sweep, program: Program, wanted: int) -> Ite
             lanes = 4 if use.place.target.is_amd else 2
             cause = f"{name} is the accumulator of a gemm, of which each thread holds {lanes} neighbouring elements"
             yield Limit(lanes, cause, f"Copy {name} to shared memory first, and from there to global memory")
+        elif name in program.operands and other.buffer.space == "local" and bits and use.place.target.capability:
+            cause = f"{name} is an operand of a gemm, of which each thread holds 4 neighbouring bytes"
+            yield Limit(max(32 // bits, 1), cause, f"Put {name} in shared memory")
         if other == use or other.buffer.space not in ("global", "shared") or repeats(other, sweep.variable):
             continue
         yield from limits_of(other, sweep, wanted, program.assumed)
@@ -117,7 +128,7 @@ def _of_conditions(use: Use, sweep: Sweep, wanted: int, program: Program) -> Ite
     """The user's own, which may differ between the lanes of a vector."""
     places = {id(other.place): other.place for other in sweep.uses}.values()
     for place in places:
-        for text in (*(condition.text for condition in place.conditions), *_choices(place)):
+        for text in _tests(place):
             test = parsed(place.spelled_out(text))
             if test and mentions(test, sweep.variable):
                 lanes = _uniform_lanes(test, sweep.variable, wanted, program)
@@ -152,11 +163,12 @@ def _uniform_lanes(test: ast.expr, variable: str, wanted: int, program: Program)
     return math.gcd(divisor(difference, {**program.assumed, variable: 0}), wanted)
 
 
-def _choices(place: Place) -> list[str]:
-    """The conditions inside a statement."""
+def _tests(place: Place) -> list[str]:
+    """The conditions around a statement, and those inside it."""
     value = parsed(parse_assignment(place.text)[2])
     calls = (node for node in ast.walk(value) if isinstance(node, ast.Call)) if value else ()
-    return [ast.unparse(call.args[0]) for call in calls if call.args and _is_choice(call)]
+    inside = (ast.unparse(call.args[0]) for call in calls if call.args and _is_choice(call))
+    return [*(condition.text for condition in place.conditions), *inside]
 
 
 def _is_choice(call: ast.Call) -> bool:
@@ -169,11 +181,11 @@ def _of_bounds_check(use: Use, sweep: Sweep, final: Place, wanted: int) -> Itera
     The plan allows for each condition that it sees, so the one that broke it came later.
     """
     lane = next((loop.variable for _, loop in final.loops()[-1:] if LANE.search(loop.variable)), None)
-    tests = [*(condition.text for condition in final.conditions), *_choices(final)]
+    tests = _tests(final)
     tested = {
         name for test in tests if lane in variables(test) for name in (*variables(test), *re.findall(r"\d+", test))
     }
-    if not (final.target.is_tilelang and lane and tested):
+    if not (lane and tested):
         return
     added = "the bounds check that LegalizeSafeMemoryAccess added"
     for other in sorted(sweep.uses, key=lambda other: other != use):
@@ -191,3 +203,13 @@ def _of_bounds_check(use: Use, sweep: Sweep, final: Place, wanted: int) -> Itera
             return
     cause = f"{added} tests each element, since the index of {use.buffer.name} is not known to be in range"
     yield Limit(1, cause, 'If it is in range, set the pass config "tl.disable_safe_memory_legalize"', is_avoidable=True)
+
+
+def _of_size(use: Use, sweep: Sweep, final: Place, wanted: int, of_index: Sequence[Limit]) -> Iterator[Limit]:
+    """A tile that may reach past the end of a buffer. With several rows, that size is named as their stride."""
+    name, size = use.buffer.name, "".join(use.buffer.shape[-1:])
+    lanes = math.gcd(divisor(size, {}), wanted)
+    is_tested = any(re.search(rf"< {re.escape(size)}\b" if lanes == 1 else "<", test) for test in _tests(final))
+    if is_tested and not of_index and lanes < wanted and step_of(use, sweep.variable) == 1:
+        cause = f"TileLang has added a bounds check, and the size {size} of {name} is {not_a_multiple(size, wanted)}"
+        yield Limit(lanes, cause, fix_for_size(size, name, wanted), is_avoidable=True)
