@@ -43,7 +43,7 @@ def _surveys(compile: Compile) -> Sequence[Survey]:
 def _statements(compile: Compile) -> Statements | None:
     """Those of the final IR."""
     with suppress(InputError):
-        if compile.status in ("complete", "cached") and module_of(compile.start).get(Statements):
+        if compile.status in ("complete", "cached") and module_of(compile.start).get(Statements) is not None:
             return module_of(branches.final(compile)).get(Statements)
     return None
 
