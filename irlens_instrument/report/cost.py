@@ -23,6 +23,7 @@ from irlens_instrument.report.terminal import Cell, Pen
 
 NO_SOURCE = "no source line"
 _WIDTH = 120
+_WORTH_A_REMARK = 0.02
 _COST = ("flops", "bytes", "seconds", "floor_seconds")
 _FIGURES = (">time", ">floor", ">of peak", "bound", ">flops", ">bytes")
 _AFTER = {"final": "", "frontend": ", before any pass", "0": ", before any pass"}
@@ -99,6 +100,9 @@ def _rows_as_text(bill: Bill, by: str, layout: Layout, quotes: Quotes, pen: Pen,
 
 
 def remarks(bill: Bill) -> Iterator[str]:
+    spared = sum(op.work.spared_flops * op.executions for op in bill.ops)
+    if spared > _WORTH_A_REMARK * (bill.total.flops or 0):
+        yield f"{metric(spared, 'FLOP')} are for elements that fusions never need. XLA counts them, and no floor does."
     for doubt in bill.doubts:
         figures = " and the ".join(doubt.more or doubt.less)
         direction = "more" if doubt.more else "less"

@@ -403,8 +403,9 @@ def fusion_of(operand, *lines):
     ],
 )
 def test_a_slice_needs_what_the_ops_before_it_read_for_its_elements(operand, lines, read, written, flops):
-    found = cli_json("cost", fusion_of(operand, *lines))
-    assert found["exact"] and (found["total"]["bytes"], found["total"]["flops"]) == (4 * (read + written), flops)
+    found = irlens.load(fusion_of(operand, *lines)).cost()
+    needed = sum(op.work.flops - op.work.spared_flops for op in found.ops)
+    assert found.exact and (found.total.bytes, needed) == (4 * (read + written), flops)
 
 
 def test_a_part_that_cannot_be_traced_makes_an_upper_bound():

@@ -43,10 +43,9 @@ def test_generated_programs_cost_what_xla_says(seed):
         found, told = cost_of(text), oracle.cost_analysis()
         if " while(" in text or "custom-call" in text:
             continue
-        # On CPU, XLA counts all of what a fusion computes a part of, and only the update of what it rewrites.
+        # On CPU, XLA counts all the bytes of what a fusion computes a part of, and only the update of what it rewrites.
         is_partial = oracle is compiled and programs.PARTIAL.intersection(names)
-        flops = told.get("flops", 0)
-        assert (0.25 if is_partial else 0.98) * flops <= found.total.flops <= 1.02 * flops, names
+        assert found.total.flops == pytest.approx(told.get("flops", 0), rel=0.02), names
         slack = 0.1 if not is_partial else 1 if "update" in names else 0.3
         assert found.total.bytes == pytest.approx(told["bytes accessed"], rel=slack), names
         assert found.exact or (is_partial and not found.lower_bound), names
@@ -116,8 +115,9 @@ def test_a_lookup_reads_only_its_rows_also_through_a_cast():
     table, rows = jnp.ones((10_000, 64), jnp.int8), jnp.arange(8)
     cost = each_form(lambda table, rows: table.astype(jnp.float32)[rows], table, rows)[-1]
     assert cost.total.bytes == 8 * 64 * (1 + 4) + 8 * 4
+    assert "never need" in str(cost)
     # The rest is arithmetic on the eight indices.
-    assert cost.exact and 8 * 64 <= cost.total.flops <= 8 * 64 + 3 * 8
+    assert 8 * 64 <= sum(op.work.flops - op.work.spared_flops for op in cost.ops) <= 8 * 64 + 3 * 8
 
 
 @pytest.mark.one_release

@@ -72,7 +72,7 @@ class Device(NamedTuple):
 
     def floor(self, work: Work) -> Floor | None:
         """For one execution. None if no rate that it needs is known."""
-        others = max(work.flops - work.product_flops, 0)
+        others = max(work.flops - work.product_flops - work.spared_flops, 0)
         busy = {"scalar": others / self.flops if self.flops else 0, "matrix": 0.0}
         is_whole = bool(self.flops or not others) and bool(self.bandwidth or not work.bytes) and not work.unknown
         for product in work.products:

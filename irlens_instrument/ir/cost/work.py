@@ -44,6 +44,8 @@ class Work(NamedTuple):
     """For code that irlens does not see: its operands and results."""
     role: str = ""
     """For one that is no forward pass: `backward`, `input gradient` or `filter gradient`."""
+    spared_flops: int = 0
+    """Of `flops`, those of elements that a fusion never needs. XLA counts them, and a floor does not."""
 
     @property
     def product(self) -> Product | None:
@@ -133,6 +135,7 @@ def merged(parts: Sequence[Work], moved: int, written: ArrayType | None = None) 
         tuple(dict.fromkeys(name for part in parts for name in part.unknown)),
         distinct(doubt for part in parts for doubt in part.doubts),
         role=main.role,
+        spared_flops=sum(part.spared_flops for part in parts),
     )
 
 

@@ -47,14 +47,13 @@ def boundary(body: Computation, works: Mapping[str, Work], nested: Mapping[str, 
 
 
 def _for_part(instruction: Instruction, work: Work, part: Part | None) -> Work:
-    """A fusion computes only the elements that its result depends on."""
-    if part is None or not (work.flops or work.transcendentals):
+    """A fusion need only compute the elements that its result depends on."""
+    if part is None or not work.flops:
         return work
-    is_by_element = instruction.opcode in BY_ELEMENT
-    if is_by_element and (count := elements(arrays(instruction.shape)[0])):
-        flops, transcendentals = (own * part.size // count for own in (work.flops, work.transcendentals))
-        work = work._replace(flops=flops, transcendentals=transcendentals)
-    return work if (is_by_element and part.is_exact) or not work.flops else work.doubted(Doubt(_UNTRACED, less=FLOPS))
+    count = elements(arrays(instruction.shape)[0]) if instruction.opcode in BY_ELEMENT else None
+    spared = work.flops - work.flops * part.size // count if count else 0
+    work = work._replace(spared_flops=spared)
+    return work if count and part.is_exact else work.doubted(Doubt(_UNTRACED, less=FLOPS))
 
 
 class _Needs:
