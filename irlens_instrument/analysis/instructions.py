@@ -52,7 +52,10 @@ def find_instruction(compile: Compile, snapshot: Snapshot, name: str) -> Subject
 def instruction_meant(compile: Compile, name: str) -> tuple[str, list[str]]:
     """For a kernel's name, an instruction that starts it, with a note. An instruction's own name wins."""
     name, code = name.strip(), compiler_of(compile).code
-    if name.startswith("%") or code.runners is None:
+    if name.startswith("%"):
+        return name, []
+    if code.runners is None:
+        _refuse_whole_kernel(compile, name)
         return name, []
     launches = code.runners(compile).launches()
     users = [op for op, own in launches.items() if any(launch.kernel == name for launch in own)]
@@ -72,6 +75,13 @@ def instruction_meant(compile: Compile, name: str) -> tuple[str, list[str]]:
             "the time of each op that calls a library."
         )
     return name, []
+
+
+def _refuse_whole_kernel(compile: Compile, name: str) -> None:
+    ops = module_of(branches.final(compile)).ops
+    if name in (function.name for function in ops.functions) and not ops.named(name):
+        table = command("irlens", "cost", compile.path)
+        raise InputError(f"{compile.path}: {name} is a whole function. Ask about a FILE:LINE of it, or see `{table}`.")
 
 
 def _last_with(compile: Compile, name: str) -> Pass | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from irlens_instrument.phrases import counted, size
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen
 
+_FREE = {"flops": 0, "bytes": 0, "seconds": None, "floor_seconds": None}
 _IS_IN_LOOP = {True: "in a loop", False: "outside any loop"}
 _MOST_SPILLING = 4
 """How many lines get a row only because they spill."""
@@ -105,18 +107,22 @@ def as_json(table: Table) -> dict[str, object]:
 
 def added_to(cost: dict[str, Any], tables: Sequence[Table]) -> dict[str, object]:
     """`cost` has `lines` of its own, with their flops and bytes."""
-    lines = {line["source"]: line for line in cost["lines"]}
-    nothing = {"flops": 0, "bytes": 0, "seconds": None, "floor_seconds": None}
-    for source, own in grouped((line for table in tables for line in table.lines), lambda line: line.source).items():
-        whole = own[0] if len(own) == 1 else Line(source, [one for line in own for one in line.activities], None, None)
-        lines[source] = lines.get(source, nothing) | _line_as_json(whole)
-    for source in lines if tables else ():
-        is_known = all(table.instructions for table in tables), all(table.spills is not None for table in tables)
-        lines[source] = (
-            _line_as_json(Line(source, (), {} if is_known[0] else None, 0 if is_known[1] else None)) | lines[source]
-        )
+    priced = {line["source"]: line for line in cost["lines"]}
+    own = grouped((line for table in tables for line in table.lines), lambda line: line.source)
+    has_code, has_spills = (
+        all(table.instructions for table in tables),
+        all(table.spills is not None for table in tables),
+    )
+
+    def joined(source: str | None, parts: Sequence[Line]) -> Line:
+        opcodes = sum((Counter(part.instructions) for part in parts), Counter[str]())
+        spills = sum(part.spills or 0 for part in parts)
+        activities = [activity for part in parts for activity in part.activities]
+        return Line(source, activities, dict(opcodes) if has_code else None, spills if has_spills else None)
+
+    lines = [priced.get(source, _FREE) | _line_as_json(joined(source, own.get(source, ()))) for source in priced | own]
     kernels = list(map(as_json, tables))
-    return cost | {"kernel": next(iter(kernels), None), "kernels": kernels, "lines": list(lines.values())}
+    return cost | {"kernel": next(iter(kernels), None), "kernels": kernels, "lines": lines if tables else cost["lines"]}
 
 
 def _line_as_json(line: Line) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """The table of a kernel, its hints and its code by line, held against the machine code and the assembler's report."""
 
+import random
 import re
 import subprocess
 from collections import Counter
@@ -16,8 +17,9 @@ import triton_kernels as kernels
 from irlens_instrument.ir.kernels.activity import Survey
 from irlens_instrument.ir.kernels.occupancy import occupancy
 from irlens_instrument.ir.memory.model import Kernel
+from mutations import Outcomes, mutated
 from planted_kernels import Program, matmul
-from support import EXAMPLES, cli, line_of, python
+from support import EXAMPLES, cli, line_of, python, rounds
 
 TOOLS = Path(triton.__file__).parent / "backends/nvidia"
 COPY = "i = tl.program_id(0) * 1024 + tl.arange(0, 1024)\nv = tl.load(x + i, i < n)\ntl.store(y + i, v, i < n)"
@@ -301,3 +303,17 @@ def test_blocks_on_an_sm_are_those_of_nvidias_calculator():
         for sm, threads, registers, shared in cases
     ]
     assert ours == list(map(int, theirs.split()))
+
+
+@pytest.mark.fuzz
+@pytest.mark.parametrize("arch", ["sm_90", "gfx942"])
+def test_a_damaged_kernel_gives_an_answer_or_one_message(arch):
+    program = replace(matmul(), unaligned=frozenset({"pitch"}))
+    text = program.compile(arch, "k", "final")[0].asm["ttgir"]
+    generator, outcomes = random.Random(arch), Outcomes()
+    for number in range(rounds(40)):
+        path = Path(f"{number}.ttgir")
+        path.write_text(mutated(text, generator), errors="replace")
+        for command, *rest in (["cost"], ["check"], ["why", program.line("value =")]):
+            outcomes.survives(command, path, *rest)
+    assert outcomes.answered > 0.3

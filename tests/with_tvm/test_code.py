@@ -49,4 +49,10 @@ def test_a_variable_that_was_fused_away_does_not_lead_to_its_old_callee():
             relax_pipeline=tvm.transform.Sequential([relax.get_pipeline("zero"), relax.get_pipeline("default_build")]),
         )
     assert exported("fused_matmul_relu") == ["fused_matmul_relu"] and exported("shares") == ["softmax"]
-    assert "no function 'hidden'" in refusal("show", "d", "hidden", "--code")
+    assert "hidden has no code of its own" in refusal("show", "d", "hidden", "--code")
+
+
+def test_why_leads_from_a_whole_function_to_its_lines():
+    with irlens.trace("d"):
+        tvm.compile(model(), target="llvm")
+    assert "softmax is a whole function" in refusal("why", "d", "softmax")

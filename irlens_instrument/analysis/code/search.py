@@ -19,7 +19,7 @@ from irlens_instrument.history import branches
 from irlens_instrument.ir.core.op import Op
 from irlens_instrument.ir.launches import Runner, Runners
 from irlens_instrument.ir.protocol import Query
-from irlens_instrument.phrases import command
+from irlens_instrument.phrases import command, listed
 
 
 class Found(NamedTuple):
@@ -93,8 +93,12 @@ class _ByFunction(Search):
 
     def named(self, name: str) -> Found:
         bare = name.lstrip("%@")
+        is_variable = _assignment(bare).search(self._compile.frontend.text()) is not None
         if symbols := self._symbols(self._with_callees(self._functions_named(bare))):
-            return Found(symbols)
+            others = self._symbols(self._with_callees(self._callees_giving(bare))) if is_variable else []
+            if not others or others == symbols or name.startswith("%"):
+                return Found(others or symbols)
+            return Found(symbols, notes=[f"this is the function {bare}. %{bare} is the variable of that name."])
         if self._code.defines(bare):
             return Found([bare])
         if callees := self._callees_giving(bare):
@@ -104,6 +108,9 @@ class _ByFunction(Search):
         if self._functions_named(bare):
             return Found([])
         known = [function.name for function in self._module.functions] or self.kernels(None)
+        if is_variable:
+            lack = f"{bare} has no code of its own, since a pass has fused or removed it"
+            raise InputError(f"{self._compile.path}: {lack}. The functions are {listed(known)}.")
         raise no_such_function(self._compile.path, bare, known)
 
     def on_line(self, query: Query) -> Found:
@@ -139,7 +146,7 @@ class _ByFunction(Search):
 
     def _callees_giving(self, variable: str) -> list[str]:
         """Of the last call that was bound to it. One in a function that was fused away no longer runs its callee."""
-        assignment = re.compile(rf"(?<![\w.]){re.escape(variable)}(?::.*)? = ")
+        assignment = _assignment(variable)
         survivors = function_names(self._final)
         for snapshot in dict.fromkeys(step.after for step in reversed(self._compile.passes) if step.after):
             with suppress(InputError):
@@ -147,3 +154,7 @@ class _ByFunction(Search):
                 if calls := [(home, op) for home in homes for op in home.walk() if op.name == variable and op.callees]:
                     return [name for home, op in calls if home.name in survivors for name in self._callees(op)]
         return []
+
+
+def _assignment(variable: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w.]){re.escape(variable)}(?::.*)? = ")

@@ -9,7 +9,8 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import NamedTuple
 
-from irlens_instrument.analysis.kernel.table import Line, Table, tables
+from irlens_instrument.analysis.grouping import grouped
+from irlens_instrument.analysis.kernel.table import Line, Table, in_order, tables
 from irlens_instrument.analysis.kernel.wording import manner, misses
 from irlens_instrument.analysis.recompiles import argument_changes
 from irlens_instrument.dumps.model import Compile
@@ -57,12 +58,18 @@ def _in_words(change: str) -> str:
 
 
 def _lines(first: Table, second: Table) -> Iterator[LineChange]:
-    for pair in _paired(*([line for line in table.lines if manner(line.activities)] for table in (first, second))):
+    for pair in _paired(_working(first), _working(second)):
         old, new = (line.activities if line else () for line in pair)
         manners, missed = (manner(old), manner(new)), (misses(old), misses(new))
         own = _only(*missed), _only(*missed[::-1])
         if set(manners[0]) != set(manners[1]) or any(own):
             yield LineChange((pair[0].source if pair[0] else None, pair[1].source if pair[1] else None), manners, own)
+
+
+def _working(table: Table) -> list[Line]:
+    """Without their instructions, since finding the spills takes a disassembler."""
+    lines = grouped(table.survey.activities, lambda activity: activity.source)
+    return [Line(source, lines[source]) for source in sorted(lines, key=in_order) if manner(lines[source])]
 
 
 def _only(own: Sequence[Miss], others: Sequence[Miss]) -> list[Miss]:

@@ -28,9 +28,9 @@ _MOST_KERNELS = 2
 class Line:
     source: str | None
     activities: Sequence[Activity]
-    instructions: Mapping[str, int] | None
+    instructions: Mapping[str, int] | None = None
     """How often each opcode stands in the PTX or AMDGCN. None if that has no source lines, or is not at hand."""
-    spills: int | None
+    spills: int | None = None
     """The instructions that spill or reload a register."""
 
 
