@@ -77,6 +77,8 @@ def _lines(function: ast.FunctionDef) -> range:
 
 @lru_cache(maxsize=8)
 def _functions(source: str) -> list[ast.FunctionDef]:
+    # An invalid escape in a string would make Python warn about the program again.
+    source = re.sub(r"\\.", "__", source)
     try:
         return [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef)]
     except (SyntaxError, ValueError, RecursionError):

@@ -168,7 +168,12 @@ class Program:
         """Those of the kernel that a line is in, unless only some of them run it."""
         for place in self.at(source):
             around = (child.text for block in place.around for child in (block, *block.children[:4]))
-            sizes = [size for text in around for found in _LAUNCHED.findall(text) for size in "".join(found).split(",")]
+            sizes = [
+                size
+                for text in around
+                for found in _LAUNCHED.findall(text)
+                for size in re.findall(r"\d{1,9}", "".join(found))
+            ]
             if sizes and not self.has_own_warps(place):
                 return math.prod(map(int, sizes))
         return None

@@ -40,6 +40,8 @@ class ScriptStatements(Statements):
         frontend = origins.program.get(ScriptStatements) or self
         written = frontend._functions.places
         for name, places in functions.items():
+            if not places:
+                continue
             # The device's function has the name of the one that it was split from, and a suffix.
             parent = max(
                 (own for own in written if name == own or name.startswith(f"{own}_kernel")), key=len, default=None
