@@ -68,7 +68,7 @@ class Planted:
     innocent: tuple[str, ...]
 
 
-def narrow(cause, seed):
+def narrow(cause, seed, arch):
     """Some innocent arguments are unaligned too, where that does no harm."""
     rng = random.Random(seed)
     scalars = row, step, start, columns, rows, factor, other = tuple(rng.sample(NAMES, 7))
@@ -100,6 +100,16 @@ tl.store(y + r * 128 + c, value + {other})
     if cause == "inclusive":
         program = sound.edited(f"c < {columns}", f"c <= {columns}")
         return planted(program, f'^the mask "c <= {columns}" may differ', "i < n", columns)
+    if cause == "renamed":
+        program = replace(sound.edited("at = ", f"base = {start}\nat = "), unaligned=harmless | {start})
+        return planted(program, f"^{start} is not known", f"Make {start} ", start)
+    if cause == "rows":
+        program = sound.edited("value = tl.load(x + at", "first = tl.load(table + r)\nvalue = tl.load(x + first + at")
+        mended = program.edited("tl.load(table + r)", "tl.multiple_of(tl.load(table + r), [16, 16])")
+        if arch.startswith("gfx"):
+            mended = program.edited("tl.load(table + r)", "tl.load(table + r) // 16 * 16")
+            return planted(program, "^the value in first ", "// 16 * 16", mended=mended)
+        return planted(program, "^the value in first ", "tl.multiple_of(..., [16, 16])", mended=mended)
     program = sound.edited("value = tl.load(x + at", "first = tl.load(table)\nvalue = tl.load(x + first + at")
     mended = program.edited("tl.load(table)", "tl.multiple_of(tl.load(table), 16)")
     return planted(program, r"^the value in first \(kernel.py:7\) is not known", "tl.multiple_of", mended=mended)

@@ -268,7 +268,9 @@ def _result(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator
 
 def _kernels(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator[str]:
     values = {key: [own[n] or "(unset)" for n in comparison.pair] for key, own in comparison.config.items()}
-    settings = [f"{key}: {old} -> {new}" for key, (old, new) in values.items() if old != new]
+    # Each backend and each release has options that the other lacks.
+    keys = sorted(values, key=lambda key: "(unset)" in values[key])
+    settings = [f"{key}: {' -> '.join(values[key])}" for key in keys if len(set(values[key])) > 1]
     for change in comparison.kernels:
         yield from [pen(change.tables[0].name, "bold")] if comparison.kernels[1:] else ()
         yield from kernel_difference.as_text(change, settings, [names[n] for n in comparison.pair], pen)

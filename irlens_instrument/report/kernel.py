@@ -67,7 +67,8 @@ def _place(source: str | None) -> str:
 
 def resources(table: Table) -> dict[str, str | None]:
     survey, usage, fit = table.survey, table.usage, table.occupancy
-    registers = f"unknown, {f'since {usage.unknown_because}' if usage.unknown_because else 'which --registers counts'}"
+    advice = ", which --registers gets from nvcc" if table.compile.code else ""
+    registers = f"unknown, since {usage.unknown_because or f'the dump has no report of the assembler{advice}'}"
     if usage.registers is not None:
         registers = f"{usage.registers} for each thread, {usage.spilled or 'no spills'}"
     most, columns = shared_limit(table.architecture, is_dynamic=True), tensor_limit(table.architecture)

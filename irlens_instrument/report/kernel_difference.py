@@ -7,21 +7,20 @@ from collections.abc import Iterator, Sequence
 
 from irlens_instrument.analysis.compare.kernels import KernelChange, LineChange
 from irlens_instrument.analysis.kernel.wording import sentences
+from irlens_instrument.analysis.recompiles import listed_causes
 from irlens_instrument.report import kernel
 from irlens_instrument.report.terminal import Pen
+
+_MOST_CAUSES = 6
 
 
 def as_text(change: KernelChange, settings: Sequence[str], names: Sequence[str], pen: Pen) -> Iterator[str]:
     """`settings` are the options, targets and versions that differ. `names` are those of the two sides."""
-    if causes := [*change.arguments, *settings]:
-        yield pen("Cause: ", "bold") + pen("; ".join(causes))
+    if causes := sorted([*change.arguments, *settings], key=lambda cause: not cause.startswith("target:")):
+        yield pen("Cause: ", "bold") + pen(listed_causes(causes, _MOST_CAUSES))
     files = {os.path.basename(source).rpartition(":")[0] for line in change.lines for source in line.sources if source}
     for line in change.lines:
-        old, new = (
-            [text for text in own if text not in other] or own for own, other in (line.manners, line.manners[::-1])
-        )
-        how = " -> ".join(dict.fromkeys("; ".join(side) or "nothing" for side in (old, new)))
-        yield pen(f"{_place(line, has_one_file=len(files) == 1)}: ", "bold") + pen(how)
+        yield pen(f"{_place(line, has_one_file=len(files) == 1)}: ", "bold") + pen(_how(*line.manners))
         for name, missed in zip(names, line.missed, strict=True):
             for text, _ in sentences(missed):
                 yield from pen.item(f"Only in {name}: {text}")
@@ -33,6 +32,13 @@ def as_text(change: KernelChange, settings: Sequence[str], names: Sequence[str],
         for key in before
         if before[key] != after[key]
     )
+
+
+def _how(old: Sequence[str], new: Sequence[str]) -> str:
+    gone, come = ("; ".join(text for text in own if text not in other) for own, other in ((old, new), (new, old)))
+    if gone and come:
+        return f"{gone} -> {come}"
+    return f"no longer {gone}" if gone else f"now also {come}" if come else f"{'; '.join(new)}, as before"
 
 
 def _place(line: LineChange, *, has_one_file: bool) -> str:

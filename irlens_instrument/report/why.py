@@ -9,7 +9,7 @@ from itertools import groupby
 
 from irlens_instrument.analysis.blame.churn import folded
 from irlens_instrument.analysis.grouping import grouped
-from irlens_instrument.analysis.kernel.wording import by_loop, described, misses, where
+from irlens_instrument.analysis.kernel.wording import by_loop, described, misses, spills_in_words, where
 from irlens_instrument.analysis.why.instruction import Step, Story
 from irlens_instrument.analysis.why.line import Outcome
 from irlens_instrument.analysis.wording import pass_path
@@ -60,6 +60,7 @@ def outcome_as_text(outcome: Outcome, subject: str, pen: Pen, *, with_passes: bo
     facts = {
         **_does(outcome),
         **{place: "; ".join(described(own)) for place, own in loads.items()},
+        "spills": spills_in_words(outcome.spills) if outcome.spills else "",
         "became": "" if outcome.opens_loop else _became(outcome),
         "among them": forms(blame) if blame.forms else "",
         "in": listed([f"%{name}" for name in outcome.instructions], 5),

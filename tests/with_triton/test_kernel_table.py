@@ -317,3 +317,25 @@ def test_a_damaged_kernel_gives_an_answer_or_one_message(arch):
         for command, *rest in (["cost"], ["check"], ["why", program.line("value =")]):
             outcomes.survives(command, path, *rest)
     assert outcomes.answered > 0.3
+
+
+def test_a_file_of_ttgir_gets_hints_too():
+    program = replace(matmul(), unaligned=frozenset({"pitch"}))
+    Path("kernel.ttgir").write_text(program.compile("sm_80", "k", "final")[0].asm["ttgir"])
+    assert "hint scalar-access: a load in a loop takes 2 bytes, not 16: pitch" in cli("check", "kernel.ttgir").out
+
+
+@pytest.mark.one_release
+def test_amds_transposing_reads_and_the_layout_of_wmma(recorded):
+    kernel, compile = recorded(triton_matmul.build, "gfx950")
+    assert "ds_read_b64_tr_b16" in kernel.asm["amdgcn"]
+    assert re.search("shared loads of 8 bytes", str(compile.why(line_of(triton_matmul.matmul.fn, "right ="))))
+    _, code, recording = matmul().compile("gfx1100", "k")
+    stores = len(re.findall(r"(?:global|buffer)_store_\w*b16", code))
+    assert f"{stores} global stores of 2 bytes each" in str(recording.why(matmul().line("tl.store")))
+
+
+def test_compare_says_what_a_line_has_gained():
+    first, second = Program(COPY, ("n",)), Program(COPY.replace("y + i, v,", "y + i, tl.cumsum(v),"), ("n",))
+    result = irlens.compare(first.compile("sm_80", "a")[2], second.compile("sm_80", "b")[2])
+    assert "line 6: now also a scan (shuffles and shared memory)" in str(result)

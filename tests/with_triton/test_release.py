@@ -212,3 +212,17 @@ def test_launches_warm_ups_and_the_autotuner_are_recorded_with_their_configs(tmp
     assert compiles[1]["recompiled_because"] == ["BLOCK: 64 -> 128 (static)"]
     assert all(each["status"] == "complete" and "triton_no_driver.py:" in each["site"] for each in compiles)
     assert all(each["registers"] > 0 for each in compiles[2:])
+
+
+def test_a_narrow_buffer_load_has_its_cause():
+    signature = {"x": "*fp16", "y": "*fp16", "count": "i32", "BLOCK": "constexpr"}
+    known = {(number,): [["tt.divisibility", 16], ["tt.pointer_range", 32]] for number in (0, 1)}
+    source = triton.compiler.ASTSource(kernels.scale, signature, {"BLOCK": 2048}, known)
+    with irlens.trace("d", level="final") as recording:
+        kernel = triton.compile(source, target=triton_matmul.target("gfx942"))
+    (miss,) = recording.why(line_of(kernels.scale.fn, "tl.load")).missed
+    assert (miss.seen, miss.cause.partition("since ")[2]) == (
+        "2 bytes, not 16",
+        "count is not known to be a multiple of 16",
+    )
+    assert "buffer_load_ushort" in kernel.asm["amdgcn"]

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.kernel.table import Table
+from irlens_instrument.analysis.kernel.wording import spills_in_words
 from irlens_instrument.ir.kernels.activity import Activity, Miss
-from irlens_instrument.phrases import counted, listed
+from irlens_instrument.phrases import listed
 
 SPILLS, WARNING = OF_ASSEMBLER = "spills", "assembler-warning"
 _RULES = {"vectorize": "scalar-access", "pipeline": "not-pipelined", "mma": "no-tensor-cores"}
@@ -55,8 +56,7 @@ def _spills(table: Table) -> Iterator[Hint]:
     lines = Counter(instruction.source for instruction in spills if instruction.source)
     message = f"{table.name} has {table.usage.spilled}"
     if spills:
-        inside = sum(instruction.depth > 0 for instruction in spills)
-        message += f", in {counted(len(spills), 'instruction')}, {inside or 'none'} of them in a loop"
+        message += f", in {spills_in_words(spills)}"
     if lines:
         message += f": {listed([f'{count} at {os.path.basename(line)}' for line, count in lines.most_common()], 4)}"
     yield Hint(

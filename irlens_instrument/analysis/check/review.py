@@ -206,7 +206,7 @@ def _may_communicate(compile: Compile, final: Snapshot, has_limits: bool) -> boo
     style, module = final.language.tree, module_of(final)
     if style is None or "communication" not in style.totals:
         return style is None
-    if has_limits or not compile.passes:
+    if has_limits or not (compile.passes or tables(compile)):
         return True
     return sharding_of(module).may_gain_collectives() or module.ops.collectives() > 0
 

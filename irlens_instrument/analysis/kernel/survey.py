@@ -21,7 +21,7 @@ from irlens_instrument.ir.traits.kernel import Evidence, Surveyed
 def surveys(compile: Compile) -> Sequence[Survey]:
     """Empty for a compile that has no GPU kernel, or that did not get as far as choosing its instructions."""
     with suppress(InputError):
-        return _of_module(compile) or statements.surveys(compile) or statements.surveys(compile)
+        return _of_module(compile) or statements.surveys(compile)
     return []
 
 
@@ -34,5 +34,7 @@ def _of_module(compile: Compile) -> list[Survey]:
         return []
     configuration = compile.configuration
     options = {**configuration.some_options, **(configuration.options or {})}
-    evidence = Evidence(module_of(compile.frontend), module_of(laid_out), GeneratedCode(compile).instructions, options)
+    arguments = [str(own.get("name")) for own in (compile.invocation.signature or {}).get("arguments") or ()]
+    code = GeneratedCode(compile).instructions
+    evidence = Evidence(module_of(compile.frontend), module_of(laid_out), code, options, arguments)
     return list(filter(None, [surveyed.survey(evidence)]))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.ir.kernels.activity import FREE, SHARED, Activity, Miss
+from irlens_instrument.ir.traits.assembly import Instruction
 from irlens_instrument.phrases import counted, size
 
 _PRECISIONS = {"tf32": "TF32", "tf32x3": "3 x TF32"}
@@ -23,7 +24,8 @@ def where(part: Sequence[Activity]) -> str:
     is_exact = all(activity.nest.exact for activity in part)
     if part[0].loop is None:
         return "outside any loop" if is_exact else "for one trip of a loop"
-    return f"in the loop at {os.path.basename(part[0].loop)}, {'over all trips' if is_exact else 'for one trip'}"
+    warps = f" of the {part[0].warps} warps" if part[0].warps else ""
+    return f"in the loop at {os.path.basename(part[0].loop)}{warps}, {'over all trips' if is_exact else 'for one trip'}"
 
 
 def described(activities: Iterable[Activity]) -> list[str]:
@@ -43,7 +45,7 @@ def _phrase(alike: Sequence[Activity]) -> str:
         return f"{first.means or 'a matmul'}{precision}"
     if first.kind == "wait":
         return f"a wait for {first.means}" if first.means else "a wait"
-    noun = "layout conversion" if first.kind == "conversion" else first.kind
+    noun: str = "layout conversion" if first.kind == "conversion" else first.kind
     what = counted(len(alike), noun) if alike[1:] else f"a {noun}"
     if first.means == FREE:
         return f"{what} for free"
@@ -77,6 +79,11 @@ def manner(activities: Iterable[Activity]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def spills_in_words(spills: Sequence[Instruction]) -> str:
+    inside = sum(instruction.depth > 0 for instruction in spills)
+    return f"{counted(len(spills), 'instruction')}, {inside or 'none'} of them in a loop"
+
+
 def misses(activities: Iterable[Activity]) -> list[Miss]:
     """Each once. The likely gains come first."""
     found = dict.fromkeys(miss for activity in activities for miss in activity.missed)
@@ -84,15 +91,16 @@ def misses(activities: Iterable[Activity]) -> list[Miss]:
 
 
 def sentences(missed: Iterable[Miss]) -> list[tuple[str, str | None]]:
-    """Each with its fix. What has one cause is said together, and a fix only once."""
+    """Each with its fix. What has one cause is said together, and a cause or a fix only once."""
     said: list[tuple[str, str | None]] = []
     earlier: list[Miss] = []
-    for (cause, fix), own in grouped(missed, lambda miss: (miss.cause, miss.fix)).items():
+    for (cause, fix), own in grouped(missed, lambda miss: (miss.cause or "", miss.fix or "")).items():
+        for miss in earlier:
+            cause = cause.removesuffix(f": {miss.cause}")
+            fix = fix.removesuffix(miss.fix or "").removesuffix(". ")
         seen = " and ".join(dict.fromkeys(miss.seen for miss in own))
-        root = next((miss for miss in earlier if miss.fix == fix and cause and cause.endswith(f": {miss.cause}")), None)
-        cause = cause.removesuffix(f": {root.cause}") if root and cause else cause
-        text = f"{seen[:1].upper() if seen[1:2].isalpha() and '.' not in seen else seen[:1]}{seen[1:]}"
-        is_new = fix and all(miss.fix != fix for miss in earlier)
-        said.append((f"{text}: {cause}." if cause else f"{text}. The cause is unknown.", f"{fix}." if is_new else None))
+        # An instruction's name keeps its case.
+        seen = seen if own[0].what == "mma" and "." in seen else seen[:1].upper() + seen[1:]
+        said.append((f"{seen}: {cause}." if cause else f"{seen}. The cause is unknown.", f"{fix}." if fix else None))
         earlier += own
     return said

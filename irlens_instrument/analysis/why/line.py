@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from irlens_instrument.analysis.blame.history import History
 from irlens_instrument.analysis.blame.search import Blame, blame_from
+from irlens_instrument.analysis.kernel.table import Table
 from irlens_instrument.analysis.kernel.wording import misses
 from irlens_instrument.analysis.why import autotuning, kernel, reasons
 from irlens_instrument.analysis.wording import pass_path
@@ -23,9 +24,10 @@ from irlens_instrument.history.hops import Hop, hops
 from irlens_instrument.history.links import descent, links_across
 from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.history.trails import Trail, recovered, trails
-from irlens_instrument.ir.kernels.activity import Activity, Miss, Survey
+from irlens_instrument.ir.kernels.activity import Activity, Miss
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import COLLECTIVES, MOVING
+from irlens_instrument.ir.traits.assembly import Instruction
 from irlens_instrument.ir.traits.lineage import Lineage
 
 _MOST_HOPS = 8
@@ -63,13 +65,14 @@ class Outcome:
     """For a line of a kernel, what the hardware does for it."""
     loads: Sequence[Activity] = ()
     """Those in the loop that it opens."""
+    spills: Sequence[Instruction] = ()
 
     @property
     def missed(self) -> Sequence[Miss]:
         return tuple(misses([*self.activities, *self.loads]))
 
 
-def outcome(compile: Compile, query: Query, work: Work, surveys: Sequence[Survey] = ()) -> Outcome:
+def outcome(compile: Compile, query: Query, work: Work, tables: Sequence[Table] = ()) -> Outcome:
     refuse_unread(compile.frontend)
     history = History(compile, query, work)
     found = blame_from(compile, query, history)
@@ -96,17 +99,27 @@ def outcome(compile: Compile, query: Query, work: Work, surveys: Sequence[Survey
     if found.events and found.final_count == 0 and not (became or said or found.has_every_pass):
         said.append(_DEAD_OR_MERGED)
     inside = kernel.lines_in_loop(compile, query)
-    everything = [activity for survey in surveys for activity in survey.activities]
+    everything = [activity for table in tables for activity in table.survey.activities]
     activities = [activity for activity in everything if activity.is_from(query) and inside is None]
     in_loop = (activity for activity in everything if activity.loop and query.names_source(activity.loop))
     loads = [own for own in in_loop if own.kind == "load" and not own.is_on_chip and own not in activities]
+    spills = [own for table in tables for own in table.spills or () if any(map(query.names_source, own.sources))]
     said += kernel.decisions(compile, query, history, inside, activities) if found.events else ()
     sources = (source for event in found.events for source in event.sources if query.names_source(source))
     opens_loop = inside is not None
     counts = dict(became.most_common()) if (became or found.final_count is not None) and not opens_loop else None
     source = next(sources, None)
     return Outcome(
-        found, source, counts, list(names), list(dict.fromkeys(said)), opens_loop, bool(absorbed), activities, loads
+        found,
+        source,
+        counts,
+        list(names),
+        list(dict.fromkeys(said)),
+        opens_loop,
+        bool(absorbed),
+        activities,
+        loads,
+        spills,
     )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from irlens_instrument.analysis.blame.search import has_match
 from irlens_instrument.analysis.instructions import instruction_meant
-from irlens_instrument.analysis.kernel.survey import surveys
+from irlens_instrument.analysis.kernel.table import Table, tables
 from irlens_instrument.analysis.scope import of_ending, of_passes, of_place, of_text
 from irlens_instrument.analysis.selection import snapshot_at, up_to
 from irlens_instrument.analysis.why.instruction import Step, Story, story
@@ -21,7 +21,7 @@ from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
 from irlens_instrument.history.hops import Culprit
-from irlens_instrument.ir.kernels.activity import Miss, Survey
+from irlens_instrument.ir.kernels.activity import Miss
 from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import listed
 from irlens_instrument.report import scope as scope_report, why as report
@@ -72,7 +72,7 @@ def why(ask: Request, subject: str, place: PassName | None, with_passes: bool) -
     try:
         if query is None:
             return _of_instruction(compile, at, subject)
-        return _of_line(compile, at, query, ask.work, with_passes, surveys(whole) if at == "final" else ())
+        return _of_line(compile, at, query, ask.work, with_passes, tables(whole) if at == "final" else ())
     except InputError as error:
         kept = {number: other for number, other in ask.others.items() if not _has_lost(other)}
         if holders := [f"{number} ({other.name})" for number, other in kept.items() if _has(other, subject, query)]:
@@ -90,7 +90,7 @@ def _of_instruction(compile: Compile, at: str, name: str) -> WhyResult:
 
 
 def _of_line(
-    compile: Compile, at: str, query: Query, work: Work, with_passes: bool, kernels: Sequence[Survey]
+    compile: Compile, at: str, query: Query, work: Work, with_passes: bool, kernels: Sequence[Table]
 ) -> WhyResult:
     compile = up_to(compile, at)
     found = outcome(compile, query, work, kernels)

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from irlens_instrument.ir.protocol import Query, users_own
 from irlens_instrument.ir.structure import Nest
 
-Kind = Literal["load", "store", "atomic", "matmul", "reduction", "conversion", "wait"]
+Kind = Literal["load", "store", "atomic", "matmul", "reduction", "scan", "gather", "histogram", "conversion", "wait"]
 Optimization = Literal["vectorize", "asynchronous", "pipeline", "mma"]
 WIDEST = 16
 """The bytes of the widest access that most targets have."""
@@ -57,6 +57,8 @@ class Activity(NamedTuple):
     missed: Sequence[Miss] = ()
     loop_line: int | None = None
     """Where that loop is in the IR. It tells apart the copies of a loop that was inlined twice."""
+    warps: str | None = None
+    """In a specialized kernel, the name of those that run it."""
 
     @property
     def source(self) -> str | None:

@@ -24,7 +24,7 @@ _PTX_TYPE = re.compile(r"\.(?:bf|[bfsu])(\d{1,3})(x2)?$")
 _PTX_COPY_SIZE = re.compile(r"\][^\]]*+\],\s*+(0x[0-9a-f]{1,2}|\d{1,2})\b")
 
 _AMD_GLOBAL = re.compile(r"(?:global|buffer|flat|s|s_buffer)_(load|store|atomic)_(\w++)")
-_AMD_SHARED = re.compile(r"ds_(read|load|write|store)_?(2)?\w*?_[biu](\d{1,3})(?:_\w++)?")
+_AMD_SHARED = re.compile(r"ds_(read|load|write|store)(2|_2addr)?\w*?_[biu](\d{1,3})(?:_\w++)?")
 _AMD_SHUFFLE = re.compile(r"ds_(?:b?permute|swizzle)|v_permlane|\w*_dpp$")
 _AMD_SIZES = {
     r"dwordx(\d++)": 4,

@@ -19,6 +19,8 @@ class Evidence(NamedTuple):
     instructions: Callable[[str], Sequence[Instruction]]
     """Those of a kernel, by its name."""
     options: Mapping[str, str]
+    arguments: Sequence[str]
+    """Their names in the program, without the constants."""
 
 
 class Surveyed:

@@ -6,6 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection
+from functools import cached_property
 
 from irlens_instrument.ir.kernels.activity import WIDEST, Activity, Kind, Miss
 from irlens_instrument.ir.kernels.advice import Advice, together
@@ -46,15 +47,19 @@ def bulk_copy(kernel: Kernel, operation: Operation) -> Activity | None:
 
 def observed_width(kernel: Kernel, operation: Operation, purposes: Collection[str], space: str) -> Counter[int]:
     own = (found for found in kernel.instructions(operation) if found.purpose in purposes and found.space == space)
-    return Counter(instruction.width for instruction in own if instruction.width)
+    # AMD's scalar unit loads the kernel's arguments, on any line.
+    return Counter(found.width for found in own if found.width and not found.opcode.startswith("s_"))
 
 
 class Access:
     def __init__(self, kernel: Kernel, operation: Operation) -> None:
         self._kernel, self._operation, self._name = kernel, operation, verb(operation)
         self._text = kernel.values.text(operation)
-        self._element = pointee_bytes(self._text)
         self.tensor = _tensor(kernel, operation, self._text)
+        # Before Triton 3.7, a buffer op spells only the type of its values.
+        self._element = (
+            pointee_bytes(self._text) if "!tt.ptr" in self._text or not self.tensor else self.tensor.element_bytes
+        )
         self._spread = spread(self.tensor) if self.tensor else None
 
     def activity(self) -> Activity:
@@ -71,12 +76,26 @@ class Access:
         moved = Counter({size: size * count for size, count in widths.items()})
         # LLVM may join neighbouring accesses that Triton has left apart.
         width = expected if 3 * moved[expected or 0] >= moved.total() else moved.most_common(1)[0][0]
-        if width is None or self._spread is None:
-            return activity._replace(width=width, count=None)
-        count = max(self._spread.held * self._element // width, 1)
+        if width is None:
+            return activity._replace(count=None)
+        count = self._spread and max(self._spread.held * self._element // width, 1)
         is_narrow = width < WIDEST and self._can_be_wide() and math.prod(self.tensor.sizes) > 1
-        missed = [self._miss(found if width == expected else None, width, count)] if is_narrow else []
+        missed = [self._miss(found if width == expected else None, width, count or 0)] if is_narrow else []
         return activity._replace(width=width, count=count, missed=missed)
+
+    @cached_property
+    def turning(self) -> Advice | None:
+        """If it goes to a buffer whose rows are its columns. wgmma transposes only 16-bit operands by itself."""
+        if self.tensor is None or self._element == 2 or self._kernel.attributes.capability != 90:
+            return None
+        users = (user for user in self._kernel.users(self._operation) if verb(user) == "local_alloc")
+        texts = [self._text] if self._name in _COPIES else map(self._kernel.values.text, users)
+        buffers = (own for text in texts for own in all_shaped(text.replace("-> <", "-> memdesc<")))
+        orders = {"transposed = true" in own.layout for own in buffers if own.kind == "nvmma_shared"}
+        if orders != {self.tensor.parameter("order")[:1] != [0]} or len(self.tensor.sizes) != 2:
+            return None
+        cause = f"wgmma needs {8 * self._element}-bit operands contiguous along K, so each element is copied on its own"
+        return Advice(cause, "Keep this operand in memory with K as its contiguous dimension", True)
 
     def _means(self) -> str:
         if self._name in _COPIES:
@@ -117,12 +136,16 @@ class Access:
         if not self._can_be_wide():
             # Halves are added in pairs, which this does not follow.
             return self._element if self._element >= 4 else None
+        if self._name in _COPIES and self.turning:
+            return self._element
         return min(min(found.elements, self._spread.run(found.old_dimension)) * self._element, WIDEST)
 
     def _miss(self, found: Limits | None, width: int, count: int) -> Miss:
         """`found` is None where the rules do not yield the width that the code has."""
         if found is None or self.tensor is None or self._spread is None:
             return Miss("vectorize", _seen(width, WIDEST))
+        if self._name in _COPIES and self.turning:
+            return Miss("vectorize", _seen(width, WIDEST), *self.turning)
         elements, wanted = width // self._element, WIDEST // self._element
         own, room = self._of_layout(self.tensor, self._spread, found, wanted)
         goal = min(found.reachable, wanted)
@@ -147,6 +170,10 @@ class Access:
         if tensor.kind != "blocked":
             whose = "a dot" if re.search(r"mma|mfma|dot_op", tensor.layout) else "the ops that use it"
             return Advice(f"it has the layout of {whose}, in which a thread holds {_neighbours(run)}"), run
+        if self._kernel.has_own_layouts:
+            return Advice(
+                f"in its layout a thread holds {_neighbours(run)}", f"Give it a size_per_thread of {wanted}"
+            ), run
         if found.of_address:
             # The layout follows from the addresses, and would change with them.
             share = max(total // threads, 1) if threads else wanted

@@ -16,6 +16,7 @@ from irlens_instrument.ir.mlir.triton.types import SCALED, Shaped, all_shaped
 from irlens_instrument.ir.mlir.triton.values import verb
 
 _FIRST_WITH_MMA = 80
+_AMD_SIDE = 16
 _SHAPE = re.compile(r"(?:wgmma|mma)\..*?\.(m\d++n\d++k\d++)|v_(?:mfma|wmma)_\w*?_(\d++x\d++x\d++)")
 
 
@@ -79,7 +80,7 @@ def _missed(kernel: Kernel, operation: Operation, mma: Mma, operand: Shaped, res
     if best is None or mma.instruction == best:
         return
     if mma.instruction == FMA:
-        said = _on_no_mma(kernel, operation, operand)
+        said = _on_no_mma(kernel, operation, operand, result)
         seen, is_gain = "scalar FMAs, not tensor cores", said is None or said.is_likely_gain
     else:
         said = together(list(_on_older_mma(kernel, operation, best, operand, result)))
@@ -87,7 +88,7 @@ def _missed(kernel: Kernel, operation: Operation, mma: Mma, operand: Shaped, res
     yield Miss("mma", seen, said and said.cause, said and said.fix, is_gain)
 
 
-def _on_no_mma(kernel: Kernel, operation: Operation, operand: Shaped) -> Advice | None:
+def _on_no_mma(kernel: Kernel, operation: Operation, operand: Shaped, result: Shaped) -> Advice | None:
     target = kernel.attributes
     if 0 < target.capability < _FIRST_WITH_MMA and "nvidia_mma" not in kernel.values.source.text:
         return Advice(f"this Triton uses no tensor cores for it on {target.architecture}")
@@ -98,6 +99,9 @@ def _on_no_mma(kernel: Kernel, operation: Operation, operand: Shaped) -> Advice 
         return Advice("its operands are f32, which wmma does not take", "Use f16 or bf16 operands", True)
     if operand.element == "f64":
         return Advice(f"its operands are f64, for which this Triton has no MMA on {target.architecture}")
+    if target.is_amd and min(result.sizes[-2:], default=_AMD_SIDE) < _AMD_SIDE:
+        cause = f"its result is {' x '.join(map(str, result.sizes[-2:]))}, and an MMA's is {_AMD_SIDE} x {_AMD_SIDE}"
+        return Advice(cause, f"Give it {_AMD_SIDE} rows and columns or more", True)
     return None
 
 

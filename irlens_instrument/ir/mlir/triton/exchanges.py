@@ -60,7 +60,7 @@ def _is_in_code(kernel: Kernel, operation: Operation, purpose: str, makers: tupl
 
 
 def reduction(kernel: Kernel, operation: Operation) -> Activity:
-    activity = kernel.activity(operation, "reduction")._replace(count=None)
+    activity = kernel.activity(operation, "scan" if verb(operation) == "scan" else "reduction")._replace(count=None)
     text = kernel.values.text(operation)
     tensor, axis = shaped(text), re.search(r"axis = (\d)", text)
     held = spread(tensor) if tensor else None
@@ -68,6 +68,16 @@ def reduction(kernel: Kernel, operation: Operation) -> Activity:
         return activity
     steps = {SHUFFLES: held.crosses_lanes(int(axis[1])), SHARED: held.crosses_warps(int(axis[1]))}
     return activity._replace(means=" and ".join(step for step in steps if steps[step]) or "each thread alone")
+
+
+def lookup(kernel: Kernel, operation: Operation, kind: Literal["gather", "histogram"]) -> Activity:
+    """Only its machine code tells what it takes."""
+    own = kernel.instructions(operation)
+    steps = {
+        SHUFFLES: any(found.purpose == "shuffle" for found in own),
+        SHARED: any(found.space == "shared" for found in own),
+    }
+    return kernel.activity(operation, kind)._replace(count=None, means=" and ".join(filter(steps.get, steps)))
 
 
 def on_chip(kernel: Kernel, operation: Operation) -> Iterator[Activity]:

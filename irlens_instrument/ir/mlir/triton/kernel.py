@@ -11,6 +11,7 @@ from irlens_instrument.ir.kernels.activity import Activity, Kind
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.triton.attributes import Attributes, attributes_in
 from irlens_instrument.ir.mlir.triton.program import Program
+from irlens_instrument.ir.mlir.triton.values import verb
 from irlens_instrument.ir.structure import ONCE, Nest
 from irlens_instrument.ir.traits.assembly import Instruction, place_of
 
@@ -24,6 +25,8 @@ class Kernel:
         self.has_code = any(instruction.positions for instruction in code)
         self.stages = int(stages) if stages and re.fullmatch(r"\d{1,4}", stages) else None
         """Its `num_stages`."""
+        self.has_own_layouts = False
+        """Whether its author has chosen them, as in Gluon."""
         self._source, self._ops, self._code = self.values.source, ops, code
 
     @cached_property
@@ -40,22 +43,37 @@ class Kernel:
         }
 
     def activity(self, operation: Operation, kind: Kind) -> Activity:
-        loop = self.loop_around(operation)
+        loop = self.loop_around(operation) or self._loop_around_call(operation)
         activity = Activity(kind, self.values.place(operation).sources, operation.line, self.nests[operation])
         if loop is None:
             return activity
-        return activity._replace(loop=self.values.place(loop).source or "an unknown line", loop_line=loop.line)
+        name = re.search(r"\b(partition\d++|default)\b", self._partition(operation))
+        source = self.values.place(loop).source or "an unknown line"
+        return activity._replace(loop=source, loop_line=loop.line, warps=name[1] if name else None)
+
+    def _loop_around_call(self, operation: Operation) -> Operation | None:
+        """Of a function that is not inlined."""
+        if not self.nests[operation].depth:
+            return None
+        functions = [outer.symbol for outer in self.values.around(operation) if verb(outer) == "func"]
+        calls = (
+            call for call in self.nests if verb(call) == "call" and any(f"{name}" in call.text for name in functions)
+        )
+        return next(filter(None, map(self.loop_around, calls)), None)
+
+    def _partition(self, operation: Operation) -> str:
+        """The text that opens the part of a specialized kernel that it is in, if any."""
+        outer = next((outer for outer in self.values.around(operation) if outer.name.endswith("warp_specialize")), None)
+        openings = [clause.text for clause in outer.clauses if clause.lines.start < operation.line] if outer else []
+        return "".join(openings[-1:])
 
     def loop_around(self, operation: Operation) -> Operation | None:
         return next((outer for outer in self.values.around(operation) if outer.name in LOOPS), None)
 
     def threads(self, operation: Operation) -> int | None:
         """Those that run it. A partition of a specialized kernel has warps of its own."""
-        for outer in self.values.around(operation):
-            if outer.name.endswith("warp_specialize"):
-                opening = [clause for clause in outer.clauses if clause.lines.start < operation.line][-1]
-                if warps := re.search(r"num_warps\((\d{1,4})\)", opening.text):
-                    return int(warps[1]) * self.attributes.lanes
+        if warps := re.search(r"num_warps\((\d{1,4})\)", self._partition(operation)):
+            return int(warps[1]) * self.attributes.lanes
         return self.attributes.warps and self.attributes.warps * self.attributes.lanes
 
     def twins(self, operation: Operation) -> Sequence[Operation]:

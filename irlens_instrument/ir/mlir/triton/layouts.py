@@ -82,7 +82,8 @@ def _linear(tensor: Shaped, dimension: int) -> Axis:
 
 
 def _of_accumulator(tensor: Shaped) -> list[Axis]:
-    *batches, row_warps, column_warps = tensor.parameter("warpsPerCTA")
+    counted = [1 << sum(map(bool, steps)) for steps in zip(*tensor.bases("warp"), strict=True)]
+    *batches, row_warps, column_warps = tensor.parameter("warpsPerCTA") or counted or [1] * len(tensor.sizes)
     shape = tensor.parameter("instrShape")
     if tensor.kind == "nvidia_mma":
         columns = shape[1] if tensor.parameter("versionMajor") == [3] else 8

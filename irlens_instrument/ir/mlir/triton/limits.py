@@ -117,7 +117,7 @@ def _with_mask(found: Limits, mask: Derivation, root: Ref, wanted: int) -> Limit
 
 def _for_address(address: Derivation, actual: dict[Ref, Known], access: Operands, measure: Measure) -> list[Fact]:
     """Only one dimension can be contiguous, so at most one fact is about that."""
-    multiples = list(_multiples(address, actual))
+    multiples = _multiples(address, actual)
 
     def promise(first: Sequence[Fact]) -> tuple[int, bool, bool, int]:
         known = address.solve(_together([*multiples, *first]))
@@ -145,25 +145,29 @@ def _together(facts: Sequence[Fact]) -> Supposed:
     return {key: change for fact in facts for key, change in fact.supposed.items()}
 
 
-def _multiples(derivation: Derivation, actual: dict[Ref, Known]) -> Iterator[Fact]:
-    """What the kernel computes first, then its constants by size, and last its arguments: the easiest to change."""
-    nodes = derivation.nodes
+def _multiples(derivation: Derivation, actual: dict[Ref, Known]) -> list[Fact]:
+    """Those that are hardest to change come first."""
+    nodes, facts = derivation.nodes, []
     unaligned = [
-        ref for ref in nodes if ref in actual and any(axis.divisibility < SPECIALIZED for axis in actual[ref].axes)
+        ref for ref in nodes if ref in actual and any(own.divisibility < SPECIALIZED for own in actual[ref].axes)
     ]
     for ref in unaligned:
-        node = nodes[ref]
-        is_computed = node.verb not in (*_TRANSPARENT, *_CHOICES, "parameter", "cmpi")
-        if is_computed and all(axis.contiguity == 1 for axis in actual[ref].axes):
-            yield Fact("multiple", ref, node, {ref: _as_multiple})
-    uses = [(ref, slot, _root(derivation, used)) for ref in nodes for slot, used in enumerate(nodes[ref].inputs)]
-    constants = [(ref, slot, root) for ref, slot, root in uses if root in unaligned and nodes[root].verb == "constant"]
-    for ref, slot, root in sorted(constants, key=lambda use: abs(actual[use[2]].value or 0)):
-        if nodes[ref].verb not in (*SAME, *RESHAPING) and actual[root].value is not None:
-            yield Fact("multiple", root, nodes[root], {(ref, slot): _as_multiple}, actual[root].value, nodes[ref])
-    for ref in unaligned:
-        if nodes[ref].verb in ("parameter", "make_range"):
-            yield Fact("multiple", ref, nodes[ref], {ref: _as_multiple})
+        is_computed = nodes[ref].verb not in (*_TRANSPARENT, *_CHOICES, "cmpi")
+        if nodes[ref].verb == "make_range" or (is_computed and all(axis.contiguity == 1 for axis in actual[ref].axes)):
+            facts.append(Fact("multiple", ref, nodes[ref], {ref: _as_multiple}))
+    for ref, node in nodes.items():
+        for slot, root in enumerate(_root(derivation, used) for used in node.inputs):
+            is_constant = root in unaligned and nodes[root].verb == "constant" and actual[root].value is not None
+            if is_constant and node.verb not in (*SAME, *RESHAPING):
+                facts.append(Fact("multiple", root, nodes[root], {(ref, slot): _as_multiple}, actual[root].value, node))
+    return sorted(facts, key=_ease)
+
+
+def _ease(fact: Fact) -> tuple[int, int]:
+    """In `t * stride`, nobody would change how `t` counts."""
+    is_counting = fact.user is not None and fact.user.verb in ("counter", "merge")
+    ranks = {"get_program_id": 0, "constant": 1 if is_counting else 3, "parameter": 4, "make_range": 4}
+    return ranks.get(fact.node.verb, 2), abs(fact.value or 0)
 
 
 def _as_multiple(known: Known) -> Known:

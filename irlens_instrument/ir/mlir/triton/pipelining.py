@@ -35,14 +35,16 @@ class Load:
     def __init__(self, kernel: Kernel, operation: Operation, loop: Operation, activity: Activity) -> None:
         self._kernel, self._operation, self._loop, self._activity = kernel, operation, loop, activity
 
-    def missed(self) -> Iterator[Miss]:
+    def missed(self, turning: Advice | None) -> Iterator[Miss]:
+        """`turning` is for a load that must be transposed on its way to shared memory."""
         kernel, activity = self._kernel, self._activity
         if any(outer.name.endswith("warp_specialize") for outer in kernel.values.around(self._operation)):
             return
         if self._is_prologue():
             return
         attributes = kernel.attributes
-        narrow = list(self._narrowness())
+        is_turned = turning and (activity.element_bytes or NARROWEST_COPY) < NARROWEST_COPY
+        narrow = [*self._narrowness(), *([turning] if turning and is_turned else [])]
         # A load that stays behind may still be peeled off with the dot that it feeds.
         is_ahead = self._has_prologue(self._operation) and not (narrow and attributes.capability and self._is_operand)
         minds_width = attributes.capability or attributes.architecture in _AMD_THAT_MIND_WIDTH
@@ -161,9 +163,8 @@ class Load:
         """Within one trip. What a dot only adds to its product does not feed it."""
         for user in self._kernel.users(operation):
             outer = self._kernel.values.parents.get(user)
-            is_added = role_of(user.name) == "matmul" and all(
-                own.operation is not operation for own in user.operands[:2]
-            )
+            is_plain_dot = role_of(user.name) == "matmul" and "scaled" not in user.name
+            is_added = is_plain_dot and all(own.operation is not operation for own in user.operands[:2])
             if user.name == "scf.yield" and outer and outer is not self._loop:
                 yield outer
             elif verb(user) == "local_store":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cached_property
 
 from irlens_instrument.ir.mlir.execution.integers import integer
@@ -32,8 +33,15 @@ _LONGEST = 60
 
 
 class Program:
-    def __init__(self, values: Values, frontend: Source | None) -> None:
-        self.values, self._source = values, frontend
+    def __init__(self, values: Values, frontend: Source | None, arguments: Sequence[str]) -> None:
+        self.values, self._source, self._arguments = values, frontend, arguments
+
+    def parameter(self, value: Value) -> str:
+        """The IR names one after the last variable that it was assigned to, and before Triton 3.5 not at all."""
+        parameters = [own for own in value.clause.defines if own.name[0] == "%"]
+        if "tt.func public" in value.clause.text and len(parameters) == len(self._arguments) and value in parameters:
+            return self._arguments[parameters.index(value)]
+        return value.name.removeprefix("%")
 
     def line(self, operation: Operation | None) -> str:
         """`kernel.py:7`, or nothing."""
@@ -89,7 +97,10 @@ class Program:
             return str(number)
         operation = value.operation
         if operation is None:
-            return None if re.fullmatch(r"%arg\d++", value.name) else re.sub(r"_\d++$", "", value.name[1:])
+            name = self.parameter(value)
+            if name in self._arguments:
+                return name
+            return None if re.fullmatch(r"arg\d++", name) else re.sub(r"_\d++$", "", name)
         if self._source is None or not depth:
             return None
         own, line = (self._source.locations.place(op.location) for op in (operation, root))

@@ -7,6 +7,7 @@ from functools import cache
 
 from irlens_instrument.ir.core.ops import Ops
 from irlens_instrument.ir.kernels.activity import Activity, Survey
+from irlens_instrument.ir.kernels.advice import Advice
 from irlens_instrument.ir.mlir.dialects import role_of
 from irlens_instrument.ir.mlir.source import Source
 from irlens_instrument.ir.mlir.syntax.tree import Operation
@@ -45,13 +46,15 @@ def survey(module: Module, evidence: Evidence, source_of: Callable[[Module], Sou
     if own.warps is None or "tt.func" not in module.text or module.gaps or not (source := source_of(module)):
         return None
     frontend, laid_out, name = evidence.frontend, evidence.laid_out, _name(module.ops)
-    program = Program(Values(source), source_of(frontend))
+    program = Program(Values(source), source_of(frontend), evidence.arguments)
     kernel = Kernel(module.ops, program, evidence.instructions(name), evidence.options.get("num_stages"))
+    is_laid_out = attributes_in(frontend.text).warps is not None
+    kernel.has_own_layouts = is_laid_out and frontend is not module
     placed = attributes_in(laid_out.text)
     has_scratch = placed.shared_bytes is not None and "llvm.func" not in laid_out.text
     scratch = cache(lambda: exchanges.scratch_in(later) if has_scratch and (later := source_of(laid_out)) else {})
     found = [activity for operation in kernel.nests for activity in _activities(kernel, operation, scratch)]
-    if attributes_in(frontend.text).warps:
+    if is_laid_out:
         found = [_as_given(activity, is_alone=frontend is module) for activity in found]
     warps = placed.all_warps or own.warps
     return Survey(name, found, warps * own.lanes, placed.shared_bytes, placed.tensor_columns, own.architecture)
@@ -71,7 +74,7 @@ def _activities(kernel: Kernel, operation: Operation, scratch: Callable[[], Scra
     name = verb(operation)
     if name in accesses.KINDS and not operation.name.startswith("llvm."):
         access = accesses.Access(kernel, operation)
-        yield _in_its_loop(kernel, operation, access.activity()) if access.tensor else access.activity()
+        yield _in_its_loop(kernel, operation, access.activity(), access.turning) if access.tensor else access.activity()
     elif copy := accesses.bulk_copy(kernel, operation):
         yield _in_its_loop(kernel, operation, copy)
     elif role_of(operation.name) == "matmul":
@@ -80,14 +83,18 @@ def _activities(kernel: Kernel, operation: Operation, scratch: Callable[[], Scra
         yield exchanges.conversion(kernel, operation, scratch())
     elif name in ("reduce", "scan"):
         yield exchanges.reduction(kernel, operation)
+    elif name in ("gather", "histogram"):
+        yield exchanges.lookup(kernel, operation, "gather" if name == "gather" else "histogram")
     elif name in _ON_CHIP:
         yield from exchanges.on_chip(kernel, operation)
     elif name in _WAITS:
         yield kernel.activity(operation, "wait")._replace(means=_WAITS[name])
 
 
-def _in_its_loop(kernel: Kernel, operation: Operation, activity: Activity) -> Activity:
+def _in_its_loop(kernel: Kernel, operation: Operation, activity: Activity, turning: Advice | None = None) -> Activity:
     loop = kernel.loop_around(operation)
     if loop is None or activity.kind != "load":
         return activity
-    return activity._replace(missed=[*activity.missed, *pipelining.Load(kernel, operation, loop, activity).missed()])
+    return activity._replace(
+        missed=[*activity.missed, *pipelining.Load(kernel, operation, loop, activity).missed(turning)]
+    )
