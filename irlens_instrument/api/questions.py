@@ -142,7 +142,7 @@ class Questions:
         *,
         by: Literal["op", "source", "kind"] | None = None,
         function: str | None = None,
-        registers: bool = False,
+        registers: bool = True,
         top: int = 10,
         profile: str | os.PathLike[str] | None = None,
         peak_flops: Mapping[str, float | str] | Sequence[str] | float | str | None = None,

@@ -39,6 +39,12 @@ def _answer(method: Callable[..., R], arguments: Namespace) -> R:
     return result
 
 
+def _add_no_registers(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-registers", dest="registers", action="store_false", help="do not run nvcc to count registers and spills"
+    )
+
+
 def list_compiles(parser: ArgumentParser, words: list[str]) -> None:
     add_path(parser)
     parser.add_argument("--registers", action="store_true", help="run nvcc for the registers of an autotuner's configs")
@@ -141,7 +147,7 @@ def cost(parser: ArgumentParser, words: list[str]) -> None:
     add_path(parser)
     parser.add_argument("--by", choices=GROUPINGS, help="a row for each op (the default), source line or kind of op")
     parser.add_argument("--function", metavar="NAME", help="the table of this GPU kernel (a glob)")
-    parser.add_argument("--registers", action="store_true", help="run nvcc for the registers of a kernel in CUDA")
+    _add_no_registers(parser)
     parser.add_argument("--top", type=int, default=10, metavar="N", help="rows, 0 for all (default: 10)")
     parser.add_argument("--profile", metavar="DIR", help="add the times of a jax.profiler trace")
     parser.add_argument(
@@ -227,9 +233,7 @@ def memory(parser: ArgumentParser, words: list[str]) -> None:
     parser.add_argument("--by", choices=GROUPINGS, default="buffer", help="a row for each buffer, or each source line")
     parser.add_argument("--at", default="final", metavar="PASS", help="for a kernel, after this pass (default: final)")
     parser.add_argument("--limit", action="append", metavar="[SPACE=]SIZE", help="how much fits: 80GiB, Vec=192KiB")
-    parser.add_argument(
-        "--no-registers", dest="registers", action="store_false", help="do not run nvcc to count registers and spills"
-    )
+    _add_no_registers(parser)
     # All that is read is needed until the end.
     gc.disable()
     with keeping_modules():

@@ -132,6 +132,8 @@ def _closing_lines(reviews: Reviews, scope: Scope, pen: Pen, verbose: bool) -> I
             yield pen(f"budget: {replace(spent, exact=False) if is_open else spent}{where}")
     yield from scope_report.as_text(scope, pen)
     several = f", over {counted(len(scope.compiles), 'compile')}" if len(scope.compiles) > 1 and scope.complete else ""
+    if any(review.may_spill for review in reviews.values()):
+        yield pen("Spills were not looked for, since that takes nvcc: add --rule spills.", "dim")
     hints = sum(len(review.hints) for review in reviews.values())
     yield f"{verdict(list(reviews.values()), scope)}{several}." + (f" {counted(hints, 'hint')}." if hints else "")
 

@@ -268,6 +268,9 @@ def _result(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator
 
 def _kernels(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator[str]:
     values = {key: [own[n] or "(unset)" for n in comparison.pair] for key, own in comparison.config.items()}
+    targets = [table.architecture or "" for change in comparison.kernels[:1] for table in change.tables]
+    if all(targets) and len(set(targets)) > 1:
+        values["target"] = targets
     # Each backend and each release has options that the other lacks.
     keys = sorted(values, key=lambda key: "(unset)" in values[key])
     settings = [f"{key}: {' -> '.join(values[key])}" for key in keys if len(set(values[key])) > 1]

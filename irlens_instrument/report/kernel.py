@@ -31,8 +31,8 @@ def as_text(table: Table, pen: Pen) -> Iterator[str]:
     yield from pen.table(["line", ">instructions", ">spills", "what one thread does"], _rows(table))
     if table.spills_unknown_because:
         yield pen(f"Which lines spill is unknown, since {table.spills_unknown_because}.", "yellow")
-    if any(miss.is_likely_gain for miss in misses(table.survey.activities)):
-        yield pen("`irlens why FILE:LINE` has the cause and the fix of what was missed.", "dim")
+    if misses(table.survey.activities):
+        yield pen("`irlens why FILE:LINE` has all that a line missed, with the cause and the fix.", "dim")
 
 
 def _rows(table: Table) -> Iterator[list[Cell]]:
@@ -41,7 +41,7 @@ def _rows(table: Table) -> Iterator[list[Cell]]:
         if parts[1:] or part[0].is_in_loop:
             yield _heading(where([activity for row in part for activity in row.activities]))
         for row in part:
-            seen = list(dict.fromkeys(miss.seen for miss in misses(row.activities) if miss.is_likely_gain))
+            seen = list(dict.fromkeys(miss.seen for miss in misses(row.activities) if _is_marked(miss, row)))
             text = "; ".join(described(row.activities)) + (f". Missed: {'; '.join(seen)}" if seen else "")
             yield _row(_place(row.source), [row], (text, "yellow" if seen else ""))
     if others:
@@ -51,6 +51,11 @@ def _rows(table: Table) -> Iterator[list[Cell]]:
     for is_in_loop, text in _IS_IN_LOOP.items():
         if rest := [row for row in others if row.is_in_loop == is_in_loop and row not in spilling]:
             yield _row("the rest" if spilling else "all", rest, text)
+
+
+def _is_marked(miss: Miss, row: Row) -> bool:
+    """Outside its loops, nearly every kernel has some narrow access that does no harm."""
+    return miss.is_likely_gain or (row.is_in_loop and miss.what != "asynchronous")
 
 
 def _row(label: str, own: Sequence[Row], text: Cell) -> list[Cell]:
@@ -67,12 +72,12 @@ def _place(source: str | None) -> str:
 
 def resources(table: Table) -> dict[str, str | None]:
     survey, usage, fit = table.survey, table.usage, table.occupancy
-    advice = ", which --registers gets from nvcc" if table.compile.code else ""
-    registers = f"unknown, since {usage.unknown_because or f'the dump has no report of the assembler{advice}'}"
+    is_amd = (table.architecture or "").startswith("gfx")
+    registers = f"unknown, since {usage.unknown_because or 'the dump has no report of the assembler'}"
     if usage.registers is not None:
         registers = f"{usage.registers} for each thread, {usage.spilled or 'no spills'}"
     most, columns = shared_limit(table.architecture, is_dynamic=True), tensor_limit(table.architecture)
-    unit = "compute unit" if (table.architecture or "").startswith("gfx") else "SM"
+    unit = "compute unit" if is_amd else "SM"
     blocks = fit and (f"{fit.blocks} on each {unit}, limited by" if fit.blocks else "none fits, for lack of")
     return {
         "registers": registers,

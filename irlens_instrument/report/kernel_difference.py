@@ -26,7 +26,7 @@ def as_text(change: KernelChange, settings: Sequence[str], names: Sequence[str],
                 yield from pen.item(f"Only in {name}: {text}")
     if not change.lines:
         yield "No line loads, stores, multiplies or converts in another way."
-    before, after = map(kernel.resources, change.tables)
+    before, after = ({"threads": str(own.survey.threads or ""), **kernel.resources(own)} for own in change.tables)
     yield from (
         pen(f"{key}: {before[key] or 'nothing'} -> {after[key] or 'nothing'}")
         for key in before

@@ -42,6 +42,11 @@ def hints(table: Table) -> Iterator[Hint]:
         yield _of_miss(source, miss, [activity for activity, _ in own])
 
 
+def needs_nvcc(table: Table) -> bool:
+    is_unasked = table.usage.registers is None and table.usage.unknown_because is None
+    return is_unasked and bool(table.compile.code) and (table.architecture or "").startswith("sm_")
+
+
 def unseen(table: Table, named: Collection[str]) -> Iterator[str]:
     """A rule that was asked for must not pass for lack of the assembler's report."""
     if table.usage.registers is None and set(OF_ASSEMBLER).intersection(named):

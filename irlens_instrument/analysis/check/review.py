@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from irlens_instrument.analysis.check.budget import NAME, Budget, Spending, account
 from irlens_instrument.analysis.check.flops import review_flops
-from irlens_instrument.analysis.check.kernels import HINT_NAMES, OF_ASSEMBLER, hints, unseen
+from irlens_instrument.analysis.check.kernels import HINT_NAMES, OF_ASSEMBLER, hints, needs_nvcc, unseen
 from irlens_instrument.analysis.check.memory import RULE_NAMES, review_memory
 from irlens_instrument.analysis.check.origin import Origin, origins
 from irlens_instrument.analysis.check.rule import Dismissal, Problem, Rule
@@ -72,6 +72,8 @@ class Review:
     """The part of `scope` that only leaves a limit open, and has no bearing on the others."""
     hints: Sequence[Finding] = ()
     """Likely gains, which are no faults."""
+    may_spill: bool = False
+    """Whether it has a kernel whose registers only nvcc could count."""
 
 
 def review(
@@ -110,6 +112,7 @@ def with_hints(found: Review, named: Collection[str] | None) -> Review:
         is_checked=found.is_checked or bool(kernels),
         findings=[*found.findings, *(hint for hint in likely if named and hint.rule in named)],
         hints=() if named else likely,
+        may_spill=not named and any(map(needs_nvcc, kernels)),
         scope=found.scope | Scope(missing=doubts),
     )
 

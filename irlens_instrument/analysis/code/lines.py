@@ -16,7 +16,9 @@ def own_code(compile: Compile, text: str, kind: str, source: str) -> str | None:
     """Of the text of one function. None if that does not say which source line its parts are from."""
     language, lines = KINDS[kind].language, lines_of(text)
     instructions = instructions_in(text, language)
-    if any(instruction.positions for instruction in instructions):
+    # Code that nvcc has made names the lines of the generated CUDA.
+    files = {own.rpartition(":")[0] for instruction in instructions for own in instruction.sources}
+    if any(Query(source=source).names_source(f"{file}:{source.rpartition(':')[2]}") for file in files):
         query = Query(source=source)
         own = [instruction for instruction in instructions if any(map(query.names_source, instruction.sources))]
         return "".join(f"{line}\n" for line in _with_loops(own, lines, language.comment))

@@ -39,7 +39,7 @@ def _phrase(alike: Sequence[Activity]) -> str:
     first = alike[0]
     moved = sum(activity.bytes or 0 for activity in alike)
     if first.is_access:
-        return _access(alike, moved)
+        return _access(alike)
     if first.kind == "matmul":
         precision = f" in {_PRECISIONS.get(first.precision, first.precision)}" if first.precision else ""
         return f"{first.means or 'a matmul'}{precision}"
@@ -54,14 +54,15 @@ def _phrase(alike: Sequence[Activity]) -> str:
     return f"{what} ({first.means or 'cost unknown'})"
 
 
-def _access(alike: Sequence[Activity], moved: int) -> str:
+def _access(alike: Sequence[Activity]) -> str:
     first = alike[0]
     counts = [activity.executions for activity in alike]
     noun = f"{first.space or ''} {first.kind}".strip()
-    if first.width is None and moved:
-        return f"{noun}s of {size(moved)} by {first.means}"
     total = None if None in counts else sum(filter(None, counts))
     text = counted(total, noun) if total else f"{noun}s"
+    if first.width is None and any(activity.bytes for activity in alike):
+        sizes = " or ".join(dict.fromkeys(size(activity.bytes) for activity in alike))
+        return f"{text} of {sizes}{'' if total == 1 else ' each'} by {first.means}"
     text += f" of {counted(first.width, 'byte')}{'' if total == 1 else ' each'}" if first.width else ""
     return text + (f" ({first.means})" if first.means else "")
 

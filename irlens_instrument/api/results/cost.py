@@ -84,7 +84,7 @@ def cost(
         raise InputError(f"profile takes the path of a profile, not {profile!r}.")
     files = None if profile is None else ask.profile(input_path(profile))
     compile, at = ask.place(place)
-    kernels = tables_named(compile, function, may_compile=may_compile) if at == "final" else []
+    kernels = tables_named(compile, function, may_compile=may_compile and layout.by is None) if at == "final" else []
     layout = layout._replace(by=layout.by or (None if kernels else "op"))
     snapshot, at = last_with_costs(compile) if at == "final" else (snapshot_at(compile, at), at)
     layout = layout._replace(is_instead_of_final=place == "final" and at != "final")
