@@ -3,6 +3,7 @@
 import importlib.util
 import random
 import re
+import textwrap
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from tilelang_attention import target_for
 
 import irlens
 from generated_accesses import global_accesses
+from irlens_instrument.analysis.check.kernels import hints as hints_of
 from irlens_instrument.analysis.kernel.statements import generated_statements, surveys
+from irlens_instrument.analysis.kernel.table import tables
+from irlens_instrument.analysis.kernel.wording import by_loop
 
 pytestmark = pytest.mark.filterwarnings("ignore::irlens.IrlensWarning")
 
@@ -223,7 +227,12 @@ OF_LOADS = [
     ({"stored": "float32"}, "asynchronous", "the copy casts float32 to", "Give A and a the same type"),
     ({"row": 513}, "asynchronous", "needs 4: the row stride of A is 513", "Pad the rows of A"),
     ({"test": "on[k] > 0"}, "asynchronous", "it is under `if on[k] > 0`", "outside the `if`"),
-    ({"copy": COMPUTES, "rows": 64}, "asynchronous", "it computes on what it loads", "Copy into a first"),
+    (
+        {"copy": COMPUTES, "rows": 64},
+        "asynchronous",
+        "it computes on what it loads",
+        "Copy A unchanged to other shared memory",
+    ),
     ({"loop": "T.serial(16)"}, "pipeline", "has no num_stages", "T.Pipelined"),
 ]
 
@@ -326,3 +335,179 @@ def test_a_target_for_which_no_loop_is_pipelined_is_the_cause():
     assert [
         len([text for _, text in kernel.statements("A[") if re.search(r"\bA\b", text)]) > 1 for kernel in (old, new)
     ] == [False, True]
+
+
+def hints(kernel):
+    return sorted({hint.rule for table in tables(kernel.compile) for hint in hints_of(table)})
+
+
+def filling(fill, arch="sm_80", *, loop="for k in T.Pipelined(16, num_stages=2):", last="T.gemm(a, b, acc)"):
+    """A gemm whose left operand is filled by some statements."""
+    body = textwrap.indent("\n".join([*fill, "T.copy(B[k * 32, 0], b)", last]), " " * 12)
+    text = f"""
+@T.prim_func
+def main(A: T.Tensor((512, 512), T.float16), B: T.Tensor((512, 64), T.float16), Q: T.Tensor((64, 512), T.int8), C: T.Tensor((64, 64)), n: T.int32):
+    with T.Kernel(1, threads=128):
+        a, raw = T.alloc_shared((64, 32), T.float16), T.alloc_shared((64, 32), T.float16)
+        b, turned = T.alloc_shared((32, 64), T.float16), T.alloc_shared((32, 64), T.float16)
+        acc, held = T.alloc_fragment((64, 64), T.float32), T.alloc_fragment((64, 32), T.float16)
+        trip = T.alloc_var(T.int32, 0)
+        T.clear(acc)
+        {loop}
+{body}
+        T.copy(acc, C)
+"""  # noqa: E501
+    return Kernel(text, arch)
+
+
+TILE, ELEMENT = "for i, j in T.Parallel(64, 32):", "A[i, k * 32 + j]"
+PLAIN = "T.copy(A[0, k * 32], a)"
+
+
+def test_a_while_is_a_loop_that_is_not_pipelined():
+    kernel = filling(["k = trip", PLAIN], loop="while trip < n:", last="T.gemm(a, b, acc)\ntrip += 1")
+    assert {own.loop for own in kernel.does(PLAIN)} == {f"{kernel.file}:{kernel.line('while')}"}
+    assert {own.loop for own in kernel.does("T.copy(acc")} == {None}
+    (miss,) = kernel.missed(PLAIN, "pipeline")
+    assert "is a `while`" in miss.cause and hints(kernel) == ["not-pipelined"]
+    assert miss.cause in " ".join(str(kernel.why("while")).split())
+
+
+@pytest.mark.parametrize(
+    ("fill", "cause", "hinted"),
+    [
+        ([f"  a[i, j] = T.if_then_else(i < n, {ELEMENT}, 0)"], "it masks what it loads", True),
+        (["  if i < n:", f"    a[i, j] = {ELEMENT}", "  else:", "    a[i, j] = 0"], "an `else` stores", True),
+        ([f"  a[i, j] = {ELEMENT} * 2"], "it computes on what it loads", True),
+        (["  a[i, j] = T.cast(Q[i, k * 32 + j], T.float16) * 2"], "it computes on what it loads", False),
+    ],
+)
+def test_what_is_no_plain_copy_is_not_pipelined_and_has_a_hint_unless_it_dequantizes(fill, cause, hinted):
+    kernel = filling([TILE, *fill])
+    (miss,) = kernel.missed("k * 32 + j]", "pipeline")
+    assert miss.cause.startswith(cause) and miss.fix.endswith("other shared memory, and fill a from that")
+    assert hints(kernel) == ["not-pipelined"] * hinted
+
+
+def test_a_mask_between_two_shared_buffers_leaves_the_copy_asynchronous():
+    kernel = filling(["T.copy(A[0, k * 32], raw)", TILE, "  a[i, j] = T.if_then_else(i < n, raw[i, j], 0)"])
+    assert kernel.accesses("T.copy(A") == {("load", "cp.async", 16)} and not hints(kernel)
+
+
+def test_an_operand_that_is_loaded_into_registers_has_a_hint():
+    assert hints(filling(["T.copy(A[0, k * 32], held)"], last="T.gemm(held, b, acc)")) == ["not-pipelined"]
+
+
+def test_a_transposed_operand_has_one_fix_in_either_order_of_its_loops():
+    for loops in (TILE, "for j, i in T.Parallel(32, 64):"):
+        kernel = filling([loops, "  a[i, j] = A[k * 32 + j, i]"])
+        (miss,) = kernel.missed("a[i, j]", "vectorize")
+        assert miss.fix == "Give a the order of dimensions that A has, and let T.gemm transpose it"
+        assert hints(kernel) == ["scalar-access"]
+    mended = filling(["T.copy(A[k * 32, 0], turned)"], last="T.gemm(turned, b, acc, transpose_A=True)")
+    assert mended.accesses("T.copy(A") == {("load", "cp.async", 16)} and not hints(mended)
+
+
+def test_a_producer_and_a_consumer_are_counted_apart_and_static_shared_memory_is_padded():
+    kernel = filling([PLAIN], "sm_90a")
+    waits = [own for own in kernel.does("T.Pipelined") if own.kind == "wait"]
+    assert [{own.warps for own in part} for part in by_loop(waits)] == [{"producer"}, {"consumer"}]
+    assert "extern __shared__ __align__(1024)" in kernel.code and kernel.survey.shared_bytes == 1024 + 4 * 4096
+
+
+def test_a_copy_on_gfx950_is_synchronous_whatever_its_call_is_named():
+    (miss,) = filling([PLAIN], "gfx950").missed(PLAIN, "asynchronous")
+    template = (Path(tilelang.__file__).parent / "src/tl_templates/hip/copy.h").read_text()
+    assert "through registers" in miss.cause and "*(uint4 *)lds_base_ptr = *(const uint4 *)global_base_ptr" in template
+
+
+def test_the_fix_for_an_older_mma_on_blackwell_names_all_that_tcgen05_needs():
+    (miss,) = filling([PLAIN], "sm_100a").missed("T.gemm", "mma")
+    assert all(part in miss.fix for part in ("T.alloc_tmem", "T.alloc_barrier(1)", "clear_accum", "fragment"))
+    mended = Kernel(
+        """
+@T.prim_func
+def main(A: T.Tensor((64, 512), T.float16), B: T.Tensor((512, 64), T.float16), C: T.Tensor((64, 64))):
+    with T.Kernel(1, threads=128):
+        a, b = T.alloc_shared((64, 32), T.float16), T.alloc_shared((32, 64), T.float16)
+        acc, read, done = T.alloc_tmem((64, 64), T.float32), T.alloc_fragment((64, 64), T.float32), T.alloc_barrier(1)
+        for k in T.Pipelined(16, num_stages=2):
+            T.copy(A[0, k * 32], a)
+            T.copy(B[k * 32, 0], b)
+            T.gemm(a, b, acc, mbar=done, clear_accum=k == 0)
+        T.copy(acc, read)
+        T.copy(read, C)
+""",
+        "sm_100a",
+    )
+    assert "tl::tcgen05mma" in mended.code and not mended.missed("T.gemm", "mma")
+
+
+def moving(*statements, threads=128, config=None):
+    body = textwrap.indent("\n".join(statements), " " * 8)
+    text = f"""
+s = T.dynamic("s")
+@T.macro
+def load(source, tile):
+    T.copy(source, tile)
+@T.prim_func
+def main(X: T.Tensor((32, 32), T.float16), Y: T.Tensor((32, 32), T.float16), Odd: T.Tensor((32, 33), T.float16), S: T.StridedTensor((32, 32), (s, 1), T.float16), Q: T.Tensor((32, 32), T.int8)):
+    with T.Kernel(1, threads={threads}):
+        one, two = T.alloc_shared((32, 32), T.float16), T.alloc_shared((32, 32), T.float16)
+        held = T.alloc_fragment((32, 32), T.float32)
+{body}
+"""  # noqa: E501
+    return Kernel(text, config=config)
+
+
+SQUARE = "for i, j in T.Parallel(32, 32):"
+TURNED = ["T.copy(X, one)", SQUARE, "  two[i, j] = one[j, i]", "T.copy(two, Y)"]
+UNALIGNED = "T.copy(Odd[:, 0:32], held)"
+
+
+@pytest.mark.parametrize(
+    ("statements", "settings", "cause", "fix", "mended"),
+    [
+        ([SQUARE, "  Y[i, j] = X[j, i]"], {}, "dimension 0 of X", "a shared tile each", TURNED),
+        (["T.copy(X, one)", SQUARE, "  Y[i, j] = one[j, i]"], {}, "dimension 0 of one", "a second shared", TURNED),
+        (["T.copy(S, Y)"], {}, "of S is s,", "`T.assume(s % 8 == 0)`", ["T.assume(s % 8 == 0)", "T.copy(S, Y)"]),
+        (["T.copy(X, Y, coalesced_width=2)"], {}, "coalesced_width of 2", "Leave", ["T.copy(X, Y)"]),
+        (["T.copy(X, Y)"], {"config": {"tirx.disable_vectorize": True}}, "disable_vectorize", "Leave", None),
+        (["T.copy(X, Y)"], {"threads": 96}, "1024 elements do not divide among 96 threads", "8 times", None),
+        (
+            [UNALIGNED, "T.copy(held, Y)"],
+            {},
+            "the layout of the fragment held",
+            "to shared memory first",
+            [UNALIGNED, "T.copy(held, one)", "T.copy(one, Y)"],
+        ),
+        ([SQUARE, "  Y[j, i] = X[j, i]"], {}, "dimension 0 of X", "Let the innermost loop", None),
+    ],
+)
+def test_a_narrow_store_has_one_cause_and_a_fix_that_widens_it(statements, settings, cause, fix, mended):
+    (miss,) = moving(*statements, **settings).missed(statements[-1], "vectorize")
+    assert cause in miss.cause and fix in miss.fix
+    assert not mended or ("store", "", 16) in moving(*mended).accesses(mended[-1])
+
+
+def test_a_dequantizing_load_is_not_told_to_change_its_type():
+    (miss,) = moving("T.copy(Q, Y)", threads=64).missed("T.copy(Q", "vectorize")
+    assert "casts between int8 and float16" in miss.cause and miss.fix is None
+
+
+def test_a_scalar_product_has_the_precision_that_its_operands_are_cast_to():
+    product = "    held[i, j] += T.cast(X[i, k], T.float32) * T.cast(Odd[k, j], T.float32)"
+    kernel = moving("T.clear(held)", SQUARE, "  for k in T.serial(32):", product, "T.copy(held, Y)")
+    assert {own.precision for own in kernel.does(product) if own.kind == "matmul"} == {"f32"}
+
+
+def test_the_call_of_a_macro_leads_to_the_macros_lines():
+    kernel = moving("load(X, one)", "T.copy(one, Y)")
+    with pytest.raises(irlens.InputError, match=f"macro, ask about {kernel.file.name}:{kernel.line('T.copy(source')}"):
+        kernel.why("load(X")
+
+
+def test_the_operands_of_a_float64_gemm_are_narrow_by_their_layout():
+    kernel = Kernel(gemm(0, dtype="float64", rows=32, columns=32).replace('"float32"', '"float64"'))
+    (miss,) = kernel.missed("A[", "vectorize")
+    assert "swizzled layout" in miss.cause and kernel.accesses("A[") == {("load", "cp.async", 8)}

@@ -130,3 +130,51 @@ def on_a_cpu():
 def test_a_function_for_a_cpu_has_no_survey_but_has_its_statements_in_c():
     own, statements, _, _ = built(on_a_cpu, target={"kind": "c"})
     assert own == [] and [text.split()[0] for text in statements] == ["for", "B[i]"]
+
+
+def in_rows(stride, lanes):
+    @T.prim_func
+    def copy(A: T.Buffer((64, stride), "float32"), B: T.Buffer((64, 1024), "float32")):
+        b = T.launch_thread("blockIdx.x", 64)
+        t = T.launch_thread("threadIdx.x", 128)
+        for v in T.vectorized(lanes):
+            B[b, t * lanes + v] = A[b, t * lanes + v]  # this
+
+    return copy
+
+
+@pytest.mark.parametrize(("stride", "lanes", "width"), [(1026, 4, 4), (1028, 8, 4), (1026, 2, 8)])
+def test_rows_that_are_no_multiple_of_the_vector_are_a_cause(stride, lanes, width):
+    own, statements, _, code = built(in_rows, stride, lanes)
+    (cause,) = causes([found for found in own if found.kind == "load"], "vectorize")
+    assert f"the row stride of A is {stride}, which is not a multiple of {max(lanes, 4)}" in cause
+    assert ("load", "", width) in global_accesses(code, statements)
+
+
+def test_a_vector_of_32_bytes_is_two_accesses():
+    own, _, why, code = built(in_rows, 1024, 8)
+    assert "BindTarget" not in " ".join(why.reasons)
+    assert [(found.width, found.executions) for found in own] == [(16, 2), (16, 2)] and "ulonglong4" in code
+
+
+def summed(threads):
+    @T.prim_func(s_tir=True)
+    def total(A: T.Buffer((8, 1024), "float32"), S: T.Buffer((8,), "float32")):
+        for i, k in T.grid(8, 1024):
+            with T.sblock("S"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                with T.init():
+                    S[vi] = T.float32(0)
+                S[vi] = S[vi] + A[vi, vk]  # this
+
+    schedule = tvm.s_tir.Schedule(total)
+    row, column = schedule.get_loops(schedule.get_sblock("S"))
+    schedule.bind(row, "blockIdx.x")
+    schedule.bind(schedule.split(column, [None, threads])[1], "threadIdx.x")
+    return schedule.mod
+
+
+@pytest.mark.parametrize(("threads", "means"), [(32, "shuffles"), (256, "shared memory")])
+def test_the_steps_of_a_reduction_across_threads_are_one_reduction(threads, means):
+    own, _, _, code = built(summed, threads)
+    assert [found.means for found in own if found.kind == "reduction"] == [means] and code.count("__shfl_down") > 4

@@ -50,7 +50,24 @@ def _about_source(snapshots: Sequence[Snapshot], wanted: str) -> Hint:
     statements = [action.sites[0] for action in actions_of(module_of(snapshots[0]))]
     if strangers := list(dict.fromkeys(map(_described, _strangers_at(statements, file, int(line[:18]))))):
         return Hint(f"It may have become {listed(strangers, 3)}.", is_doubt=True)
-    return Hint(f"In that file the IR comes from lines {', '.join(map(str, lines))}.")
+    inlined = _inlined_at(snapshots[0], file, int(line[:18])) if statements else []
+    macro = f" If that line calls a macro, ask about {listed(inlined)}." if inlined else ""
+    return Hint(f"In that file the IR comes from lines {', '.join(map(str, lines))}.{macro}")
+
+
+def _inlined_at(snapshot: Snapshot, file: str, line: int) -> list[str]:
+    """The lines from further up in `file` that stand where `line` would, as those of a macro do."""
+    furthest = 0
+    inlined: list[str] = []
+    for _, source in sorted(module_of(snapshot).sources.items()):
+        own = _line_in(file, source)
+        if own and own > line:
+            break
+        if own and own >= furthest:
+            furthest, inlined = own, []
+        elif own:
+            inlined.append(os.path.basename(source))
+    return list(dict.fromkeys(inlined))
 
 
 def _strangers_at(statements: Sequence[Site], file: str, line: int) -> Iterator[Site]:

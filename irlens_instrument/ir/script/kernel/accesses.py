@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from irlens_instrument.ir.brackets import outside_brackets, split_commas
-from irlens_instrument.ir.kernels.activity import Kind
+from irlens_instrument.ir.kernels.activity import WIDEST, Kind
 from irlens_instrument.ir.script.kernel.indices import divisor, variables
-from irlens_instrument.ir.script.kernel.places import Buffer, Place, Subscript
+from irlens_instrument.ir.script.kernel.places import Buffer, Place, Subscript, Target
 
 Space = Literal["global", "shared", "tensor"]
 _SPACES: tuple[Space, ...] = ("global", "shared", "tensor")
@@ -18,6 +18,7 @@ _ADDRESS = re.compile(r"(?:T\.(ld|st)g(\d{1,3})\()?T\.(?:address_of|access_ptr)\
 _RAMP = re.compile(r"T\.Ramp\((.*), ([^,]++), (\d{1,9})\)")
 _VECTOR = re.compile(r'T\.(?:Ramp|Broadcast)\(.*, (\d{1,9})\)|"u?int\d++x(\d{1,9})"')
 _SLICING = re.compile(r"[()\[\]:]")
+_FIRST_WITH_32_BYTES = 100
 _PRINTS_C = ("cuda", "metal", "opencl")
 """The targets for which TVM's code generator prints source. LLVM loads a vector wherever it starts."""
 
@@ -44,6 +45,11 @@ class Operation(NamedTuple):
     @property
     def space(self) -> Space | None:
         return next((space for space in _SPACES if self.buffer and self.buffer.space == space), None)
+
+    @property
+    def start(self) -> str:
+        """The last index of its first element."""
+        return _vector("".join(split_commas(self.position)[-1:]))[0]
 
     @property
     def instruction(self) -> str:
@@ -76,11 +82,26 @@ def accesses(place: Place) -> Iterator[Operation]:
             yield Operation(kind, "", buffer, index, int(address[2]) // buffer.bits)
 
 
+def on_hardware(access: Operation, target: Target) -> Operation:
+    """The device's compiler makes several accesses of a vector that is wider than the hardware's."""
+    has_wider = target.is_tilelang and target.capability >= _FIRST_WITH_32_BYTES and access.space == "global"
+    widest = WIDEST * 8 * (2 if has_wider else 1)
+    parts, rest = divmod(access.bits or 0, widest)
+    if access.means or parts < 2 or rest or not (access.lanes and (target.capability or target.is_amd)):
+        return access
+    return access._replace(lanes=access.lanes // parts, accesses=access.accesses * parts)
+
+
 def promised_lanes(place: Place, text: str) -> int:
     """The width that a loop around the statement promises, before a pass has made vectors of it."""
     loops = [loop for _, loop in place.loops() if loop.kind == "vectorized" and loop.trips]
     used = variables(place.spelled_out(text)) if loops else set()
     return next((loop.trips or 1 for loop in loops if loop.variable in used), 1)
+
+
+def splits_unaligned_loads(target: Target) -> bool:
+    """Whether the code generator loads single elements for a vector that does not start at a multiple of its length."""
+    return target.kind in _PRINTS_C and not target.is_tilelang
 
 
 def _spread(subscript: Subscript, place: Place) -> tuple[int | None, int]:
@@ -91,7 +112,7 @@ def _spread(subscript: Subscript, place: Place) -> tuple[int | None, int]:
         return promised_lanes(place, subscript.text), 1
     if lanes is None:
         return None, 1
-    is_checked = subscript.start > 0 and place.target.kind in _PRINTS_C and not place.target.is_tilelang
+    is_checked = subscript.start > 0 and splits_unaligned_loads(place.target)
     if stride != "1" or (is_checked and divisor(start, {}) % lanes):
         return 1, lanes
     return lanes, 1

@@ -52,6 +52,22 @@ def precision_of(dtype: str, instruction: str, target: Target) -> str:
     return "tf32" if precision == "f32" and target.capability and instruction != FMA else precision
 
 
+def multiplied_in(place: Place, gemm: Gemm) -> str:
+    """The type of a scalar product. `place` is the statement of the final IR, which may cast the operands first."""
+    value = parsed(parse_assignment(place.text)[2])
+    return (value and _cast_of_element(value)) or gemm.left.dtype
+
+
+def _cast_of_element(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(func=ast.Attribute(attr="Cast"), args=[ast.Constant(value=str(dtype)), inner]):
+            if isinstance(without_casts(inner), ast.Subscript):
+                return re.sub(r"x\d++$", "", dtype)
+        case ast.Subscript():
+            return None
+    return next(filter(None, map(_cast_of_element, ast.iter_child_nodes(node))), None)
+
+
 def gemm_at(place: Place) -> Gemm | None:
     if not is_gemm(place):
         return _in_loops(place)
@@ -117,23 +133,24 @@ def _not_wgmma(gemm: Gemm, threads: int | None, options: Mapping[str, str]) -> I
     """The conditions of TileLang's `AllowWgmma`."""
     dtype, bits = gemm.left.dtype, element_bits(gemm.left.dtype)
     if is_on(str(options.get("tl.disable_wgmma", "false"))):
-        yield Advice('the pass config "tl.disable_wgmma" is set', "Leave it out")
+        yield Advice('the pass config "tl.disable_wgmma" is set', 'Leave "tl.disable_wgmma" out')
     if gemm.rows and gemm.rows < FEWEST_ROWS:
         yield Advice(
             f"M is {gemm.rows}, and wgmma needs {FEWEST_ROWS}", f"Give its left operand {FEWEST_ROWS} rows or more"
         )
     if threads and threads % _WARPGROUP:
         cause = f"the kernel has {threads} threads, and wgmma needs a multiple of {_WARPGROUP}"
-        yield Advice(cause, f"Give it {_WARPGROUP} threads, or a multiple")
+        yield Advice(cause, f"Give the kernel {_WARPGROUP} threads, or a multiple")
     if gemm.right.space != "shared":
-        yield Advice(f"its right operand {gemm.right.name} is not in shared memory", "Put it in shared memory")
+        name = gemm.right.name
+        yield Advice(f"its right operand {name} is not in shared memory", f"Put {name} in shared memory")
     if dtype in ("float32", "float64", "int4"):
-        fix = "Declare them as T.tfloat32, with transpose_B=True" if dtype == "float32" else None
+        fix = "Declare the operands as T.tfloat32, with transpose_B=True" if dtype == "float32" else None
         yield Advice(f"its operands are {dtype}, which TileLang does not give to wgmma", fix)
         return
     if bits != 16 and not gemm.is_k_major:
         cause = f"wgmma takes {dtype} only with K as the last dimension of both operands"
-        yield Advice(cause, "Lay them out so, and pass transpose_B=True")
+        yield Advice(cause, "Lay the operands out so, and pass transpose_B=True")
     if bits and gemm.depth and gemm.depth * bits % _K_BITS:
         step = _K_BITS // bits
         yield Advice(f"K is {gemm.depth}, and wgmma needs a multiple of {step}", f"Make K a multiple of {step}")
@@ -145,7 +162,11 @@ def _not_tcgen05(gemm: Gemm) -> Iterator[Advice]:
         return
     if gemm.total.space != "tensor":
         name = gemm.total.name
-        yield Advice(f"its accumulator {name} is not in tensor memory", f"Allocate {name} with T.alloc_tmem")
+        fix = (
+            f"Allocate {name} with T.alloc_tmem, pass T.gemm an mbar from T.alloc_barrier(1), "
+            f"clear {name} with clear_accum in the first trip, and copy it to a fragment to read it"
+        )
+        yield Advice(f"its accumulator {name} is not in tensor memory", fix)
     for operand, spaces in ((gemm.left, ("shared", "tensor")), (gemm.right, ("shared",))):
         if operand.space not in spaces:
             yield Advice(f"its operand {operand.name} is not in shared memory", f"Put {operand.name} in shared memory")

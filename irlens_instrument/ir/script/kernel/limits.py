@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from irlens_instrument.ir.script.kernel.indices import divisor, mentions, parsed, terms, variables
-from irlens_instrument.ir.script.kernel.program import ALONG, Sweep, Use
+from irlens_instrument.ir.script.kernel.places import Buffer
+from irlens_instrument.ir.script.kernel.program import ALONG, Program, Sweep, Use
 
 
 class Limit(NamedTuple):
@@ -36,15 +37,16 @@ def repeats(use: Use, variable: str) -> bool:
     return variable not in variables(undivided)
 
 
-def limits_of(use: Use, sweep: Sweep, wanted: int, assumed: Mapping[str, int]) -> Iterator[Limit]:
+def limits_of(use: Use, sweep: Sweep, wanted: int, program: Program) -> Iterator[Limit]:
     """Those of one access's own index. `wanted` is the lanes of the widest access."""
     strides = _strides(use)
     if len(strides) != len(use.indices) or not strides or repeats(use, sweep.variable):
         return
-    if scattered := _scattered(use, sweep, strides):
+    if scattered := _scattered(use, sweep, strides, program):
         yield scattered
     elif step_of(use, sweep.variable) == 1:
-        yield from _misaligned(use, sweep, strides, wanted, assumed)
+        yield from unaligned_rows(use, sweep, wanted, program.assumed)
+        yield from _unaligned_start(use, sweep, wanted, program.assumed)
 
 
 def _strides(use: Use) -> Sequence[str]:
@@ -58,7 +60,7 @@ def _product(sizes: Sequence[str]) -> str:
     return " * ".join(size if size.isalnum() or len(sizes) == 1 else f"({size})" for size in sizes)
 
 
-def _scattered(use: Use, sweep: Sweep, strides: Sequence[str]) -> Limit | None:
+def _scattered(use: Use, sweep: Sweep, strides: Sequence[str], program: Program) -> Limit | None:
     """If neighbouring trips do not take neighbouring elements."""
     name, variable = use.buffer.name, sweep.variable
     indices = [parsed(use.place.spelled_out(index)) for index in use.indices]
@@ -78,10 +80,11 @@ def _scattered(use: Use, sweep: Sweep, strides: Sequence[str]) -> Limit | None:
     mover = "the copy" if variable == ALONG else variable
     if axis < len(indices) - 1:
         cause = f"{mover} runs along dimension {axis} of {name}, so its elements are a stride of {stride} apart"
-        others = {loop.variable for _, loop in use.place.loops() if loop.kind == sweep.kind}
-        if any(other.buffer.space == "global" and step_of(other, variable) == 1 for other in sweep.uses):
-            return Limit(1, cause, f"Copy the tile of {name} through shared memory, and transpose it there")
-        if others & variables(use.place.spelled_out(use.indices[-1])):
+        nest = {loop.variable for _, loop in use.place.loops() if loop.kind == sweep.kind}
+        along_last = nest & variables(use.place.spelled_out(use.indices[-1]))
+        if dense := _in_other_order(sweep, along_last):
+            return _transposed(cause, use.buffer, dense, program)
+        if along_last:
             return Limit(1, cause, f"Let the innermost loop run along the last dimension of {name}", is_avoidable=True)
         return Limit(1, cause, f"Lay {name} out with that dimension last")
     if strides[axis] != "1":
@@ -89,6 +92,29 @@ def _scattered(use: Use, sweep: Sweep, strides: Sequence[str]) -> Limit | None:
         return Limit(1, cause, f"Declare {name} with a last stride of 1", is_avoidable=True)
     cause = f"the index `{use.indices[axis]}` of {name} has a stride of {stride} in {variable}"
     return Limit(1, cause, f"Lay {name} out so that neighbouring values of {variable} take neighbouring elements")
+
+
+def _in_other_order(sweep: Sweep, outer: Set[str]) -> Buffer | None:
+    """A buffer in memory whose last dimension the sweep runs along, and whose rows the `outer` variables pick."""
+    for use in sweep.uses:
+        rows = variables(use.place.spelled_out(", ".join(use.indices[:-1])))
+        if use.buffer.space in ("global", "shared") and step_of(use, sweep.variable) == 1 and outer & rows:
+            return use.buffer
+    return None
+
+
+def _transposed(cause: str, strided: Buffer, dense: Buffer, program: Program) -> Limit:
+    """Swapping the loops of a transpose only moves the stride to its other side."""
+    if strided.space == dense.space == "global":
+        fix = f"Copy {strided.name} and {dense.name} through a shared tile each, and transpose between those tiles"
+        return Limit(1, cause, fix)
+    tile, whole = (strided, dense) if strided.space == "shared" else (dense, strided)
+    # For other types a gemm may lose its MMA by a transposed operand.
+    if tile.name in program.operands and tile.bits == 16 and whole.space == "global":
+        fix = f"Give {tile.name} the order of dimensions that {whole.name} has, and let T.gemm transpose it"
+        return Limit(1, cause, fix, is_avoidable=True)
+    fix = f"Transpose between {tile.name} and a second shared tile, and copy {whole.name} in its own order"
+    return Limit(1, cause, fix if whole.space == "global" else None)
 
 
 def _scale(term: ast.expr | None, variable: str) -> str | None:
@@ -100,23 +126,29 @@ def _scale(term: ast.expr | None, variable: str) -> str | None:
     return "1" if isinstance(term, ast.Name) else None
 
 
-def _misaligned(
-    use: Use, sweep: Sweep, strides: Sequence[str], wanted: int, assumed: Mapping[str, int]
-) -> Iterator[Limit]:
-    """A vector must start at a multiple of its length."""
-    name, facts = use.buffer.name, {**assumed, sweep.variable: 0}
-    *outer, last = (divisor(use.place.spelled_out(index), facts) for index in use.indices)
+def unaligned_rows(use: Use, sweep: Sweep, wanted: int, assumed: Mapping[str, int]) -> Iterator[Limit]:
+    """A vector must start at a multiple of its length, in each row."""
+    facts = {**assumed, sweep.variable: 0}
+    outer = [divisor(use.place.spelled_out(index), facts) for index in use.indices[:-1]]
     # The innermost is at fault first, since the others are its multiples.
-    for multiple, stride in reversed(list(zip(outer, strides, strict=False))):
+    for multiple, stride in reversed(list(zip(outer, _strides(use), strict=False))):
         if (lanes := math.gcd(multiple * divisor(stride, facts), wanted)) < wanted:
-            yield Limit(lanes, *_of_rows(name, stride, wanted), is_avoidable=True)
+            # A shared tile is given odd rows on purpose, against bank conflicts.
+            yield Limit(lanes, *_of_rows(use, stride, wanted), is_avoidable=use.buffer.space == "global")
             break
-    if (lanes := math.gcd(last, wanted)) < wanted:
+
+
+def _unaligned_start(use: Use, sweep: Sweep, wanted: int, assumed: Mapping[str, int]) -> Iterator[Limit]:
+    facts = {**assumed, sweep.variable: 0}
+    if (lanes := math.gcd(divisor(use.place.spelled_out(use.indices[-1]), facts), wanted)) < wanted:
         yield Limit(lanes, *_of_start(use, sweep, wanted, facts), is_avoidable=True)
 
 
-def _of_rows(name: str, stride: str, wanted: int) -> tuple[str, str]:
+def _of_rows(use: Use, stride: str, wanted: int) -> tuple[str, str]:
+    name = use.buffer.name
     cause = f"the row stride of {name} is {stride}, which is {not_a_multiple(stride, wanted)}"
+    if stride.isidentifier() and stride not in use.buffer.shape and use.place.target.is_tilelang:
+        return cause, f"If it is one, say so in the kernel: `T.assume({stride} % {wanted} == 0)`"
     return cause, fix_for_size(stride, f"the rows of {name}", wanted)
 
 

@@ -73,6 +73,10 @@ def wait_of(op: str) -> str | None:
     return next((means for means, pattern in _WAITS.items() if re.search(pattern, op)), None)
 
 
+def is_cp_async(place: Place) -> bool:
+    return _CP_ASYNC.fullmatch(op_of(place.statement)) is not None
+
+
 def _instruction(place: Place, op: str) -> Operation | None:
     call = parse_call(place.text.removeprefix("T.evaluate(")[:-1] if "T.evaluate(" in place.text else place.text)
     if call is None:
@@ -82,7 +86,7 @@ def _instruction(place: Place, op: str) -> Operation | None:
     if _TMA.search(op):
         is_store = re.search("store|s2g", op) is not None
         return Operation("store" if is_store else "load", "TMA", Buffer("", "", "global"), is_asynchronous=True)
-    if _CP_ASYNC.fullmatch(op):
+    if is_cp_async(place):
         return _asynchronous_copy(place, call)
     if matrix := re.search(r"(ld|st)matrix|(load|store)_matrix", op):
         return _matrix_access(place, call, matrix[1] or matrix[2])._replace(op=op)
@@ -167,6 +171,6 @@ def _reductions(place: Place) -> Iterator[Operation]:
         yield Operation("reduction", SHUFFLES if is_in_warp else SHARED)
     elif _SHUFFLE.search(place.text):
         yield Operation("reduction", SHUFFLES)
-    elif any('"reduce_scope"' in block.text for block in place.around):
+    elif place.reductions:
         written = (found.buffer for found in place.subscripts() if found.start == 0)
         yield from (Operation("reduction", SHARED, buffer) for buffer in written if buffer.space == "shared")

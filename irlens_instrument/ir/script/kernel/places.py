@@ -106,6 +106,11 @@ class Place(NamedTuple):
     def text(self) -> str:
         return plain_integers(self.statement.text)
 
+    @property
+    def reductions(self) -> list[Statement]:
+        """The blocks around it that are a reduction across threads."""
+        return [block for block in self.around if '"reduce_scope"' in block.text]
+
     def subscripts(self, text: str | None = None) -> Iterator[Subscript]:
         """In the statement, or in a part of it."""
         text = self.text if text is None else text
@@ -115,8 +120,7 @@ class Place(NamedTuple):
 
     def loops(self) -> list[tuple[Statement, Loop]]:
         """Those that one thread runs, the outermost first."""
-        blocks = (block for block in self.around if block.keyword == "for")
-        return [(block, loop) for block in blocks for loop in loops_of(block) if not loop.is_thread]
+        return [(block, loop) for block in self.around for loop in _loops_in(block) if not loop.is_thread]
 
     def as_written(self, text: str) -> str:
         """With the user's names for buffers, which the printer changes where they clash with its own."""
@@ -147,6 +151,12 @@ class Functions:
     @cached_property
     def by_line(self) -> dict[int, Place]:
         return {place.line: place for places in self.places.values() for place in places}
+
+
+def _loops_in(block: Statement) -> list[Loop]:
+    if block.keyword == "while":
+        return [Loop("", "serial", "", None, {})]
+    return loops_of(block) if block.keyword == "for" else []
 
 
 def _places_in(function: Definition, *, is_tilelang: bool) -> list[Place]:
@@ -238,4 +248,5 @@ class _Walker:
 
 
 def _items(sequence: str) -> tuple[str, ...]:
-    return tuple(split_commas(plain_integers(sequence)[1:-1]))
+    """The printer quotes a variable that nothing else names."""
+    return tuple(re.sub(r'^"(.*)"$', r"\1", item) for item in split_commas(plain_integers(sequence)[1:-1]))

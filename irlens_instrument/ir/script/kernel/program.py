@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.brackets import split_commas
 from irlens_instrument.ir.script.declarations import integer
-from irlens_instrument.ir.script.kernel.indices import variables, without_casts
+from irlens_instrument.ir.script.kernel.indices import parsed, variables, without_casts
 from irlens_instrument.ir.script.kernel.places import Buffer, Place, stem
 from irlens_instrument.ir.script.loops import Loop
 from irlens_instrument.ir.script.syntax import Statement, parse_assignment, parse_call
@@ -220,6 +220,16 @@ def planned_stages(loop: str) -> list[int] | None:
 
 def is_copy(place: Place) -> bool:
     return _COPIES.fullmatch(op_of(place.statement)) is not None
+
+
+def stored_value(place: Place) -> ast.expr | None:
+    """With what each name stands for."""
+    return parsed(place.spelled_out(parse_assignment(place.text)[2]))
+
+
+def is_load(value: ast.expr | None) -> bool:
+    """One that may be cast."""
+    return value is not None and isinstance(without_casts(value), ast.Subscript)
 
 
 def is_plain_load(value: ast.expr | None) -> bool:

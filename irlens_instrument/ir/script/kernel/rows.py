@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
+from irlens_instrument.ir.kernels.activity import SHARED
 from irlens_instrument.ir.protocol import is_in_library
-from irlens_instrument.ir.script.kernel.accesses import Operation, promised_lanes
+from irlens_instrument.ir.script.kernel.accesses import Operation, on_hardware, promised_lanes
 from irlens_instrument.ir.script.kernel.operations import operations
 from irlens_instrument.ir.script.kernel.places import Place, stem
 from irlens_instrument.ir.script.kernel.program import OwnLoop, Program
@@ -31,6 +32,8 @@ class Row(NamedTuple):
     """Of those loops."""
     repeats: int | None
     """The trips of the other loops, which go over a tile's elements or are unrolled."""
+    loop_line: int | None
+    """Where the user's loop is in the final IR, if it is under an `if` or its `else`, which may each have a copy."""
 
     @property
     def accesses(self) -> int | None:
@@ -48,18 +51,23 @@ class Lowered:
         self.program, self._sources, self._owners = program, sources, owners
 
     def rows(self, places: Sequence[Place]) -> Iterator[Row]:
+        steps: dict[int, list[Row]] = {}
         for place in places:
             # The device's compiler loads once what a statement names twice.
             for operation in {_identity(found): found for found in operations(place)}.values():
-                yield self.row(operation, place)
+                row = self.row(on_hardware(operation, place.target), place)
+                if operation.kind == "reduction" and (blocks := place.reductions):
+                    steps.setdefault(blocks[-1].lines.start, []).append(row)
+                else:
+                    yield row
+        yield from map(_whole_reduction, steps.values())
 
     def source_of(self, place: Place) -> str | None:
         """Only stores and calls are traced. The steps of a reduction across threads have the line of its block."""
         statement = place.statement
         # Warp specialization repeats a test without its line.
         tested = map(self.program.testing, place.buffers.values() if statement.opens_block else ())
-        reductions = (block for block in place.around if '"reduce_scope"' in block.text)
-        return next(filter(None, chain(tested, map(self._source, (statement, *reductions)))), None)
+        return next(filter(None, chain(tested, map(self._source, (statement, *place.reductions)))), None)
 
     def _source(self, statement: Statement) -> str | None:
         """A named value or a block has its own line, or else that of all the statements in it."""
@@ -75,19 +83,20 @@ class Lowered:
         source = self.source_of(place)
         written = self.program.loops_at(source)
         loops, nest, others = [], ONCE, []
+        loop_line = None
         for block, loop in place.loops():
             own = self._own_loop(block, loop, [found for found in written if found not in loops])
-            if own or (not self.program.at(source) and loop.kind == "serial" and self._may_be_own(block, loop)):
+            is_unplaced = not self.program.at(source) and loop.kind == "serial" and self._may_be_own(block, loop)
+            if own or is_unplaced or block.keyword == "while":
                 loops += [own] if own else []
+                loop_line = block.lines.start if own and _is_in_one_branch(block, place) else loop_line
                 nest = nest.around(loop_of(loop.trips))
             elif loop.kind != "vectorized" or promised_lanes(place, place.text) == 1:
                 others.append(loop.trips)
-        for _ in (block for block in place.around if block.keyword == "while"):
-            nest = nest.around(loop_of(None))
         repeats = None if None in others else math.prod(filter(None, others))
         # A wait that a pass has added is the cost of its loop.
         source = source or (loops[-1].source if loops and operation.kind == "wait" else None)
-        return Row(operation, place, source, loops, nest, repeats)
+        return Row(operation, place, source, loops, nest, repeats, loop_line)
 
     def _own_loop(self, block: Statement, loop: Loop, written: Sequence[OwnLoop]) -> OwnLoop | None:
         """Warp specialization drops a loop's line, but keeps its variable."""
@@ -105,6 +114,19 @@ class Lowered:
         source = self._sources.get(block.lines.start)
         is_from_macro = source is not None and is_in_library(source) and source not in self.program.lines
         return not is_from_macro and not LANE.search(loop.variable)
+
+
+def _is_in_one_branch(loop: Statement, place: Place) -> bool:
+    for outer, block in pairwise(place.around[: place.around.index(loop)]):
+        position = outer.children.index(block)
+        if any(branch.keyword in ("elif", "else") for branch in outer.children[position : position + 2]):
+            return True
+    return False
+
+
+def _whole_reduction(steps: Sequence[Row]) -> Row:
+    """TVM spells one reduction out as several shuffles, and as stores to shared memory if it crosses warps."""
+    return next((step for step in steps if step.operation.means == SHARED), steps[0])
 
 
 def _identity(operation: Operation) -> Operation:

@@ -7,13 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from irlens_instrument.ir.kernels.activity import Survey
 from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.ir.script.kernel.generated import generated
-from irlens_instrument.ir.script.kernel.places import Functions, Place
+from irlens_instrument.ir.script.kernel.places import Functions, Place, Target
 from irlens_instrument.ir.script.kernel.program import Program
 from irlens_instrument.ir.script.kernel.rows import Lowered
 from irlens_instrument.ir.script.kernel.staging import with_staging
 from irlens_instrument.ir.script.kernel.survey import Kernel
 from irlens_instrument.ir.traits.memory import Memory
 from irlens_instrument.ir.traits.statements import Generated, Origins, Statements
+
+_DYNAMIC = "shared.dyn"
+_DYNAMIC_ALIGNMENT = 1024
+"""TileLang's CUDA asks for it, so ptxas pads the static shared memory, which comes first."""
 
 
 class ScriptStatements(Statements):
@@ -26,7 +30,7 @@ class ScriptStatements(Statements):
     def surveys(self, origins: Origins) -> list[Survey]:
         kernels = {name: places for name, places in self._functions.places.items() if _is_lowered_kernel(places)}
         return [
-            Kernel(places, lowered, origins.options).survey(name, self._shared_bytes(name))
+            Kernel(places, lowered, origins.options).survey(name, self._shared_bytes(name, places[0].target))
             for name, places, lowered in self._lowered(origins, kernels)
         ]
 
@@ -52,8 +56,13 @@ class ScriptStatements(Statements):
             )
             yield name, places, Lowered(program, self._sources, with_staging(places, origins.owners))
 
-    def _shared_bytes(self, name: str) -> int | None:
-        return known_sum(size for function, _, size in self._memory.on_chip() if function == name)
+    def _shared_bytes(self, name: str, target: Target) -> int | None:
+        blocks = [(scope, size) for function, scope, size in self._memory.on_chip() if function == name]
+        static = known_sum(size for scope, size in blocks if scope != _DYNAMIC)
+        dynamic = known_sum(size for scope, size in blocks if scope == _DYNAMIC)
+        if static and dynamic and target.is_tilelang and target.capability:
+            static += -static % _DYNAMIC_ALIGNMENT
+        return known_sum([static, dynamic])
 
 
 def _is_lowered_kernel(places: Sequence[Place]) -> bool:

@@ -10,8 +10,8 @@ from irlens_instrument.ir.kernels.activity import Activity, Miss, Survey
 from irlens_instrument.ir.kernels.mmas import FMA
 from irlens_instrument.ir.script.declarations import integer
 from irlens_instrument.ir.script.kernel.accesses import Operation
-from irlens_instrument.ir.script.kernel.gemms import Gemm, gemm_at, precision_of, weaker
-from irlens_instrument.ir.script.kernel.pipelining import missed_by_load
+from irlens_instrument.ir.script.kernel.gemms import Gemm, gemm_at, multiplied_in, precision_of, weaker
+from irlens_instrument.ir.script.kernel.pipelining import missed_by_load, warps_of
 from irlens_instrument.ir.script.kernel.places import Place, threads_of
 from irlens_instrument.ir.script.kernel.rows import Lowered, Row
 from irlens_instrument.ir.script.kernel.widths import narrow_access
@@ -46,7 +46,7 @@ class Kernel:
             source = self._lowered.source_of(place)
             gemm = self._gemm(source) if op_of(place.statement) == "store" and source not in with_mma else None
             if gemm and None not in with_mma and re.search(r"\] = .*(?:[\])] \* [A-Za-z]|fma)", place.text):
-                yield self._lowered.row(Operation("matmul", FMA, types=(gemm.left.dtype,)), place)
+                yield self._lowered.row(Operation("matmul", FMA, types=(multiplied_in(place, gemm),)), place)
 
     def _gemm(self, source: str | None) -> Gemm | None:
         return next(filter(None, map(gemm_at, self._program.at(source))), None)
@@ -75,6 +75,8 @@ class Kernel:
             self._bulk_bytes(row),
             row.loops[-1].source if row.loops else None,
             list(self._missed(row)),
+            row.loop_line,
+            warps_of(row.place),
         )
 
     def _bulk_bytes(self, row: Row) -> int | None:
@@ -88,7 +90,7 @@ class Kernel:
 
     def _missed(self, row: Row) -> Iterator[Miss]:
         is_global = row.operation.space == "global" and row.operation.kind in ("load", "store")
-        narrow = narrow_access(row, self._program) if is_global else None
+        narrow = narrow_access(row, self._program, self._options) if is_global else None
         yield from filter(None, [narrow])
         if row.is_global_load and row.loops:
             yield from missed_by_load(row, narrow, self._rows, self._program, self._options)
