@@ -141,7 +141,7 @@ def test_a_config_that_needs_too_much_shared_memory_is_no_finding_and_the_comman
     error = "RuntimeError: Failed to set the allowed dynamic shared memory size to 262144"
     assert results("d", "block") == [(256, 0.25e-3, True, None), (65536, None, False, error)]
     assert cli_json("memory", "d", "--no-registers")["total"] == 256 * 4
-    assert "the config that the autotuner chose" in cli("why", "d", line_of(wide, "T.copy")).err
+    assert "the config that the autotuner chose" in cli("why", "d", line_of(wide, "T.copy")).out
     assert cli_json("check", "d")["passed"]
     (loser,) = (compile for compile in irlens.load("d").compiles if not compile.tuning.chosen)
     assert "memory-limit" in cli("check", loser.path, code=1).out
@@ -161,4 +161,4 @@ KILLED = """
 def test_a_program_that_dies_while_tuning_leaves_the_times_so_far_and_no_winner(tmp_path):
     script(KILLED, tmp_path, code=9, IRLENS_DUMP="d", IRLENS_LEVEL="final", PYTHONPATH=ROOT / "tests")
     assert sorted(row[1:] for row in results("d")) == [(), (1.5e-3, None, None)]
-    assert "the tuning did not end" in cli("passes", "d").err
+    assert "the tuning did not end" in cli("passes", "d").out

@@ -15,16 +15,16 @@ _PRECISIONS = {"tf32": "TF32", "tf32x3": "3 x TF32"}
 
 def by_loop(activities: Iterable[Activity]) -> list[list[Activity]]:
     """The innermost first, and last what is in none."""
-    parts = grouped(activities, lambda activity: (activity.loop, activity.loop_line)).values()
+    parts = grouped(activities, lambda activity: (activity.loop, activity.loop_line, activity.warps)).values()
     return sorted(parts, key=lambda part: -min(own.nest.depth for own in part) if part[0].loop else 0)
 
 
 def where(part: Sequence[Activity]) -> str:
     """Of one of those parts, with what its counts are for."""
     is_exact = all(activity.nest.exact for activity in part)
-    if part[0].loop is None:
-        return "outside any loop" if is_exact else "for one trip of a loop"
     warps = f" of the {part[0].warps} warps" if part[0].warps else ""
+    if part[0].loop is None:
+        return f"outside any loop{warps}" if is_exact else f"for one trip of a loop{warps}"
     return f"in the loop at {os.path.basename(part[0].loop)}{warps}, {'over all trips' if is_exact else 'for one trip'}"
 
 

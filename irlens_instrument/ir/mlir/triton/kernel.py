@@ -45,11 +45,12 @@ class Kernel:
     def activity(self, operation: Operation, kind: Kind) -> Activity:
         loop = self.loop_around(operation) or self._loop_around_call(operation)
         activity = Activity(kind, self.values.place(operation).sources, operation.line, self.nests[operation])
+        if warps := re.search(r"\b(partition\d++|default)\b", self._partition(operation)):
+            activity = activity._replace(warps=warps[1])
         if loop is None:
             return activity
-        name = re.search(r"\b(partition\d++|default)\b", self._partition(operation))
         source = self.values.place(loop).source or "an unknown line"
-        return activity._replace(loop=source, loop_line=loop.line, warps=name[1] if name else None)
+        return activity._replace(loop=source, loop_line=loop.line)
 
     def _loop_around_call(self, operation: Operation) -> Operation | None:
         """Of a function that is not inlined."""
