@@ -59,7 +59,7 @@ def as_text(compile: Compile, rows: Sequence[PassRow], layout: Layout, scope: Sc
         yield from _message("warning, from no known pass: ", warning, "yellow", pen)
     yield ""
     if timed and (times := time_spent(compile)):
-        yield pen(_times_line(times))
+        yield pen(_times_line(times, compile.invocation.assembler_seconds))
     # The closing lines say more exactly how the compile ended.
     ending = () if compile.status == "complete" else of_ending(compile).missing
     yield from scope_report.as_text(
@@ -105,6 +105,7 @@ def as_json(compile: Compile, rows: Sequence[PassRow], layout: Layout) -> dict[s
         **fields_of(compile, "name", "path", "compiler", "status", "error", "level", "lists_no_ops"),
         "seconds": compile.invocation.seconds,
         "time": time_spent(compile),
+        "assembler_seconds": compile.invocation.assembler_seconds,
         "warnings": compile.warnings,
         "passes": [fields_of(row.step, "index", "stage", "branch") | _row(row) for row in rows if layout.shows(row)],
     }
@@ -165,10 +166,10 @@ def _milliseconds(seconds: float | None) -> str:
     return "" if seconds is None else f"{1000 * seconds:.1f}"
 
 
-def _times_line(times: Times) -> str:
+def _times_line(times: Times, assembler: float | None) -> str:
     code = "" if times.codegen is None else f", {times.codegen:.2f} s in code generation"
-    if times.codegen is not None and times.assembler is not None:
-        code += f" ({times.codegen - times.assembler:.2f} s in LLVM, {times.assembler:.2f} s in the assembler)"
+    if times.codegen is not None and assembler is not None:
+        code += f" ({max(times.codegen - assembler, 0):.2f} s in LLVM, {assembler:.2f} s in the assembler)"
     unaccounted = f"{times.unaccounted:.2f} s unaccounted for"
     return f"The compile took {times.total:.2f} s in total: {times.passes:.2f} s in passes{code}, and {unaccounted}."
 

@@ -32,7 +32,9 @@ def test_the_registers_and_the_shared_memory_are_those_of_the_profile(dump, tmp_
 def test_code_that_ptxas_refuses_has_no_registers(dump):
     for path in Path(shutil.copytree(dump("h100_scan"), "d")).glob("*/artifacts/*.ptx"):
         path.write_text(path.read_text().replace(".version 9.0", ".version 99.0"))
-    assert re.search(r"registers +unknown, since ptxas failed: .*99\.0", cli("why", "d", "loop_add_fusion").out)
+    assert re.search(
+        r"registers +unknown, since this machine's ptxas is too old: .*99\.0", cli("why", "d", "loop_add_fusion").out
+    )
 
 
 def test_a_fresh_compile_gives_each_kernel_as_ptx_and_as_llvm_ir(tmp_path):

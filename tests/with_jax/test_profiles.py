@@ -199,11 +199,11 @@ def test_a_sort_has_one_call_for_all_its_events(several, module, calls):
 @pytest.mark.parametrize("command", [["skeleton"], ["skeleton", "--module", "gram"], ["view", "--no-open"]])
 def test_the_compile_that_ran_is_picked(several, command):
     result = cli(*command, several / "dump", "--profile", several / "gram")
-    assert "this is the one that the profile ran, 2 (jit_gram)" in result.err
+    assert (result.out + result.err).count("the one that the profile ran, 2 (jit_gram)") == 1
 
 
 def test_of_several_compiles_that_ran_the_one_with_the_most_time_is_picked(several):
     arguments = "skeleton", several / "dump", "--profile", several / "profile"
     seconds = {number: cli_json(*arguments, "--module", number)["profile_totals"]["seconds"] for number in (2, 3, 4, 5)}
     slowest = max(seconds, key=seconds.get)
-    assert f"the one with the most time of the 4 that fit the profile, {slowest} (" in cli(*arguments).err
+    assert f"the one with the most time of the 4 that fit the profile, {slowest} (" in cli(*arguments).out

@@ -136,7 +136,10 @@ def test_each_loop_has_its_own_stages_though_buffers_share_a_name():
     assert "pipelined in 2 stages: it keeps 2 versions of s" in answers["two"].reasons[0]
     assert "pipelined in 4 stages: it keeps 4 versions of s" in answers["four"].reasons[0]
     assert "uses one version of each buffer" in answers["one"].reasons[0] and answers["one"].became is None
-    assert "ldmatrix_x4_trans" in source and answers["plain"].to_json()["code_calls"] == ["tl::ptx_ldmatrix_x4", "tl::mma_sync"]
+    assert "ldmatrix_x4_trans" in source and answers["plain"].to_json()["code_calls"] == [
+        "tl::ptx_ldmatrix_x4",
+        "tl::mma_sync",
+    ]
 
 
 def elementwise(size, dtype):

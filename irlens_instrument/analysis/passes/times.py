@@ -9,15 +9,13 @@ from irlens_instrument.dumps.model import Compile
 
 @dataclass(frozen=True)
 class Times:
-    """In seconds. `passes`, `codegen` and `unaccounted` add up to the total."""
+    """In seconds. The last three add up to the first."""
 
     total: float
     passes: float
     codegen: float | None
     """None if it was not timed, and so is part of `unaccounted`."""
     unaccounted: float
-    assembler: float | None = None
-    """The part of `codegen` that came after LLVM's."""
 
 
 def has_durations(compile: Compile) -> bool:
@@ -32,6 +30,4 @@ def time_spent(compile: Compile) -> Times | None:
     rest = round(max(total - passes, 0), 6)
     # XLA's clock for code generation stops after that of the compile, and on a busy machine much later.
     codegen = codegen and min(codegen, rest)
-    assembler = compile.invocation.assembler_seconds
-    assembler = min(assembler, codegen) if assembler is not None and codegen else None
-    return Times(total, round(passes, 6), codegen, round(rest - (codegen or 0), 6), assembler)
+    return Times(total, round(passes, 6), codegen, round(rest - (codegen or 0), 6))
