@@ -8,6 +8,7 @@ import pytest
 
 import irlens
 from h100_profiles import unpacked
+from irlens_instrument.ir.cost.work import repeated
 from support import EXAMPLES, at_level_final, cli, cli_json, refusal
 
 BANDWIDTH, BF16 = 3.35e12, 989e12
@@ -406,6 +407,20 @@ def test_a_slice_needs_what_the_ops_before_it_read_for_its_elements(operand, lin
     found = irlens.load(fusion_of(operand, *lines)).cost()
     needed = sum(op.work.flops - op.work.spared_flops for op in found.ops)
     assert found.exact and (found.total.bytes, needed) == (4 * (read + written), flops)
+
+
+SPARING = "%a = f32[4096] negate(%p)", "%b = f32[8] slice(%a), slice={[0:8]}"
+
+
+def test_arithmetic_that_a_fusion_never_needs_does_not_decide_its_kind():
+    (op,) = irlens.load(fusion_of("f32[4096]", *SPARING, "%c = f32[512,8] broadcast(%b), dimensions={1}")).cost().ops
+    assert (op.work.kind, op.work.op) == ("copy", "broadcast")
+
+
+def test_a_repeated_fusion_spares_its_flops_each_time():
+    (op,) = irlens.load(fusion_of("f32[4096]", *SPARING)).cost().ops
+    work = repeated(op.work, 10)
+    assert (work.flops, work.flops - work.spared_flops) == (10 * 4096, 10 * 8)
 
 
 def test_a_part_that_cannot_be_traced_makes_an_upper_bound():

@@ -118,6 +118,7 @@ def repeated(work: Work, times: int) -> Work:
         bytes=work.bytes * times,
         transcendentals=work.transcendentals * times,
         products=products,
+        spared_flops=work.spared_flops * times,
     )
 
 
@@ -143,7 +144,7 @@ def _main(parts: Sequence[Work], written: int) -> Work | None:
     """A kernel exists for its matmul. Arithmetic on much less than it writes is that of indices or of a scale."""
     if products := [part for part in parts if part.products]:
         return max(products, key=lambda part: part.flops)
-    large = [part for part in parts if 4 * (part.flops + part.transcendentals) >= max(written, 1)]
+    large = [part for part in parts if 4 * (part.flops + part.transcendentals - part.spared_flops) >= max(written, 1)]
     whole = [part for part in parts if part.unknown or part.kind == "collective"]
     for group in (whole, [part for part in large if part.kind != "elementwise"], large):
         if group:
