@@ -16,6 +16,8 @@ FREE, SHUFFLES, SHARED = "nothing", "shuffles", "shared memory"
 """The `means` of a conversion or a reduction."""
 NARROWEST_COPY = 4
 """The bytes of the narrowest asynchronous copy."""
+FIRST_WITH_COPIES = 80
+"""The compute capability that brought asynchronous copies."""
 
 
 class Miss(NamedTuple):

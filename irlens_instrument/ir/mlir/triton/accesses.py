@@ -9,7 +9,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from irlens_instrument.ir.kernels.activity import WIDEST, Activity, Kind, Miss
-from irlens_instrument.ir.kernels.advice import Advice, together
+from irlens_instrument.ir.kernels.advice import Advice, explained, together
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.triton.advice import advice_on
 from irlens_instrument.ir.mlir.triton.alignment import pointee_bytes
@@ -159,7 +159,7 @@ class Access:
             goal, own = min(goal, room), None
         said = together(list(filter(None, (of_values, own if room < goal or not of_values else None))))
         is_gain = bool(said and said.is_likely_gain) and count >= _FEWEST_WORTH_WIDENING
-        return Miss("vectorize", _seen(width, goal * self._element), said and said.cause, said and said.fix, is_gain)
+        return explained("vectorize", _seen(width, goal * self._element), said, is_gain=is_gain)
 
     def _of_layout(self, tensor: Shaped, held: Spread, found: Limits, wanted: int) -> tuple[Advice | None, int]:
         """What limits the neighbours that a thread holds, and to how many."""

@@ -131,5 +131,4 @@ def _variable(kernel: Kernel, operation: Operation) -> str | None:
 
 def _at(kernel: Kernel, fact: Fact) -> str:
     """A constant has no line of its own."""
-    line = kernel.program.line((fact.user if fact.user and fact.value is not None else fact.node).operation)
-    return f" ({line})" if line else ""
+    return kernel.program.at((fact.user if fact.user and fact.value is not None else fact.node).operation)

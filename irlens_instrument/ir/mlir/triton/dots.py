@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from irlens_instrument.ir.kernels.activity import Activity, Miss
-from irlens_instrument.ir.kernels.advice import Advice, together
-from irlens_instrument.ir.kernels.mmas import FEWEST_ROWS, FMA, best_mma
+from irlens_instrument.ir.kernels.advice import Advice, explained, together
+from irlens_instrument.ir.kernels.mmas import FEWEST_ROWS, FMA, best_mma, missed_tensor_cores, too_few_rows
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.syntax.types import element_in_hlo
 from irlens_instrument.ir.mlir.triton.kernel import Kernel
@@ -80,12 +80,10 @@ def _missed(kernel: Kernel, operation: Operation, mma: Mma, operand: Shaped, res
     if best is None or mma.instruction == best:
         return
     if mma.instruction == FMA:
-        said = _on_no_mma(kernel, operation, operand, result)
-        seen, is_gain = "scalar FMAs, not tensor cores", said is None or said.is_likely_gain
+        yield missed_tensor_cores(_on_no_mma(kernel, operation, operand, result))
     else:
         said = together(list(_on_older_mma(kernel, operation, best, operand, result)))
-        seen, is_gain = f"{mma.instruction}, not {best}", False
-    yield Miss("mma", seen, said and said.cause, said and said.fix, is_gain)
+        yield explained("mma", f"{mma.instruction}, not {best}", said)
 
 
 def _on_no_mma(kernel: Kernel, operation: Operation, operand: Shaped, result: Shaped) -> Advice | None:
@@ -112,9 +110,7 @@ def _on_older_mma(kernel: Kernel, operation: Operation, best: str, operand: Shap
     if len(result.sizes) != 2:
         yield Advice(f"it has a batch dimension, and {best} is used only without one", "Loop over the batch")
     if len(result.sizes) >= 2 and (rows := result.sizes[-2]) < FEWEST_ROWS:
-        yield Advice(
-            f"M is {rows}, and {best} needs {FEWEST_ROWS}", f"Give its left operand {FEWEST_ROWS} rows or more"
-        )
+        yield too_few_rows(rows, best)
     warps = (kernel.threads(operation) or 0) // kernel.attributes.lanes
     if warps and (warps % 4 if best == "wgmma" else warps not in (4, 8)):
         needs = "a multiple of 4" if best == "wgmma" else "4 or 8"

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from irlens_instrument.ir.kernels.activity import NARROWEST_COPY, Activity, Miss
-from irlens_instrument.ir.kernels.advice import Advice, together
+from irlens_instrument.ir.kernels.activity import FIRST_WITH_COPIES, NARROWEST_COPY, Activity, Miss
+from irlens_instrument.ir.kernels.advice import Advice, explained, together, too_narrow
 from irlens_instrument.ir.mlir.dialects import role_of
 from irlens_instrument.ir.mlir.syntax.tree import Operation
 from irlens_instrument.ir.mlir.triton.kernel import LOOPS, Kernel
@@ -17,7 +17,6 @@ from irlens_instrument.ir.mlir.triton.values import verb
 from irlens_instrument.ir.structure import reach
 from irlens_instrument.phrases import counted
 
-_FIRST_WITH_COPIES = 80
 _AMD_WITH_COPIES = ("gfx950", "gfx1250")
 _AMD_THAT_MIND_WIDTH = ("gfx90a", "gfx942")
 _RELAYING = ("local_alloc", "convert_layout", "trans")
@@ -52,13 +51,10 @@ class Load:
         said = together(obstacles)
         if not is_ahead:
             is_gain = said.is_likely_gain if said else not any(map(self._has_prologue, self._loop.walk()))
-            yield Miss(
-                "pipeline", "not pipelined", said and said.cause, said and said.fix, is_gain and self._is_operand
-            )
-        has_copies = attributes.capability >= _FIRST_WITH_COPIES or attributes.architecture in _AMD_WITH_COPIES
+            yield explained("pipeline", "not pipelined", said, is_gain=is_gain and self._is_operand)
+        has_copies = attributes.capability >= FIRST_WITH_COPIES or attributes.architecture in _AMD_WITH_COPIES
         if has_copies and not activity.is_asynchronous and (self._is_operand or not is_ahead):
-            said = said or together(narrow)
-            yield Miss("asynchronous", "synchronous", said and said.cause, said and said.fix)
+            yield explained("asynchronous", "synchronous", said or together(narrow))
 
     def _is_prologue(self) -> bool:
         """Of an inner loop, which has the load itself."""
@@ -93,7 +89,7 @@ class Load:
         kernel, loop = self._kernel, self._loop
         line = kernel.program.line(loop)
         name = f"the loop at {line}" if line else "the loop"
-        if 0 < kernel.attributes.capability < _FIRST_WITH_COPIES:
+        if 0 < kernel.attributes.capability < FIRST_WITH_COPIES:
             yield Advice(f"Triton pipelines no loop for {kernel.attributes.architecture}")
             return
         if loop.name == "scf.while":
@@ -110,7 +106,11 @@ class Load:
         yield from self._branches()
         blocking = next((operation for operation in inside if operation.name in _UNMOVABLE), None)
         if blocking and kernel.program.has(blocking):
-            yield Advice(f"{name} has {_UNMOVABLE[blocking.name]}{self._at(blocking)}", "Take that out of it", True)
+            yield Advice(
+                f"{name} has {_UNMOVABLE[blocking.name]}{self._kernel.program.at(blocking)}",
+                "Take that out of it",
+                True,
+            )
         if asked is None and not self._activity.is_asynchronous and self._dots(through_all=True) is None:
             cause = "it feeds no dot, and the kernel's num_stages is only for loads that do"
             yield Advice(cause, f"Write {name} as tl.range(..., num_stages=3)")
@@ -124,23 +124,15 @@ class Load:
                 return
             if outer.name == "scf.if":
                 fix = "Load outside the `if`: choose the pointers with tl.where, or put the condition into the mask"
-                yield Advice(f"it is under an `if`{self._at(outer)}", fix, True)
+                yield Advice(f"it is under an `if`{self._kernel.program.at(outer)}", fix, True)
                 return
 
     def _narrowness(self) -> Iterator[Advice]:
         width = self._activity.width
         if width and width < NARROWEST_COPY:
             own = next((miss for miss in self._activity.missed if miss.what == "vectorize"), None)
-            who = (
-                "the pipeliner"
-                if self._kernel.attributes.architecture in _AMD_THAT_MIND_WIDTH
-                else "an asynchronous copy"
-            )
-            cause = f"it is {counted(width, 'byte')} wide, and {who} needs {NARROWEST_COPY}"
-            if own and own.cause:
-                yield Advice(f"{cause}: {own.cause}", own.fix, own.is_likely_gain)
-            else:
-                yield Advice(cause)
+            minds_width = self._kernel.attributes.architecture in _AMD_THAT_MIND_WIDTH
+            yield too_narrow(width, own, "the pipeliner" if minds_width else "an asynchronous copy")
 
     @cached_property
     def _is_operand(self) -> bool:
@@ -180,7 +172,3 @@ class Load:
                 level = levels.get(operation, 0) + (role_of(user.name) == "load")
                 levels[user] = max(levels.get(user, 0), level)
         return max(levels.values())
-
-    def _at(self, operation: Operation) -> str:
-        line = self._kernel.program.line(operation)
-        return f" ({line})" if line else ""

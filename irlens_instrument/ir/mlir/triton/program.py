@@ -47,6 +47,11 @@ class Program:
         """`kernel.py:7`, or nothing."""
         return os.path.basename((operation and self.values.place(operation).source) or "")
 
+    def at(self, operation: Operation | None) -> str:
+        """` (kernel.py:7)`, or nothing."""
+        line = self.line(operation)
+        return f" ({line})" if line else ""
+
     def has(self, operation: Operation) -> bool:
         """Whether the author wrote it, and no pass put it in."""
         return self._original(operation) is not None

@@ -106,8 +106,3 @@ class Values:
         """What each region gives."""
         lasts = (region[-1].operations[-1] for region in operation.regions if region and region[-1].operations)
         return [self.operands(last) for last in lasts if verb(last) in _ENDS]
-
-    def inputs(self, operation: Operation) -> Iterator[Operation]:
-        """The ops whose results it, or one in its regions, reads."""
-        for inner in operation.walk():
-            yield from (value.operation for value in inner.operands if value.operation)

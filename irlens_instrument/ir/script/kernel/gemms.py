@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.core.types import element_bits
 from irlens_instrument.ir.kernels.activity import Miss
-from irlens_instrument.ir.kernels.advice import Advice, together
-from irlens_instrument.ir.kernels.mmas import FEWEST_ROWS, FMA, best_mma
+from irlens_instrument.ir.kernels.advice import Advice, explained, together
+from irlens_instrument.ir.kernels.mmas import FEWEST_ROWS, FMA, best_mma, missed_tensor_cores, too_few_rows
 from irlens_instrument.ir.script.declarations import integer
 from irlens_instrument.ir.script.kernel.indices import parsed, variables, without_casts
 from irlens_instrument.ir.script.kernel.places import Buffer, Place, Target
@@ -110,12 +110,10 @@ def weaker(
     if best is None or instruction == best or (instruction != FMA and not gemm.is_tile_op):
         return None
     if instruction == FMA:
-        said = _on_no_mma(gemm, target)
-        is_gain = said is None or said.is_likely_gain
-        return Miss("mma", "scalar FMAs, not tensor cores", said and said.cause, said and said.fix, is_gain)
+        return missed_tensor_cores(_on_no_mma(gemm, target))
     causes = _not_wgmma(gemm, threads, options) if best == "wgmma" else _not_tcgen05(gemm)
     said = together(list(causes)) if best in ("wgmma", "tcgen05.mma") and gemm.rows else None
-    return Miss("mma", f"{instruction}, not {best}", said and said.cause, said and said.fix)
+    return explained("mma", f"{instruction}, not {best}", said)
 
 
 def _on_no_mma(gemm: Gemm, target: Target) -> Advice | None:
@@ -135,9 +133,7 @@ def _not_wgmma(gemm: Gemm, threads: int | None, options: Mapping[str, str]) -> I
     if is_on(str(options.get("tl.disable_wgmma", "false"))):
         yield Advice('the pass config "tl.disable_wgmma" is set', 'Leave "tl.disable_wgmma" out')
     if gemm.rows and gemm.rows < FEWEST_ROWS:
-        yield Advice(
-            f"M is {gemm.rows}, and wgmma needs {FEWEST_ROWS}", f"Give its left operand {FEWEST_ROWS} rows or more"
-        )
+        yield too_few_rows(gemm.rows, "wgmma")
     if threads and threads % _WARPGROUP:
         cause = f"the kernel has {threads} threads, and wgmma needs a multiple of {_WARPGROUP}"
         yield Advice(cause, f"Give the kernel {_WARPGROUP} threads, or a multiple")

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise, takewhile
 
-from irlens_instrument.ir.kernels.activity import NARROWEST_COPY, WIDEST, Miss
-from irlens_instrument.ir.kernels.advice import Advice, together
+from irlens_instrument.ir.kernels.activity import FIRST_WITH_COPIES, NARROWEST_COPY, WIDEST, Miss
+from irlens_instrument.ir.kernels.advice import Advice, explained, together, too_narrow
 from irlens_instrument.ir.script.declarations import integer
 from irlens_instrument.ir.script.kernel.limits import fix_for_size
 from irlens_instrument.ir.script.kernel.operations import is_cp_async
@@ -23,9 +23,8 @@ from irlens_instrument.ir.script.kernel.program import (
     uses,
 )
 from irlens_instrument.ir.script.kernel.rows import Row
-from irlens_instrument.phrases import counted, is_off, is_on, listed
+from irlens_instrument.phrases import is_off, is_on, listed
 
-_FIRST_WITH_COPIES = 80
 _FIRST_WITH_PRODUCERS = 90
 _PRODUCER = "producer"
 _COMPUTES = "it computes on what it loads"
@@ -61,13 +60,13 @@ class _Load:
         if not is_ahead:
             said = together(obstacles or list(self._among_consumers(rows)))
             is_gain = is_operand and said is not None and said.is_likely_gain
-            yield Miss("pipeline", "not pipelined", said and said.cause, said and said.fix, is_gain)
-        can_copy = self._target.capability >= _FIRST_WITH_COPIES and self._destination.space == "shared"
+            yield explained("pipeline", "not pipelined", said, is_gain=is_gain)
+        can_copy = self._target.capability >= FIRST_WITH_COPIES and self._destination.space == "shared"
         if can_copy and not self._row.operation.is_asynchronous:
             against = self._against_copies(narrow, is_passed_over=bool(passed_over))
             said = together([*obstacles, *against] or list(self._against_tma()))
             is_gain = is_ahead and is_operand and said is not None and said.is_likely_gain
-            yield Miss("asynchronous", "synchronous", said and said.cause, said and said.fix, is_gain)
+            yield explained("asynchronous", "synchronous", said, is_gain=is_gain)
         elif self._target.is_amd and is_cp_async(self._row.place) and not self._row.operation.is_asynchronous:
             cause = "TileLang's cp_async_gs for AMD copies through registers, unless it is 4 bytes wide"
             yield Miss("asynchronous", "synchronous", cause)
@@ -173,11 +172,7 @@ class _Load:
         elif self._change() == _COMPUTES and not is_passed_over:
             yield Advice(f"{_COMPUTES}, which an asynchronous copy cannot", self._through_another_buffer())
         if bits and bits < NARROWEST_COPY * 8:
-            cause = f"it is {counted(-(-bits // 8), 'byte')} wide, and an asynchronous copy needs {NARROWEST_COPY}"
-            if narrow and narrow.cause:
-                yield Advice(f"{cause}: {narrow.cause}", narrow.fix, narrow.is_likely_gain)
-            else:
-                yield Advice(cause)
+            yield too_narrow(-(-bits // 8), narrow, "an asynchronous copy")
         yield from self._switches()
 
     def _among_consumers(self, rows: Sequence[Row]) -> Iterator[Advice]:
