@@ -152,8 +152,7 @@ class GeneratedCode:
         return nvcc.compiled(source, self._compile.configuration, output)
 
     def _assembler_options(self) -> Sequence[str]:
-        configuration = self._compile.configuration
-        options = {**configuration.some_options, **(configuration.options or {})}
+        options = self._compile.configuration.known_options
         named = (name for name in options if re.fullmatch(self._code.assembler_options, name))
         return [name for name in named if str(options[name]).strip('"').lower() not in ("", "false", "none", "[]")]
 

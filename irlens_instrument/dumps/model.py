@@ -32,6 +32,10 @@ class Configuration:
     """Those that a dump shows which does not have them all."""
 
     @property
+    def known_options(self) -> dict[str, str]:
+        return {**self.some_options, **(self.options or {})}
+
+    @property
     def platform(self) -> dict[str, str]:
         """The target, versions, device flags and variables, in one table."""
         return {
@@ -140,6 +144,10 @@ class Compile:
     parent: Parent | None = None
     source_digests: Mapping[str, str | None] = field(default_factory=dict)
     """By the path of a source file. None for one that was not, or may not have been, what the program ran."""
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.status in ("complete", "cached")
 
     @property
     def is_cut_short(self) -> bool:

@@ -73,7 +73,7 @@ def _place(source: str | None) -> str:
 def resources(table: Table) -> dict[str, str | None]:
     survey, usage, fit = table.survey, table.usage, table.occupancy
     is_amd = (table.architecture or "").startswith("gfx")
-    registers = f"unknown, since {usage.unknown_because or 'the dump has no report of the assembler'}"
+    registers = f"unknown, since {table.registers_unknown_because}"
     if usage.registers is not None:
         registers = f"{usage.registers} for each thread, {usage.spilled or 'no spills'}"
     most, columns = shared_limit(table.architecture, is_dynamic=True), tensor_limit(table.architecture)

@@ -11,6 +11,7 @@ from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.kernel.table import Table
 from irlens_instrument.analysis.kernel.wording import spills_in_words
 from irlens_instrument.ir.kernels.activity import Activity, Miss
+from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.phrases import listed
 
 SPILLS, WARNING = OF_ASSEMBLER = "spills", "assembler-warning"
@@ -50,7 +51,7 @@ def needs_nvcc(table: Table) -> bool:
 def unseen(table: Table, named: Collection[str]) -> Iterator[str]:
     """A rule that was asked for must not pass for lack of the assembler's report."""
     if table.usage.registers is None and set(OF_ASSEMBLER).intersection(named):
-        reason = table.usage.unknown_because or "the dump has no report of the assembler"
+        reason = table.registers_unknown_because
         yield f"{table.compile.path}: the registers of {table.name} are unknown, since {reason}"
 
 
@@ -83,13 +84,12 @@ def _of_miss(source: str | None, miss: Miss, activities: Sequence[Activity]) -> 
     what = {"vectorize": f"a {first.kind} in a loop takes", "pipeline": "a load is", "mma": "a matmul runs on"}[
         miss.what
     ]
-    counts = [activity.executions for activity in activities]
     return Hint(
         _RULES[miss.what],
         f"{what} {miss.seen}" + (f": {miss.cause}" if miss.cause else ""),
         f"{miss.fix}." if miss.fix else "" if miss.cause else _UNKNOWN,
         source,
-        None if None in counts else sum(filter(None, counts)),
+        known_sum(activity.executions for activity in activities),
         all(activity.nest.exact for activity in activities),
         first.width,
     )

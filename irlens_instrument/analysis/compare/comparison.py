@@ -131,7 +131,7 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str | None = None) -> Com
 def _described(compiles: Sequence[Compile]) -> Sequence[Compile]:
     """Without the passes that only spell a kernel out, unless they may be where the difference arises."""
     shorter = list(map(without_glue, compiles))
-    if all(map(operator.is_, shorter, compiles)) or any(own.status not in ("complete", "cached") for own in compiles):
+    if all(map(operator.is_, shorter, compiles)) or not all(own.has_succeeded for own in compiles):
         return compiles
     first, *others = map(branches.final, shorter)
     is_alike = all(map(operator.is_not, shorter, compiles)) and not any(differs(first, other) for other in others)

@@ -19,9 +19,11 @@ from irlens_instrument.ir.protocol import Query, lines_of
 from irlens_instrument.ir.traits.statements import Generated, Origins, Statements
 
 
-def surveys(compile: Compile) -> list[Survey]:
+@lru_cache(maxsize=8)
+def surveys(compile: Compile) -> Sequence[Survey]:
     """One for each GPU kernel of a compile that has lowered TIR to the end."""
-    return list(_surveys(compile))
+    statements = _statements(compile)
+    return statements.surveys(_origins(compile)) if statements and statements.has_threads() else []
 
 
 def generated_statements(compile: Compile, file: str, line: int) -> list[tuple[int, str]]:
@@ -34,24 +36,17 @@ def generated_calls(compile: Compile, query: Query) -> list[str]:
     return list(dict.fromkeys(found.callee for found, _ in _generated(compile, query) if found.callee))
 
 
-@lru_cache(maxsize=8)
-def _surveys(compile: Compile) -> Sequence[Survey]:
-    statements = _statements(compile)
-    return statements.surveys(_origins(compile)) if statements and statements.has_threads() else ()
-
-
 def _statements(compile: Compile) -> Statements | None:
     """Those of the final IR."""
     with suppress(InputError):
-        if compile.status in ("complete", "cached") and module_of(compile.start).get(Statements) is not None:
+        if compile.has_succeeded and module_of(compile.start).get(Statements) is not None:
             return module_of(branches.final(compile)).get(Statements)
     return None
 
 
 @lru_cache(maxsize=8)
 def _origins(compile: Compile) -> Origins:
-    configuration = compile.configuration
-    options = {**configuration.some_options, **(configuration.options or {})}
+    options = compile.configuration.known_options
     with suppress(InputError):
         if compile.start.sources():
             return Origins(_scheduled(compile), final_owners(compile), options)

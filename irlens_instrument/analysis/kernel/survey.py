@@ -27,13 +27,12 @@ def surveys(compile: Compile) -> Sequence[Survey]:
 
 def _of_module(compile: Compile) -> list[Survey]:
     laid_out = compiler_of(compile).lowering.laid_out(compile)
-    if laid_out is None or compile.status not in ("complete", "cached"):
+    if laid_out is None or not compile.has_succeeded:
         return []
     surveyed = module_of(branches.final(without_glue(compile))).get(Surveyed)
     if surveyed is None:
         return []
-    configuration = compile.configuration
-    options = {**configuration.some_options, **(configuration.options or {})}
+    options = compile.configuration.known_options
     arguments = [str(own.get("name")) for own in (compile.invocation.signature or {}).get("arguments") or ()]
     code = GeneratedCode(compile).instructions
     evidence = Evidence(module_of(compile.frontend), module_of(laid_out), code, options, arguments)

@@ -59,6 +59,11 @@ class Table:
         return found if any(instruction.positions for instruction in found) else None
 
     @property
+    def registers_unknown_because(self) -> str:
+        """For a kernel whose `usage` has none."""
+        return self.usage.unknown_because or "the dump has no report of the assembler"
+
+    @property
     def spills(self) -> Sequence[Instruction] | None:
         return None if isinstance(self._spills, str) else self._spills
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.ir.kernels.activity import FREE, SHARED, Activity, Miss
+from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.ir.traits.assembly import Instruction
 from irlens_instrument.phrases import counted, size
 
@@ -56,9 +57,8 @@ def _phrase(alike: Sequence[Activity]) -> str:
 
 def _access(alike: Sequence[Activity]) -> str:
     first = alike[0]
-    counts = [activity.executions for activity in alike]
     noun = f"{first.space or ''} {first.kind}".strip()
-    total = None if None in counts else sum(filter(None, counts))
+    total = known_sum(activity.executions for activity in alike)
     text = counted(total, noun) if total else f"{noun}s"
     if first.width is None and any(activity.bytes for activity in alike):
         sizes = " or ".join(dict.fromkeys(size(activity.bytes) for activity in alike))

@@ -29,7 +29,6 @@ from irlens_instrument.rerun.replay import Flags
 
 _CONTROL = "without_flags"
 """A folder in the new recording."""
-_WHOLE = ("complete", "cached")
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Replayed:
         return new | fields_of(self, "same_ir", "unknown_passes", "comparison")
 
     def verdict(self) -> str:
-        was_whole = self.original.status in _WHOLE
+        was_whole = self.original.has_succeeded
         if self.new.status != "complete":
             how = (self.new.error or "its process died").partition("\n")[0]
             return f"The replay stopped early{', unlike' if was_whole else ', as did'} the original: {how}"
@@ -96,7 +95,7 @@ class ReplayResult(Result):
                 )
             if not each.is_flags_doing:
                 yield pen("It differs without the flags too, so not all of the difference is theirs.", "yellow")
-            has_both_ends = each.original.status in _WHOLE or each.new.status != "complete"
+            has_both_ends = each.original.has_succeeded or each.new.status != "complete"
             is_news = (self.flags and not (each.unknown_passes and each.same_ir)) or each.other_versions
             if has_both_ends and (is_news or each.same_ir is False):
                 yield from ("", *each.comparison.text_lines(pen), "")
@@ -154,7 +153,7 @@ def _replayed(recording: Recording, listing: Listing, flags: Flags, level: Level
     result = once(flags, output)
     named = [name for name in compiler_of(original).options.passes_named(flags) if name not in _pass_names(original)]
     has_every_pass = original.level == "all" and original.status == "complete" and not result.other_versions
-    is_to_explain = result.same_ir is False and original.status in _WHOLE
+    is_to_explain = result.same_ir is False and original.has_succeeded
     if not flags or not (is_to_explain or (named and not has_every_pass)):
         return replace(result, unknown_passes=_unknown(named, original))
     control = once({}, output / _CONTROL, "all" if named else level)

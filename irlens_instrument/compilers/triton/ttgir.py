@@ -21,7 +21,7 @@ _TO_JUMPS = re.compile(r"scf-?to-?(?:cf|controlflow)", re.IGNORECASE)
 def to_last_ttgir(compile: Compile) -> Compile:
     """One that failed or stopped is left whole, since its end is what matters. A log does not name its stages."""
     passes = compile.passes
-    if compile.status not in ("complete", "cached"):
+    if not compile.has_succeeded:
         return compile
     if [step.name for step in passes] == [ALL_PASSES] and _ARTIFACT in compile.artifacts:
         path = compile.artifacts[_ARTIFACT]
