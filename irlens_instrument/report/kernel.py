@@ -113,6 +113,8 @@ def as_json(table: Table) -> dict[str, object]:
 
 def added_to(cost: dict[str, Any], tables: Sequence[Table]) -> dict[str, object]:
     """`cost` has `lines` of its own, with their flops and bytes."""
+    if not tables:
+        return cost | {"kernel": None, "kernels": []}
     priced = {line["source"]: line for line in cost["lines"]}
     own = grouped((line for table in tables for line in table.lines), lambda line: line.source)
     has_code, has_spills = (
@@ -128,7 +130,7 @@ def added_to(cost: dict[str, Any], tables: Sequence[Table]) -> dict[str, object]
 
     lines = [priced.get(source, _FREE) | _line_as_json(joined(source, own.get(source, ()))) for source in priced | own]
     kernels = list(map(as_json, tables))
-    return cost | {"kernel": next(iter(kernels), None), "kernels": kernels, "lines": lines if tables else cost["lines"]}
+    return cost | {"kernel": kernels[0], "kernels": kernels, "lines": lines}
 
 
 def _line_as_json(line: Line) -> dict[str, object]:

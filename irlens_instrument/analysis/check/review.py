@@ -100,17 +100,17 @@ def review(
     )
 
 
-def with_hints(found: Review, named: Collection[str] | None) -> Review:
-    """`named` are the rules that the user has asked for, whose hints are findings. None for all."""
+def with_hints(found: Review, named: Collection[str]) -> Review:
+    """`named` are the rules that the user has asked for, whose hints are findings. Without any, all give hints."""
     compile = found.compile
-    asked = set(HINT_NAMES).intersection(HINT_NAMES if named is None else named)
-    kernels = tables(compile, named is not None and not asked.isdisjoint(OF_ASSEMBLER)) if asked else ()
+    asked = set(HINT_NAMES).intersection(named or HINT_NAMES)
+    kernels = tables(compile, any(rule in named for rule in OF_ASSEMBLER)) if asked else ()
     likely = [Finding(compile=compile.name, **hint._asdict()) for table in kernels for hint in hints(table)]
-    doubts = tuple(doubt for table in kernels for doubt in unseen(table, named or ()))
+    doubts = tuple(doubt for table in kernels for doubt in unseen(table, named))
     return replace(
         found,
         is_checked=found.is_checked or bool(kernels),
-        findings=[*found.findings, *(hint for hint in likely if named and hint.rule in named)],
+        findings=[*found.findings, *(hint for hint in likely if hint.rule in named)],
         hints=() if named else likely,
         may_spill=not named and any(map(needs_nvcc, kernels)),
         scope=found.scope | Scope(missing=doubts),

@@ -18,8 +18,8 @@ def own_code(compile: Compile, text: str, kind: str, source: str) -> str | None:
     instructions = instructions_in(text, language)
     # Code that nvcc has made names the lines of the generated CUDA.
     files = {own.rpartition(":")[0] for instruction in instructions for own in instruction.sources}
-    if any(Query(source=source).names_source(f"{file}:{source.rpartition(':')[2]}") for file in files):
-        query = Query(source=source)
+    query = Query(source=source)
+    if any(query.names_source(f"{file}:{source.rpartition(':')[2]}") for file in files):
         own = [instruction for instruction in instructions if any(map(query.names_source, instruction.sources))]
         return "".join(f"{line}\n" for line in _with_loops(own, lines, language.comment))
     if not KINDS[kind].is_source:

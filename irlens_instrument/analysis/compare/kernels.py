@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import zip_longest
 from typing import NamedTuple
 
 from irlens_instrument.analysis.grouping import grouped
@@ -93,4 +92,8 @@ def _paired(old: Sequence[Line], new: Sequence[Line]) -> Iterator[tuple[Line | N
     matcher = SequenceMatcher(None, list(map(work, old)), list(map(work, new)), autojunk=False)
     for tag, start, stop, other_start, other_stop in matcher.get_opcodes():
         ours, theirs = old[start:stop], new[other_start:other_stop]
-        yield from zip_longest(ours, theirs) if tag == "equal" else zip_longest([*ours], [*[None] * len(ours), *theirs])
+        if tag == "equal":
+            yield from zip(ours, theirs, strict=True)
+        else:
+            yield from ((line, None) for line in ours)
+            yield from ((None, line) for line in theirs)

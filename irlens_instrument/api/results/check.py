@@ -112,7 +112,7 @@ def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> 
         if listing in chosen:
             try:
                 found = review(listing.open(), rules, limits, ask.work, memory_rules)
-                reviews[number] = with_hints(found, named or None)
+                reviews[number] = with_hints(found, named)
             except InputError as error:
                 refusals.append(error)
     if not reviews:
