@@ -99,6 +99,8 @@ class Environment:
 
 
 COMPILERS = ("jax==0.10.2", "apache-tvm==0.27.0.post1")
+# The tests record programs that are written with these.
+MODEL_LIBRARIES = ("flax==0.12.8", "optax==0.2.9", "equinox==0.13.8")
 # A new release of either can fail code that has not changed.
 LINTERS = ("ruff==0.17.8", "mypy==2.5.0")
 PROJECT = ("pytest-xdist", "-e", ".[remote]")
@@ -127,7 +129,7 @@ def jax_for_gpu(version: str) -> Environment:
 
 
 # The tests install the wheel and the example plugin with pip.
-MAIN = Environment("main", [(*COMPILERS, *LINTERS, "pip", "-e", ".[dev]")])
+MAIN = Environment("main", [(*COMPILERS, *MODEL_LIBRARIES, *LINTERS, "pip", "-e", ".[dev]")])
 # It is the one with PyTorch, whose build for CPUs brings no Triton.
 TILELANG = Environment("tilelang", [TORCH, ("triton~=3.7.0",), ("tilelang==0.1.16", *PROJECT)])
 OLDEST_JAX = jax("0.6.2")
