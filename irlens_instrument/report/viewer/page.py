@@ -76,7 +76,8 @@ def _page(compiles: list[Json], start: int, contents: Contents) -> str:
 def _document(blobs: Sequence[bytes]) -> str:
     """Text from the dump is only ever in the blobs, whose base64 cannot hold markup."""
     script, style = link("main.js", _static), "".join(_static(f"styles/{name}") for name in _STYLES)
-    policy = f"default-src 'none'; script-src '{_digest(script)}'; style-src '{_digest(style)}'; img-src data:"
+    policy = f"default-src 'none'; script-src '{_digest(script)}'; style-src '{_digest(style)}'"
+    policy += "; img-src data:; worker-src blob:"
     data = "\n".join(f'<script type="text/plain">{b64encode(blob).decode()}</script>' for blob in blobs)
     return Template(_static("page.html")).substitute(policy=policy, style=style, script=script, data=data)
 
