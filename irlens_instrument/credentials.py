@@ -196,7 +196,15 @@ def concealed_signature(signature: Mapping[str, Any]) -> dict[str, Any]:
     for key in ("static", "structure"):
         if isinstance(values := signature.get(key), Mapping):
             safe[key] = {name: _static(value, str(name), key) for name, value in values.items()}
+    if isinstance(fields := signature.get("fields"), Mapping):
+        safe["fields"] = {path: _field(str(text), str(path).rpartition(".")[2]) for path, text in fields.items()}
     return safe
+
+
+@lru_cache(maxsize=4096)
+def _field(text: str, name: str) -> Any:
+    """The layers of a model have the same few fields over and over."""
+    return _static(text, name, "fields")
 
 
 def _static(value: Any, name: str, key: str) -> Any:

@@ -111,6 +111,8 @@ ON_OLDEST_JAX = [
     *(f"tests/with_jax/test_{name}.py" for name in ("protos", "pallas", "code", "cost")),
     *("-k", "not process_that_dies and not an_abort"),
 ]
+# Only `main` has Flax and Equinox.
+ON_NEWEST_JAX = ["tests/with_jax", "--ignore=tests/with_jax/test_model_libraries.py"]
 
 
 def jax(version: str) -> Environment:
@@ -284,7 +286,7 @@ def test() -> int:
     test_tilelang(checks)
     test_viewer(checks)
     checks.pytest("core", MAIN, "tests", *(f"--ignore=tests/{name}" for name in ("with_jax", "with_tvm", "viewer")))
-    checks.pytest(NEWEST_JAX.name, NEWEST_JAX, "-m", "not one_release", "tests/with_jax")
+    checks.pytest(NEWEST_JAX.name, NEWEST_JAX, "-m", "not one_release", *ON_NEWEST_JAX)
     checks.pytest("triton", TRITON, "tests/with_triton")
     checks.pytest("tvm", MAIN, "tests/with_tvm")
     checks.pytest(OLDEST_TRITON.name, OLDEST_TRITON, "-m", "not one_release", "tests/with_triton/test_release.py")
@@ -332,7 +334,7 @@ def versions(prefixes: Sequence[str]) -> int:
     The oldest and the newest JAX also get the tests that `make test` runs on one release.
     """
     checks = Checks()
-    longer = {OLDEST_JAX.name: ON_OLDEST_JAX, NEWEST_JAX.name: ["tests/with_jax"]}
+    longer = {OLDEST_JAX.name: ON_OLDEST_JAX, NEWEST_JAX.name: ON_NEWEST_JAX}
     for compiler, environments in RELEASES.items():
         package = {"tvm": "apache-tvm", "cuda": "jax"}.get(compiler, compiler)
         files = {"jax": ("release", "warm"), "cuda": ("release",)}.get(compiler, ("release", "safety"))

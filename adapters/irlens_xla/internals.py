@@ -1,6 +1,6 @@
 """The private interfaces of JAX's compiles. Checked on 0.6.2 to 0.12.2.
 
-Those of a call are in `dispatch.py`, and `signature.py` and `eager.py` read JAX's frames.
+Those of a call are in `dispatch.py`, and `signature.py`, `calls.py` and `eager.py` read JAX's frames.
 """
 
 from __future__ import annotations
@@ -281,6 +281,12 @@ def jax_frames() -> Iterator[FrameType]:
     """JAX's frames on the stack, from the innermost up to the code that called JAX."""
     from_compiler = dropwhile(lambda frame: not _is_jax(frame), frames(with_irlens=False))
     return takewhile(_is_jax, from_compiler)
+
+
+def caller_of_jax() -> FrameType | None:
+    """The frame just outside these."""
+    from_compiler = dropwhile(lambda frame: not _is_jax(frame), frames(with_irlens=False))
+    return next(dropwhile(_is_jax, from_compiler), None)
 
 
 def variables_of(function: str) -> Mapping[str, Any]:

@@ -10,15 +10,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from irlens.plugin import spelled, this_run
-from irlens_xla.cache_key import (
-    definition,
-    field_objects,
-    object_number,
-    secret_name_in_trees,
-    structure,
-    unique_objects,
-)
+from irlens.plugin import this_run
+from irlens_xla.cache_key import definition, object_number
+from irlens_xla.calls import users_call
+from irlens_xla.description import Description
 from irlens_xla.eager import is_eager_operation
 from irlens_xla.internals import jax_frames
 
@@ -32,36 +27,35 @@ def signature() -> dict[str, Any] | None:
         if frame.f_code.co_name == "cache_miss":
             break
     arguments = _arguments(variables)
-    call = variables.get("cache_miss", {})
-    static = _static(call)
-    if arguments is None and static is None:
+    call = users_call(variables)
+    if arguments is None and call.arguments is None:
         return None
+    description = Description(call.arguments or {})
+    for argument in arguments or ():
+        if name := description.array_names.get(argument["name"]):
+            argument |= {"name": name, "ir_name": argument["name"]}
     lowered = variables.get("from_hlo", {})
-    described = getattr(lowered.get("all_args_info"), "debug_info", None)
+    debug_info = getattr(lowered.get("all_args_info"), "debug_info", None)
+    traced_function = getattr(debug_info, "func_src_info", None)
     # jax 0.6 calls them `da`.
     devices = lowered.get("device_list") or lowered.get("da")
     transformations = sorted(filter(_TRANSFORMATION.match, variables))
-    trees = _trees(call, call.get("p") or variables.get("_python_pjit_helper", {}).get("p"))
-    objects = {name: unique_objects(value) for name, value in (static or {}).items()}
-    objects |= {name: field_objects(tree) for name, tree in (trees or {}).items()}
-    function = getattr(described, "func_src_info", None)
+    is_defined = call.function is not None or transformations
     return {
         "arguments": arguments,
-        "static": static and {name: _spelled_static(value, name) for name, value in static.items()},
-        "function": function,
-        "eager": is_eager_operation(f"jit_{str(function).partition(' ')[0]}"),
-        "devices": devices and [getattr(each, "id", None) for each in devices],
+        "static": None if call.arguments is None else description.static,
+        "fields": description.fields if call.is_complete else None,
+        "function": call.source or traced_function,
+        "wrapper": call.wrapper,
+        "eager": is_eager_operation(f"jit_{str(traced_function).partition(' ')[0]}"),
+        "devices": devices and [getattr(device, "id", None) for device in devices],
         "layouts": _layouts(lowered, arguments),
-        "structure": None if trees is None else _structure(call, trees),
-        "definition": definition(call.get("fun"), transformations) if "fun" in call or transformations else None,
-        "object": object_number(call["fun"]) if "fun" in call else None,
-        "static_objects": {name: numbers for name, numbers in objects.items() if numbers},
+        "structure": description.structure if call.is_complete else None,
+        "definition": definition(call.function, [*call.wrappers, *transformations]) if is_defined else None,
+        "object": None if call.identity is None else object_number(call.identity),
+        "static_objects": description.objects,
         **this_run(),
     }
-
-
-def _spelled_static(value: object, name: str) -> str:
-    return spelled(value, secret_name_in_trees(value) or name)
 
 
 def _arguments(variables: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]] | None:
@@ -106,7 +100,7 @@ def _layouts(lowered: Mapping[str, Any], arguments: Sequence[Mapping[str, Any]] 
     kept, layouts = sorted(lowered.get("kept_var_idx") or ()), lowered.get("in_layouts")
     if arguments is None or layouts is None or len(layouts) != len(kept):
         return None
-    names = dict(enumerate((each["name"] for each in arguments), lowered.get("num_const_args") or 0))
+    names = dict(enumerate((argument["name"] for argument in arguments), lowered.get("num_const_args") or 0))
     given = ((names.get(position), layout) for position, layout in zip(kept, layouts, strict=True))
     return {name: repr(layout) for name, layout in given if name and layout is not None}
 
@@ -115,44 +109,3 @@ def _sharding(sharding: Any) -> str | None:
     if sharding is None:
         return None
     return "unspecified" if type(sharding).__name__ == "UnspecifiedValue" else repr(sharding)
-
-
-def _static(call: Mapping[str, Any]) -> dict[str, object] | None:
-    """The static arguments by name. After `lower()` JAX no longer has them."""
-    if (positional := _positional(call)) is None:
-        return None
-    args, kwargs = call["args"], call["kwargs"]
-    return {
-        **{name: value for (name, is_static), value in zip(positional, args, strict=True) if is_static},
-        **{name: kwargs[name] for name in call["jit_info"].static_argnames if name in kwargs},
-    }
-
-
-def _trees(call: Mapping[str, Any], inferred: Any) -> dict[str, Any] | None:
-    """The `PyTreeDef` of each argument that is not static."""
-    positional, tree = _positional(call), getattr(inferred, "in_tree", None)
-    if positional is None or tree is None or len(tree.children()) != 2:
-        return None
-    args, kwargs = tree.children()
-    traced = [name for name, is_static in positional if not is_static]
-    if len(traced) != len(args.children()):
-        return None
-    return dict(zip([*traced, *kwargs.node_data()[1]], [*args.children(), *kwargs.children()], strict=True))
-
-
-def _structure(call: Mapping[str, Any], trees: Mapping[str, Any]) -> dict[str, str]:
-    """Of each argument. One that was passed by keyword has a `=` before its structure, and a static one is `static`."""
-    marks = {name: "" for name, _ in _positional(call) or ()} | dict.fromkeys(call["kwargs"], "=")
-    return {name: mark + (structure(trees[name]) if name in trees else "static") for name, mark in marks.items()}
-
-
-def _positional(call: Mapping[str, Any]) -> list[tuple[str, bool]] | None:
-    """The name of each, and whether it is static."""
-    info: Any = call.get("jit_info")
-    args, kwargs = call.get("args"), call.get("kwargs")
-    if args is None or kwargs is None or not hasattr(info, "static_argnums") or not hasattr(info, "static_argnames"):
-        return None
-    parameters = getattr(getattr(info, "fun_signature", None), "parameters", {})
-    names = [name for name, parameter in parameters.items() if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD]
-    static = {number % len(args) for number in info.static_argnums if -len(args) <= number < len(args)}
-    return [(names[n] if n < len(names) else f"args[{n}]", n in static) for n in range(len(args))]

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from irlens_instrument.credentials import QUOTED
 
 _MARK = re.compile(rf"{QUOTED}|[()\[\]{{}},]")
 _LABEL = re.compile(rf"(?P<field>\w++)=|(?P<key>{QUOTED}|<[^<>]*+>|[\w.-]++|\([^()]*+\)): ")
+_NUMBER = re.compile(r"-?\d{1,15}(?:\.\d++)?(?:e[-+]\d++)?")
+_LAST_STEP = re.compile(rf"(?:\.\w++|\[(?:{QUOTED}|[^\[\]]*+)\])$")
+NODE = "(...)"
+"""How the text of a node ends whose parts are fields of their own."""
 _DEEPEST = 40
 
 
@@ -58,6 +62,40 @@ def _in_items(old: _Group, new: _Group, whole: Change, depth: int) -> Iterator[C
 def _is_short_and_flat(change: Change) -> bool:
     """`(2, 3) -> (4, 5)` reads better than two changes do."""
     return all(re.fullmatch(r".[\w\s,.-]{0,40}.", text) for text in (change.before, change.after))
+
+
+def are_equal_numbers(change: Change) -> bool:
+    """As 1, 1.0 and True are, which JAX does not tell apart inside a static value."""
+    texts = [{"True": "1", "False": "0"}.get(text, text) for text in (change.before, change.after)]
+    return all(map(_NUMBER.fullmatch, texts)) and float(texts[0]) == float(texts[1])
+
+
+def field_changes(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Change]:
+    """Between the fields that both have, by their paths. Of a node that has another class, only that is given."""
+    replaced: tuple[str, ...] = ()
+    for path, text in after.items():
+        if before.get(path, text) != text and not path.startswith(replaced):
+            yield from (change for change in changes(before[path], text, path) if not are_equal_numbers(change))
+            if text.endswith(NODE):
+                replaced += (f"{path}.", f"{path}[")
+
+
+def added_or_removed(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Change]:
+    """The outermost fields that only one has."""
+    for own, other in ((after, before), (before, after)):
+        alone = [path for path in own if path not in other]
+        # A list that holds nodes or arrays is no field itself, but it is there.
+        present = {outer for path in other if path not in own for outer in _outer_paths(path)}
+        missing = set(alone) - present
+        for path in alone:
+            if path in missing and missing.isdisjoint(_outer_paths(path)):
+                yield Change(path, before.get(path, "absent"), after.get(path, "absent"))
+
+
+def _outer_paths(path: str) -> Iterator[str]:
+    while step := _LAST_STEP.search(path):
+        path = path[: step.start()]
+        yield path
 
 
 def static_changes(before: str, after: str, depth: int = 0) -> list[tuple[str, Change]] | None:

@@ -8,7 +8,15 @@ from contextlib import suppress
 from typing import Any
 
 from irlens_instrument.analysis.diff.lines import diff
-from irlens_instrument.analysis.fields import changes, static_changes
+from irlens_instrument.analysis.fields import (
+    NODE,
+    Change,
+    added_or_removed,
+    are_equal_numbers,
+    changes,
+    field_changes,
+    static_changes,
+)
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.credentials import concealed_signature
 from irlens_instrument.dumps.model import Compile, Listing
@@ -118,6 +126,14 @@ def argument_changes(first: Compile, second: Compile) -> list[str]:
     return _differences(old, new)[0]
 
 
+def arguments_of(compile: Compile) -> dict[str, str]:
+    """The type of each argument of the call, and the value of each static one. Empty if the dump does not say."""
+    signature = concealed_signature(compile.invocation.signature or {})
+    static = signature.get("static")
+    types = {name: _type(argument) for name, argument in (_arguments(signature) or {}).items()}
+    return types | ({name: str(value) for name, value in static.items()} if isinstance(static, dict) else {})
+
+
 def listed_causes(found: Sequence[str], most: int) -> str:
     """A cause may hold commas."""
     return "; ".join(found[:most]) + (f"; and {len(found) - most} more" if len(found) > most else "")
@@ -184,30 +200,58 @@ def _is_same_object(one: Listing, other: Listing) -> bool | None:
 
 def _differences(old: _Fields, new: _Fields) -> tuple[list[str], list[str]]:
     """The plain ones, and the subtle ones."""
+    if _has_users_names(old) != _has_users_names(new):
+        old, new = _as_jax_names_it(old), _as_jax_names_it(new)
     before, after = _arguments(old), _arguments(new)
-    was, now = map(dict, _both(old, new, "static"))
-    # Triton makes a constant of an argument that is 1.
-    for arguments, own, other in ((before, was, now), (after, now, was)):
-        own |= {name: _type(arguments.pop(name)) for name in other if arguments and name in arguments}
+    static = [dict(values) for values in _both(old, new, "static")]
+    fields = [dict(values) for values in _both(old, new, "fields")]
+    # Triton makes a constant of an argument that is 1, and a field that was None may now be an array.
+    for was, now in (static, fields):
+        for arguments, own, other in ((before, was, now), (after, now, was)):
+            arrays = [name for name in arguments or () if name in other and name not in own]
+            own |= {name: _type(arguments.pop(name)) for name in arrays if arguments}
     found = [] if before is None or after is None else list(_argument_changes(before, after))
-    found += _static_changes(was, now)
-    found += (f"{each} (layout)" for each in _changed(*_both(old, new, "layouts"), "default"))
+    found += _static_changes(static[0], static[1], compares_types=new.get("wrapper") != "equinox")
+    found += map(_worded, field_changes(*fields))
+    found += (f"{change} (layout)" for change in _changed(*_both(old, new, "layouts"), "default"))
     return found, list(_subtle_changes(old, new))
 
 
-def _static_changes(before: _Fields, after: _Fields) -> Iterator[str]:
+def _has_users_names(signature: _Fields) -> bool:
+    return bool(signature.get("wrapper")) and signature.get("fields") is not None
+
+
+def _as_jax_names_it(signature: _Fields) -> _Fields:
+    """To compare a call through a library's `jit` with one of which less is known, as after `lower()`."""
+    arguments = signature.get("arguments")
+    renamed = arguments and [
+        {**argument, "name": str(argument.get("ir_name") or argument.get("name") or "")} for argument in arguments
+    ]
+    return {"arguments": renamed, "devices": signature.get("devices")}
+
+
+def _static_changes(before: _Fields, after: _Fields, *, compares_types: bool) -> Iterator[str]:
+    """JAX tells 1 from 1.0 as a static argument, but not inside the tuple that Equinox puts them in."""
     for name in dict.fromkeys([*after, *before]):
-        for change in changes(str(before.get(name, "default")), str(after.get(name, "default"))):
-            yield f"{name}{change.path}: {_arrow(change.before, change.after)}{'' if change.path else ' (static)'}"
+        for change in changes(str(before.get(name, "default")), str(after.get(name, "default")), name):
+            if compares_types or not are_equal_numbers(change):
+                yield _worded(change) + (" (static)" if change.path == name else "")
+
+
+def _worded(change: Change) -> str:
+    return f"{change.path}: {_arrow(change.before, change.after)}"
 
 
 def _subtle_changes(old: _Fields, new: _Fields) -> Iterator[str]:
     structures = list(_in_both(*_both(old, new, "structure")))
+    named_values = {**_both(old, new, "static")[1], **_both(old, new, "fields")[1]}
     for name, _, _ in _in_both(*_both(old, new, "static_objects")):
-        if name in _both(old, new, "static")[1]:
+        if name in named_values and not str(named_values[name]).endswith(NODE):
             yield f"{name}: a new object, which is equal only to itself (static)"
-        elif name not in (each[0] for each in structures):
+        elif name not in (changed for changed, _, _ in structures):
             yield f"{name}: a new object in a static field, which is equal only to itself"
+    unpaired = list(added_or_removed(*_both(old, new, "fields")))
+    yield from map(_worded, unpaired)
     for name, was, now in structures:
         if str(was).removeprefix("=") == str(now).removeprefix("="):
             yield f"{name}: now passed by {'keyword' if str(now).startswith('=') else 'position'}"
@@ -215,7 +259,7 @@ def _subtle_changes(old: _Fields, new: _Fields) -> Iterator[str]:
             for kind, change in fields:
                 place = f"{name}: {kind}" if kind else name if change.path.startswith(".") else f"{name}: static fields"
                 yield f"{place}{change.path}: {_arrow(change.before, change.after)}"
-        else:
+        elif not any(change.path.startswith((f"{name}.", f"{name}[")) for change in unpaired):
             yield f"{name}: structure {' -> '.join(_around_difference(str(was), str(now)))}"
     devices = [each.get("devices") for each in (old, new)]
     if devices[0] != devices[1] and all(isinstance(each, list) for each in devices):

@@ -112,7 +112,7 @@ def in_context(function):
         (lambda f: f(on(jax.devices()[:2])), lambda f: f(on(jax.devices()[2:4])), "devices: 0, 1 -> 2, 3"),
         (lambda f: f(X, lambda x: x), lambda f: f(X, lambda x: x), "a new object, which is equal only to itself"),
         (lambda f: f(X, with_hook()), lambda f: f(X, with_hook()), "finish: a new object"),
-        (lambda f: f(State(X, with_hook())), lambda f: f(State(X, with_hook())), "tree: a new object in a static"),
+        (lambda f: f(State(X, with_hook())), lambda f: f(State(X, with_hook())), "tree.heads: a new object"),
         (lambda f: f(partial()), lambda f: f(partial()), "tree: a new object in a static field"),
         (lambda f: f(X, Finish("a" * 99 + "b")), lambda f: f(X, Finish("a" * 99 + "c")), "finish.hook: <digest"),
         (lambda f: f(laid_out(0, 1)), lambda f: f(laid_out(1, 0)), "major_to_minor=(1, 0)"),

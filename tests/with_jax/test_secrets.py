@@ -68,7 +68,7 @@ def test_a_token_is_in_no_file_and_no_output_and_a_cause_is_one_field():
         ]:
             step([State(X, heads, SHORT), Client(X, SHORT)], cfg, api_key, more)
     _, width, (token,), (key,), heads = causes()
-    assert (width, heads) == (["cfg.width: 1 -> 2"], ["tree: State.heads: 1 -> 2"])
+    assert (width, heads) == (["cfg.width: 1 -> 2"], ["tree[0].heads: 1 -> 2"])
     assert token.startswith("cfg.hf_token: <digest ") and key.startswith("api_key: <digest ")
     shown = everything_shown("d")
     assert b"cfg.width" in shown and TOKEN.encode() not in shown and SHORT.encode() not in shown
