@@ -100,6 +100,15 @@ def entry_for(compile: Compile, steps: Sequence[Pass], question: Hashable) -> En
     return None
 
 
+def entry_about(compile: Compile, question: Hashable, steps: Sequence[Pass] | None = None) -> Entry | None:
+    """For what also follows from a compile's artifacts and its call. Without `steps`, from its first and last IR."""
+    with suppress(OSError):
+        files = [(name, path.stat().st_size, path.stat().st_mtime_ns) for name, path in compile.artifacts.items()]
+        facts = compile.name, compile.status, compile.error, compile.invocation, compile.configuration, files
+        return entry_for(compile, compile.passes[-1:] if steps is None else steps, (question, ascii(facts)))
+    return None
+
+
 def _described(step: Pass, numbers: dict[Snapshot, int]) -> tuple[object, ...]:
     sides = numbers[step.before], step.after and numbers[step.after]
     return step.id, step.qualified_name, step.kind, step.follows, step.branch, step.unseen, step.error, sides

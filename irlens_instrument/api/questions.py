@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from irlens_instrument.api.results.result import Result
     from irlens_instrument.api.results.show import ShowResult
     from irlens_instrument.api.results.skeleton import SkeletonResult
+    from irlens_instrument.api.results.summary import SummaryResult
+    from irlens_instrument.api.results.view import ViewResult
     from irlens_instrument.api.results.why import WhyResult
     from irlens_instrument.dumps import model
 
@@ -43,6 +45,22 @@ class Questions:
     _work: Work = staticmethod(serially)
     """It stays in this process, where a compiler's threads would make a fork unsafe."""
     _wants_json = True
+    _is_default = False
+    """Whether a command that is given no path finds it."""
+
+    def summary(
+        self,
+        *,
+        profile: str | os.PathLike[str] | None = None,
+        markdown: bool = False,
+        module: str | int | None = None,
+        rank: int | None = None,
+    ) -> SummaryResult:
+        """What is in this recording, and what should I look at first? As `irlens summary`."""
+        from irlens_instrument.api.results.summary import summary
+
+        path = None if self._is_default else self.path
+        return self._ask(module, rank, lambda ask: summary(ask, path, profile, markdown))
 
     def compile_table(
         self, *, registers: bool = False, module: str | int | None = None, rank: int | None = None
@@ -232,6 +250,25 @@ class Questions:
         names = [rule] if isinstance(rule, str) else rule or ()
         return self._ask(module, rank, lambda ask: check(ask, names, limits, verbose))
 
+    def view(
+        self,
+        *,
+        sources: bool = False,
+        profile: str | os.PathLike[str] | None = None,
+        peak_flops: Mapping[str, float | str] | Sequence[str] | float | str | None = None,
+        peak_bandwidth: float | str | None = None,
+        module: str | int | None = None,
+        rank: int | None = None,
+    ) -> ViewResult:
+        """The viewer, with the text of the program's own files if `sources` is set. As `irlens view`."""
+        from irlens_instrument.analysis.cost.rates import Rates
+        from irlens_instrument.api.results.view import view
+
+        rates = Rates.parse(peak_flops, peak_bandwidth)
+        return self._ask(
+            module, rank, lambda ask: view(self._recording(), ask.module, rank, ask.work, sources, profile, rates)
+        )
+
     def _recording(self) -> model.Recording:
         raise NotImplementedError
 
@@ -272,6 +309,7 @@ class Input(Questions):
 
     def __init__(self, path: Path | None) -> None:
         self.path = path or locations.newest(Path())
+        self._is_default = path is None
 
     def _recording(self) -> model.Recording:
         from irlens_instrument.dumps.inputs import open_recording

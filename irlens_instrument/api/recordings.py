@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 class Recording(Questions):
     """The compiles in a directory, in the order in which they began.
 
-    `check` and `compare` cover them all. The others take the largest, unless `module` or `rank` picks another.
-    The configs that an autotuner discarded are passed over.
+    `summary`, `check` and `compare` cover them all. The others take the largest, unless `module` or `rank`
+    picks another. The configs that an autotuner discarded are passed over.
     """
 
     def __init__(self, path: Path, compiles: Sequence[Compile] | None = None) -> None:
@@ -69,9 +69,14 @@ class Recording(Questions):
         return printable(f"<Recording {self.path}>")
 
     def _repr_html_(self) -> str | None:
-        from irlens_instrument.api.compiles import notebook_view
+        from irlens_instrument.report.notebook import HtmlPen, as_html
 
-        return notebook_view(self.compiles)
+        if not self.compiles:
+            return None
+        try:
+            return self.summary()._repr_html_()
+        except InputError as error:
+            return as_html([HtmlPen()(str(error))], ())
 
 
 def load(path: str | os.PathLike[str] | None = None) -> Recording:

@@ -18,26 +18,38 @@ from irlens_instrument.cli.ticker import ticking
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import printable, without_credentials
 
-# Each has a function here that takes a parser and the words to parse, and gives the exit status or None.
+# Each command has a function here that takes a parser and the words to parse, and gives the exit status or None.
 # Only the module of the one that is used gets imported.
-COMMANDS = {
-    "run": ("run.run", "record a Python program, as `python` would run it"),
-    "list": ("questions.list_compiles", "list the compiles in a recording"),
-    "passes": ("questions.passes", "show which passes changed the IR"),
-    "show": ("questions.show", "print the IR before or after a pass"),
-    "diff": ("questions.diff", "show what a pass changed, or how two files differ"),
-    "skeleton": ("questions.skeleton", "show what runs, in which loops, and how often"),
-    "cost": ("questions.cost", "show what each op or line computes and moves, and how long that takes and need take"),
-    "blame": ("questions.blame", "find the passes that introduced, moved or removed something"),
-    "why": ("questions.why", "tell where one instruction came from and why, or what a source line became"),
-    "compare": ("questions.compare", "show where two compiles, or the ranks of a job, part ways"),
-    "memory": ("questions.memory", "show what fills the memory, from which line, and what reuses what"),
-    "check": ("questions.check", "find wasted communication and memory faults, and hold both to a budget"),
-    "replay": ("replay.run", "compile a recording's input again, with every pass or with another flag"),
-    "bisect": ("bisect.run", "find the pass without which a failing command succeeds"),
-    "rewrite": ("rewrite.run", "turn each all-gather of which a device keeps one shard into a collective-permute"),
-    "view": ("view.run", "write all of it as one HTML file, and open that in a browser"),
+_BY_QUESTION = {
+    "Where do I start?": {
+        "run": ("run.run", "record a Python program, as `python` would run it"),
+        "summary": ("questions.summary", "show what was compiled, what it costs, and what to fix first"),
+        "view": ("view.run", "write all of it as one HTML file, and open that in a browser"),
+    },
+    "Why is it slow, or out of memory?": {
+        "cost": ("questions.cost", "show what each op or line computes and moves, and how long that takes"),
+        "memory": ("questions.memory", "show what fills the memory, from which line, and what reuses what"),
+        "skeleton": ("questions.skeleton", "show what runs, in which loops, and how often"),
+        "list": ("questions.list_compiles", "list the compiles, and why a function was compiled again"),
+    },
+    "What did the compiler do to my program?": {
+        "why": ("questions.why", "tell where one instruction came from and why, or what a source line became"),
+        "passes": ("questions.passes", "show which passes changed the IR"),
+        "show": ("questions.show", "print the IR before or after a pass, or an op's machine code"),
+        "diff": ("questions.diff", "show what a pass changed, or how two files differ"),
+        "blame": ("questions.blame", "find the passes that introduced, moved or removed something"),
+    },
+    "What has changed, or made my numbers wrong?": {
+        "compare": ("questions.compare", "show where two compiles, or the ranks of a job, part ways"),
+        "bisect": ("bisect.run", "find the pass or the setting without which a failing command succeeds"),
+        "replay": ("replay.run", "compile a recording's input again, with every pass or with another flag"),
+    },
+    "How do I keep it fast?": {
+        "check": ("questions.check", "list every finding and hint, and fail on a finding or over a budget"),
+        "rewrite": ("rewrite.run", "turn each all-gather of which a device keeps one shard into a permute"),
+    },
 }
+COMMANDS = {name: command for commands in _BY_QUESTION.values() for name, command in commands.items()}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -98,13 +110,16 @@ def _shorthand(first: str) -> str:
 
 
 def _overview() -> argparse.ArgumentParser:
+    groups = [
+        "\n".join([question, *(f"  {name:10}{summary}" for name, (_, summary) in commands.items())])
+        for question, commands in _BY_QUESTION.items()
+    ]
     parser = _Parser(
         prog="irlens",
-        description="What did each compiler pass do to my program?",
+        usage="irlens COMMAND [PATH] [options]",
+        description="\n\n".join(["What did the compiler do to my program, and why is it slow?", *groups]),
         epilog="`irlens FILE` is short for `irlens skeleton FILE`. `irlens COMMAND --help` says more.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"irlens {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND")
-    for name, (_, summary) in COMMANDS.items():
-        commands.add_parser(name, help=summary)
     return parser

@@ -15,7 +15,7 @@ from irlens_instrument.api import questions
 from irlens_instrument.api.questions import Questions, R
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.cli.answers import CommandInput, print_result
-from irlens_instrument.cli.arguments import PATH_HELP, add_choice, add_json, add_path
+from irlens_instrument.cli.arguments import PATH_HELP, add_choice, add_json, add_path, add_rates
 from irlens_instrument.cli.output import note
 from irlens_instrument.cli.progress import with_progress
 from irlens_instrument.dumps.locations import input_path, looks_like_path
@@ -43,6 +43,16 @@ def _add_no_registers(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--no-registers", dest="registers", action="store_false", help="do not run nvcc to count registers and spills"
     )
+
+
+def summary(parser: ArgumentParser, words: list[str]) -> None:
+    add_path(parser)
+    parser.add_argument("--profile", metavar="DIR", help="add where the time went in a jax.profiler trace")
+    parser.add_argument("--markdown", action="store_true", help="print it for a bug report or a pull request")
+    arguments = _parsed(parser, words)
+    if arguments.markdown and arguments.json:
+        parser.error("--markdown and --json exclude each other")
+    _answer(Questions.summary, arguments)
 
 
 def list_compiles(parser: ArgumentParser, words: list[str]) -> None:
@@ -150,13 +160,7 @@ def cost(parser: ArgumentParser, words: list[str]) -> None:
     _add_no_registers(parser)
     parser.add_argument("--top", type=int, default=10, metavar="N", help="rows, 0 for all (default: 10)")
     parser.add_argument("--profile", metavar="DIR", help="add the times of a jax.profiler trace")
-    parser.add_argument(
-        "--peak-flops",
-        action="append",
-        metavar="[PRECISION=]RATE",
-        help="the device's, for each second: 989T, tf32=495T",
-    )
-    parser.add_argument("--peak-bandwidth", metavar="RATE", help="of the device's memory: 3.35TB/s")
+    add_rates(parser)
     parser.add_argument("--at", default="final", metavar="PASS", help="count the IR after this pass (default: final)")
     # One module is read, and all of it is needed until the end.
     gc.disable()

@@ -57,6 +57,8 @@ class Partitioner(NamedTuple):
     """The device meshes that the program names."""
     warnings: Callable[[Compile, Pass, Resharding, Sequence[Mesh]], Iterable[str]] = lambda *_: ()
     """What a pass said of one collective that it made."""
+    axes: Callable[[str, Mesh], str | None] = lambda topology, mesh: None
+    """The axes of a mesh that a collective's groups run over."""
 
 
 class Autotuner(NamedTuple):
@@ -108,6 +110,17 @@ class Lowering(NamedTuple):
     """A later IR, which says where the kernel's memory lies."""
 
 
+class Advice(NamedTuple):
+    """What findings and hints say, where that depends on the framework or on the target."""
+
+    fixes: Mapping[str, str] = {}
+    """In the framework's terms. A key is a hint's name, and for some a case after it. A text is a format string."""
+    caveat: Callable[[Compile, str], str | None] = lambda compile, rule: None
+    """Why what a rule found may not be there on the device that the program is meant for."""
+    reorders_freely: Callable[[Compile], bool] = lambda compile: False
+    """Whether the target's libraries need layouts that no program can choose, so that their copies are no hint."""
+
+
 class Compiler(NamedTuple):
     name: str
     """As a manifest or a reader gives it."""
@@ -126,6 +139,7 @@ class Compiler(NamedTuple):
     autotuner: Autotuner = Autotuner()
     lowering: Lowering = Lowering()
     code: Code = Code()
+    advice: Advice = Advice()
     device: Callable[[Compile], Device | None] = lambda compile: None
     """The peak rates of the device that it compiled for, if the dump has them."""
     kernels: Callable[[Compile, bool], tuple[Sequence[Kernel], Sequence[str]]] = imported_on_use(

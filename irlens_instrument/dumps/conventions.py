@@ -36,6 +36,10 @@ class Conventions(NamedTuple):
     """The name of a pass that may give one instruction's name to another."""
     partitioner: str = NOTHING
     """The name of the pass that turns shardings into collectives."""
+    decisive: str = NOTHING
+    """The name of a pass that decides how fast a kernel is. A summary prefers these to passes that edit more."""
+    folding: str = NOTHING
+    """The name of a pass that computes constants."""
     logged_fusion: str = NOTHING
     """The name of the pass that writes the `fusion-log`."""
     autotuner: str = NOTHING

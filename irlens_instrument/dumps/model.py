@@ -84,6 +84,19 @@ class Invocation:
     """For a kernel, the programs along each axis of the launch that it was compiled for. Later ones may differ."""
 
     @property
+    def argument_names(self) -> dict[str, str]:
+        """The user's, by the name that a wrapper around the function gave the argument in the IR."""
+        arguments = (self.signature or {}).get("arguments") or ()
+        return {
+            str(argument["ir_name"]): str(argument.get("name")) for argument in arguments if argument.get("ir_name")
+        }
+
+    @property
+    def is_eager(self) -> bool:
+        """Whether it is for one of the framework's own operations, which ran outside any function of the user's."""
+        return bool((self.signature or {}).get("eager"))
+
+    @property
     def tuning(self) -> Measurement | None:
         """The first measurement that it won with, or else its best for the first key."""
         wins = [measurement for measurement in self.measurements if measurement.chosen]

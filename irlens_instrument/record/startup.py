@@ -59,7 +59,7 @@ def _report(block: Block, process: int, expected: bool, earlier: set[Path]) -> N
     if _dumps_in(block.path) - earlier:
         with suppress(OSError, ValueError):
             where = block.path.relative_to(Path.cwd()) if block.path.is_relative_to(Path.cwd()) else block.path
-            _say(f"recorded. Next: {command('irlens', 'passes', where)}")
+            _say(f"recorded. Next: {command('irlens', 'summary', where)}")
     elif block.recorded:
         _say(f"nothing was recorded. {block.path} was deleted or moved while the program ran. [nothing-recorded]")
     elif expected:

@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from irlens_instrument.analysis.check.kernels import HINT_NAMES
-from irlens_instrument.analysis.check.review import Finding, Review
+from irlens_instrument.analysis.check.review import Review
+from irlens_instrument.analysis.finding import Finding
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.wording import not_partitioned, pass_path
 from irlens_instrument.history.hops import Culprit
-from irlens_instrument.phrases import counted, listed, size
+from irlens_instrument.phrases import counted, listed
 from irlens_instrument.report import scope as scope_report
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen
@@ -45,7 +45,7 @@ def as_table(reviews: Reviews, scope: Scope, pen: Pen, *, verbose: bool) -> Iter
             details = _details(reviews, number, finding)
             subject = f"%{finding.instruction}: " if finding.instruction else ""
             origin = f" Introduced {details['introduced']}." if details["introduced"] else ""
-            text = f"{subject}{finding.message}.{origin} {finding.advice}"
+            text = f"{subject}{finding.message}.{origin} {finding.advice} {details['note']}".rstrip()
             details["source"] = os.path.basename(details["source"])
             rows.append([label, text, *(details[key] for key in headings)])
     yield from pen.table(["rule", "finding", *headings], rows)
@@ -70,7 +70,7 @@ def finding_as_json(finding: Finding) -> dict[str, object]:
     origin = finding.introduced_by
     return {
         **fields_of(finding, "rule", "compile", "instruction", "message", "source", "advice"),
-        **fields_of(finding, "line", "executions", "exact", "bytes"),
+        **fields_of(finding, "line", "executions", "exact", "bytes", "size", "share", "seconds", "caveat"),
         "introduced_by": origin and fields_of(origin, "pass_id", "pass_name", "nested"),
         **({} if finding.pairs is None else {"pairs": finding.pairs}),
     }
@@ -87,8 +87,7 @@ def verdict(reviews: Sequence[Review], scope: Scope) -> str:
         return "Nothing was checked, since no rule applies to this IR"
     count = counted(found, "finding") if found else "No findings"
     collectives = sum(review.collectives for review in reviews)
-    is_beside_the_point = not collectives and any(review.spending for review in reviews)
-    if is_beside_the_point or not any(review.language.takes_budgets for review in reviews):
+    if not collectives or not any(review.language.takes_budgets for review in reviews):
         return count
     return f"{count} in {counted(collectives, 'collective')}"
 
@@ -105,10 +104,6 @@ def blind_spots(review: Review) -> Iterator[str]:
         yield f"%{blocked.instruction} could not be checked: {blocked.reason}. {FULL_CONSTANTS}"
     if review.is_unpartitioned and not review.spending:
         yield f"warning: {not_partitioned(review.compile.name)}."
-
-
-def executions(count: int, exact: bool) -> str:
-    return ("" if exact else "at least ") + counted(count, "execution")
 
 
 def arrows(pairs: Sequence[tuple[int, int]]) -> str:
@@ -147,24 +142,12 @@ def _details(reviews: Reviews, number: int, finding: Finding) -> dict[str, str]:
         "compile": _label(reviews, number) if len(reviews) > 1 else "",
         "source": finding.source or "",
         f"{reviews[number].language.title} line": str(finding.line or ""),
-        "cost": _cost(finding),
+        "cost": finding.size,
         "pairs": arrows(finding.pairs or ()),
         "introduced": introduced(finding.introduced_by) if finding.introduced_by else "",
         "fix": finding.advice,
+        "note": finding.caveat or "",
     }
-
-
-def _cost(finding: Finding) -> str:
-    if finding.executions is None:
-        return ""
-    cost = executions(finding.executions, finding.exact)
-    if finding.rule in HINT_NAMES:
-        return f"{cost} by each thread"
-    if finding.bytes is not None:
-        cost += f" of {size(finding.bytes)} per device"
-    if finding.bytes and finding.executions > 1:
-        cost += f", {size(finding.bytes * finding.executions)} in all"
-    return cost
 
 
 def introduced(origin: Culprit) -> str:

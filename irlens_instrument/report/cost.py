@@ -27,7 +27,7 @@ _WORTH_A_REMARK = 0.02
 _COST = ("flops", "bytes", "seconds", "floor_seconds")
 _FIGURES = (">time", ">floor", ">of peak", "bound", ">flops", ">bytes")
 _AFTER = {"final": "", "frontend": ", before any pass", "0": ", before any pass"}
-_MARKS = {"exact": "", "at least": ">=", "at least if its loops run": "?", "at most": "<=", "unknown": "?"}
+MARKS = {"exact": "", "at least": ">=", "at least if its loops run": "?", "at most": "<=", "unknown": "?"}
 _NOUNS = {"op": "op", "source": "line", "kind": "kind"}
 
 
@@ -69,9 +69,8 @@ class Quotes:
 
 def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_table: bool = False) -> Iterator[str]:
     """`is_table` is for a page, where a row has room for all its columns."""
-    device = f" on {bill.device.name}" if bill.device and bill.device.name else ""
-    yield pen(bill.name, "bold") + pen(f"{device}{_AFTER.get(layout.at, f', after pass {layout.at}')}, for {bill.unit}")
-    yield from pen.facts(_totals(bill))
+    yield pen(bill.name, "bold") + pen(setting(bill, layout.at))
+    yield from pen.facts(facts(bill))
     if layout.by is None:
         yield pen("--by op has the flops and the bytes of each op, and what those rest on.", "dim")
         return
@@ -82,6 +81,12 @@ def as_text(bill: Bill, layout: Layout, files: SourceFiles, pen: Pen, *, is_tabl
         )
     for remark in remarks(bill):
         yield from (pen(line, "yellow") for line in textwrap.wrap(remark, pen.width or _WIDTH, subsequent_indent="  "))
+
+
+def setting(bill: Bill, at: str) -> str:
+    """What follows its name: ` on NVIDIA H100, for one run on one device`."""
+    device = f" on {bill.device.name}" if bill.device and bill.device.name else ""
+    return f"{device}{_AFTER.get(at, f', after pass {at}')}, for {bill.unit}"
 
 
 def _rows_as_text(bill: Bill, by: str, layout: Layout, quotes: Quotes, pen: Pen, is_table: bool) -> Iterator[str]:
@@ -222,7 +227,7 @@ def _product_flops(ops: Sequence[OpCost]) -> int:
     return sum(round(op.work.product_flops * op.times_in("flops")) for op in ops if op.work.products)
 
 
-def _totals(bill: Bill) -> dict[str, str]:
+def facts(bill: Bill) -> dict[str, str]:
     cost = bill.total
     kinds = sorted({f"{op.kind}s".replace("attentions", "attention") for op in bill.ops if op.work.products})
     share = (
@@ -269,24 +274,31 @@ def _time(bill: Bill) -> str:
     return text
 
 
-def _rates(bill: Bill) -> str:
+def peaks(bill: Bill) -> dict[str, float]:
+    """The rates of flops that its ops can reach, each by its words."""
     device = bill.device or Device()
     used = {(op.precision or "").partition("x")[0] for op in bill.ops}
-    rates = [f"{metric(rate, 'FLOP/s')} in {name}" for name, rate in device.matrix_flops.items() if name in used]
-    rates += [metric(device.flops, "FLOP/s") + (" otherwise" if rates else "")] if device.flops else []
-    rates += [metric(device.bandwidth, "B/s")] if device.bandwidth else []
-    return ", ".join(rates).replace("tf32", "TF32")
+    matrix = ((name.replace("tf32", "TF32"), rate) for name, rate in device.matrix_flops.items() if name in used)
+    found = {f"{metric(rate, 'FLOP/s')} in {name}": rate for name, rate in matrix}
+    if device.flops:
+        found[metric(device.flops, "FLOP/s") + (" otherwise" if found else "")] = device.flops
+    return found
 
 
-def _figures(row: Row) -> list[Cell]:
+def _rates(bill: Bill) -> str:
+    bandwidth = bill.device and bill.device.bandwidth
+    return ", ".join([*peaks(bill), *([metric(bandwidth, "B/s")] if bandwidth else [])])
+
+
+def figure_cells(row: Row) -> list[Cell]:
     flops, moved, seconds, floor = row.cost
     return [
         "" if seconds is None else duration(seconds),
         "" if floor is None else duration(floor),
         f"{floor / seconds:.0%}" if seconds and floor is not None else "",
         row.bound or "",
-        "unknown" if flops is None else _MARKS[_claim(row.ops, "flops")] + metric(flops),
-        "unknown" if moved is None else _MARKS[_claim(row.ops, "bytes")] + size(moved),
+        "unknown" if flops is None else MARKS[_claim(row.ops, "flops")] + metric(flops),
+        "unknown" if moved is None else MARKS[_claim(row.ops, "bytes")] + size(moved),
     ]
 
 
@@ -295,15 +307,15 @@ def _claim(ops: Sequence[OpCost], figure: Figure) -> Claim:
     return claim((doubt for op in ops for doubt in op.work.all_doubts), (figure,))
 
 
-def _runs(row: Row) -> str:
+def runs_cell(row: Row) -> str:
     return f"{sum(op.executions for op in row.ops):g}" + ("" if all(op.is_certain for op in row.ops) else "?")
 
 
 def _op_table(shown: Sequence[Row], quotes: Quotes, pen: Pen, is_table: bool) -> Iterator[str]:
     """On a terminal each row has a second line, with the op's name and the user's line."""
     headings, width = [*_FIGURES, ">runs", "what"], (pen.width or _WIDTH) - 4
-    cells = [[*_figures(row), _runs(row), _what(row)] for row in shown]
-    names = [_names(row) for row in shown]
+    cells = [[*figure_cells(row), runs_cell(row), what_cell(row)] for row in shown]
+    names = [names_cell(row) for row in shown]
     sources = [_quote(row.ops[0], quotes, width - len(name) - 2) for row, name in zip(shown, names, strict=True)]
     if is_table:
         yield from pen.table([*headings, "op", "source"], map(lambda own, *more: [*own, *more], cells, names, sources))
@@ -314,7 +326,7 @@ def _op_table(shown: Sequence[Row], quotes: Quotes, pen: Pen, is_table: bool) ->
         yield from (line, pen(f"    {name}  {source}".expandtabs(), "dim"))
 
 
-def _names(row: Row) -> str:
+def names_cell(row: Row) -> str:
     first = f"%{row.ops[0].name}" if row.ops[0].name else f"line {row.ops[0].line + 1}"
     return first + (f" and {len(row.ops) - 1} more" if row.ops[1:] else "")
 
@@ -325,26 +337,26 @@ def _quote(op: OpCost, quotes: Quotes, width: int) -> str:
     return quotes.of(op.source, width - len(also)) + also
 
 
-def _what(row: Row) -> str:
+def what_cell(row: Row) -> str:
     op = row.ops[0]
     remark = next(filter(None, (one.below_floor for one in row.ops)), None)
     return describe(op.work, op.precision, op.runner) + (f" ({remark})" if remark else "")
 
 
 def _table(shown: Sequence[Row], layout: Layout, quotes: Quotes, pen: Pen) -> list[str]:
-    cells = [[*_figures(row), str(len(row.ops))] for row in shown]
+    cells = [[*figure_cells(row), str(len(row.ops))] for row in shown]
     if layout.by == "kind":
         return pen.table(
             [*_FIGURES, ">ops", "kind"], ([*own, row.ops[0].kind] for own, row in zip(cells, shown, strict=True))
         )
-    cells = [[*own, _main_kind(row)] for own, row in zip(cells, shown, strict=True)]
+    cells = [[*own, main_kind(row)] for own, row in zip(cells, shown, strict=True)]
     headings = [*_FIGURES, ">ops", "mainly"]
     room = (pen.width or _WIDTH) - 2 - max(map(len, Pen().table(headings, cells)))
     sources = (quotes.of(row.ops[0].source, room) for row in shown)
     return pen.table([*headings, "source"], ([*own, source] for own, source in zip(cells, sources, strict=True)))
 
 
-def _main_kind(row: Row) -> str:
+def main_kind(row: Row) -> str:
     """That with the most time, or else with the largest shares of the row's flops and bytes."""
     kinds = {kind: total(ops) for kind, ops in grouped(row.ops, attrgetter("kind")).items()}
 

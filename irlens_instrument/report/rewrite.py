@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from irlens_instrument.analysis.finding import executions
 from irlens_instrument.phrases import counted, size
-from irlens_instrument.report.check import arrows, executions
+from irlens_instrument.report.check import arrows
 from irlens_instrument.transforms.rewrite import Rewritten
 
 

@@ -22,10 +22,14 @@ def sentences(scope: Scope) -> Iterator[str]:
         yield f"Scope: {len(scope.compiles)} of {total} compiles{which}. Skipped: {names(scope.skipped)}."
     if scope.eager:
         yield f"Scope: without {counted(len(scope.eager), 'eager operation')} on one device: {names(scope.eager, 3)}."
-    gaps = [*scope.missing, *scope.unread]
-    yield from (f"Incomplete: {gap}{'' if gap.endswith(('.', '?')) else '.'}" for gap in gaps[:_MOST_GAPS])
-    if len(gaps) > _MOST_GAPS:
-        yield f"Incomplete in {len(gaps) - _MOST_GAPS} more places, which --json lists."
+    yield from gaps(scope)
+
+
+def gaps(scope: Scope, most: int = _MOST_GAPS) -> Iterator[str]:
+    found = [*scope.missing, *scope.unread]
+    yield from (f"Incomplete: {gap}{'' if gap.endswith(('.', '?')) else '.'}" for gap in found[:most])
+    if len(found) > most:
+        yield f"Incomplete in {len(found) - most} more places, which --json lists."
 
 
 def as_text(scope: Scope, pen: Pen, prefix: str = "") -> list[str]:

@@ -50,14 +50,14 @@ class Pen:
             return []
         cells.insert(0, [(heading.removeprefix(">"), "bold") for heading in headings])
         texts = [[printable(row[column][0]).replace("\n", " ").expandtabs() for column in shown] for row in cells]
-        widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
+        widths = [max(map(width_of, column)) for column in zip(*texts, strict=True)]
         # The last column wraps, but only where the terminal leaves it a readable width.
         indent = sum(widths[:-1]) + 2 * len(widths[:-1])
         if self.width and self.width >= indent + 30:
             widths[-1] = min(widths[-1], self.width - indent)
 
         def padded(text: str, column: int, style: str, width: int) -> str:
-            text, room = self(text.rstrip(), style), " " * (width - _width(text.rstrip()))
+            text, room = self(text.rstrip(), style), " " * (width - width_of(text.rstrip()))
             return room + text if headings[column].startswith(">") else text + room
 
         lines = []
@@ -69,7 +69,7 @@ class Pen:
         return [line.rstrip() for line in lines]
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     """On a terminal, where a character may take two cells or none."""
     if text.isascii():
         return len(text)
@@ -79,7 +79,7 @@ def _width(text: str) -> int:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    if _width(text) <= width:
+    if width_of(text) <= width:
         return [text]
     from rich.console import Console
     from rich.text import Text

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from irlens_instrument.analysis.blame.churn import folded
+from irlens_instrument.analysis.finding import executions
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.kernel.wording import by_loop, described, misses, spills_in_words, where
 from irlens_instrument.analysis.why.instruction import Step, Story
@@ -21,7 +22,7 @@ from irlens_instrument.ir.unfused import Unfused
 from irlens_instrument.phrases import command, counted, listed, size
 from irlens_instrument.report import cost, kernel, launch
 from irlens_instrument.report.blame import event_row, forms
-from irlens_instrument.report.check import executions, introduced
+from irlens_instrument.report.check import introduced
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen
 

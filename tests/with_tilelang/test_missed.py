@@ -13,7 +13,7 @@ from tilelang_attention import target_for
 
 import irlens
 from generated_accesses import global_accesses
-from irlens_instrument.analysis.check.kernels import hints as hints_of
+from irlens_instrument.analysis.hints.kernels import hints as hints_of
 from irlens_instrument.analysis.kernel.statements import generated_statements, surveys
 from irlens_instrument.analysis.kernel.table import tables
 from irlens_instrument.analysis.kernel.wording import by_loop

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from irlens_instrument.analysis.check.budget import COMPILES, NAME, Spending
-from irlens_instrument.analysis.check.review import Finding, Review
+from irlens_instrument.analysis.check.review import Review
+from irlens_instrument.analysis.finding import Finding
 from irlens_instrument.analysis.recompiles import by_function, causes, listed_causes
 from irlens_instrument.credentials import concealed
 from irlens_instrument.dumps.model import Listing

@@ -2,54 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from irlens_instrument.analysis.check.budget import NAME, Budget, Spending, account
 from irlens_instrument.analysis.check.flops import review_flops
-from irlens_instrument.analysis.check.kernels import HINT_NAMES, OF_ASSEMBLER, hints, needs_nvcc, unseen
 from irlens_instrument.analysis.check.memory import RULE_NAMES, review_memory
 from irlens_instrument.analysis.check.origin import Origin, origins
 from irlens_instrument.analysis.check.rule import Dismissal, Problem, Rule
 from irlens_instrument.analysis.check.rules import RULES
+from irlens_instrument.analysis.finding import LINK_RATE, MEMORY_RATE, Finding, executions
 from irlens_instrument.analysis.kernel.table import tables
 from irlens_instrument.analysis.scope import Scope, of_ending, of_text
 from irlens_instrument.analysis.wording import not_partitioned
 from irlens_instrument.analysis.work import Work, serially
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
-from irlens_instrument.history.hops import Culprit
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.languages import TEXT
 from irlens_instrument.ir.module import Module
+from irlens_instrument.ir.structure import COLLECTIVES
 from irlens_instrument.ir.traits.sharding import sharding_of
+from irlens_instrument.phrases import size
 
 _OVER_BUDGET = "`irlens skeleton --op communication --bytes` shows where it goes, and `irlens compare` what is new."
 _OVER_FLOPS = "`irlens cost --by source` shows where they go, and `irlens compare` which lines have more."
 _OVER_MEMORY = "`irlens memory` shows what fills it, and `irlens memory OLD NEW` what has grown."
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The fields are those of `Problem`, but lines count from 1."""
-
-    rule: str
-    compile: str
-    message: str
-    advice: str
-    instruction: str | None = None
-    source: str | None = None
-    line: int | None = None
-    executions: int | None = None
-    exact: bool = True
-    bytes: int | None = None
-    introduced_by: Culprit | None = None
-    pairs: tuple[tuple[int, int], ...] | None = None
-    introduced_line: int | None = None
-    """Where the instruction is in the output of `introduced_by`."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +57,10 @@ class Review:
     """Likely gains, which are no faults."""
     may_spill: bool = False
     """Whether it has a kernel whose registers only nvcc could count."""
+    has_arrays: bool = False
+    """Whether the hints on a program of whole arrays apply to it."""
+    unseen_hints: Mapping[str, str] = field(default_factory=dict)
+    """Why, for each hint that could not be looked for."""
 
 
 def review(
@@ -100,23 +87,6 @@ def review(
     )
 
 
-def with_hints(found: Review, named: Collection[str]) -> Review:
-    """`named` are the rules that the user has asked for, whose hints are findings. Without any, all give hints."""
-    compile = found.compile
-    asked = set(HINT_NAMES).intersection(named or HINT_NAMES)
-    kernels = tables(compile, any(rule in named for rule in OF_ASSEMBLER)) if asked else ()
-    likely = [Finding(compile=compile.name, **hint._asdict()) for table in kernels for hint in hints(table)]
-    doubts = tuple(doubt for table in kernels for doubt in unseen(table, named))
-    return replace(
-        found,
-        is_checked=found.is_checked or bool(kernels),
-        findings=[*found.findings, *(hint for hint in likely if hint.rule in named)],
-        hints=() if named else likely,
-        may_spill=not named and any(map(needs_nvcc, kernels)),
-        scope=found.scope | Scope(missing=doubts),
-    )
-
-
 def _with_memory(
     compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Budget, work: Work, memory_rules: Collection[str]
 ) -> Review:
@@ -131,9 +101,17 @@ def _with_memory(
         return replace(rest, scope=rest.scope | Scope(missing=(str(error),)))
     faults = [
         Finding(
-            each.rule, compile.name, each.message, each.advice, None, each.source, each.line, introduced_by=each.culprit
+            fault.rule,
+            compile.name,
+            fault.message,
+            fault.advice,
+            source=fault.source,
+            line=fault.line,
+            introduced_by=fault.culprit,
+            more=("memory",),
+            gain=math.inf,
         )
-        for each in memory.faults
+        for fault in memory.faults
     ]
     return replace(
         rest,
@@ -229,4 +207,21 @@ def _finding(rule: str, compile: Compile, problem: Problem, origin: Origin) -> F
         introduced_by=origin.culprit,
         pairs=None if problem.pairs is None else tuple(problem.pairs),
         introduced_line=None if origin.line is None else origin.line + 1,
+        size=_cost(problem),
+        caveat=compiler_of(compile).advice.caveat(compile, rule),
+        more=("why", problem.instruction.removeprefix("%")) if problem.instruction else ("check",),
+        gain=(problem.bytes or 0)
+        * (problem.executions or 1)
+        / (LINK_RATE if problem.op in COLLECTIVES else MEMORY_RATE),
     )
+
+
+def _cost(problem: Problem) -> str:
+    if problem.executions is None:
+        return ""
+    cost = executions(problem.executions, problem.exact)
+    if problem.bytes is not None:
+        cost += f" of {size(problem.bytes)} per device"
+    if problem.bytes and problem.executions > 1:
+        cost += f", {size(problem.bytes * problem.executions)} in all"
+    return cost

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 from irlens_instrument.analysis.check import budget
 from irlens_instrument.analysis.check.budget import Budget, Spending
-from irlens_instrument.analysis.check.kernels import HINT_NAMES
+from irlens_instrument.analysis.check.hints import HINT_NAMES, with_hints, with_recompiled
 from irlens_instrument.analysis.check.memory import RULE_NAMES
 from irlens_instrument.analysis.check.recompiles import with_recompiles
-from irlens_instrument.analysis.check.review import Finding, Review, cannot_check, review, with_hints
+from irlens_instrument.analysis.check.review import Review, cannot_check, review
 from irlens_instrument.analysis.check.rules import RULES
+from irlens_instrument.analysis.finding import Finding
+from irlens_instrument.analysis.hints.program import Program
 from irlens_instrument.analysis.scope import Scope, joined, of_choice
 from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result
@@ -112,11 +114,12 @@ def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> 
         if listing in chosen:
             try:
                 found = review(listing.open(), rules, limits, ask.work, memory_rules)
-                reviews[number] = with_hints(found, named)
+                reviews[number] = with_hints(found, Program(found.compile), named)
             except InputError as error:
                 refusals.append(error)
     if not reviews:
         raise refusals[0]
+    reviews = with_recompiled(reviews, recording.listings, named)
     if limits.max_compiles is not None:
         reviews = with_recompiles(reviews, recording.listings, chosen, limits.max_compiles)
     checked = [recording.listings[number - 1] for number, each in reviews.items() if each.is_checked]

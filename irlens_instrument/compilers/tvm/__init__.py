@@ -26,7 +26,12 @@ def _is_built_on_tvm(compile: Compile) -> bool:
 TVM = Compiler(
     "tvm",
     # TVM and TileLang both take the host's functions first.
-    Conventions(namespace=_NAMESPACE, forks={(FILTER, FILTER): ("host", "device")}),
+    Conventions(
+        namespace=_NAMESPACE,
+        forks={(FILTER, FILTER): ("host", "device")},
+        decisive=r"LayoutInference|LowerTileOp|InjectSoftwarePipeline|.*WarpSpecializ.*|VectorizeLoop|UnrollLoop"
+        r"|MergeSharedMemoryAllocations|StorageRewrite|FuseOps|FuseTIR|StaticPlanBlockMemory",
+    ),
     readers=[
         Reader("tvm-print-log", imported_on_use(f"{__name__}.print_log", "read"), (" Running Pass: ",)),
         Reader("tvm-dump-ir", imported_on_use(f"{__name__}.dump_ir", "read")),

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from irlens_instrument.compilers.compiler import Allocator, Autotuner, Code, Compiler, Options, Partitioner, Reader
+from irlens_instrument.compilers.compiler import (
+    Advice,
+    Allocator,
+    Autotuner,
+    Code,
+    Compiler,
+    Options,
+    Partitioner,
+    Reader,
+)
+from irlens_instrument.compilers.xla import advice
 from irlens_instrument.compilers.xla.steps import LUMPED, SYNTHETIC, TRANSLATION
 from irlens_instrument.dumps.conventions import Conventions
 from irlens_instrument.lazy import imported_on_use
@@ -23,6 +33,7 @@ XLA = Compiler(
         lumped=LUMPED,
         renumbering="shardy|rename|unknown-pass",
         partitioner="spmd-partitioning",
+        folding="constant[_-]folding",
         logged_fusion="priority-fusion",
         autotuner=r"config-assigner|(?:.*-)?autotuner|.*-algorithm-picker",
     ),
@@ -50,6 +61,7 @@ XLA = Compiler(
     partitioner=Partitioner(
         meshes=imported_on_use(f"{__name__}.reasons", "meshes"),
         warnings=imported_on_use(f"{__name__}.reasons", "partitioner_warnings"),
+        axes=imported_on_use("irlens_instrument.ir.hlo.spmd.groups", "axes_in"),
     ),
     autotuner=Autotuner(
         choices=imported_on_use(f"{__name__}.contests", "choices"),
@@ -67,6 +79,7 @@ XLA = Compiler(
         r"|^void |::|\w\(|^[Mm]em(?:cpy|set)|^(?:ge|po)trf_|^trsm_",
         advice="Record the program with `irlens run`, or add --xla_dump_emitter_re=llvm to XLA_FLAGS.",
     ),
+    advice=Advice(advice.FIXES, advice.caveat, advice.is_for_cpu),
     device=imported_on_use(f"{__name__}.device", "device"),
     # It keeps no log of its assembler.
     kernels=lambda compile, may_compile: ((), ()),
@@ -94,5 +107,6 @@ LIKE_XLA = Compiler(
     notable_ops=XLA.notable_ops,
     allocator=Allocator(plan=XLA.allocator.plan, advice=XLA.allocator.advice),
     code=XLA.code,
+    advice=XLA.advice,
     device=XLA.device,
 )

@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from irlens_instrument.compilers.xla.assignment import HEADING, Assignment, schedule_in
-from irlens_instrument.compilers.xla.donation import aliased_parameters
 from irlens_instrument.ir.hlo.lineage.graph import Graph
 from irlens_instrument.ir.hlo.syntax.instruction import integers
 from irlens_instrument.ir.hlo.syntax.module import HloModule
@@ -63,7 +62,7 @@ def _of_allocations(assignment: Assignment, graph: Graph) -> Iterator[str]:
         if name not in assigned and entry.at(position).opcode in _ALWAYS_ASSIGNED:
             yield f"it has no buffer for %{name}"
     reused = {allocation.parameter for allocation in assignment.allocations if allocation.has("maybe-live-out")}
-    aliased = aliased_parameters(graph.module)
+    aliased = graph.module.aliased_parameters
     for number in sorted(aliased - reused):
         yield f"it does not reuse parameter {number} for an output, and the module does"
     if not aliased and reused - {None}:

@@ -70,6 +70,7 @@ def _device(description: Message) -> Device:
         _number(gpu, "memory_bandwidth") or None,
         int(_number(gpu, "l2_cache_size")) or None,
         IN_TF32 if "tf32" in rates or re.fullmatch(r"sm_(?:[89]\d|\d\d\d)", architecture) else IN_F32,
+        memory_bytes=int(_number(gpu, "device_memory_size")) or None,
     )
 
 

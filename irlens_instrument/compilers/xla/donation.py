@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -17,8 +16,6 @@ from irlens_instrument.ir.hlo.syntax.shapes import arrays, byte_size
 from irlens_instrument.ir.memory.model import Donation
 from irlens_instrument.phrases import listed
 
-# `{1}: (0, {}, may-alias)` in `input_output_alias`, and `(0, {})` in `buffer_donor`.
-_PARAMETER = re.compile(r"\((\d{1,9}), *\{")
 _UNUSED = "the function does not use it, so JAX dropped it"
 
 
@@ -26,14 +23,16 @@ def donations(compile: Compile, final: HloModule) -> list[Donation]:
     entry = final.entry
     if entry is None or entry.root is None:
         return []
-    reused = aliased_parameters(final)
-    offered = donated_parameters(final) | _offered_at_start(compile)
+    reused = final.aliased_parameters
+    offered = final.donated_parameters | _offered_at_start(compile)
     arguments = (compile.invocation.signature or {}).get("arguments") or []
     if not offered and not any(argument.get("donated") for argument in arguments):
         return []
     found = (each for _, each in entry.holding(" parameter(") if each.opcode == "parameter")
     parameters = {number: each for each in found for number in integers(each.arguments)}
-    names = {number: argument_name(each) for number, each in parameters.items()}
+    users_names = compile.invocation.argument_names
+    names = {number: argument_name(parameter) for number, parameter in parameters.items()}
+    names = {number: users_names.get(name, name) for number, name in names.items()}
     if len(arguments) == len(parameters):
         names |= {number: str(each["name"]) for number, each in enumerate(arguments) if each.get("name")}
     # Some releases of JAX only warn of a donation that they cannot use, and leave it out of the IR.
@@ -47,14 +46,6 @@ def donations(compile: Compile, final: HloModule) -> list[Donation]:
         reason = None if number in reused else _reason(parameters[number], outputs, taken)
         result.append(Donation(names[number], number in reused, byte_size(parameters[number].shape), reason))
     return [*result, *_dropped(donated, set(names.values()))]
-
-
-def aliased_parameters(module: HloModule) -> set[int]:
-    return _numbers(module, "input_output_alias")
-
-
-def donated_parameters(module: HloModule) -> set[int]:
-    return aliased_parameters(module) | _numbers(module, "buffer_donor")
 
 
 def _dropped(donated: Sequence[str], kept: set[str]) -> Iterator[Donation]:
@@ -76,11 +67,7 @@ def _reason(parameter: Instruction, outputs: Sequence[ArrayType], taken: Mapping
     return f"it is {shape}, and no output is" + (f" (there is {listed(names, 3)})" if names else "")
 
 
-def _numbers(module: HloModule, attribute: str) -> set[int]:
-    return set(map(int, _PARAMETER.findall(module.attributes.get(attribute, ""))))
-
-
 def _offered_at_start(compile: Compile) -> set[int]:
     """A pass drops the donors that it has looked at."""
     start = module_of(compile.start) if "buffer_donor" in compile.start.text() else None
-    return _numbers(start.module, "buffer_donor") if isinstance(start, Hlo) else set()
+    return start.module.offered_parameters if isinstance(start, Hlo) else set()

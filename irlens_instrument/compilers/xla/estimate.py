@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from irlens_instrument.compilers.xla.autotuning import BEFORE_TUNING, NO_AUTOTUNING, is_for_gpu
-from irlens_instrument.compilers.xla.donation import donated_parameters
 from irlens_instrument.compilers.xla.files import PROTO
 from irlens_instrument.compilers.xla.plan import HOST_SPACE, with_provenance
 from irlens_instrument.dumps.model import Compile
@@ -49,7 +48,7 @@ def estimate(compile: Compile, last: Snapshot, is_final: bool) -> Plan | None:
         return None
     target = compile.configuration.target or ""
     is_for_cpu = target.startswith("cpu") or _ON_CPU.search(parsed.text) is not None
-    schedule, arrays = liveness(parsed.module, donated_parameters(parsed.module), is_for_cpu=is_for_cpu)
+    schedule, arrays = liveness(parsed.module, parsed.module.donated_parameters, is_for_cpu=is_for_cpu)
     ranges = {(array.instruction, _spelled(array)): (array.first, array.last) for array in arrays}
     provenances = Provenances(parsed.module, schedule, ranges)
     buffers: dict[bool, list[Buffer]] = {False: []}

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, get_args
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.core.roles import Role
-from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.core.types import ArrayType, in_words
 from irlens_instrument.ir.protocol import Body, Canonical, Function, Query
 from irlens_instrument.ir.structure import ONCE, Kind, Nest, Node, loop_of, synchronous, tests
 from irlens_instrument.lazy import make_room_for_fields, on_demand
@@ -103,6 +103,11 @@ class Op:
     def positions(self) -> Sequence[str]:
         """Its `sources`, with their columns where the language has them."""
         return self.sources
+
+    @property
+    def shapes(self) -> Sequence[str]:
+        """For each of its `results`, the arrays in words. Empty where the text does not tell."""
+        return in_words(self.types, len(self.results))
 
     @on_demand
     def template(self) -> str:

@@ -71,6 +71,14 @@ class Ops:
     def source_lines(self) -> dict[int, str]:
         return {op.line: op.source for op in self if op.source}
 
+    def stacks(self) -> dict[int, tuple[str, ...]]:
+        """The `sources` of each line that has any."""
+        return {op.line: tuple(op.sources) for op in self if op.sources}
+
+    def outlines(self) -> dict[int, tuple[str, ...]]:
+        """By its line, the opcode of each op, and then its `shapes`."""
+        return {op.line: (op.opcode, *op.shapes) for op in self}
+
     def collectives(self) -> int:
         """How many ops communicate, however often each runs."""
         running = (reached.ops for reached in self.reached(Query()) if reached.function not in self.uncalled)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,6 +38,13 @@ class ArrayType(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.element}[{'?' if self.dimensions is None else ','.join(map(str, self.dimensions))}]"
+
+
+def in_words(types: Sequence[ArrayType], results: int) -> tuple[str, ...]:
+    """One text for each result. A single result may be a tuple."""
+    if len(types) == results:
+        return tuple(map(str, types))
+    return (f"({', '.join(map(str, types))})",) if types and results == 1 else ()
 
 
 @lru_cache(maxsize=256)

@@ -56,6 +56,7 @@ class Device(NamedTuple):
     """Whether `flops` also holds for the matmuls that `matrix_flops` lacks."""
     without_tf32: Collection[str] = ()
     """The libraries that have been told not to use it."""
+    memory_bytes: int | None = None
 
     @property
     def has_rates(self) -> bool:

@@ -47,9 +47,10 @@ class Hlo(Module, CleanDiff, Costs, Schedule, Sharding):
 
     @cached_property
     def traits(self) -> Sequence[object]:
+        from irlens_instrument.ir.hlo.arrays import HloArrays
         from irlens_instrument.ir.hlo.lineage.trait import HloLineage
 
-        return [HloLineage(self.ops)]
+        return [HloLineage(self.ops), HloArrays(self.ops)]
 
     @cached_property
     def functions(self) -> Sequence[Function]:

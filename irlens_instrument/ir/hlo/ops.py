@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import repeat
 
 from irlens_instrument.ir.core.calls import Entry
 from irlens_instrument.ir.core.op import Op
 from irlens_instrument.ir.core.ops import Ops, Reached
 from irlens_instrument.ir.core.roles import Role, Roles
-from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.core.types import ArrayType, in_words
 from irlens_instrument.ir.cost.targets import REPLACED_OPS
 from irlens_instrument.ir.hlo.diff.dataflow import canonical_form
 from irlens_instrument.ir.hlo.disguises import PRODUCTS, emitter, library_call, true_opcode
@@ -64,43 +64,43 @@ def _facts(instruction: Instruction) -> tuple[Role, str, Sequence[str], Sequence
 
 class HloOp(Op):
     def __init__(self, emitters: Emitters, computation: Computation, position: int, instruction: Instruction) -> None:
-        self._emitters, self._computation, self._position = emitters, computation, position
-        self._instruction, self.opcode, self.name = instruction, instruction.opcode, instruction.name
+        self._emitters, self.computation, self._position = emitters, computation, position
+        self.instruction, self.opcode, self.name = instruction, instruction.opcode, instruction.name
         self.lines = self.own_lines = computation.lines_of(position)
         self.line = self.lines.start
         self.role, self.family, self.results, self.operands, self.callees, self.mentions = _facts(instruction)
 
     @on_demand
     def text(self) -> str:
-        return self._computation.texts[self._position]
+        return self.computation.texts[self._position]
 
     @on_demand
     def form(self) -> str:
-        if call := library_call(self._instruction):
+        if call := library_call(self.instruction):
             return f"{call.library} call"
-        name = self._emitters().get(self._computation) if self.role == "matmul" else None
+        name = self._emitters().get(self.computation) if self.role == "matmul" else None
         return f"{name} fusion" if name else ""
 
     @on_demand
     def types(self) -> Sequence[ArrayType]:
-        return arrays(self._instruction.shape)
+        return arrays(self.instruction.shape)
 
     @on_demand
     def sources(self) -> Sequence[str]:
-        return self._computation.module.frames.stack(self._instruction.metadata)
+        return self.computation.module.frames.stack(self.instruction.metadata)
 
     @on_demand
     def source(self) -> str | None:
-        return self._computation.module.frames.source(self._instruction)
+        return self.computation.module.frames.source(self.instruction)
 
     @on_demand
     def template(self) -> str:
-        return canonical_form(self._instruction).key
+        return canonical_form(self.instruction).key
 
     def occurrences(self, opcode: str) -> Sequence[tuple[Nest, int]]:
         name, colon, _ = opcode.partition(":")
         is_it = base_opcode(name) in (base_opcode(self.opcode), self.family)
-        return ((ONCE, 1),) if is_it and (not colon or printed_op(self._instruction) == opcode) else ()
+        return ((ONCE, 1),) if is_it and (not colon or printed_op(self.instruction) == opcode) else ()
 
     def source_in(self, query: Query) -> str | None:
         """What only passes values on, or wraps other work, does none for a line."""
@@ -128,7 +128,7 @@ class HloOps(Ops):
     def __init__(self, outside_kernels: CallGraph) -> None:
         self.module = module = outside_kernels.module
         self.origin, self.loose, self.entries, self.uncalled = module.origin, [], {}, frozenset()
-        self._outside_kernels = outside_kernels
+        self.outside_kernels = outside_kernels
         self.call_graph = CallGraph(module)
         self.graph = Graph(module)
         # An op that referred to this object would keep all its caches alive until the garbage collector ran.
@@ -144,6 +144,9 @@ class HloOps(Ops):
 
     def collectives(self) -> int:
         return len(self.communication)
+
+    def in_order(self, computation: Computation) -> Sequence[Op]:
+        return _Computation(self._emitters, computation).regions[0]
 
     def at(self, line: int) -> Op | None:
         at = self.graph.at_line(line)
@@ -171,6 +174,23 @@ class HloOps(Ops):
             if (source := place(instruction.tail)[1])
         }
 
+    def stacks(self) -> dict[int, tuple[str, ...]]:
+        stack_of = self.module.frames.stack_of
+        return {
+            line: stack
+            for home in self.module.computations.values()
+            for line, instruction in zip(home.first_lines, home.instructions, strict=True)
+            if (stack := stack_of(instruction.tail))
+        }
+
+    def outlines(self) -> dict[int, tuple[str, ...]]:
+        found = {home.line: ("computation",) for home in self.module.computations.values()}
+        return found | {
+            line: _outline(instruction.opcode, instruction.shape)
+            for home in self.module.computations.values()
+            for line, instruction in zip(home.first_lines, home.instructions, strict=True)
+        }
+
     def reached(self, query: Query) -> Iterator[Reached]:
         """Most of an optimized module is plain fused computations, which hold no collective, loop or call."""
         if query.is_summed and ":" not in (query.op or ":"):
@@ -189,7 +209,7 @@ class HloOps(Ops):
                 return [(at, computation.at(at)) for at, text in texts if query.text.search(text)]
             return computation.holding(*signs)
 
-        for run, nests in (self.call_graph if enters_kernels else self._outside_kernels).nests:
+        for run, nests in (self.call_graph if enters_kernels else self.outside_kernels).nests:
             for computation in (run.computation, *_reducers(run)) if query.text else (run.computation,):
                 if places := candidates(computation):
                     ops = [(HloOp(self._emitters, computation, *place), ONCE) for place in places]
@@ -217,6 +237,11 @@ class HloOps(Ops):
         ops = (HloOp(self._emitters, home, position, home.at(position)) for home, position in examples.values())
         entries = ({Entry("", nest): count for nest, count in own.items()} for own in paths.values())
         return [Reached("", own, [(op, ONCE)]) for op, own in zip(ops, entries, strict=True)]
+
+
+@lru_cache(maxsize=4096)
+def _outline(opcode: str, shape: str) -> tuple[str, ...]:
+    return opcode, *in_words(arrays(shape), 1)
 
 
 def _sorts(computation: Computation) -> Sequence[tuple[_Sort, int, int]]:

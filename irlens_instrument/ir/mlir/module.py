@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _LOWERED = re.compile(r'llvm\.func["\s](?:.*\{$|\()|\.num-warps" = ', re.MULTILINE)
 _KERNEL = re.compile(r"tt\.func\b|mosaic|#tpu\.")
 _TRITON = re.compile(r'tt\.func\b|\.num-warps" = ')
+_ON_ARRAYS = re.compile(r"[= ] \"?(?:stablehlo|mhlo)\.")
 _SHARDED = re.compile(r'sdy\.sharding(?: = |_constraint )[^\n\]]*?\{"|mhlo\.sharding = "\{devices=')
 
 _ARGUMENT = re.compile(r"(?:^|, )%([\w.$-]++): ")
@@ -99,10 +100,12 @@ class Mlir(Module, CleanDiff, Costs, Sharding, Surveyed):
     @cached_property
     def traits(self) -> Sequence[object]:
         # Imported here, since `irlens skeleton` must start at once.
+        from irlens_instrument.ir.mlir.arrays import MlirArrays
         from irlens_instrument.ir.mlir.triton import mechanisms, memory
 
         traits = (mechanisms.TritonMechanisms, memory.TritonMemory) if _TRITON.search(self.text) else ()
-        return [trait(self.text, self._parse) for trait in traits]
+        found: list[object] = [trait(self.text, self._parse) for trait in traits]
+        return [*found, MlirArrays(self.source, self.ops)] if _ON_ARRAYS.search(self.text) else found
 
     def structure(self) -> Sequence[Node]:
         if not self.source.roots:

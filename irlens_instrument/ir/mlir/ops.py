@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from irlens_instrument.ir.core.op import Group, Op, Step, steps_of
 from irlens_instrument.ir.core.ops import Ops
-from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.core.types import ArrayType, in_words
 from irlens_instrument.ir.hlo.spmd import collectives
 from irlens_instrument.ir.hlo.syntax import shapes
 from irlens_instrument.ir.mlir.dialects import hlo, mosaic, role_of
@@ -18,7 +18,7 @@ from irlens_instrument.ir.mlir.execution.jumps import structured
 from irlens_instrument.ir.mlir.source import Source
 from irlens_instrument.ir.mlir.syntax.locations import Place
 from irlens_instrument.ir.mlir.syntax.tree import Clause, Operation, Value
-from irlens_instrument.ir.mlir.syntax.types import abridged, arrays_in, last_type
+from irlens_instrument.ir.mlir.syntax.types import abridged, arrays_in, last_type, result_type
 from irlens_instrument.ir.structure import COLLECTIVES, ONCE, Nest, Node, synchronous
 from irlens_instrument.lazy import on_demand
 
@@ -83,16 +83,16 @@ class MlirOp(Op):
         self.own_lines = sorted({line for clause in clauses for line in clause.lines})
 
     @property
-    def _place(self) -> Place:
+    def place(self) -> Place:
         return self._source.locations.place(self.operation.location)
 
     @on_demand
     def sources(self) -> Sequence[str]:
-        return self._place.sources
+        return self.place.sources
 
     @on_demand
     def positions(self) -> Sequence[str]:
-        return self._place.positions
+        return self.place.positions
 
     @on_demand
     def name(self) -> str:
@@ -105,6 +105,10 @@ class MlirOp(Op):
     @on_demand
     def types(self) -> Sequence[ArrayType]:
         return arrays_in(last_type(self._last_clause))
+
+    @property
+    def shapes(self) -> Sequence[str]:
+        return _shapes(self.opcode, self._last_clause, len(self.results)) if self.results else ()
 
     @on_demand
     def trips(self) -> int | None:
@@ -159,7 +163,7 @@ class MlirOp(Op):
                 yield Group("warps", f"partition{number}" if number >= 0 else "default", self.line, region)
 
     def node(self) -> Node:
-        name, place = self.name, self._place
+        name, place = self.name, self.place
         if self._collective:
             node = Node("communication", self._collective, name, None, self.line, None, place.name, place.source)
             return self._communication(node)
@@ -195,10 +199,15 @@ def collective_of(operation: Operation) -> str | None:
     name = operation.name
     if role_of(name) == "collective":
         return None if "is_host_transfer = true" in operation.text else _as_in_hlo(name)
-    if name.endswith("custom_call") and (target := _TARGET.search(operation.text)):
-        called = collectives.called_collective(target[1] or target[2])
+    if name.endswith("custom_call"):
+        called = collectives.called_collective(target_of(operation))
         return called if called and synchronous(called) in COLLECTIVES else None
     return "send" if name.endswith("enqueue_dma") and re.search(mosaic.REMOTE_COPY, operation.text) else None
+
+
+def target_of(custom_call: Operation) -> str:
+    target = _TARGET.search(custom_call.text)
+    return target[1] or target[2] or "" if target else ""
 
 
 @lru_cache(maxsize=4096)
@@ -215,3 +224,8 @@ def _plain(name: str) -> str:
 
 def _as_in_hlo(name: str) -> str:
     return re.sub(r"_v\d$", "", name.rpartition(".")[2]).replace("_", "-")
+
+
+@lru_cache(maxsize=4096)
+def _shapes(opcode: str, clause: str, results: int) -> Sequence[str]:
+    return in_words(arrays_in(result_type(opcode, clause)), results)

@@ -45,6 +45,7 @@ class Script(Module, Actions, CleanDiff, Costs):
     @cached_property
     def traits(self) -> Sequence[object]:
         # Imported here, since `irlens skeleton` must start at once.
+        from irlens_instrument.ir.script.arrays import RelaxArrays
         from irlens_instrument.ir.script.kernel.places import Functions
         from irlens_instrument.ir.script.kernel.statements import ScriptStatements
         from irlens_instrument.ir.script.mechanisms import ScriptMechanisms
@@ -52,7 +53,8 @@ class Script(Module, Actions, CleanDiff, Costs):
 
         memory = ScriptMemory(self._definitions, self.text, self.origin, self.sources)
         functions = Functions(self._definitions, self.text)
-        return [memory, ScriptMechanisms(functions, self.text), ScriptStatements(functions, self.sources, memory)]
+        found = [memory, ScriptMechanisms(functions, self.text), ScriptStatements(functions, self.sources, memory)]
+        return [*found, RelaxArrays(self.ops)] if "@R.function" in self.text else found
 
     @cached_property
     def functions(self) -> Sequence[Function]:

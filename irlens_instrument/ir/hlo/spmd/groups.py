@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from irlens_instrument.ir.hlo.syntax.instruction import integers
+from irlens_instrument.ir.traits.lineage import Mesh
 
 Groups = tuple[tuple[int, ...], ...]
 
@@ -48,6 +49,22 @@ def axis_names(text: str) -> str | None:
     """The mesh axes that the groups run over, if they are written as a mesh."""
     mesh = _MESH.fullmatch("".join(text.split()))
     return re.sub("['\"]", "", mesh[3]) if mesh else None
+
+
+def axes_in(text: str, mesh: Mesh) -> str | None:
+    """The axes of a mesh that the groups run over. None unless each group is all of those axes, and no more."""
+    groups = expand(text)
+    if not groups or sorted(itertools.chain(*groups)) != list(range(math.prod(mesh.values()))):
+        return None
+    coordinates = list(itertools.product(*map(range, mesh.values())))
+    spanned = set()
+    for group in groups:
+        along = zip(mesh, zip(*(coordinates[device] for device in group), strict=True), strict=True)
+        axes = tuple(name for name, values in along if len(set(values)) > 1)
+        if math.prod(mesh[name] for name in axes) != len(group):
+            return None
+        spanned.add(axes)
+    return (",".join(spanned.pop()) or None) if len(spanned) == 1 else None
 
 
 def device_order(text: str) -> list[int] | None:

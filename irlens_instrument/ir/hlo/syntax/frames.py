@@ -22,6 +22,7 @@ class Frames:
         self._sources: dict[str, str | None] = {}
         self._naming: dict[Query, re.Pattern[str] | None] = {}
         self._places: dict[str, tuple[str | None, str | None]] = {}
+        self._stacks_by_tail: dict[str, tuple[str, ...]] = {}
         self._stacks: dict[str | None, tuple[str, ...]] = {}
 
     def source(self, instruction: Instruction) -> str | None:
@@ -53,6 +54,12 @@ class Frames:
                 positions[frame], frame = self._frames[frame]
             self._stacks[first] = tuple(positions.values())
         return self._stacks[first]
+
+    def stack_of(self, tail: str) -> tuple[str, ...]:
+        """The `stack` of an instruction with such attributes."""
+        if (stack := self._stacks_by_tail.get(tail)) is None:
+            stack = self._stacks_by_tail[tail] = self.stack(parse_metadata(parse_attributes(tail).get("metadata", "")))
+        return stack
 
     def naming(self, query: Query) -> re.Pattern[str] | None:
         """Matches the id of each frame that has the query's source line on its stack. None if there is none."""

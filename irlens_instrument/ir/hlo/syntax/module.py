@@ -25,6 +25,8 @@ from irlens_instrument.lazy import on_demand
 
 Word = str | re.Pattern[str]
 
+# `{1}: (0, {}, may-alias)` in `input_output_alias`, and `(0, {})` in `buffer_donor`.
+_PARAMETER = re.compile(r"\((\d{1,9}), *\{")
 _DEFINED = re.compile(r"\s*+(?:ROOT\s++)?%?([\w.-]*+)")
 
 
@@ -223,6 +225,23 @@ class HloModule:
     @property
     def is_scheduled(self) -> bool:
         return self.attributes.get("is_scheduled") == "true"
+
+    @property
+    def aliased_parameters(self) -> set[int]:
+        """The numbers of those whose buffers an output reuses."""
+        return self._parameters_in("input_output_alias")
+
+    @property
+    def offered_parameters(self) -> set[int]:
+        """Donated, with no output chosen for them yet."""
+        return self._parameters_in("buffer_donor")
+
+    @property
+    def donated_parameters(self) -> set[int]:
+        return self.aliased_parameters | self.offered_parameters
+
+    def _parameters_in(self, attribute: str) -> set[int]:
+        return set(map(int, _PARAMETER.findall(self.attributes.get(attribute, ""))))
 
     def count(self, attribute: str) -> int:
         """`num_partitions` or `replica_count`."""

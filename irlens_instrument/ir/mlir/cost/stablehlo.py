@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 
 from irlens_instrument.ir.core.types import ArrayType
@@ -47,8 +48,7 @@ _WINDOW = {
 
 def work(name: str, text: str, operands: int, collective: str | None, combiners: Sequence[Work]) -> Work | None:
     """`operands` is how many it has."""
-    own = re.sub(r"_v\d$", "", name.partition(".")[2])
-    opcode = collective or _OPCODES.get(own) or re.sub(r"^broadcast_", "", own).replace("_", "-")
+    opcode = collective or opcode_in_hlo(name)
     given, returned = _types(text, operands)
     if opcode == "custom-call" and (target := _TARGET.search(text)):
         config = {"backend_config": text.replace("\\22", '"')}
@@ -61,9 +61,19 @@ def work(name: str, text: str, operands: int, collective: str | None, combiners:
     if applied := re.search(r" applies (\S++)", text):
         combiners = [work(applied[1], " : tensor<f32>", 2, None, ()) or unknown(applied[1])]
     attributes = _attributes(text)
-    if own == "dot" and given:
+    if _own_name(name) == "dot" and given:
         attributes |= {"lhs_contracting_dims": str(len(given[0].dimensions or ()) - 1), "rhs_contracting_dims": "0"}
     return work_of(Operation(opcode, given, returned, attributes, combiners))
+
+
+@lru_cache(maxsize=1024)
+def opcode_in_hlo(name: str) -> str:
+    own = _own_name(name)
+    return _OPCODES.get(own) or re.sub(r"^broadcast_", "", own).replace("_", "-")
+
+
+def _own_name(name: str) -> str:
+    return re.sub(r"_v\d$", "", name.partition(".")[2])
 
 
 def _types(text: str, operands: int) -> tuple[Sequence[ArrayType], Sequence[ArrayType]]:

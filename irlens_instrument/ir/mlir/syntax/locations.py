@@ -9,7 +9,9 @@ from typing import NamedTuple
 from irlens_instrument.ir.protocol import users_own
 
 # The metadata of a fused location, as in `fused<"CSE">[...]`, is no place.
-_PART = re.compile(r'fused<(?>(?:"[^"]*+"|[^"\[])*)|"((?>(?:[^"\\]++|\\.)*))"(?::(\d++)(:\d++)?)?|(#[\w$-]++)')
+_PART = re.compile(
+    r'fused<(?>(?:"[^"]*+"|[^"\[])*)|"((?>(?:[^"\\]++|\\.)*))"(?::(\d++)(:\d++)?( to [\d:]++)?)?|(#[\w$-]++)'
+)
 _END_OF_POSITION = re.compile(r'":([1-9]\d*+):\d')
 _ESCAPE = re.compile(rb"\\([0-9A-F]{2}|\\)")
 
@@ -21,6 +23,10 @@ class Place(NamedTuple):
     """Each `file:line` of its call stack and of what was fused into it, the innermost first."""
     positions: tuple[str, ...]
     """The same with their columns."""
+    end: str
+    """Where the innermost ends, if the text says."""
+    scope: str
+    """As `name`, but past one that only repeats the kind of op, as `add:` does."""
 
     @property
     def source(self) -> str | None:
@@ -43,19 +49,23 @@ class Locations:
         return self._places[location]
 
     def _resolve(self, location: str) -> Place:
-        name, sources, positions, seen = None, [], [], set()
+        names: list[str] = []
+        sources: list[str] = []
+        positions, end, seen = [], "", set()
         pending = _PART.findall(location)[::-1]
         while pending:
-            string, line, column, alias = pending.pop()
+            string, line, column, stop, alias = pending.pop()
             if line.strip("0"):
+                end = end if sources else stop
                 sources.append(f"{_unescaped(string)}:{line}")
                 positions.append(sources[-1] + column)
             elif string and not line and not sources:
-                name = name or _unescaped(string)
+                names.append(_unescaped(string))
             elif alias not in seen and self._definitions.get(alias, "").startswith("loc("):
                 seen.add(alias)
                 pending += _PART.findall(self._definitions[alias])[::-1]
-        return Place(name, tuple(dict.fromkeys(sources)), tuple(positions))
+        scope = next((name for name in names if not name.endswith(":")), "")
+        return Place(next(iter(names), None), tuple(dict.fromkeys(sources)), tuple(positions), end, scope)
 
 
 def positions_in(text: str) -> set[str]:

@@ -13,6 +13,8 @@ _TOKEN = re.compile(rf"{STRING}| -> | : | to |->|[<>(){{}}\[\]]")
 _ATTRIBUTE = re.compile(r"#\w++\.(\w++)(?:<(\w++)>|(?=<))?")
 _TENSOR = re.compile(r"(?:tensor|memref|memdesc)<((?>(?:[\d?]++x)*))(\w++(?:<\w++>)?)")
 _ELEMENTS = {"i1": "pred", "complex<f32>": "c64", "complex<f64>": "c128"}
+_POINTER = re.compile(r"!tt\.ptr<(\w++)[^<>]*+>")
+_PRINT_THEIR_RESULT = ("arith.", "math.", "stablehlo.", "mhlo.", "chlo.", "sdy.", "tt.", "memref.alloc", "tensor.empty")
 _LONGEST = 72
 
 
@@ -30,6 +32,20 @@ def last_type(text: str) -> str:
         elif depth == 0 and (token[0] == " : " or (token[0] in (" -> ", " to ") and start is not None)):
             start, stop = token.end(), len(text)
     return "" if start is None else text[start:stop].strip(" ,").removeprefix("()")
+
+
+def result_type(opcode: str, text: str) -> str:
+    """Empty for an op that prints only the types of its operands, or may do so."""
+    last = last_type(text)
+    if opcode == "tt.addptr":
+        last = last.partition(">, tensor<")[0]
+    if opcode in ("arith.cmpi", "arith.cmpf"):
+        return _TENSOR.sub(r"tensor<\1i1", last)
+    if opcode.endswith(".select"):
+        return last[last.rfind("tensor<") :] if "tensor<" in last else ""
+    if f"-> {last}" in text or f" to {last}" in text or opcode.startswith(_PRINT_THEIR_RESULT):
+        return _POINTER.sub(r"\1" if opcode == "tt.load" else "ptr", last)
+    return ""
 
 
 @lru_cache(maxsize=4096)

@@ -1,12 +1,12 @@
-"""The part of `check` that is about a kernel's speed. Each hint is something that a well-tuned kernel does not have."""
+"""Hints on a kernel's speed. Each is something that a well-tuned kernel does not have."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
 
+from irlens_instrument.analysis.finding import Finding, executions, why
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.kernel.table import Table
 from irlens_instrument.analysis.kernel.wording import spills_in_words
@@ -17,30 +17,21 @@ from irlens_instrument.phrases import listed
 SPILLS, WARNING = OF_ASSEMBLER = "spills", "assembler-warning"
 _RULES = {"vectorize": "scalar-access", "pipeline": "not-pipelined", "mma": "no-tensor-cores"}
 HINT_NAMES = (SPILLS, *_RULES.values(), WARNING)
+_GAINS = {"no-tensor-cores": 5e-6, SPILLS: 4e-6, "scalar-access": 3e-6, "not-pipelined": 2e-6, WARNING: 1e-6}
+"""No figure says what these cost. They are in the order in which they usually matter."""
 
 _SMALLER = "Keep fewer values live: use a smaller tile, or more warps to share it, and set no limit on the registers."
 _UNKNOWN = "The cause is unknown. `irlens show FILE:LINE --code` prints the line's instructions."
 
 
-class Hint(NamedTuple):
-    rule: str
-    message: str
-    advice: str
-    source: str | None = None
-    executions: int | None = None
-    """By one thread."""
-    exact: bool = True
-    bytes: int | None = None
-
-
-def hints(table: Table) -> Iterator[Hint]:
+def hints(table: Table) -> Iterator[Finding]:
     yield from _spills(table)
-    yield from (
-        Hint(WARNING, f"ptxas says of {table.name}: {text}", _for_warning(text)) for text in table.usage.warnings
-    )
+    for text in table.usage.warnings:
+        message = f"ptxas says of {table.name}: {text}"
+        yield Finding(WARNING, table.compile.name, message, _for_warning(text), more=("cost",), gain=_GAINS[WARNING])
     pairs = ((own, miss) for own in table.survey.activities for miss in own.missed if _deserves_hint(own, miss))
     for (source, miss), own in grouped(pairs, lambda pair: (pair[0].source, pair[1])).items():
-        yield _of_miss(source, miss, [activity for activity, _ in own])
+        yield _of_miss(table, source, miss, [activity for activity, _ in own])
 
 
 def needs_nvcc(table: Table) -> bool:
@@ -55,7 +46,7 @@ def unseen(table: Table, named: Collection[str]) -> Iterator[str]:
         yield f"{table.compile.path}: the registers of {table.name} are unknown, since {reason}"
 
 
-def _spills(table: Table) -> Iterator[Hint]:
+def _spills(table: Table) -> Iterator[Finding]:
     if not table.usage.spills:
         return
     spills = table.spills or ()
@@ -65,8 +56,16 @@ def _spills(table: Table) -> Iterator[Hint]:
         message += f", in {spills_in_words(spills)}"
     if lines:
         message += f": {listed([f'{count} at {os.path.basename(line)}' for line, count in lines.most_common()], 4)}"
-    yield Hint(
-        SPILLS, message, _SMALLER, max(lines, key=lines.__getitem__, default=None), bytes=table.usage.spill_bytes
+    yield Finding(
+        SPILLS,
+        table.compile.name,
+        message,
+        _SMALLER,
+        source=max(lines, key=lines.__getitem__, default=None),
+        bytes=table.usage.spill_bytes,
+        size=f"{table.usage.spilled} by each thread",
+        more=("cost",),
+        gain=_GAINS[SPILLS],
     )
 
 
@@ -79,17 +78,23 @@ def _deserves_hint(activity: Activity, miss: Miss) -> bool:
     return miss.is_likely_gain and miss.what in _RULES and (miss.what != "vectorize" or is_hot_scalar)
 
 
-def _of_miss(source: str | None, miss: Miss, activities: Sequence[Activity]) -> Hint:
+def _of_miss(table: Table, source: str | None, miss: Miss, activities: Sequence[Activity]) -> Finding:
     first = activities[0]
     what = {"vectorize": f"a {first.kind} in a loop takes", "pipeline": "a load is", "mma": "a matmul runs on"}[
         miss.what
     ]
-    return Hint(
+    times = known_sum(activity.executions for activity in activities)
+    exact = all(activity.nest.exact for activity in activities)
+    return Finding(
         _RULES[miss.what],
+        table.compile.name,
         f"{what} {miss.seen}" + (f": {miss.cause}" if miss.cause else ""),
         f"{miss.fix}." if miss.fix else "" if miss.cause else _UNKNOWN,
-        source,
-        known_sum(activity.executions for activity in activities),
-        all(activity.nest.exact for activity in activities),
-        first.width,
+        source=source,
+        executions=times,
+        exact=exact,
+        bytes=first.width,
+        size="" if times is None else f"{executions(times, exact)} by each thread",
+        more=why(source, ("cost",)),
+        gain=_GAINS[_RULES[miss.what]],
     )

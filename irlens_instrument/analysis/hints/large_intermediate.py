@@ -1,0 +1,190 @@
+"""Temporaries that are made from much smaller arrays and are reduced to such again, as attention's scores are."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from irlens_instrument.analysis.finding import MEMORY_RATE, Finding
+from irlens_instrument.analysis.grouping import grouped
+from irlens_instrument.analysis.hints.program import LARGE, Program
+from irlens_instrument.ir.arrays.graph import CARRY, Graph, Node, by_op
+from irlens_instrument.ir.structure import reach
+from irlens_instrument.phrases import size
+
+NAME = "large-intermediate"
+_DWARFING = 8
+"""How many times the elements of any of its inputs it must have. A transformer's hidden layer has 4 to 6 times."""
+_BEYOND_A_LAYER = 16
+"""The same for a matmul that is not attention's, since some hidden layers are wider still."""
+_LEAST_SHARE = 0.25
+_BEYOND_CACHES = 64 * LARGE
+_IN_CHUNKS = (
+    "Compute it for a few rows at a time, and compute it again in the backward pass, so that it is never whole."
+)
+_GROUPED = "Use a kernel for grouped matmuls, or give each group a fixed capacity and use a batched matmul."
+_FUSED = "Use a fused attention kernel, which never writes the scores, or take a few queries at a time."
+
+
+def hints(program: Program) -> Iterator[Finding]:
+    graph = program.compiled
+    if graph is None or not any(node.bytes >= LARGE for node in graph.nodes):
+        return
+    seen: set[Node] = set()
+    regions = []
+    for node in graph.nodes:
+        if node not in seen and _is_blown_up(program, node):
+            region = list(reach([node], lambda member, first=node: _as_large(member, first)))  # type: ignore[misc]
+            seen.update(region)
+            if _is_reduced_again(program, graph, region) and not _is_a_chunk(program, node):
+                regions.append(region)
+    # The backward pass, and each layer, make one like it from the same lines.
+    for alike in grouped(regions, lambda region: region[0].elements).values():
+        if hint := _hint(program, graph, alike):
+            yield hint
+
+
+def _is_blown_up(program: Program, node: Node) -> bool:
+    if node.bytes < LARGE or not node.users:
+        return False
+    cost = program.cost(node)
+    largest = max((given.elements for given in node.inputs), default=0)
+    is_own = cost is not None and cost.kind not in ("convolution", "collective")
+    return is_own and 1 < largest <= node.elements // _DWARFING
+
+
+def _is_product(program: Program, node: Node) -> bool:
+    cost = program.cost(node)
+    return cost is not None and cost.kind == "matmul"
+
+
+def _as_large(member: Node, first: Node) -> Iterator[Node]:
+    """A library's workspace has no user."""
+    return (
+        user
+        for user in member.users
+        if user.elements * 2 > first.elements and (user.users or user.verb != "custom-call")
+    )
+
+
+def _is_reduced_again(program: Program, graph: Graph, region: Sequence[Node]) -> bool:
+    """A matmul or a convolution that keeps the size makes it an ordinary activation."""
+    first, members = region[0], set(region)
+    if not members.isdisjoint(graph.outputs):
+        return False
+    for node in region:
+        for user in node.users:
+            cost = program.cost(user)
+            is_product = cost is not None and cost.kind in ("matmul", "convolution")
+            is_used = bool(user.users) or user in graph.outputs
+            if is_product and is_used and ((cost and cost.kind == "convolution") or user.elements * 4 > first.elements):
+                return False
+    return True
+
+
+def _is_a_chunk(program: Program, first: Node) -> bool:
+    """Whether each trip of a loop makes it straight from slices of arrays that the loop does not change."""
+    loop = first.place.loop
+    behind = list(reach(first.inputs, lambda node: () if node.verb == CARRY else node.inputs)) if loop else []
+    is_computed = any(_is_product(program, node) for node in behind)
+    is_carried = any(node.verb == CARRY and node.elements > 1 and not node.is_invariant for node in behind)
+    return loop is not None and not is_computed and not is_carried
+
+
+def _hint(program: Program, graph: Graph, regions: Sequence[Sequence[Node]]) -> Finding | None:
+    members = {node: None for region in regions for node in region}
+    first = regions[0][0]
+    largest = max((node for node in members if node.elements == first.elements), key=lambda node: node.bytes)
+    held, peak = _at_peak(program, list(members))
+    moved = _traffic(program, list(members))
+    of_peak, of_traffic = held / peak if peak else 0, moved / (program.bill.total.bytes or 1)
+    in_and_out = sum(node.bytes for node in (*graph.arguments, *graph.outputs))
+    fills_memory = of_peak >= _LEAST_SHARE and held >= max(LARGE, in_and_out)
+    if not fills_memory and not (of_traffic >= _LEAST_SHARE and largest.bytes >= _BEYOND_CACHES):
+        return None
+    source, given = _source(program, regions[0]), max(first.inputs, key=lambda node: node.elements)
+    what, advice = str(largest.type), program.advice([NAME], _IN_CHUNKS)
+    if _is_attention(program, source):
+        what, advice = f"{what}, the scores of attention,", program.advice([f"{NAME} attention"], _FUSED)
+    elif _is_ragged(program, source):
+        what, advice = f"{what}, a ragged matmul's rows for every group,", program.advice([f"{NAME} ragged"], _GROUPED)
+    elif _is_product(program, first) and first.elements < _BEYOND_A_LAYER * given.elements:
+        return None
+    assert first.op is not None
+    return Finding(
+        NAME,
+        program.compile.name,
+        f"{what} takes {size(largest.bytes)}, and is made from arrays of {size(given.bytes)}",
+        advice,
+        first.op.name,
+        source,
+        first.op.line + 1,
+        bytes=largest.bytes,
+        size=(f"{size(held)} ({of_peak:.0%}) of the peak, " if held else "") + f"{of_traffic:.0%} of the traffic",
+        share=of_peak if held else of_traffic,
+        more=("memory",) if fills_memory else ("cost", "--by", "source"),
+        gain=max(moved, held) / MEMORY_RATE,
+    )
+
+
+def _at_peak(program: Program, members: Sequence[Node]) -> tuple[int, int | None]:
+    """Their bytes there, and the peak. What a loop carries has the name of the loop's state, and goes by its shape."""
+    if program.usage is None:
+        return 0, None
+    names = {node.op.name for node in members if node.op and node.verb != CARRY}
+    carried = {str(node.type) for node in members if node.verb == CARRY}
+    held = sum(
+        added
+        for buffer, added in program.usage.shares
+        if buffer.kind == "temporary"
+        and (
+            buffer.shape in carried
+            or (re.sub(r"^%|\{.*", "", buffer.name) in names and (buffer.bytes or 0) >= LARGE // 4)
+        )
+    )
+    return held, program.usage.peak
+
+
+def _traffic(program: Program, members: Sequence[Node]) -> int:
+    inside = set(members)
+    written: dict[object, int] = {}
+    for node in members:
+        written[node.op, node.place] = written.get((node.op, node.place), 0) + node.bytes
+    moved = 0
+    for node in by_op(user for member in members for user in (member, *member.users)):
+        if cost := program.cost(node):
+            own = written.get((node.op, node.place), 0) + sum(given.bytes for given in inside.intersection(node.inputs))
+            moved += min(own, cost.work.bytes) * node.place.nest.trips
+    return moved
+
+
+def _is_attention(program: Program, source: str | None) -> bool:
+    """As written, a matmul makes it, a softmax follows, and another matmul of the forward pass reduces it."""
+    graph = program.earliest
+    made = [node for node in graph.with_verb("dot") if node.source == source] if graph else []
+    for first in made:
+        alike = list(reach([first], lambda node, first=first: _as_large(node, first)))  # type: ignore[misc]
+        has_softmax = any(
+            node.verb == "exponential" and any(user.verb in ("reduce", "convert") for user in node.users)
+            for node in alike
+        )
+        users = (user for node in alike for user in node.users if user.verb == "dot")
+        if has_softmax and graph and not all(map(graph.is_backward, users)):
+            return True
+    return False
+
+
+def _is_ragged(program: Program, source: str | None) -> bool:
+    """A target that has no such matmul gets a dense one, with the rows of the other groups masked."""
+    graph = program.written
+    return graph is not None and any(
+        node.source == source and "ragged_dot" in graph.scope(node) for node in graph.nodes
+    )
+
+
+def _source(program: Program, region: Sequence[Node]) -> str | None:
+    """A pass may have lost the line of the op that makes it. The program as written still has that."""
+    if source := region[0].source:
+        return source
+    alike = (node for node in program.written.nodes if node.elements == region[0].elements) if program.written else ()
+    return next((node.source for node in (*alike, *region) if node.source), None)

@@ -1,0 +1,82 @@
+"""Looking for all the hints in one compile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from irlens_instrument.analysis.cache import entry_about
+from irlens_instrument.analysis.finding import Finding
+from irlens_instrument.analysis.hints import (
+    both_branches,
+    host_callback,
+    large_constant,
+    large_intermediate,
+    layout_copies,
+    not_donated,
+    repeated_collective,
+    unrolled_loop,
+    upcast,
+)
+from irlens_instrument.analysis.hints.program import Program
+from irlens_instrument.analysis.scope import of_text
+from irlens_instrument.compilers.registry import compiler_of
+from irlens_instrument.errors import InputError
+
+_AS_WRITTEN = (upcast, unrolled_loop, both_branches)
+_AS_COMPILED = (large_intermediate, layout_copies, repeated_collective)
+HINTS: Mapping[str, Callable[[Program], Iterable[Finding]]] = {
+    hint.NAME: hint.hints for hint in (not_donated, large_constant, host_callback, *_AS_WRITTEN, *_AS_COMPILED)
+}
+
+
+class Search(NamedTuple):
+    hints: Sequence[Finding] = ()
+    unseen: Mapping[str, str] = {}
+    """Why, for each hint that could not be looked for."""
+    applies: bool = False
+    """Whether the compile is of a program of whole arrays."""
+
+
+def search(program: Program, names: Collection[str] = HINTS.keys()) -> Search:
+    compile = program.compile
+    entry = entry_about(compile, ("hints", *sorted(names)))
+    if entry and (known := entry.read(Search)):
+        return Search(*known)
+    try:
+        if not names or (graph := program.earliest) is None:
+            return Search()
+    except InputError as error:
+        return Search((), dict.fromkeys(names, str(error)), True)
+    if compile.invocation.is_eager:
+        # A loop that runs outside any function has the user's lines in it, but no arguments to donate.
+        is_users = any(node.source not in (None, compile.invocation.site) for node in graph.nodes)
+        names = [name for name in names if is_users and name != not_donated.NAME]
+    hints: list[Finding] = []
+    unseen = {}
+    for name in filter(names.__contains__, HINTS):
+        try:
+            if lack := _lack(program, name):
+                unseen[name] = lack
+            else:
+                hints += HINTS[name](program)
+        except InputError as error:
+            unseen[name] = str(error)
+    caveat = compiler_of(compile).advice.caveat
+    hints = [replace(hint, caveat=caveat(compile, hint.rule)) for hint in sorted(hints, key=lambda hint: -hint.gain)]
+    found = Search(hints, unseen, True)
+    if entry and not unseen:
+        entry.write(found)
+        entry.make_room()
+    return found
+
+
+def _lack(program: Program, name: str) -> str | None:
+    is_compiled = any(name == hint.NAME for hint in _AS_COMPILED)
+    if is_compiled and program.compiled is None:
+        return "the dump does not have the program as it runs"
+    if any(name == hint.NAME for hint in _AS_WRITTEN) and program.written is None:
+        return "the dump does not have the program as it was written"
+    is_read = of_text(program.final if is_compiled else program.compile.frontend).complete
+    return None if is_read else "part of the IR is missing or unread"

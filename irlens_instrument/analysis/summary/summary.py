@@ -1,0 +1,175 @@
+"""Looking into the compiles that matter, and putting what was found in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from irlens_instrument.analysis.cache import entry_about
+from irlens_instrument.analysis.check.budget import Budget
+from irlens_instrument.analysis.check.hints import with_hints
+from irlens_instrument.analysis.check.review import Review, review
+from irlens_instrument.analysis.check.rules import RULES
+from irlens_instrument.analysis.cost.bill import Bill
+from irlens_instrument.analysis.finding import FLOP_RATE, MEMORY_RATE, Finding
+from irlens_instrument.analysis.grouping import grouped
+from irlens_instrument.analysis.hints import recompiled
+from irlens_instrument.analysis.hints.program import Program
+from irlens_instrument.analysis.scope import Scope, joined, of_ending, of_text
+from irlens_instrument.analysis.summary.figures import Figures, figures, with_bill
+from irlens_instrument.analysis.summary.functions import Function, Trouble, functions, troubles
+from irlens_instrument.analysis.summary.passes import Notable, notable_passes
+from irlens_instrument.analysis.work import Work, serially
+from irlens_instrument.dumps.model import Listing
+from irlens_instrument.dumps.parsed import refuse_unread
+from irlens_instrument.errors import InputError
+
+_MOST_COMPILES, _MOST_OF_ONE_FUNCTION = 100, 8
+"""That are looked into. The others are only counted, and the scope says so."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """What looking into one compile shows."""
+
+    figures: Figures = field(default_factory=Figures)
+    findings: Sequence[Finding] = ()
+    hints: Sequence[Finding] = ()
+    is_checked: bool = False
+    """Whether any rule or hint applies to it."""
+    unseen: Mapping[str, str] = field(default_factory=dict)
+    """Why, for each hint that could not be looked for."""
+    scope: Scope = field(default_factory=Scope)
+    is_read: bool = True
+
+
+class Entry(NamedTuple):
+    """All the instances of one cause."""
+
+    finding: Finding
+    """The largest."""
+    listing: Listing
+    """The compile that has that."""
+    instances: int = 1
+    """In that compile."""
+    compiles: int = 1
+
+    @property
+    def gain(self) -> float:
+        return self.finding.gain * self.instances
+
+
+@dataclass(frozen=True)
+class Summary:
+    listings: Sequence[Listing]
+    functions: Sequence[Function]
+    """Those that matter most first."""
+    troubles: Sequence[Trouble]
+    looks: Mapping[Listing, Look]
+    main: Listing
+    """The one that the profile ran, or else the costliest."""
+    passes: Sequence[Notable]
+    """Of `main`."""
+    faults: Sequence[Entry]
+    gains: Sequence[Entry]
+    scope: Scope
+
+
+def summarize(listings: Sequence[Listing], work: Work = serially, timed: tuple[Listing, Bill] | None = None) -> Summary:
+    """`timed` is the compile that a profile ran, and its bill with the profile's times."""
+    found = functions(listings)
+    chosen = _worth_a_look(found, timed[0] if timed else None)
+    # Only one level of work can be spread over several cores.
+    results = (
+        work(partial(_look, serially), chosen, [listing.size for listing in chosen])
+        if chosen[1:]
+        else [_look(work, chosen[0])]
+    )
+    looks = dict(zip(chosen, results, strict=True))
+    if timed:
+        looks[timed[0]] = replace(looks[timed[0]], figures=with_bill(looks[timed[0]].figures, timed[1]))
+    found.sort(key=lambda function: _importance(function, looks), reverse=True)
+    main = timed[0] if timed else shown(found[0], looks) or chosen[0]
+    passes: Sequence[Notable] = ()
+    with suppress(InputError):
+        passes = notable_passes(main.open(), work)
+    hints = [(hint, listing) for listing, look in looks.items() for hint in look.hints]
+    hints += ((hint, group[-1]) for group, hint in recompiled.hints(listings))
+    faults = _entries((finding, listing) for listing, look in looks.items() for finding in look.findings)
+    scope = joined(look.scope for look in looks.values())
+    return Summary(listings, found, troubles(listings), looks, main, passes, faults, _entries(hints), scope)
+
+
+def shown(function: Function, looks: Mapping[Listing, Look]) -> Listing | None:
+    """The compile whose figures stand for a function: the profiled one, or else the costliest that can run."""
+    seen = [listing for listing in function.telling if listing in looks]
+    seen = [listing for listing in seen if listing.status != "failed" and looks[listing].figures.memory.fits] or seen
+    return max(seen, key=lambda listing: _weight(looks[listing].figures), default=None)
+
+
+def _weight(found: Figures) -> tuple[float, float]:
+    flops, moved, seconds, _ = found.cost
+    return seconds or 0, (flops or 0) / FLOP_RATE + (moved or 0) / MEMORY_RATE
+
+
+def _importance(function: Function, looks: Mapping[Listing, Look]) -> tuple[object, ...]:
+    listing = shown(function, looks)
+    seconds, work = _weight(looks[listing].figures) if listing else (0, 0)
+    return seconds, not function.is_eager, work, function.telling[0].size
+
+
+def _worth_a_look(found: Sequence[Function], profiled: Listing | None) -> list[Listing]:
+    """One compile of each function, the largest first, and then more of those that have several."""
+    telling = sorted((function.telling for function in found), key=lambda own: -own[0].size)
+    rounds = (own[turn] for turn in range(_MOST_OF_ONE_FUNCTION) for own in telling if turn < len(own))
+    return list(dict.fromkeys([*filter(None, [profiled]), *islice(rounds, _MOST_COMPILES)]))
+
+
+def _look(work: Work, listing: Listing) -> Look:
+    try:
+        compile = listing.open()
+        # A plugin's rule can change at any time.
+        entry = entry_about(compile, "summary", compile.passes) if not RULES.plugins else None
+        known: Look | None = entry.read(Look) if entry else None
+        if known:
+            return known
+        program = Program(compile)
+        refuse_unread(program.final)
+        found = with_hints(_review(program, work), program, ())
+        is_checked = found.is_checked or found.has_arrays
+        look = Look(
+            figures(program),
+            found.findings,
+            found.hints,
+            is_checked,
+            found.unseen_hints,
+            found.scope | of_text(program.final),
+        )
+    except InputError as error:
+        return Look(scope=Scope(unread=(str(error),)), is_read=False)
+    if entry and look.scope.complete and not look.unseen:
+        entry.write(look)
+        entry.make_room()
+    return look
+
+
+def _review(program: Program, work: Work) -> Review:
+    compile = program.compile
+    try:
+        return review(compile, list(RULES), Budget(), work)
+    except InputError:
+        # It may communicate, and is in a language that the rules do not read. The hints may still apply.
+        return Review(compile, program.final.language, False, scope=of_ending(compile))
+
+
+def _entries(found: Iterable[tuple[Finding, Listing]]) -> list[Entry]:
+    entries = []
+    for alike in grouped(found, lambda pair: (pair[0].rule, pair[0].source or pair[0].compile)).values():
+        finding, listing = max(alike, key=lambda pair: pair[0].gain)
+        compiles = [own for _, own in alike]
+        entries.append(Entry(finding, listing, compiles.count(listing), len(set(compiles))))
+    return sorted(entries, key=lambda entry: -entry.gain)

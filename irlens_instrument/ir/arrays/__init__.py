@@ -1,0 +1,1 @@
+"""A program as the flow of its arrays, whatever its language."""

@@ -1,0 +1,1 @@
+"""`irlens summary`, as one screen of text, as Markdown and as JSON."""
