@@ -10,7 +10,7 @@ import pytest
 
 from irlens_instrument.analysis.diff.lines import diff
 from irlens_instrument.dumps.snapshot import Snapshot
-from support import DATA, EXAMPLES, cli, cli_json, refusal
+from support import DATA, EXAMPLES, cli, cli_json, refusal, write_dump
 
 SEEDS = range(6)
 TINY = (EXAMPLES / "tiny-hlo.txt").read_text()
@@ -252,3 +252,13 @@ def test_a_long_text_diff_is_still_right():
     before = [f"line {n % 7000}" for n in range(20_000)]
     after = [*before[:5], "new", *before[5:15_000], *before[15_001:]]
     assert compared("\n".join(before), "\n".join(after))[1] <= 4
+
+
+def test_the_text_diff_pairs_functions_that_swapped_their_names(tmp_path):
+    def module(first, second):
+        start = "@T.prim_func(private=True)\ndef"
+        return f"{start} {first}(a):\n    T.one(a)\n    T.more(a)\n\n{start} {second}(a):\n    T.two(a)\n"
+
+    dump = write_dump(tmp_path / "dump", module("f", "g"), ("Swap", module("g", "f")))
+    found = cli_json("diff", dump, "1", "--mode", "text")
+    assert (found["added"], found["removed"]) == (2, 2)

@@ -120,8 +120,13 @@ def _functions(
 
 @lru_cache(maxsize=2)
 def _alignments(before: Snapshot, after: Snapshot, mode: LineMode) -> Sequence[Alignment]:
-    is_textual = mode == "text" or before.same_as(after)
-    return align_text(module_of(before), module_of(after)) if is_textual else aligned(before, after)
+    if before.same_as(after):
+        return align_text(module_of(before), module_of(after))
+    if mode == "clean":
+        return aligned(before, after)
+    twins = _alignments(before, after, "clean")
+    old_names = {new.name: old.name for old, new, _ in twins if old and new and old.name != new.name}
+    return align_text(module_of(before), module_of(after), old_names)
 
 
 def _describe(

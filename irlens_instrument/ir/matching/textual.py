@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from irlens_instrument.ir.matching.sequences import line_segments
 from irlens_instrument.ir.module import Module
@@ -28,8 +28,10 @@ def _span(function: Function | None) -> range:
     return range(function.start, function.stop) if function else range(0)
 
 
-def align_text(before: Module, after: Module) -> list[Alignment]:
-    """Pair functions by name, and diff their lines."""
+def align_text(before: Module, after: Module, old_names: Mapping[str, str] | None = None) -> list[Alignment]:
+    """Pair functions by name, and diff their lines. `old_names` has the earlier name of each renamed function."""
+    old_names = old_names or {}
+    taken = set(old_names.values())
     old, new = lines_of(before.text), lines_of(after.text)
     rest = line_segments(old, outside(before.functions, len(old)), new, outside(after.functions, len(new)))
     alignments = [Alignment(None, None, rest)]
@@ -37,8 +39,9 @@ def align_text(before: Module, after: Module) -> list[Alignment]:
     for function in reversed(before.functions):
         waiting.setdefault(function.name, []).append(function)
     for function in after.functions:
-        if waiting.get(function.name):
-            twin = waiting[function.name].pop()
+        old_name = old_names.get(function.name, None if function.name in taken else function.name)
+        if old_name is not None and waiting.get(old_name):
+            twin = waiting[old_name].pop()
             alignments.append(Alignment(twin, function, line_segments(old, _span(twin), new, _span(function))))
         else:
             alignments.append(unpaired(None, function))
