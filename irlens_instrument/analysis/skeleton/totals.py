@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -123,21 +123,30 @@ def skeleton_of(snapshot: Snapshot) -> Skeleton:
 def with_written_bytes(skeleton: Skeleton, snapshot: Snapshot) -> Skeleton:
     """Gives `bytes` to the ops that compute, where the language knows them."""
     sizes = schedule_of(module_of(snapshot)).written_bytes()
-    rebuilt: dict[int, tuple[Node, ...]] = {}
 
     def sized(node: Node) -> Node:
-        if node.children:
-            if id(node.children) not in rebuilt:
-                rebuilt[id(node.children)] = tuple(map(sized, node.children))
-            return node._replace(children=rebuilt[id(node.children)])
         return node._replace(bytes=sizes.get(node.line or 0)) if node.kind == "computation" and sizes else node
 
-    roots = tuple(map(sized, skeleton.roots))
+    roots = with_leaves_changed(skeleton.roots, sized)
     written: Counter[str] = Counter()
     for each in placements(roots):
         if each.node.kind == "computation" and each.node.bytes is not None:
             written[each.node.op] += each.node.bytes * each.executions
     return replace(skeleton, roots=roots, written_bytes=dict(sorted(written.items())))
+
+
+def with_leaves_changed(roots: Sequence[Node], change: Callable[[Node], Node]) -> tuple[Node, ...]:
+    """Nodes that shared their children still do."""
+    rebuilt: dict[int, tuple[Node, ...]] = {}
+
+    def changed(node: Node) -> Node:
+        if not node.children:
+            return change(node)
+        if id(node.children) not in rebuilt:
+            rebuilt[id(node.children)] = tuple(map(changed, node.children))
+        return node._replace(children=rebuilt[id(node.children)])
+
+    return tuple(map(changed, roots))
 
 
 def with_fusions_lumped(counts: Mapping[str, int]) -> dict[str, int]:
