@@ -128,7 +128,12 @@ def open_page(browser):
     complaints, opened = [], set()
     context.on("console", lambda message: complaints.append(message.text))
     context.on("weberror", lambda error: complaints.append(error.error.stack))
-    context.on("request", lambda request: request.url.partition("#")[0] in opened or complaints.append(request.url))
+
+    def is_own(url):
+        """A worker's program is a blob that the page has made."""
+        return url.partition("#")[0] in opened or url.startswith("blob:")
+
+    context.on("request", lambda request: is_own(request.url) or complaints.append(request.url))
 
     def open_page(path, *, tall=False, width=1366, scheme="light", **state):
         opened.add(path.resolve().as_uri())
@@ -190,6 +195,14 @@ def jax_recording(tmp_path_factory):
 @pytest.fixture(scope="session")
 def jax_dump(jax_recording):
     return min(jax_recording.iterdir())
+
+
+@pytest.fixture(scope="session")
+def transformer_dump(tmp_path_factory):
+    """On a mesh with named axes. The partitioner renames the entry and adds collectives before its nested passes."""
+    directory = tmp_path_factory.mktemp("transformer")
+    python("-m", "irlens", "run", "-o", "recording", WORKLOADS / "jax_transformer.py", "scan", cwd=directory)
+    return directory / "recording"
 
 
 @pytest.fixture(scope="session")

@@ -91,3 +91,5 @@ def test_firefox_shows_a_diff_follows_the_keys_and_goes_back(firefox, page_of, j
     firefox.call("ExecuteScript", script="history.go(-2)", args=[])
     assert firefox.find(f"#pass-{number}[aria-selected=true]") and all(firefox.texts("#diff .added"))
     assert firefox.texts("#problem") == [""]
+    firefox.call("Navigate", url=f"{page_of(jax_dump).as_uri()}#tab=search&pass={number}&query=known_trip_count")
+    assert firefox.find("#matches mark")

@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from support import DATA, cli_json, write_dump
+from support import DATA, cli, cli_json, write_dump
 
 CASE = DATA / "memory" / "pypto_memory"
 # The colours of one pixel, and of a variable of the theme.
@@ -15,7 +17,7 @@ COLOURS = """(canvas, [across, down, name]) => {
 
 
 def listed(viewer):
-    return viewer.texts("#buffers .row > :nth-child(2)")
+    return viewer.texts("#buffers .buffer-name")
 
 
 def span(viewer):
@@ -44,7 +46,7 @@ def test_it_opens_on_the_peak_and_lists_what_is_live_at_any_step(view, dump):
 
 def test_a_buffer_leads_to_its_source_line_and_its_lines_in_the_ir(view, jax_dump):
     viewer = view(jax_dump)
-    viewer.press("7")
+    viewer.click("Memory", "tab")
     viewer["#buffers .row"].filter(has_text="jax_hoisting.py").first.click()
     name = viewer.text("#buffer h3 code")
     (buffer,) = [each for each in cli_json("memory", jax_dump)["spaces"][0]["buffers"] if each["name"] == name]
@@ -102,9 +104,9 @@ def test_a_conflict_is_painted_named_and_a_finding(view, scheme):
         assert painted == wanted
         viewer["#theme"].click()
     click_plot(viewer, 0.3, 0.62)
-    assert viewer.text("#buffer h3") == "kept"
+    assert viewer.text("#buffer h3 code") == "kept"
     viewer["#buffer"].get_by_role("button", name="narrow", exact=True).click()
-    assert viewer.text("#buffer h3") == "narrow"
+    assert viewer.text("#buffer h3 code") == "narrow"
 
 
 def test_a_compile_with_nothing_to_draw_says_why(view, tvm_dump, tmp_path):
@@ -123,3 +125,53 @@ def test_only_the_rows_in_sight_exist_and_a_name_stays_text(view, tmp_path):
 
 def test_an_estimate_is_called_one(view, dump):
     assert view(dump("h100_oom"), tab="memory").text("#memory-figures").startswith("Estimated peak: 572.")
+
+
+def test_a_kernels_lines_have_the_numbers_of_the_ir_that_they_open(view, forked_dump):
+    viewer = view(forked_dump, tab="memory")
+    viewer.press("n")
+    numbers = viewer.texts("#buffer .entry .dim")
+    peak, pass_id = re.match(r"Line (\d+) of the IR after pass (\d+)", viewer.text("#memory-point")).groups()
+    first, last = re.search(r"lines (\d+) to (\d+)", viewer.text("#buffer table")).groups()
+    assert first in numbers and int(first) <= int(peak) <= int(last)
+    viewer["#buffer .entry"].last.click()
+    assert (viewer.selected, viewer.texts("#diff .cursor .number-of-line")[-1]) == (pass_id, numbers[-1])
+
+
+def test_a_conflict_leads_to_its_buffer_on_the_map_and_to_its_line_in_the_pass_that_made_it(view):
+    viewer = view(CASE, tab="findings")
+    written = re.search(r"written on line (\d+)", viewer.text(".finding"))[1]
+    viewer.click("on the map")
+    assert viewer.text("#buffer h3 code") == "narrow" and viewer.text("#memory-point").startswith(f"Line {written} ")
+    viewer.back()
+    viewer[".finding"].get_by_role("button", name="BadReuse").click()
+    assert "narrow" in viewer.text("#diff .cursor .after")
+
+
+def test_the_table_has_headings_and_shares_and_cuts_nothing_off(view, transformer_dump):
+    viewer = view(transformer_dump, tab="memory", width=1280)
+    assert viewer.in_sight(".buffer.headings > *") == ["Bytes", "Share", "Buffer", "Shape", "Source", "Made by"]
+    viewer.press("n")
+    cut = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth).map(cell => cell.textContent)"
+    assert viewer["#buffers .row > *"].evaluate_all(cut) == []
+    space = cli_json("memory", transformer_dump)["spaces"][0]
+    (size,) = (buffer["bytes"] for buffer in space["buffers"] if buffer["name"] == listed(viewer)[0])
+    assert viewer.texts("#buffers .bytes")[1] == f"{size / space['peak']:.0%}"
+
+
+def test_the_sums_by_line_are_those_of_irlens_memory(view, transformer_dump):
+    printed = cli("memory", transformer_dump, "--by", "source").out
+    expected = re.findall(r"^ *([\d.]+ \w+) +(\d+%) +(\d+) +(?:\S*/)?(\S+)", printed, re.MULTILINE)[:5]
+    viewer = view(transformer_dump, tab="memory")
+    viewer.press("n", "Escape")
+    cells = viewer.texts("#buffer .sums td")
+    assert [tuple(cells[4 * row : 4 * row + 4]) for row in range(5)] == expected
+
+
+def test_a_kernel_far_below_its_limit_leaves_the_room_empty(view, forked_dump):
+    viewer = view(forked_dump, tab="memory")
+    share = int(re.search(r"\((\d+)%\)", viewer.text("#memory-figures"))[1])
+    assert share < 40
+    for down, is_filled in ((0.5, False), (0.88, True)):
+        painted, wanted = viewer["#memory-plot"].evaluate(COLOURS, [0.6, down, "--buffer"])
+        assert (painted == wanted) == is_filled

@@ -1,5 +1,8 @@
 """The reader is moved only by a jump, and can come back from it."""
 
+import re
+from urllib.parse import parse_qsl, urlsplit
+
 import pytest
 
 from support import write_dump
@@ -86,3 +89,72 @@ def test_a_link_to_a_line_works_every_time(view, long_dump):
         viewer["#follow .uses .entry"].nth(101).click()
         assert "T.call(a, 100)" in viewer.in_sight("#diff .cursor")[0]
         viewer.scroll("#diff", 0)
+
+
+def test_the_open_folds_and_the_line_in_them_outlast_a_change_of_mode(view, long_dump):
+    viewer = view(long_dump, tab="diff", wrap="off")
+    for _ in range(2):
+        viewer[".fold"].first.click()
+    viewer.scroll("#diff", 330)
+    line = first_line(viewer)
+    top = top_of(viewer, line)
+    for modes in (["Text"], ["IR"], ["Clean"], ["Structure", "Text"], ["Structure", "IR", "Clean"]):
+        for mode in modes:
+            viewer.click(mode)
+        assert top_of(viewer, line) == top, modes
+    viewer.scroll("#diff", 0)
+    assert viewer[".unfolded"].count() == 2
+    viewer.click("Expand all")
+    viewer.click("Text")
+    assert viewer.text("#expand") == "Fold all"
+
+
+def test_a_line_that_was_read_in_the_ir_is_unfolded_in_the_diff(view, long_dump):
+    viewer = view(long_dump, mode="ir", line="after:302")
+    viewer.click("Clean")
+    assert "T.call(a, 300)" in viewer.in_sight("#diff .cursor")[0]
+
+
+def test_a_click_on_a_use_keeps_the_function_and_the_comparison(view, tmp_path):
+    def module(value):
+        return function("f", "x = T.load(a)", *calls(90), f"T.use(x, {value})") + function("g", f"T.two(a, {value})")
+
+    dump = write_dump(tmp_path / "dump", module(0), ("A", module(1)), ("B", module(2)))
+    viewer = view(dump, at="2", since="0", function="f")
+    for side in ("before", "after"):
+        viewer[f"#diff .{side} .name"].get_by_text("x", exact=True).last.click()
+        for entry, text in ((0, "T.load(a)"), (1, "T.use(x")):
+            viewer["#follow .uses .entry"].nth(entry).click()
+            assert text in viewer.in_sight("#diff .cursor")[0]
+            assert [viewer[menu].input_value() for menu in ("#function", "#from")] == ["f", "0"]
+            assert viewer.selected == "2"
+    viewer.visit(at="2", function="f", line="after:96")
+    assert "T.two" in viewer.text("#diff .cursor") and viewer["#function"].input_value() == ""
+
+
+def reopened(view, dump, viewer, place):
+    """What someone sees who is sent the address, once that has the place."""
+    viewer.page.wait_for_url(re.compile(f"place={place}"))
+    return view(dump, **dict(parse_qsl(urlsplit(viewer.page.url).fragment)))
+
+
+def test_a_link_holds_the_place_that_was_reached_by_key_or_by_scrolling(view, long_dump):
+    viewer = view(long_dump, tab="diff")
+    viewer.press(*"n" * 9)
+    cursor = viewer.in_sight("#diff .cursor")
+    other = reopened(view, long_dump, viewer, r".*_before\.172$")
+    assert other.in_sight("#diff .cursor") == cursor and first_line(other) == first_line(viewer)
+    viewer.visit(mode="ir", line="after:3")
+    viewer.scroll("#diff", 5000)
+    line = first_line(viewer)
+    other = reopened(view, long_dump, viewer, rf"after\.{line}_")
+    assert top_of(other, line) == top_of(viewer, line)
+
+
+def test_a_link_holds_the_place_in_any_list_and_an_edit_of_its_line_wins(view, long_dump):
+    viewer = view(long_dump, tab="search", query="T.call", at="1")
+    viewer.scroll("#matches", 19 * 200)
+    other = reopened(view, long_dump, viewer, "200_0")
+    assert other.in_sight("#matches .number-of-line") == viewer.in_sight("#matches .number-of-line")
+    other.visit(mode="ir", line="after:400", place="200_0")
+    assert other.in_sight("#diff .cursor .number-of-line") == ["400"]

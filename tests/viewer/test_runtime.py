@@ -43,3 +43,13 @@ def test_a_gpus_profile_has_an_asynchronous_ops_time_beside_its_wrapper(open_pag
     assert "23.1%" in rows.filter(has_text="in range(3)").locator(".time").all_text_contents()[-1]
     assert "3.46 ms in ops, summed over 1 device and 4 runs" in viewer.text("body")
     assert not viewer[".message.warning"].count()
+
+
+def test_warnings_and_the_summary_of_a_profile_are_both_in_sight(open_page, tmp_path):
+    gpt = unpacked(tmp_path) / "gpt"
+    for path in (gpt / "dump").rglob("*thunk*"):
+        path.unlink()
+    cli("view", gpt / "dump", "--profile", gpt / "profile", "-o", "page.html", "--no-open")
+    viewer = open_page(tmp_path / "page.html", tab="skeleton", width=1000)
+    assert viewer.in_sight("#totals strong")[:2] == ["Profile: ", "Slowest ops: "]
+    assert "no thunk files" in viewer.in_sight("#totals .warning")[0]

@@ -1,6 +1,9 @@
+import re
 from pathlib import Path
 
-from support import cli, cli_json, pass_named, write_dump
+import pytest
+
+from support import WORKLOADS, cli, cli_json, pass_named, write_dump
 from tvm_script import calls, function
 
 
@@ -74,3 +77,66 @@ def test_what_stays_behind_with_relax_is_neither_lost_nor_removed(view, tmp_path
     assert viewer.texts("#search-places button")[-1] == "1 VMShapeLower1 final here"
     viewer.visit(tab="diff", since="1", at="2")
     assert viewer.texts("#diff .badge") == ["in another branch"]
+
+
+def test_a_source_line_finds_its_ops_in_every_language_and_through_calls(view, transformer_dump):
+    lines = (WORKLOADS / "jax_transformer.py").read_text().splitlines()
+    number = next(n for n, line in enumerate(lines, 1) if "jax.lax.rsqrt" in line)
+    caller = next(n for n, line in enumerate(lines, 1) if "norm(" in line and "def " not in line)
+    last = cli_json("passes", transformer_dump)["passes"][-1]["id"]
+    viewer = view(transformer_dump, tall=True)
+    for at, line in (("0", number), ("1", number), (last, number), (last, caller)):
+        viewer.visit(tab="search", at=at, query=f"workloads/jax_transformer.py:{line}")
+        found = viewer.texts("#matches code")
+        assert any(re.search(r"[. ]rsqrt[ (]", text) for text in found)
+        assert line == caller or not any(re.search(r"[. ]tanh[ (]", text) for text in found)
+    viewer["#matches .row"].filter(has_text=" rsqrt(").first.click()
+    assert " rsqrt(" in viewer.text("#diff .cursor")
+    for query in (f"former.py:{number}0", f"ax_transformer.py:{number}"):
+        viewer.visit(tab="search", query=query)
+        assert viewer.text("#search-summary").startswith("No match")
+
+
+@pytest.fixture(scope="module")
+def wide_dump(tmp_path_factory):
+    """A regex can take for ever on its long line."""
+    before, after = (function("f", f"T.call({'a' * 300_000})", f"T.cublas(a, {n})") for n in (1, 2))
+    return write_dump(tmp_path_factory.mktemp("wide") / "dump", before, ("Edit", after))
+
+
+def test_a_regex_that_never_ends_leaves_the_page_usable_and_is_cancelled(view, wide_dump):
+    viewer = view(wide_dump, tab="search", regex="on")
+    page = viewer["#query"].page
+    cancel = page.get_by_role("button", name="Cancel", exact=True)
+    for stop in (cancel.click, lambda: page.press("#query", "Escape")):
+        page.fill("#query", "")
+        page.fill("#query", "(a+)+z")
+        cancel.wait_for()
+        stop()
+        assert viewer.text("#search-summary").startswith("The search was cancelled.")
+    viewer.click("Search again")
+    cancel.wait_for()
+    page.get_by_role("tab", name="Diff").click()
+    assert "T.cublas(a, 2)" in viewer.text("#diff")
+    page.get_by_role("tab", name="Search").click()
+    cancel.wait_for()
+    page.fill("#query", ".*cublas")
+    assert viewer.text("#search-summary").startswith("1 line at this pass")
+    assert "".join(viewer.texts("#matches mark")).strip() == "T.cublas"
+    viewer["#matches .row"].click()
+    assert "".join(viewer.texts("#diff .cursor mark")).strip() == "T.cublas"
+
+
+def test_enter_does_nothing_where_there_is_no_match(view, tvm_dump):
+    viewer = view(tvm_dump)
+    viewer.press("s", *"nowhere", "Enter", "Enter", "n", "J", "Enter")
+    assert viewer.text("#search-summary").startswith("No match") and not viewer["#problem"].is_visible()
+
+
+def test_finding_in_a_file_takes_its_text_as_it_is_whatever_the_search_does(view, tvm_dump):
+    viewer = view(tvm_dump, tab="search", regex="on", query=r"fmuladd\.v\d+f32")
+    viewer["#search-places button"].first.click()
+    assert re.fullmatch(r"fmuladd\.v\d+f32", viewer["#artifact-query"].input_value())
+    for text, is_found in (("f32(", True), ("fmul.dd", False)):
+        viewer["#artifact-query"].fill(text)
+        assert (viewer.text("#match-count") != "0 matching lines") == is_found

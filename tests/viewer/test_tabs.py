@@ -139,7 +139,8 @@ def test_a_filter_of_the_skeleton_keeps_only_its_ops_and_what_leads_to_them(view
 def test_the_pass_that_introduced_a_finding_opens_on_its_instruction(view, jax_recording, compile, opcode):
     (finding,) = cli_json("check", jax_recording, "--module", compile, code=1)["findings"]
     viewer = view(jax_recording, compile=compile, tab="findings", function="absent", mode="structure", since="3")
-    viewer[".finding td .link"].click()
+    viewer[".finding td"].get_by_role("button", name=re.compile("^by ")).click()
+    viewer["#diff .cursor"].wait_for()
     assert viewer.selected == finding["introduced_by"]["id"].replace("frontend", "1")
     assert re.search(opcode, viewer.in_sight("#diff .cursor .after")[0]) and viewer["#function"].input_value() == ""
 
@@ -172,3 +173,17 @@ def test_in_a_narrow_window_about_can_be_read_and_the_passes_can_be_put_away(vie
     assert viewer["#about-tab"].bounding_box()["width"] == 700
     viewer.press("/")
     assert viewer["#passes"].is_visible()
+
+
+def test_a_skeleton_with_no_communication_yet_leads_to_the_passes_that_have_it(view, transformer_dump):
+    viewer = view(transformer_dump, tab="skeleton", at="1", op="communication")
+    assert "no communication yet" in viewer.text("#totals") and "has no communication" not in viewer.text("#totals")
+    viewer["#totals"].get_by_role("button", name="spmd-partitioning").click()
+    assert "all-gather" in viewer.text("#skeleton") and "yet" not in viewer.text("#totals")
+
+
+def test_the_skeleton_names_the_axes_as_the_programs_mesh_does(view, transformer_dump):
+    at = pass_named(transformer_dump, "spmd-partitioning")
+    viewer = view(transformer_dump, tab="skeleton", at=at, op="communication", tall=True)
+    groups = {row.split(" | ")[2] for row in viewer.texts("#skeleton .communication code")}
+    assert groups == {"[2,4]<=[4,2]T(1,0) over data", "[4,2]<=[8] over model"}

@@ -63,7 +63,6 @@ def comparison_entry(
         "settings": [],
         "passes": [pass_entry(joint, step, contents) | {"stage": ""} for step in points],
         "findings": [],
-        "finalPass": None,
         "checked": [],
         "memory": None,
         "artifacts": [],

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from irlens_instrument.analysis.cache import entry_for
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of
 from irlens_instrument.analysis.scope import Scope
+from irlens_instrument.analysis.skeleton.axes import meshes_of
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.passes import Pass
@@ -56,7 +57,7 @@ class _Batch:
 
     def __init__(self, compile: Compile, steps: Sequence[Pass], jobs: Sequence[_Job]) -> None:
         self.jobs = jobs
-        self.entry = entry_for(compile, steps, ("view", *(job.place for job in jobs)))
+        self.entry = entry_for(compile, steps, ("view", repr(meshes_of(compile)), *(job.place for job in jobs)))
         self._lists = [[job for job in jobs if job.place and job.place[0] == kind] for kind in range(3)]
         kept = self.entry.read(_Passes) if self.entry else None
         self.known = dict(zip(chain(*self._lists), chain(*kept), strict=True)) if kept else {}
@@ -117,7 +118,7 @@ class Contents:
                     seen.add(side)
                     keep = partial(self._keep_snapshot, side)
                     yield _Job(
-                        partial(snapshot_data, side),
+                        partial(snapshot_data, compile, side),
                         keep,
                         _weight(side),
                         (_SNAPSHOT, f"{step.id} {side is step.after}"),

@@ -46,7 +46,7 @@ def diff_data(before: Snapshot, after: Snapshot, in_other_branches: Collection[s
     text = diff(before, after, "text", in_other_branches=in_other_branches)
     clean = text.clean or text
     edited, rewritten = clean.counterparts, text.counterparts
-    old, new = ({each.name: n for n, each in enumerate(module_of(side).functions)} for side in (before, after))
+    old, new = _function_numbers(before), _function_numbers(after)
     if clean.is_translation:
         clean = text = _module_last(_with_namesakes_joined(clean))
     elif after.language.has_footnotes:
@@ -60,6 +60,17 @@ def diff_data(before: Snapshot, after: Snapshot, in_other_branches: Collection[s
         packed(renamings) if renamings else None,
         packed(_alignment(unforked, unforked.counterparts, old, new)) if unforked else None,
     )
+
+
+def gap_data(before: Snapshot, after: Snapshot) -> Json:
+    """For a change that is no pass's own diff: as much of the clean diff as leads a line or a function across it."""
+    clean = diff(before, after)
+    old, new = _function_numbers(before), _function_numbers(after)
+    return {"clean": _alignment(clean, clean.counterparts, old, new), "renamings": _renamings(clean, old, new)}
+
+
+def _function_numbers(snapshot: Snapshot) -> dict[str, int]:
+    return {function.name: number for number, function in enumerate(module_of(snapshot).functions)}
 
 
 def _renamings(lines: Diff, old: Collection[str], new: Collection[str]) -> list[tuple[str | None, str | None]]:

@@ -13,6 +13,7 @@ from irlens_instrument.history import branches
 from irlens_instrument.history.hops import Hop
 from irlens_instrument.history.links import descent, surest
 from irlens_instrument.ir.traits.lineage import Event
+from irlens_instrument.report.viewer.diffs import gap_data
 from irlens_instrument.report.viewer.store import Json, differences, packed
 
 EVENTS = get_args(Event)
@@ -24,8 +25,13 @@ def way_entries(compile: Compile, way: Sequence[Hop]) -> list[Json]:
     for number, hop in enumerate(way):
         tops = branches.leading_to(compile, hop.culprit.index)
         earlier = next((n for n in reversed(range(number)) if way[n].culprit.index in tops), -1)
-        entries.append({"pass": hop.step.id, "follows": earlier})
+        entries.append({"pass": hop.step.id, "follows": earlier, "isGap": _is_gap(hop)})
     return entries
+
+
+def _is_gap(hop: Hop) -> bool:
+    """Whether it is a change between two passes, or a part of a pass's own work around its nested ones."""
+    return hop.before is not hop.step.before or hop.after is not hop.step.after
 
 
 def lineage_data(compile: Compile, hop: Hop) -> bytes | None:
@@ -50,5 +56,6 @@ def lineage_data(compile: Compile, hop: Hop) -> bytes | None:
                 "parted": [home[1:] for home in homes if home.name in parted],
                 "doubtful": sorted({*found.doubtful()}),
             }
-            return packed(columns | ends | {"names": EVENTS, "combined": others})
+            gap = gap_data(hop.before, hop.after) if _is_gap(hop) else None
+            return packed(columns | ends | {"names": EVENTS, "combined": others, "gap": gap})
     return None

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from itertools import count
 
 from irlens_instrument.analysis.scope import Scope, of_text
-from irlens_instrument.analysis.skeleton.totals import skeleton_of, with_fusions_lumped
+from irlens_instrument.analysis.skeleton.axes import with_mesh_axes
+from irlens_instrument.analysis.skeleton.totals import Skeleton, skeleton_of, with_fusions_lumped
+from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of, warnings_of
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
@@ -37,7 +39,7 @@ class SnapshotData:
         return entry
 
 
-def snapshot_data(snapshot: Snapshot) -> SnapshotData:
+def snapshot_data(compile: Compile, snapshot: Snapshot) -> SnapshotData:
     module = module_of(snapshot)
     functions = {
         "names": [function.name for function in module.functions],
@@ -46,7 +48,7 @@ def snapshot_data(snapshot: Snapshot) -> SnapshotData:
     totals: Json = {"collectives": 0, "bytes": 0, "lowerBound": False}
     skeleton = None
     with suppress(InputError):
-        totals, skeleton = _skeleton(snapshot)
+        totals, skeleton = _skeleton(with_mesh_axes(skeleton_of(snapshot), compile))
     scope = of_text(snapshot)
     overview = {"warnings": [*warnings_of(module), *sentences(scope)], **totals}
     return SnapshotData(overview, packed(functions), packed(_symbols(module)), skeleton, scope)
@@ -54,25 +56,27 @@ def snapshot_data(snapshot: Snapshot) -> SnapshotData:
 
 def _symbols(module: Module) -> Json:
     try:
-        symbols, sources = module.symbols(), module.ops.source_lines()
+        symbols, sources, stacks = module.symbols(), module.ops.source_lines(), module.ops.stacks()
     except InputError:
-        symbols, sources = [], {}
-    places = dict(zip(dict.fromkeys(sources.values()), count()))
-    placed = sorted(sources)
+        symbols, sources, stacks = [], {}, {}
+    # A place is an op's source line, with the call stack around it.
+    placed = {line: (sources[line], stacks.get(line, ())) for line in sorted(sources)}
+    places = dict(zip(dict.fromkeys(placed.values()), count()))
+    frames = dict(zip(dict.fromkeys(frame for source, stack in places for frame in (source, *stack)), count()))
     table = symbols if isinstance(symbols, SymbolTable) else SymbolTable(symbols)
     return {
         "lines": differences(table.lines),
         "columns": table.columns,
         "lengths": list(map(len, table.names)),
         "uses": table.uses,
-        "places": list(places),
+        "frames": list(frames),
+        "places": [[frames[frame] for frame in dict.fromkeys((source, *stack))] for source, stack in places],
         "placedLines": differences(placed),
-        "placeOfLine": [places[sources[line]] for line in placed],
+        "placeOfLine": list(map(places.__getitem__, placed.values())),
     }
 
 
-def _skeleton(snapshot: Snapshot) -> tuple[Json, bytes]:
-    skeleton = skeleton_of(snapshot)
+def _skeleton(skeleton: Skeleton) -> tuple[Json, bytes]:
     rows = list(skeleton.rows())
     plain, with_groups = Columns(), Columns(topology=True)
     cells = [label_and_source(row, with_groups if row.node.kind == "communication" else plain) for row in rows]

@@ -1,6 +1,7 @@
 import { currentScene } from "./data/passes.js";
 import { VALUES, state, update } from "./data/state.js";
 import { goToPeak, movePoint, plot, zoomAtPoint } from "./tabs/memory-tab.js";
+import { cancelSearch } from "./tabs/search-tab.js";
 import { currentTab, selectTab, tabsOf } from "./tabs/tabs.js";
 import { byId, element, fill, table } from "./widgets/dom.js";
 import { foldSelected, neighbour, selectFound, selectPass } from "./widgets/pass-list.js";
@@ -82,7 +83,11 @@ const FOR_MEMORY = [
   [["x"], "Go to the peak", goToPeak],
   [["+", "=", "-"], "Zoom in or out", ({ key }) => zoomAtPoint(key === "-" ? 2 : 0.5)],
   [["0"], "Show all", () => plot.fit()],
+  [["Escape"], "Close the chosen buffer", () => update({ buffer: "" })],
 ];
+
+/** @type {Binding[]} */
+const FOR_SEARCH = [[["Escape"], "Cancel a search that is still running", cancelSearch]];
 
 /** @type {Binding[]} */
 const ANYWHERE = [
@@ -128,6 +133,7 @@ export function listenToKeys() {
   const groups = Object.entries({
     "In Diff, Skeleton and Search": FOR_PASSES,
     "In Diff": FOR_THE_DIFF,
+    "In Search": FOR_SEARCH,
     "In Memory": FOR_MEMORY,
     Anywhere: ANYWHERE,
   });
@@ -159,6 +165,7 @@ function actionFor(key, target) {
   /** @param {Binding[]} bindings */
   const among = (bindings) => bindings.find(([keys]) => keys.includes(key))?.[2];
   if (target.matches("input, select")) {
+    if (key === "Escape" && target.id === "query") cancelSearch();
     if (key === "Escape" || key === "Enter") return (key === "Enter" && ON_ENTER[target.id]) || (() => target.blur());
     return target.id === "name" && (key === "ArrowDown" || key === "ArrowUp") ? among(FOR_PASSES) : undefined;
   }
@@ -168,6 +175,7 @@ function actionFor(key, target) {
   return among([
     ...(showsPass || target.id === "passes" ? FOR_PASSES : FOR_READING),
     ...(id === "diff" ? FOR_THE_DIFF : []),
+    ...(id === "search" ? FOR_SEARCH : []),
     ...(id === "memory" ? FOR_MEMORY : []),
     ...ANYWHERE,
   ]);

@@ -1,8 +1,8 @@
 // Passes rename functions. The chosen one is known by its name at one place, and is followed from there.
 
-import { legsBetween } from "./links.js";
+import { legsBetween, renamingsOf } from "./links.js";
 import { passesById, withNested } from "./passes.js";
-import { readFunctions, readJson, report } from "./report.js";
+import { readFunctions, report } from "./report.js";
 
 /** @import { Side } from "../diff/folding.js" */
 /** @import { Leg } from "./links.js" */
@@ -25,13 +25,9 @@ import { readFunctions, readJson, report } from "./report.js";
  * @param {(string | null)[]} names
  */
 export async function namesAfter(legs, names) {
-  const renaming = legs.flatMap(({ pass, isBackward }) => {
-    const blob = pass?.diffs?.renamings ?? null;
-    return blob === null ? [] : [{ stored: readJson(blob), isBackward }];
-  });
-  for (const { stored, isBackward } of renaming) {
-    /** @type {[string | null, string | null][]} */
-    const pairs = await stored;
+  const renamings = await Promise.all(legs.map(renamingsOf));
+  for (const [n, { isBackward }] of legs.entries()) {
+    const pairs = renamings[n];
     const renamed = new Map(isBackward ? pairs.map(([old, next]) => [next, old]) : pairs);
     names = names.map((name) => (name !== null && renamed.has(name) ? (renamed.get(name) ?? null) : name));
   }
@@ -93,7 +89,8 @@ function legsBetweenPoints(compile, start, end) {
   const legs = [];
   for (const leg of [...across(start, false), ...between, ...across(end, true)]) {
     // There and back again would lose a function that the pass removes.
-    if (legs.at(-1)?.pass === leg.pass && legs.at(-1)?.isBackward !== leg.isBackward) legs.pop();
+    const last = legs.at(-1);
+    if (last?.pass === leg.pass && last.gap === leg.gap && last.isBackward !== leg.isBackward) legs.pop();
     else legs.push(leg);
   }
   return legs;

@@ -1,7 +1,16 @@
 // One op's way through the passes, by the links that `irlens why` goes by. See lineage.py.
 
-import { passesById } from "./passes.js";
-import { lastAtMost, linesWithIds, lruCache, readJson, readLineIds, report, runningSums } from "./report.js";
+import { passesById, withNested } from "./passes.js";
+import {
+  isSameText,
+  lastAtMost,
+  linesWithIds,
+  lruCache,
+  readJson,
+  readLineIds,
+  report,
+  runningSums,
+} from "./report.js";
 
 /** @import { Side } from "../diff/folding.js" */
 /** @import { Compile, LineageHop, Pass } from "./report.js" */
@@ -17,8 +26,9 @@ import { lastAtMost, linesWithIds, lruCache, readJson, readLineIds, report, runn
  * @property {[start: number, stop: number][]} parted The earlier lines that go on in another branch.
  * @property {number[]} doubtful The earlier lines that may live on, though no link shows it.
  *
- * @typedef {{pass: string, what: string, snapshot: number, line: number}} Step
- * @typedef {{pass: Pass, what: string, side: Side, line: number, text: string}} Touch
+ * @typedef {{pass: string, what: string, snapshot: number, line: number}} Step `what` is empty if it left the op alone.
+ * @typedef {{pass: Pass, side: Side, line: number}} PassLine
+ * @typedef {{pass: Pass, what: string, text: string, place: PassLine | undefined}} Touch
  */
 
 /** @type {(blob: number) => Promise<Runs>} */
@@ -30,26 +40,78 @@ const readRuns = lruCache(4, async (blob) => {
 /**
  * The passes that touched a line. There are none if it is no op, or its snapshot is on no known way.
  * @param {Compile} compile
- * @param {Pass} pass
- * @param {Side} side
- * @param {number} line
+ * @param {PassLine} start
  * @returns {Promise<Touch[]>}
  */
-export async function trailOf(compile, pass, side, line) {
+export async function trailOf(compile, start) {
+  const steps = await stepsOf(compile, start);
+  /** @param {Step} step */
+  const touchOf = async (step) => {
+    const pass = passesById(compile).get(step.pass) ?? compile.passes[0];
+    const [text] = await linesWithIds([(await readLineIds(report.snapshots[step.snapshot].text))[step.line]]);
+    return { pass, what: step.what, text, place: placeOf(steps, step, pass) };
+  };
+  return Promise.all(steps.filter(({ what }) => what).map(touchOf));
+}
+
+/**
+ * Where an op is in an earlier pass's output. For the frontend, that is the first IR of the op's own language.
+ * @param {Compile} compile
+ * @param {PassLine} start
+ * @param {Pass} pass
+ */
+export async function placeAfter(compile, start, pass) {
+  const steps = await stepsOf(compile, start);
+  const { language } = report.snapshots[start.pass[start.side]];
+  const isFrontend = pass === compile.passes[0];
+  const step = steps.find((step) =>
+    isFrontend ? report.snapshots[step.snapshot].language === language : isSameText(step.snapshot, pass.after),
+  );
+  return step && placeOf(steps, step, (isFrontend && passesById(compile).get(step.pass)) || pass);
+}
+
+/**
+ * Where to show a step. What a pass does around its nested ones leads to a text that is not its own output, so the op
+ * is taken as that output has it, or else as the input does, or else as a nested pass does.
+ * @param {Step[]} steps
+ * @param {Step} step
+ * @param {Pass} pass
+ * @returns {PassLine | undefined}
+ */
+function placeOf(steps, step, pass) {
+  const at = steps.indexOf(step);
+  /** @type {(among: Step[], holder: Pass, side: Side) => PassLine[]} */
+  const places = (among, holder, side) =>
+    among
+      .filter(({ snapshot }) => isSameText(snapshot, holder[side]))
+      .map(({ line }) => ({ pass: holder, side, line }));
+  return [
+    ...places(steps.slice(at), pass, "after"),
+    ...places(steps.slice(0, at + 1).reverse(), pass, "before"),
+    ...withNested(pass.nested).flatMap((inner) => [
+      ...places([step], inner, "after"),
+      ...places([step], inner, "before"),
+    ]),
+  ][0];
+}
+
+/**
+ * An op's line after each hop of its life.
+ * @param {Compile} compile
+ * @param {PassLine} start
+ * @returns {Promise<Step[]>}
+ */
+async function stepsOf(compile, { pass, side, line }) {
   const way = compile.lineage ?? [];
   const [frontend] = compile.passes;
   const ends = [frontend.after, ...way.map((hop) => hop.after)];
   const top = Number.parseInt(pass.id, 10);
   // A pass may bring back an earlier text, so the nearest place with it is taken.
   const distance = (/** @type {number} */ n) => Math.abs(Number.parseInt(way[n - 1]?.pass ?? "0", 10) - top);
-  // A pass may have a copy of its input, with the same text.
-  const hasIt = (/** @type {number} */ n) => report.snapshots[ends[n]].text === report.snapshots[pass[side]].text;
+  const hasIt = (/** @type {number} */ n) => isSameText(ends[n], pass[side]);
   const [place] = [...ends.keys()].filter(hasIt).sort((m, n) => distance(m) - distance(n));
   const past = place === undefined ? null : await pastOf(way, place - 1, line, frontend);
-  if (!past) return [];
-  const passes = passesById(compile);
-  const steps = [...past, ...(await futureOf(way, place - 1, line))];
-  return Promise.all(steps.map((step) => touchOf(passes.get(step.pass) ?? frontend, step)));
+  return past ? [...past, ...(await futureOf(way, place - 1, line))] : [];
 }
 
 /**
@@ -65,7 +127,7 @@ async function pastOf(way, last, line, frontend) {
     const link = await backward(hop, line);
     if (!link) return null;
     const what = link.what === "translated" && link.line < 0 ? "translated from the input" : link.what;
-    if (what) steps.unshift({ pass: hop.pass, what, snapshot: hop.after, line });
+    steps.unshift({ pass: hop.pass, what, snapshot: hop.after, line });
     line = link.line;
   }
   return line < 0 ? steps : [{ pass: frontend.id, what: "in the input", snapshot: frontend.after, line }, ...steps];
@@ -87,8 +149,7 @@ async function futureOf(way, last, line) {
     const what = links.length ? "" : await fateOf(hop, line);
     if (what && !end.length) end = [{ pass: hop.pass, what, snapshot: hop.before, line }];
     for (const link of links) {
-      const step = link.what ? [{ ...link, pass: hop.pass, snapshot: hop.after }] : [];
-      end = [...step, ...(await futureOf(way, number, link.line))];
+      end = [{ ...link, pass: hop.pass, snapshot: hop.after }, ...(await futureOf(way, number, link.line))];
       if (end.at(-1)?.what !== "removed") return end;
     }
   }
@@ -105,18 +166,6 @@ async function fateOf(hop, line) {
   const { parted, doubtful } = await readRuns(hop.links);
   if (parted.some(([start, stop]) => start <= line && line < stop)) return "";
   return doubtful.includes(line) ? "lost" : "removed";
-}
-
-/**
- * A change between two nested passes is in no pass's input or output, and links to the top of its pass.
- * @param {Pass} pass
- * @param {Step} step
- * @returns {Promise<Touch>}
- */
-async function touchOf(pass, { what, snapshot, line }) {
-  const side = snapshot === pass.before && snapshot !== pass.after ? "before" : "after";
-  const [text] = await linesWithIds([(await readLineIds(report.snapshots[snapshot].text))[line]]);
-  return { pass, what, side, line: pass[side] === snapshot ? line : 0, text };
 }
 
 /**

@@ -3,9 +3,9 @@
 import { SAME, pairsOfRuns } from "../diff/line-pairs.js";
 import { commonItems } from "../diff/sequences.js";
 import { lineage, route } from "./passes.js";
-import { readJson, readLineIds, report, runningSums } from "./report.js";
+import { isSameText, readJson, readLineIds, report, runningSums } from "./report.js";
 
-/** @import { Compile, Pass } from "./report.js" */
+/** @import { Compile, LineageHop, Pass } from "./report.js" */
 
 /** The line was added, or removed. */
 export const UNMATCHED = -1;
@@ -18,8 +18,8 @@ export const UNSEEN = -2;
  * @property {Int32Array} backward
  * @property {Uint8Array} edited By the line of the second snapshot.
  *
- * @typedef {{pass: Pass | null, before: number, after: number}} Hop
- *   With no pass, it leads to an input that is not the previous output.
+ * @typedef {{pass: Pass | null, before: number, after: number, gap?: number}} Hop
+ *   With no pass, it leads to an input that is not the previous output. `gap` is the blob that has its diff, if any.
  * @typedef {Hop & {isBackward: boolean}} Leg
  */
 
@@ -47,21 +47,51 @@ export function connect(links, i, j, edited) {
 
 /**
  * Each change of snapshot on the way from `start` through `steps` to `end`.
+ * @param {Compile} compile
  * @param {number} start
  * @param {Pass[]} steps
- * @param {number} [end]
+ * @param {number} end
  */
-function hopsThrough(start, steps, end) {
+function hopsThrough({ lineage: way = [] }, start, steps, end) {
   /** @type {Hop[]} */
   const hops = [];
   let at = start;
   for (const pass of steps) {
-    if (pass.before !== at) hops.push({ pass: null, before: at, after: pass.before });
+    if (pass.before !== at) hops.push(...gapsBetween(way, at, pass.before));
     if (pass.diffs) hops.push({ pass, before: pass.before, after: pass.after });
     at = pass.after;
   }
-  if (end !== undefined && end !== at) hops.push({ pass: null, before: at, after: end });
+  if (end !== at) hops.push(...gapsBetween(way, at, end));
   return hops;
+}
+
+/**
+ * What happened between two snapshots that no pass's diff joins, such as a pass's input and that of its first nested one.
+ * @param {LineageHop[]} way
+ * @param {number} before
+ * @param {number} after
+ * @returns {Hop[]}
+ */
+function gapsBetween(way, before, after) {
+  for (const last of isSameText(before, after) ? [] : way.filter((hop) => isSameText(hop.after, after))) {
+    const hops = [];
+    for (let hop = last; hop?.isGap && hop.links !== null; hop = way[hop.follows]) {
+      hops.unshift({ pass: null, before: hop.before, after: hop.after, gap: hop.links });
+      if (isSameText(hop.before, before)) return hops;
+    }
+  }
+  return [{ pass: null, before, after }];
+}
+
+/**
+ * Each function's old and new name, where they differ.
+ * @param {Hop} hop
+ * @returns {Promise<[string | null, string | null][]>}
+ */
+export async function renamingsOf({ pass, gap }) {
+  if (gap !== undefined) return (await readJson(gap)).gap.renamings;
+  const blob = pass?.diffs?.renamings ?? null;
+  return blob === null ? [] : readJson(blob);
 }
 
 /**
@@ -76,10 +106,10 @@ export function legsBetween(compile, from, to) {
     const [back, onwards] = [route(compile, fork, from), route(compile, fork, to)];
     if (!back || !onwards) continue;
     return [
-      ...hopsThrough(fork.after, back, from.after)
+      ...hopsThrough(compile, fork.after, back, from.after)
         .map((hop) => ({ ...hop, isBackward: true }))
         .reverse(),
-      ...hopsThrough(fork.after, onwards, to.after).map((hop) => ({ ...hop, isBackward: false })),
+      ...hopsThrough(compile, fork.after, onwards, to.after).map((hop) => ({ ...hop, isBackward: false })),
     ];
   }
   return [{ pass: null, before: from.after, after: to.after, isBackward: false }];
@@ -87,20 +117,18 @@ export function legsBetween(compile, from, to) {
 
 /** In the leg's direction. What went down another branch counts as removed. @param {Leg} leg */
 export async function linksAlong(leg) {
-  const links = await linksOf(leg, leg.pass?.diffs?.unforked);
+  const links = await linksOf(leg);
   if (!leg.isBackward) return links;
   const { forward, backward, edited } = links;
   return { forward: backward, backward: forward, edited: Uint8Array.from(forward, (line) => edited[line] ?? 0) };
 }
 
-/**
- * @param {Hop} hop
- * @param {number | null} [blob] A diff to use in place of the clean one.
- */
-async function linksOf({ pass, before, after }, blob) {
+/** @param {Hop} hop */
+async function linksOf({ pass, before, after, gap }) {
   const [first, second] = [report.snapshots[before], report.snapshots[after]];
-  if (!pass?.diffs) return plainLinks(await readLineIds(first.text), await readLineIds(second.text));
-  const stored = await readJson(blob ?? pass.diffs.clean);
+  const blob = pass?.diffs ? (pass.diffs.unforked ?? pass.diffs.clean) : gap;
+  if (blob === undefined) return plainLinks(await readLineIds(first.text), await readLineIds(second.text));
+  const stored = pass ? await readJson(blob) : (await readJson(blob)).gap.clean;
   const links = emptyLinks(first.lines, second.lines, UNSEEN);
   for (const pair of pairsOfRuns(stored.runs).flat()) connect(links, pair.before, pair.after, pair.kind !== SAME);
   const [removed, added] = stored.moved.map(runningSums);

@@ -66,6 +66,29 @@ export function route(compile, from, to) {
 }
 
 /**
+ * @typedef {object} Gap A part of a pass's own work, which none of its nested passes did.
+ * @property {number} before
+ * @property {number} after
+ * @property {Pass | undefined} previous The nested pass that ran before it.
+ * @property {Pass | undefined} next
+ */
+
+/**
+ * @param {Compile} compile
+ * @param {Pass} pass
+ * @returns {Gap[]}
+ */
+export function gapsIn(compile, { id, nested, ...ends }) {
+  const hops = nested.length ? (compile.lineage ?? []).filter((hop) => hop.isGap && hop.pass === id) : [];
+  return [undefined, ...nested]
+    .map((previous, n) => {
+      const next = nested.at(n);
+      return { before: previous?.after ?? ends.before, after: next?.before ?? ends.after, previous, next };
+    })
+    .filter(({ before, after }) => hops.some((hop) => hop.before === before && hop.after === after));
+}
+
+/**
  * @param {Pass[]} steps
  * @param {Pass} inner
  * @returns {Pass[]}

@@ -27,7 +27,6 @@
  * @property {[string, string][]} settings
  * @property {Pass[]} passes The frontend comes first.
  * @property {Finding[]} findings
- * @property {string | null} finalPass The pass whose output the findings are about.
  * @property {string[]} checked
  * @property {MemoryOverview} memory
  * @property {Artifact[]} artifacts
@@ -35,7 +34,13 @@
  * @property {LineageHop[]} [lineage]
  * @property {Timing} [timing]
  *
- * @typedef {{pass: string, follows: number, before: number, after: number, links: number | null}} LineageHop
+ * @typedef {object} LineageHop
+ * @property {string} pass
+ * @property {number} follows
+ * @property {number} before
+ * @property {number} after
+ * @property {number | null} links
+ * @property {boolean} isGap Whether its ends are other than the input and the output of its pass.
  *
  * @typedef {object} Timing As `timing_entry` in compiles.py.
  * @property {number} snapshot
@@ -97,7 +102,7 @@
  * @property {boolean} exact
  * @property {number | null} bytes
  * @property {{id: string, pass: string, nested: string | null} | null} introduced_by
- * @property {[pass: string, line: number] | null} origin Where the instruction is when it first appears.
+ * @property {[pass: string, line: number] | null} place Its line, in the output of the last pass that has it.
  * @property {[number, number][]} [pairs]
  *
  * @typedef {{highlighting: [kind: string, regex: string][], metadata: string | null, suffix: string}} Language
@@ -140,6 +145,9 @@ export const readJson = lruCache(64, async (blob) => JSON.parse(await inflate(bl
 
 /** @type {Report} */
 export const report = await readJson(blobs.length - 1);
+
+/** A pass may have its own copy of a snapshot. @type {(one: number, other: number) => boolean} */
+export const isSameText = (one, other) => report.snapshots[one].text === report.snapshots[other].text;
 
 /** @type {(chunk: number) => Promise<string[]>} */
 export const readChunk = lruCache(512, async (chunk) => (await inflate(report.chunks[chunk][1])).split("\n"));

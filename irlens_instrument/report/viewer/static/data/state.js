@@ -37,6 +37,8 @@ const DEFAULTS = {
   folded: "",
   query: "",
   regex: "off",
+  /** The text to find in an artifact. It is never a regex. */
+  find: "",
   artifact: "",
   /** The number of a memory space, the step or line that is looked at in it, and the name of a buffer. */
   space: "0",

@@ -20,5 +20,26 @@ export const readDefinitions = lruCache(4, async (snapshot) => {
 /** @type {(snapshot: Snapshot, line: number) => Promise<string | undefined>} */
 export async function sourceOf(snapshot, line) {
   const stored = await readJson(snapshot.symbols);
-  return stored.places[stored.placeOfLine[runningSums(stored.placedLines).indexOf(line)]];
+  const place = stored.places[stored.placeOfLine[runningSums(stored.placedLines).indexOf(line)]];
+  return place && stored.frames[place[0]];
+}
+
+/**
+ * The lines of the ops that a `file:line` made, itself or by a call. The file may be the tail of its path.
+ * @param {Snapshot} snapshot
+ * @param {string} position
+ */
+export async function linesFrom(snapshot, position) {
+  const stored = await readJson(snapshot.symbols);
+  const wanted = position.replace(/^\.\//, "");
+  /** As `Query.names_source`. @param {string} source */
+  const isWanted = (source) => {
+    const [shorter, longer] = [source, wanted].sort((one, other) => one.length - other.length);
+    return longer === shorter || longer.endsWith(`/${shorter}`) || longer.endsWith(`\\${shorter}`);
+  };
+  /** @type {boolean[]} */
+  const named = stored.frames.map(isWanted);
+  if (!named.includes(true)) return [];
+  const stacks = stored.places.map((/** @type {number[]} */ stack) => stack.some((frame) => named[frame]));
+  return runningSums(stored.placedLines).filter((_, n) => stacks[stored.placeOfLine[n]]);
 }

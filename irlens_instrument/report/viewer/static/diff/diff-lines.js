@@ -83,7 +83,8 @@ export function showDiffRows(rows, content, following, view) {
    */
   const highlights = ({ side, line, sign, mate }) => {
     const text = textOf(side, line);
-    const found = state.found === "on" && state.line === `${side}:${line + 1}` ? matchesOn(text) : [];
+    const found =
+      state.found === "on" && state.line === `${side}:${line + 1}` ? matchesOn(content[side][line], text) : [];
     if (found.length || !sign || mate < 0) return { marks: found, places: found };
     return differences(text, textOf(side === "after" ? "before" : "after", mate), sign === "-");
   };

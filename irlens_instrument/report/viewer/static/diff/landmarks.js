@@ -11,6 +11,19 @@ import { cellsIn } from "./folding.js";
  *   `near` is the next line of the output, for a view without `line`.
  */
 
+/** As in `after.12` or `before.9.12.fold`, with lines from 1. @param {Landmark} landmark */
+const spelled = ({ side, line, near, isFold }) =>
+  [side, line + 1, ...(isFold || near !== line ? [near + 1] : []), ...(isFold ? ["fold"] : [])].join(".");
+
+/**
+ * @param {unknown} text
+ * @returns {Landmark}
+ */
+export function landmarkIn(text) {
+  const [side, line, near = line, fold] = String(text).split(".");
+  return { side: side === "before" ? side : "after", line: Number(line) - 1, near: Number(near) - 1, isFold: !!fold };
+}
+
 /**
  * @param {DiffRow[]} rows
  * @returns {Landmarks}
@@ -18,15 +31,16 @@ import { cellsIn } from "./folding.js";
 export function landmarksOf(rows) {
   return {
     isLine: (n) => "cells" in rows[n],
-    /** @returns {Landmark} */
     of: (n) => {
       const own = ("section" in rows[n] && rows[n + 1]) || rows[n];
       const next = rows.find((row, at) => at >= n && firstLine(row, "after") >= 0);
       const side =
         firstLine(own, "before") >= 0 && (firstLine(own, "after") < 0 || cellsIn(own)[0]?.sign) ? "before" : "after";
-      return { side, line: firstLine(own, side), isFold: "fold" in rows[n], near: next ? firstLine(next, "after") : 0 };
+      const near = next ? firstLine(next, "after") : 0;
+      return spelled({ side, line: firstLine(own, side), isFold: "fold" in rows[n], near });
     },
-    find: (/** @type {Landmark} */ landmark) => {
+    find: (text) => {
+      const landmark = landmarkIn(text);
       const near = { side: /** @type {Side} */ ("after"), line: landmark.near };
       const found = [
         landmark.isFold ? foldWith(rows, landmark) : -1,

@@ -40,10 +40,9 @@ export async function alignTwoPasses(compile, from, to, mode) {
   const { before, after, functions } = sides;
   const isTranslation = first.language !== second.language;
   const isPlain = first.text === second.text || (mode === "text" && !isTranslation);
-  const way = legsBetween(compile, from, to);
-  const legs = isPlain ? [] : way;
+  const legs = legsBetween(compile, from, to);
   const names = await namesAfter(
-    legs,
+    first.text === second.text ? [] : legs,
     functions.before.map(({ name }) => name),
   );
   const twins = pairFunctions(sides, names);
@@ -54,7 +53,7 @@ export async function alignTwoPasses(compile, from, to, mode) {
       : await joinedLinks(legs, first, second);
   const sections = twins.map((each) => sectionOf(each, links, before, after));
   const method = METHODS[isPlain ? "text" : isTranslation ? "translation" : "joined"];
-  return { alignment: { ...sides, sections }, method: method + markForked(compile, way, sections) };
+  return { alignment: { ...sides, sections }, method: method + markForked(compile, legs, sections) };
 }
 
 /**

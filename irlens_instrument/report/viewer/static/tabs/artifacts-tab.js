@@ -1,4 +1,4 @@
-import { isMatch, matchesOn } from "../data/matches.js";
+import { hasText, occurrences } from "../data/matches.js";
 import { readLines } from "../data/report.js";
 import { state, update } from "../data/state.js";
 import { bindField } from "../widgets/controls.js";
@@ -17,7 +17,7 @@ export const artifactList = new Rows(byId("artifact"));
 let matchingLines = [];
 let drawnQuery = "";
 
-bindField("query", "artifact-query");
+bindField("find", "artifact-query");
 byId("previous-match").addEventListener("click", () => moveToMatch(-1));
 byId("next-match").addEventListener("click", () => moveToMatch(1));
 
@@ -56,16 +56,17 @@ export async function drawArtifacts({ compile: { artifacts } }, atLine) {
   ]);
   byId("artifact-tools").hidden = !chosen;
   fill(byId("artifact-saving"), [chosen && copyAndSave(chosen, chosen.name)]);
-  matchingLines = state.query ? [...lines.keys()].filter((line) => isMatch(lines[line])) : [];
+  matchingLines = state.find ? [...lines.keys()].filter((line) => hasText(lines[line], state.find)) : [];
   const view = `${state.compile}:${chosen?.name}`;
   const isNew = view !== artifactList.view;
   /** @param {number} line */
-  const draw = (line) => numberedRow(line, coloured(lines[line], chosen.language, matchesOn(lines[line])));
+  const draw = (line) =>
+    numberedRow(line, coloured(lines[line], chosen.language, occurrences(lines[line], state.find)));
   const overflow = longestLength(lines) + 16 - artifactList.columns;
   artifactList.show({ count: lines.length, overflow, draw }, view);
   if (isNew) keepInView(byId("artifacts"), byId("artifacts").querySelector("[aria-current=true]"));
-  const isTyping = state.query !== drawnQuery && document.activeElement === byId("artifact-query");
-  drawnQuery = state.query;
+  const isTyping = state.find !== drawnQuery && document.activeElement === byId("artifact-query");
+  drawnQuery = state.find;
   if (atLine) artifactList.reveal(Number(state.line.split(":")[1]) - 1 || 0);
   else if (isTyping && matchingLines.length) artifactList.reveal(matchFrom(artifactList.position, 1));
   drawMatchCount();
@@ -89,5 +90,5 @@ function matchFrom(start, direction) {
 function drawMatchCount() {
   const at = matchingLines.indexOf(artifactList.cursor) + 1;
   const count = counted(matchingLines.length, "matching line");
-  byId("match-count").textContent = state.query && (at ? `${numeral(at)} of ${count}` : count);
+  byId("match-count").textContent = state.find && (at ? `${numeral(at)} of ${count}` : count);
 }

@@ -9,6 +9,7 @@ import { diffRows, wholeRows } from "../diff/folding.js";
 import { rowWith } from "../diff/landmarks.js";
 import { narrowed } from "../diff/narrowing.js";
 import { drawFromMenu, drawFunctionMenu } from "../diff/pickers.js";
+import { carriedInto, rememberFolds } from "../diff/reading.js";
 import { bindButtons, bindSwitch, showPressed } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { followingIn } from "../widgets/follow.js";
@@ -17,12 +18,14 @@ import { copyAndSave } from "../widgets/saving.js";
 import { metadataPattern } from "../widgets/syntax.js";
 import { passLabel } from "../widgets/wording.js";
 
+/** @import { ChosenFunction } from "../data/function-names.js" */
 /** @import { Scene } from "../data/passes.js" */
 /** @import { Pass } from "../data/report.js" */
 /** @import { DiffContent } from "../diff/diff-content.js" */
 /** @import { Folding, Side } from "../diff/folding.js" */
 /** @import { Line } from "../diff/landmarks.js" */
 /** @import { Narrowed } from "../diff/narrowing.js" */
+/** @import { Carried } from "../diff/reading.js" */
 /** @import { Extent } from "../widgets/headings.js" */
 
 /** In milliseconds. */
@@ -55,14 +58,25 @@ export async function drawDiff(wanted, atLine) {
   const subject = JSON.stringify([report.compiles.indexOf(compile), pass.id, from?.id]);
   if (loadedDiff?.key !== subject + mode) loadedDiff = { key: subject + mode, content: await diffContent(scene, mode) };
   const { content } = loadedDiff;
-  const chosen = name ? await findFunction(scene, name, named) : null;
+  const target = atLine && state.line ? linkedLine(pass, content) : null;
+  const filter = name ? await findFunction(scene, name, named) : null;
+  const chosen = filter && (!target || hasLine(filter, content, target)) ? filter : null;
   const following = mode === "structure" ? null : await followingIn(scene);
   const shown = narrowed(content, chosen, from ? [] : (pass.inOtherBranches ?? []));
-  const target = atLine && state.line ? linkedLine(pass, shown) : null;
-  const { rows, open } = foldedRows(shown, target);
+  // The clean diff, the text diff and the IR number their lines alike, so the reader's place holds among them.
+  const view = JSON.stringify([
+    report.compiles.indexOf(compile),
+    pass.id,
+    wanted.from?.id,
+    shown.only,
+    mode === "structure",
+  ]);
+  const carried = carriedInto(view);
+  const { rows, open } = foldedRows(shown, target, carried);
+  if (mode !== "structure") rememberFolds(view, rows, open);
   const targetRow = target ? rowWith(rows, target) : -1;
   const counts = shown.sections ? lineCounts(shown.sections) : undefined;
-  amend({ open, ...(chosen && { function: chosen.name, named: chosen.named }) });
+  amend({ open, function: chosen?.name ?? "", named: chosen?.named ?? "" });
 
   drawFunctionMenu(content, chosen);
   drawFromMenu(scene);
@@ -77,8 +91,8 @@ export async function drawDiff(wanted, atLine) {
   ]);
   fill(byId("sides"), sideLabels(scene, counts));
 
-  // The clean diff, the text diff and the IR number their lines alike, so the reader's place holds among them.
-  showDiffRows(rows, content, following, JSON.stringify([subject, shown.only, mode === "structure"]));
+  showDiffRows(rows, content, following, view);
+  if (carried?.place) diffList.returnTo(carried.place);
   if (targetRow >= 0) diffList.reveal(targetRow);
   clearTimeout(readingAhead);
   readingAhead = setTimeout(readAhead, IDLE_AFTER);
@@ -95,7 +109,7 @@ async function readAhead() {
 
 /**
  * @param {Pass} pass
- * @param {Narrowed} shown
+ * @param {DiffContent} content
  * @returns {Line}
  */
 function linkedLine(pass, { sections }) {
@@ -105,20 +119,30 @@ function linkedLine(pass, { sections }) {
 }
 
 /**
- * `open` is the choice of open folds, with the one that would hide `target`.
+ * @param {ChosenFunction} chosen
+ * @param {DiffContent} content
+ * @param {Line} wanted
+ */
+const hasLine = (chosen, { functions }, { side, line }) =>
+  functions[side].some(({ name, start, stop }) => name === chosen[side] && start <= line && line < stop);
+
+/**
+ * `open` is the choice of open folds, with those that would hide `target` or what the last mode showed.
  * @param {Narrowed} shown
  * @param {Line | null} target
+ * @param {Carried | null} carried
  */
-function foldedRows({ sections, lines }, target) {
-  let { open } = state;
+function foldedRows({ sections, lines }, target, carried) {
+  let open = state.open || (carried?.isExpanded ? "all" : "");
   if (!sections) return { rows: wholeRows(lines.start, lines.stop, "after"), open };
   const listed = members(open);
   /** @type {Folding["isOpen"]} */
   const isOpen = (fold, pairs) => {
     if (listed.has("all") !== listed.has(fold)) return true;
-    const hidesTarget = target !== null && pairs.some((pair) => pair[target.side] === target.line);
-    if (hidesTarget) open = toggled(open, fold);
-    return hidesTarget;
+    const hasTarget = target !== null && pairs.some((pair) => pair[target.side] === target.line);
+    const isWanted = hasTarget || (carried?.wasShown(pairs) ?? false);
+    if (isWanted) open = toggled(open, fold);
+    return isWanted;
   };
   const rows = diffRows(sections, { split: isSideBySide(), isOpen: sections.some(hasChanges) ? isOpen : null });
   return { rows, open };

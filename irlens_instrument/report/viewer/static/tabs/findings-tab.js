@@ -1,37 +1,61 @@
+import { placeAfter } from "../data/lineage.js";
+import { passesById } from "../data/passes.js";
 import { update } from "../data/state.js";
 import { byId, element, fill, table } from "../widgets/dom.js";
 import { showLine, showPass } from "../widgets/follow.js";
 import { sourceLink } from "../widgets/host.js";
 import { byteSize, counted } from "../widgets/wording.js";
 
+/** @import { PassLine } from "../data/lineage.js" */
 /** @import { Scene } from "../data/passes.js" */
-/** @import { Finding } from "../data/report.js" */
+/** @import { Compile, Finding } from "../data/report.js" */
 
 /** @param {Scene} scene */
-export function drawFindings({ compile: { findings, finalPass, checked } }) {
+export function drawFindings({ compile }) {
   fill(byId("findings-tab"), [
-    ...checked.map((text) => element("p.verdict", {}, text)),
-    ...findings.map((finding) => findingCard(finding, finalPass)),
+    ...compile.checked.map((text) => element("p.verdict", {}, text)),
+    ...compile.findings.map((finding) => findingCard(compile, finding)),
   ]);
 }
 
 /**
+ * Goes to a finding's instruction, or to its buffer on the map.
+ * @param {Compile} compile
  * @param {Finding} finding
- * @param {string | null} pass
  */
-function findingCard(finding, pass) {
-  const { instruction, line, source, executions, bytes, pairs, introduced_by: origin } = finding;
-  const follow = `${pass}:after:${line}:${instruction ?? ""}`;
-  const isOfMemory = finding.rule.startsWith("memory-");
-  const click = () =>
-    isOfMemory ? update({ tab: "memory" }) : pass && line && showLine(pass, "after", line - 1, { follow });
-  const subject = isOfMemory ? "on the map" : instruction ? `%${instruction}` : line && `line ${line}`;
+export function showFinding(compile, finding) {
+  const { instruction, place } = finding;
+  const fault = faultOf(compile, finding);
+  if (fault) {
+    const { space, buffer = "", line } = fault;
+    const isKernel = space !== null && compile.memory.spaces[space].isKernel;
+    update({ tab: "memory", space: String(space ?? 0), buffer, point: isKernel && line ? String(line) : "" });
+  } else if (place) {
+    showLine(place[0], "after", place[1], { follow: `${place[0]}:after:${place[1] + 1}:${instruction ?? ""}` });
+  }
+}
+
+/**
+ * @param {Compile} compile
+ * @param {Finding} finding
+ */
+const faultOf = ({ memory }, { message }) => memory.faults.find((fault) => fault.finding === message);
+
+/**
+ * @param {Compile} compile
+ * @param {Finding} finding
+ */
+export function findingCard(compile, finding) {
+  const { instruction, place, source, executions, bytes, pairs, introduced_by: culprit } = finding;
+  const fault = faultOf(compile, finding);
+  const click = () => showFinding(compile, finding);
+  const subject = fault ? "on the map" : instruction ? `%${instruction}` : place && `line ${place[1] + 1}`;
   const runs = executions !== null && (finding.exact ? "" : "at least ") + counted(executions, "execution");
   const details = Object.entries({
     Source: source && sourceLink(source),
     Cost: bytes === null || !runs ? runs : `${runs} of ${byteSize(bytes)} per device`,
     Pairs: pairs?.map((pair) => pair.join("→")).join(", "),
-    Introduced: origin && originLink(origin, finding.origin),
+    Introduced: culprit && culpritLink(compile, finding, culprit),
     Fix: finding.advice,
   });
   return element(
@@ -43,7 +67,7 @@ function findingCard(finding, pass) {
       element("span.badge.warning", {}, finding.rule),
       subject ? element("button.link", { click }, subject) : null,
     ),
-    element("p", {}, finding.message),
+    element("p", {}, (fault ?? finding).message),
     table(
       [],
       details.filter(([, value]) => value),
@@ -52,12 +76,32 @@ function findingCard(finding, pass) {
 }
 
 /**
+ * @param {Compile} compile
+ * @param {Finding} finding
  * @param {NonNullable<Finding["introduced_by"]>} culprit
- * @param {Finding["origin"]} place
  */
-function originLink({ id, pass, nested }, place) {
+function culpritLink(compile, finding, { id, pass, nested }) {
   const label = id === "frontend" ? "by the program itself" : `by ${id} ${[pass, nested].filter(Boolean).join(" > ")}`;
-  const click = () =>
-    place ? showLine(place[0], "after", place[1], { follow: "" }) : showPass(id === "frontend" ? "0" : id);
+  const click = async () => {
+    const culprit = passesById(compile).get(id) ?? compile.passes[0];
+    const start = lineOf(compile, finding);
+    const place = start && (await placeAfter(compile, start, culprit));
+    if (place) showLine(place.pass.id, place.side, place.line, { follow: "" });
+    else showPass(culprit.id);
+  };
   return element("button.link", { click }, label);
+}
+
+/**
+ * A kernel's memory may have been read from an earlier IR than the final one.
+ * @param {Compile} compile
+ * @param {Finding} finding
+ * @returns {PassLine | undefined}
+ */
+function lineOf(compile, finding) {
+  const { space = null, line: written } = faultOf(compile, finding) ?? {};
+  const [id, line] =
+    space !== null && written ? [compile.memory.spaces[space].pass, written - 1] : (finding.place ?? []);
+  const pass = passesById(compile).get(id ?? "");
+  return pass && { pass, side: "after", line: line ?? 0 };
 }

@@ -1,20 +1,18 @@
 import { curveAt, isLive, readSpace } from "../data/memory.js";
 import { state, update } from "../data/state.js";
 import { bufferDetails } from "../widgets/buffer-details.js";
+import { bufferList, drawBuffers, sourceSums } from "../widgets/buffer-table.js";
 import { bindMenu } from "../widgets/controls.js";
 import { byId, element, fieldById, fill } from "../widgets/dom.js";
-import { baseName } from "../widgets/host.js";
 import { pictureOf } from "../widgets/memory-pictures.js";
 import { Plot } from "../widgets/plot.js";
-import { Rows } from "../widgets/rows.js";
-import { byteSize, counted, numeral } from "../widgets/wording.js";
+import { byteSize, counted, numeral, percentage } from "../widgets/wording.js";
 
 /** @import { Buffer, MemoryOverview, Space } from "../data/memory.js" */
 /** @import { Scene } from "../data/passes.js" */
 
 const MOST_FAULTS = 20;
 
-export const bufferList = new Rows(byId("buffers"));
 export const plot = new Plot(/** @type {HTMLCanvasElement} */ (byId("memory-plot")));
 
 /** @type {Space | undefined} */
@@ -56,13 +54,13 @@ export async function drawMemory({ compile }) {
   byId("memory-point").textContent = pointSentence(space, point);
   byId("memory-legend").hidden = space.schedule !== null;
   if (hasSteps(space)) plot.show(pictureOf(space, { point, buffer: chosen, choose }), space);
-  drawList(space, point, `${state.compile}:${number}:${listed === space.buffers || point}`);
+  const step = hasSteps(space) ? point : null;
+  drawBuffers(space, listed, { step, chosen }, `${state.compile}:${number}:${listed === space.buffers || point}`);
   if (chosen && chosen !== earlierChoice) {
     if (listed.includes(chosen)) bufferList.moveTo(listed.indexOf(chosen));
     if (!space.schedule && chosen.live) plot.reveal(isLive(chosen, point) ? point : chosen.live[0], middleOf(chosen));
   }
-  const hint = element("p.empty", {}, "Choose a buffer to see its lines.");
-  fill(byId("buffer"), chosen ? await bufferDetails(compile, space, chosen) : [hint]);
+  fill(byId("buffer"), chosen ? await bufferDetails(compile, space, chosen) : sourceSums(space, step));
 }
 
 /**
@@ -123,9 +121,12 @@ const middleOf = ({ address, bytes }) => (address ?? 0) + (bytes ?? 0) / 2;
 
 /** @param {MemoryOverview} memory */
 function drawMessages({ faults, warnings, remarks }) {
+  const sentences = faults
+    .slice(0, MOST_FAULTS)
+    .map(({ message, cause }) => (cause ? `${message}, ${cause}` : message));
   const more = faults.length > MOST_FAULTS ? [`The Findings tab has all ${numeral(faults.length)}.`] : [];
   fill(byId("memory-messages"), [
-    ...[...faults.slice(0, MOST_FAULTS), ...more].map((text) => element("p.message.error", {}, text)),
+    ...[...sentences, ...more].map((text) => element("p.message.error", {}, text)),
     ...warnings.map((text) => element("p.message.warning", {}, text)),
     ...remarks.map((text) => element("p.message", {}, text)),
   ]);
@@ -136,8 +137,9 @@ function figures({ total, limit, peak, unmerged, schedule, isEstimate }) {
   if (isEstimate) return `Estimated peak: ${byteSize(peak)}.`;
   /** @param {number | null} bytes */
   const amount = (bytes) => (schedule || bytes === null ? byteSize(bytes) : `${numeral(bytes)} B`);
+  const share = total === null ? "" : ` (${percentage(total, limit)})`;
   return [
-    `Reserved: ${amount(total)}${limit === null ? "" : ` of ${amount(limit)}`}.`,
+    `Reserved: ${amount(total)}${limit ? ` of ${amount(limit)}${share}` : ""}.`,
     `Peak: ${amount(peak)}.`,
     unmerged ? `Without reuse: ${amount(unmerged)}.` : "",
   ].join(" ");
@@ -155,31 +157,4 @@ function pointSentence(space, point) {
   const live = counted(listed.filter((each) => isLive(each, point)).length, "buffer");
   const bytes = space.curve.length ? `${byteSize(space.curve[curveAt(space, point)][1])} in ` : "";
   return `${place}${point === space.peakAt ? " (the peak)" : ""}: ${bytes}${live}`;
-}
-
-/**
- * @param {Space} space
- * @param {number} point
- * @param {string} view
- */
-function drawList(space, point, view) {
-  const rows = listed;
-  /** @param {number} n */
-  const draw = (n) => {
-    const buffer = rows[n];
-    const { name, bytes, shape, source, maker, rivals, over } = buffer;
-    const reuse = !space.schedule && over.length > 0 && `over ${over[0].name}${over.length > 1 ? ", …" : ""}`;
-    const remark = rivals.length ? `conflicts with ${rivals[0].name}` : [maker, reuse].filter(Boolean).join(", ");
-    const node = element(
-      "div.row.clickable.buffer",
-      { click: () => bufferList.activate(n), "aria-current": buffer === chosen },
-      element("span.bytes", {}, byteSize(bytes)),
-      ...[name, shape].map((text) => element("span.label", { title: text }, text)),
-      element("span.label.ending", { title: source }, element("bdi", {}, baseName(source))),
-      element(rivals.length ? "span.label.conflict" : "span.label", { title: remark }, remark),
-    );
-    node.classList.toggle("dim", hasSteps(space) && !isLive(buffer, point));
-    return node;
-  };
-  bufferList.show({ count: rows.length, draw, activate: (n) => update({ buffer: rows[n].name }) }, view);
 }

@@ -1,7 +1,7 @@
-import { matcher, matchesOn, querySource } from "../data/matches.js";
-import { passesById, withNested } from "../data/passes.js";
-import { readFunctions, readLines, report } from "../data/report.js";
-import { state, update } from "../data/state.js";
+import { abandonSearch, currentSearch, matchesOn, querySource, startSearch } from "../data/matches.js";
+import { gapsIn, passesById, withNested } from "../data/passes.js";
+import { linesWithIds, readFunctions, readLineIds, readLines, report } from "../data/report.js";
+import { onChange, state, update } from "../data/state.js";
 import { bindField, bindSwitch } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { showLine } from "../widgets/follow.js";
@@ -9,72 +9,146 @@ import { Rows, longestLength, numberedRow } from "../widgets/rows.js";
 import { coloured, regexProblem, withoutMetadata } from "../widgets/syntax.js";
 import { counted, numeral, passLabel } from "../widgets/wording.js";
 
-/** @import { Scene } from "../data/passes.js" */
-/** @import { Pass } from "../data/report.js" */
+/** @import { Gap, Scene } from "../data/passes.js" */
+/** @import { Compile, Pass, Snapshot } from "../data/report.js" */
 /** @import { State } from "../data/state.js" */
 /** @import { Side } from "../diff/folding.js" */
+/** @import { Child } from "../widgets/dom.js" */
 
 /**
- * @typedef {(text: number) => Promise<number[]>} MatchesIn
- * @typedef {{side: Side, line: number, text: string, language: string}} Match
+ * @typedef {(snapshot: Snapshot) => Promise<number[]>} MatchesIn
+ * @typedef {{side: Side, line: number, text: string, language: string, view: {pass: string, from?: string}}} Match
+ *   `view` is the diff that has it on that side.
  */
 
 export const matchList = new Rows(byId("matches"));
 
+/** Ends a drawing's wait for the search. */
+let stopWaiting = () => {};
+
 bindField("query");
 bindSwitch("regex");
+onChange(() => {
+  if (state.tab !== "search" || !currentSearch()) abandonSearch();
+  stopWaiting();
+});
 
 /** @param {1 | -1} direction */
 export const stepThroughMatches = (direction) => matchList.reveal(matchList.position + direction);
 
+export const cancelSearch = () => currentSearch()?.cancel();
+
 /** @param {Scene} scene */
-export async function drawSearch(scene) {
+export async function drawSearch({ compile, pass }) {
   const source = querySource();
   const problem = regexProblem(source);
-  if (!source || problem) {
-    byId("search-summary").textContent = problem;
-    fill(byId("search-places"), []);
-    return showMatches(scene.pass, [], "");
+  if (!source || problem || state.tab !== "search") return showNothing(problem);
+  const search = currentSearch() ?? startSearch();
+  if (search.status === "running") {
+    showNothing("Searching… ", element("button", { click: cancelSearch, title: "Esc" }, "Cancel"));
+    await Promise.race([search.ended, new Promise((settle) => (stopWaiting = () => settle(null)))]);
   }
-  const { compile, pass } = scene;
-  const matchesIn = await matcher(source);
-  const places = await placesOf(scene, matchesIn);
+  // The user has chosen something else, and another drawing follows.
+  if (search.status === "running" || search !== currentSearch()) return;
+  if (search.status !== "done") {
+    const again = element("button", { click: () => startSearch() && update({}) }, "Search again");
+    return showNothing(search.problem ? `The search failed: ${search.problem} ` : "The search was cancelled. ", again);
+  }
+  const places = [
+    ...(await passPlaces(compile, compile.passes, pass, search.linesOf)),
+    ...(await artifactPlaces(compile, search.linesOfText)),
+  ];
   fill(byId("search-places"), [places.length > 0 && element("div.stage", {}, "Where matches come and go"), ...places]);
-  const outputs = await Promise.all(compile.passes.map(({ after }) => matchesIn(report.snapshots[after].text)));
-  const holders = outputs.filter((lines) => lines.length).length;
-  const { rows, count } = await matchesAt(pass, matchesIn);
+  const snapshots = withNested(compile.passes).flatMap(({ before, after }) => [before, after]);
+  const distinct = new Map(snapshots.map((number) => [report.snapshots[number].text, report.snapshots[number]]));
+  const holders = (await Promise.all([...distinct.values()].map(search.linesOf))).filter(
+    (lines) => lines.length,
+  ).length;
+  const { rows, count } = await matchesAt(compile, pass, search.linesOf);
   byId("search-summary").textContent =
     places.length || holders
-      ? `${counted(count, "line")} at this pass. Found in ${holders} of ${counted(outputs.length, "snapshot")}.`
+      ? `${counted(count, "line")} at this pass. Found in ${holders} of ${counted(distinct.size, "distinct snapshot")}.` +
+        (search.position && " The ops of that source line count as matches.")
       : `No match in any pass or artifact${report.compiles.length > 1 ? " of this compile" : ""}.`;
   const hint = places.length ? ["No match at this pass. The list has those where there are some."] : [];
-  showMatches(pass, rows.length ? rows : hint, `${state.compile}:${pass.id}:${source}`);
+  showMatches(rows.length ? rows : hint, `${state.compile}:${pass.id}:${source}`);
+}
+
+/** @param {Child[]} reason */
+function showNothing(...reason) {
+  fill(byId("search-summary"), reason);
+  fill(byId("search-places"), []);
+  showMatches([], "");
 }
 
 /**
- * The passes at which the number of matches changes, and the artifacts that have any.
- * @param {Scene} scene
+ * The passes at which the number of matches changes, each before those nested in it.
+ * @param {Compile} compile
+ * @param {Pass[]} passes
+ * @param {Pass} selected
+ * @param {MatchesIn} matchesIn
+ * @returns {Promise<HTMLElement[]>}
+ */
+async function passPlaces(compile, passes, selected, matchesIn) {
+  /** @type {HTMLElement[]} */
+  const places = [];
+  /** @type {(pass: Pass, label: string, counts: string) => unknown} */
+  const add = (pass, label, counts) => places.push(searchPlace(label, counts, pass === selected, { pass: pass.id }));
+  for (const pass of passes) {
+    const { before, after } = await linesAround(pass, matchesIn);
+    const earlier = pass.leftBehind && passesById(compile).get(pass.follows ?? "");
+    const left = earlier ? (await matchesIn(report.snapshots[earlier.after])).length - before.length : 0;
+    if (earlier && left > 0) add(earlier, passLabel(earlier), `${numeral(left)} final here`);
+    if (before.length !== after.length) {
+      const counts = (pass.status === "input" ? "" : `${numeral(before.length)} → `) + numeral(after.length);
+      add(pass, passLabel(pass), counts);
+    }
+    const gaps = await countedGaps(compile, pass, matchesIn);
+    for (const inner of [...pass.nested, undefined]) {
+      for (const gap of gaps.filter(({ next, first, last }) => next === inner && first !== last)) {
+        const holder = (gap.last > gap.first && inner) || pass;
+        add(holder, `${pass.id} itself, ${placeOfGap(gap)}`, `${numeral(gap.first)} → ${numeral(gap.last)}`);
+      }
+      if (inner) places.push(...(await passPlaces(compile, [inner], selected, matchesIn)));
+    }
+  }
+  return places;
+}
+
+/** @param {Gap} gap */
+const placeOfGap = ({ previous, next }) => (previous ? `after ${previous.id}` : `before ${next?.id}`);
+
+/**
+ * Each with the number of matches at its start and at its end.
+ * @param {Compile} compile
+ * @param {Pass} pass
  * @param {MatchesIn} matchesIn
  */
-async function placesOf({ compile, pass }, matchesIn) {
+function countedGaps(compile, pass, matchesIn) {
+  const count = async (/** @type {number} */ snapshot) => (await matchesIn(report.snapshots[snapshot])).length;
+  return Promise.all(
+    gapsIn(compile, pass).map(async (gap) => ({
+      ...gap,
+      first: await count(gap.before),
+      last: await count(gap.after),
+    })),
+  );
+}
+
+/**
+ * @param {Compile} compile
+ * @param {(text: number) => Promise<number[]>} matchesIn
+ */
+async function artifactPlaces({ artifacts }, matchesIn) {
   const places = [];
-  for (const each of withNested(compile.passes)) {
-    const { before, after } = await linesAround(each, matchesIn);
-    const earlier = each.leftBehind && passesById(compile).get(each.follows ?? "");
-    const left = earlier ? (await matchesIn(report.snapshots[earlier.after].text)).length - before.length : 0;
-    if (earlier && left > 0) {
-      places.push(
-        searchPlace(passLabel(earlier), `${numeral(left)} final here`, earlier === pass, { pass: earlier.id }),
-      );
-    }
-    if (before.length === after.length) continue;
-    const counts = (each.status === "input" ? "" : `${numeral(before.length)} → `) + numeral(after.length);
-    places.push(searchPlace(passLabel(each), counts, each === pass, { pass: each.id }));
-  }
-  for (const { name, text } of compile.artifacts) {
+  for (const { name, text } of artifacts) {
     const lines = text === null ? [] : await matchesIn(text);
-    const changes = { tab: "artifacts", artifact: name, line: `after:${lines[0] + 1}` };
-    if (lines.length) places.push(searchPlace(name, numeral(lines.length), false, changes));
+    if (text === null || !lines.length) continue;
+    // An artifact is searched for a plain text, so a regex hands on what it matched first.
+    const [first = ""] = state.regex === "on" ? await linesWithIds([(await readLineIds(text))[lines[0]]]) : [];
+    const find = state.regex === "on" ? first.slice(...(matchesOn(first)[0] ?? [0, 0])) : state.query;
+    const changes = { tab: "artifacts", artifact: name, line: `after:${lines[0] + 1}`, find };
+    places.push(searchPlace(name, numeral(lines.length), false, changes));
   }
   return places;
 }
@@ -86,7 +160,7 @@ async function placesOf({ compile, pass }, matchesIn) {
  */
 async function linesAround({ status, inOtherBranches, ...ends }, matchesIn) {
   const [input, output] = [report.snapshots[ends.before], report.snapshots[ends.after]];
-  const [before, after] = [status === "input" ? [] : await matchesIn(input.text), await matchesIn(output.text)];
+  const [before, after] = [status === "input" ? [] : await matchesIn(input), await matchesIn(output)];
   if (!inOtherBranches || !before.length) return { before, after, elsewhere: 0 };
   const [olds, news] = await Promise.all([readFunctions(input), readFunctions(output)]);
   /** @type {(functions: typeof olds, line: number) => string | undefined} */
@@ -101,43 +175,57 @@ async function linesAround({ status, inOtherBranches, ...ends }, matchesIn) {
 }
 
 /**
- * The matches in a pass's output, after those in its input if it removed some.
+ * The matches in a pass's output, after those that it removed from its input or from the output of a nested pass.
+ * @param {Compile} compile
  * @param {Pass} pass
  * @param {MatchesIn} matchesIn
  * @returns {Promise<{rows: (Match | string)[], count: number}>}
  */
-async function matchesAt(pass, matchesIn) {
-  const found = await linesAround(pass, matchesIn);
-  /** @param {Side} side */
-  const on = async (side) => {
-    const { text, language } = report.snapshots[pass[side]];
-    const lines = await readLines(text);
-    return found[side].map((line) => ({ side, line, text: lines[line], language }));
+async function matchesAt(compile, pass, matchesIn) {
+  const { before, after, elsewhere } = await linesAround(pass, matchesIn);
+  /** @type {(snapshot: number, lines: number[], side: Side, view?: Match["view"]) => Promise<Match[]>} */
+  const on = async (snapshot, lines, side, view = { pass: pass.id }) => {
+    const { text, language } = report.snapshots[snapshot];
+    const texts = await readLines(text);
+    return lines.map((line) => ({ side, line, text: texts[line], language, view }));
   };
-  const [before, after] = [found.before.length, found.after.length];
-  const input =
-    before > after
-      ? [`Before this pass: ${counted(before, "line")}`, ...(await on("before")), `After it: ${counted(after, "line")}`]
-      : [];
-  const elsewhere = found.elsewhere ? [`${counted(found.elsewhere, "line")} went on in another branch.`] : [];
-  return { rows: [...elsewhere, ...input, ...(await on("after"))], count: after };
+  /** @type {(Match | string)[][]} */
+  const earlier = [];
+  const losses = (await countedGaps(compile, pass, matchesIn)).filter(({ first, last }) => last < first);
+  if (before.length > after.length || losses.some(({ previous }) => !previous)) {
+    earlier.push([`Before this pass: ${counted(before.length, "line")}`, ...(await on(pass.before, before, "before"))]);
+  }
+  for (const { previous, first, last } of losses) {
+    if (!previous) continue;
+    const lines = await matchesIn(report.snapshots[previous.after]);
+    earlier.push([
+      `After ${passLabel(previous)}: ${counted(first, "line")}, of which this pass itself leaves ${numeral(last)}`,
+      ...(await on(previous.after, lines, "before", { pass: pass.id, from: previous.id })),
+    ]);
+  }
+  const rows = [
+    ...(elsewhere ? [`${counted(elsewhere, "line")} went on in another branch.`] : []),
+    ...earlier.flat(),
+    ...(earlier.length ? [`After it: ${counted(after.length, "line")}`] : []),
+    ...(await on(pass.after, after, "after")),
+  ];
+  return { rows, count: after.length };
 }
 
 /**
- * @param {Pass} pass
  * @param {(Match | string)[]} rows A string is a heading.
  * @param {string} view
  */
-function showMatches(pass, rows, view) {
+function showMatches(rows, view) {
   /** @param {number} n */
   const activate = (n) => {
     const row = rows[n];
     if (typeof row === "string") return;
     const { side, line, text, language } = row;
-    const isInMetadata = matchesOn(withoutMetadata(text, language)).length < matchesOn(text).length;
+    const isInMetadata = matchesOn(text, withoutMetadata(text, language)).length < matchesOn(text).length;
     // Only the text diff has every line of the input.
     const mode = side === "after" ? "ir" : "text";
-    showLine(pass.id, side, line, { mode, found: "on", ...(isInMetadata && { metadata: "on" }) });
+    showLine(row.view.pass, side, line, { ...row.view, mode, found: "on", ...(isInMetadata && { metadata: "on" }) });
   };
   const columns = matchList.columns - 10;
   /** @param {number} n */

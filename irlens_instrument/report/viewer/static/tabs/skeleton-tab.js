@@ -1,3 +1,4 @@
+import { lineage } from "../data/passes.js";
 import { lastAtMost, report } from "../data/report.js";
 import { readSkeleton, skeletonText } from "../data/skeleton.js";
 import { members, state, toggled, update } from "../data/state.js";
@@ -8,10 +9,10 @@ import { baseName, sourceLink } from "../widgets/host.js";
 import { Rows, longestLength, numberedRow } from "../widgets/rows.js";
 import { TREE, coloured } from "../widgets/syntax.js";
 import { timeCell, timesOf, timingSummary } from "../widgets/timing.js";
-import { byteSize, numeral } from "../widgets/wording.js";
+import { byteSize, counted, numeral, passLabel } from "../widgets/wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
-/** @import { Snapshot } from "../data/report.js" */
+/** @import { Compile, Pass, Snapshot } from "../data/report.js" */
 /** @import { Skeleton } from "../data/skeleton.js" */
 /** @import { Landmarks } from "../widgets/rows.js" */
 
@@ -65,14 +66,16 @@ export async function drawSkeleton({ compile, pass }) {
     return node;
   };
   byId("fold-skeleton").textContent = folded.has("all") ? "Unfold all" : "Fold all";
+  const later = state.op === "computation" ? null : laterCommunication(compile, pass);
   const absence = !skeleton
     ? "This IR has no skeleton."
-    : !kept.length && state.op !== "all" && `The skeleton has no ${state.op}.`;
+    : !kept.length && state.op !== "all" && !later && `The skeleton has no ${state.op}.`;
+  // The figures and the warnings scroll apart, so that neither can push the other out of sight.
+  const figures = [...timingSummary(compile, pass), later, ...(skeleton ? totalsOf(skeleton, snapshot) : [])];
+  const warnings = [...snapshot.warnings, ...((times && compile.timing?.warnings) || [])];
   fill(byId("totals"), [
-    ...snapshot.warnings.map((text) => element("p.message.warning", {}, text)),
-    ...(skeleton ? totalsOf(skeleton, snapshot) : []),
-    ...timingSummary(compile, pass),
-    absence && element("p.message", {}, absence),
+    element("div.figures", {}, ...figures, absence && element("p.message", {}, absence)),
+    warnings.length > 0 && element("div.doubts", {}, ...warnings.map((text) => element("p.message.warning", {}, text))),
   ]);
   const overflow = longestLength(skeleton ? skeletonText(skeleton) : []) + 12 - skeletonList.columns;
   /** @type {Landmarks} */
@@ -80,6 +83,31 @@ export async function drawSkeleton({ compile, pass }) {
   skeletonList.show(
     { count: shown.length, overflow, draw, activate: (n) => activate(shown[n]), landmarks },
     String(pass.after),
+  );
+}
+
+/**
+ * Points to the passes that add communication, if the program ends with more than it has here.
+ * @param {Compile} compile
+ * @param {Pass} pass
+ */
+function laterCommunication(compile, pass) {
+  const count = (/** @type {Pass} */ step) => report.snapshots[step.after].collectives;
+  const last = compile.passes[compile.passes.length - 1];
+  const steps = lineage(compile, last);
+  const here = steps.findIndex(({ id }) => id === pass.id.split(".")[0]);
+  const first = here >= 0 && steps.slice(here).find((step) => count(step) > count(pass));
+  if (!first || count(last) <= count(pass)) return null;
+  /** @type {(step: Pass, label: string) => HTMLElement} */
+  const link = (step, label) => element("button.link", { click: () => update({ pass: step.id }) }, label);
+  return element(
+    "p.later",
+    {},
+    count(pass) ? "More communication comes later. " : "There is no communication yet. ",
+    link(first, passLabel(first)),
+    count(pass) ? " adds some, and " : " adds the first, and ",
+    link(last, "the final IR"),
+    ` runs ${counted(count(last), "collective")}.`,
   );
 }
 

@@ -1,11 +1,12 @@
 import { state, update } from "../data/state.js";
 import { diffList, moveToChange } from "../diff/diff-lines.js";
+import { bufferList } from "../widgets/buffer-table.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { drawAbout } from "./about-tab.js";
 import { artifactList, drawArtifacts, moveToMatch } from "./artifacts-tab.js";
 import { drawDiff } from "./diff-tab.js";
 import { drawFindings } from "./findings-tab.js";
-import { bufferList, drawMemory, stepThroughBuffers } from "./memory-tab.js";
+import { drawMemory, stepThroughBuffers } from "./memory-tab.js";
 import { drawSearch, matchList, stepThroughMatches } from "./search-tab.js";
 import { drawSkeleton, skeletonList } from "./skeleton-tab.js";
 import { drawSummary } from "./summary-tab.js";

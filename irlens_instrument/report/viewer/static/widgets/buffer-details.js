@@ -35,8 +35,9 @@ export async function bufferDetails(compile, space, buffer) {
     op_name: opName,
     "Lies over": links(over),
   });
+  const close = element("button.close", { click: () => update({ buffer: "" }), title: "Esc" }, "Close");
   return [
-    element("h3", {}, element("code", {}, name), source && sourceLink(source, baseName(source))),
+    element("h3", {}, element("code", {}, name), source && sourceLink(source, baseName(source)), close),
     table(
       [],
       facts.filter(([, value]) => value),
@@ -58,19 +59,19 @@ function links(buffers) {
  * @param {Space} space
  * @param {Buffer} buffer
  */
-async function quotes(compile, { place }, buffer) {
-  const pass = place && passesById(compile).get(place[0]);
+async function quotes(compile, space, buffer) {
+  const pass = passesById(compile).get(space.pass ?? "");
   if (!pass) return [];
   const { text, language } = report.snapshots[pass.after];
   const lines = buffer.lines.slice(0, MOST_LINES);
   const ids = await readLineIds(text);
-  const quoted = await linesWithIds(lines.map((line) => ids[line - 1 + place[1]]));
+  const quoted = await linesWithIds(lines.map((line) => ids[line - 1]));
   const rest = buffer.lines.length - lines.length;
   return [
     ...lines.map((line, n) =>
       element(
         "button.entry",
-        { click: () => showLine(pass.id, "after", line - 1 + place[1]), title: "Show this line in the IR" },
+        { click: () => showLine(pass.id, "after", line - 1), title: "Show this line in the IR" },
         element("span.dim", {}, String(line)),
         coloured(withoutMetadata(quoted[n], language).trim().slice(0, LONGEST_QUOTE), language),
       ),

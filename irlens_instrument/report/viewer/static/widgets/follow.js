@@ -1,7 +1,7 @@
 // "Follow this": one instruction or variable, with its definition, uses, source line and history.
 
-import { passesById } from "../data/passes.js";
-import { lruCache, readLines, report } from "../data/report.js";
+import { currentScene, passesById } from "../data/passes.js";
+import { isSameText, lruCache, readLines, report } from "../data/report.js";
 import { state, update } from "../data/state.js";
 import { readDefinitions, sourceOf } from "../data/symbols.js";
 import { trailOf } from "../data/lineage.js";
@@ -32,7 +32,7 @@ const LONGEST_QUOTE = 400;
 let drawnSubject = "";
 
 /**
- * Shows a line of a pass in the diff tab.
+ * Shows a line in a pass's own diff. The function filter stays if the line is in that function.
  * @param {string} pass
  * @param {Side} side
  * @param {number} line
@@ -40,7 +40,21 @@ let drawnSubject = "";
  */
 export function showLine(pass, side, line, more = {}) {
   const mode = state.mode === "text" ? "text" : "clean";
-  showPass(pass, { mode, line: `${side}:${line + 1}`, found: "off", ...more });
+  update({ tab: "diff", pass, from: "", mode, line: `${side}:${line + 1}`, found: "off", ...more });
+}
+
+/**
+ * Shows a line in the comparison that the reader has set up, if that can have it.
+ * @param {Pass} pass
+ * @param {Side} side
+ * @param {number} line
+ */
+function showInThisView(pass, side, line) {
+  const { pass: selected, from } = currentScene();
+  const kept = { from: state.from, ...(state.mode === "ir" && { mode: "ir" }) };
+  if (isSameText(pass[side], selected.after)) showLine(selected.id, "after", line, kept);
+  else if (from && isSameText(pass[side], from.after)) showLine(selected.id, "before", line, { from: from.id });
+  else showLine(pass.id, side, line, side === "after" ? kept : {});
 }
 
 /**
@@ -81,7 +95,7 @@ export async function drawFollow({ compile }, isWanted) {
   const { pass, side, name, line, uses, source } = subject;
   const snapshot = report.snapshots[pass[side]];
   const lines = await readLines(snapshot.text);
-  const trail = compile.comparison ? [] : await trailOf(compile, pass, side, line);
+  const trail = compile.comparison ? [] : await trailOf(compile, { pass, side, line });
   /** @type {(text: string) => HTMLElement} */
   const quote = (text) =>
     coloured(withoutMetadata(text, snapshot.language).trim().slice(0, LONGEST_QUOTE), snapshot.language);
@@ -89,17 +103,20 @@ export async function drawFollow({ compile }, isWanted) {
   const lineButton = (number) =>
     element(
       "button.entry",
-      { click: () => showLine(pass.id, side, number) },
+      { click: () => showInThisView(pass, side, number) },
       element("span.dim", {}, `${number + 1}`),
       quote(lines[number]),
     );
-  const history = trail.map((each) =>
+  const history = trail.map(({ pass: step, what, text, place }) =>
     element(
       "button.entry",
-      { click: () => showLine(each.pass.id, each.side, each.line), title: each.text.slice(0, LONGEST_QUOTE) },
-      element("strong", {}, passLabel(each.pass)),
-      element("span.badge", {}, each.what),
-      quote(each.text),
+      {
+        click: () => (place ? showLine(place.pass.id, place.side, place.line) : showPass(step.id)),
+        title: text.slice(0, LONGEST_QUOTE),
+      },
+      element("strong", {}, passLabel(step)),
+      element("span.badge", {}, what),
+      quote(text),
     ),
   );
   fill(panel, [

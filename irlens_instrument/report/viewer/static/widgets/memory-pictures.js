@@ -13,8 +13,8 @@ import { byteSize, numeral } from "./wording.js";
  * @property {(point: number, buffer?: Buffer) => void} choose
  */
 
-/** A limit that is further above the total would squeeze the buffers, and is only named. */
-const FURTHEST_LIMIT = 2;
+/** The picture reaches up to the limit, but to no more than this many times the total, lest the buffers vanish. */
+const FURTHEST_LIMIT = 6;
 const HEADROOM = 1.08;
 /** In pixels. */
 const SMALLEST_OUTLINED = 4;
@@ -28,7 +28,7 @@ export function pictureOf(space, selection) {
   const isMap = space.schedule === null;
   let used = space.total ?? 0;
   for (const { address, bytes } of space.buffers) used = Math.max(used, (address ?? 0) + (bytes ?? 0));
-  const top = space.limit !== null && space.limit <= FURTHEST_LIMIT * used ? Math.max(used, space.limit) : used;
+  const top = Math.max(used, Math.min(space.limit ?? 0, FURTHEST_LIMIT * used));
   const margin = isMap ? 1 : 0;
   return {
     whole: { left: space.first - margin, right: space.last + 1 + margin, bottom: 0, top: Math.max(top, 1) * HEADROOM },

@@ -1,5 +1,6 @@
 // A list of any length, of which only the visible rows exist. It has a cursor, for the keyboard.
 
+import { notePlace } from "../data/address.js";
 import { lastAtMost } from "../data/report.js";
 import { element } from "./dom.js";
 
@@ -21,19 +22,20 @@ const SPARE_ROWS = 3;
  * @property {Landmarks} [landmarks] By default, a row is known by its number.
  *
  * @typedef {object} Landmarks How a row is found again among other rows of the same view.
- * @property {(row: number) => unknown} of
+ * @property {(row: number) => number | string} of It goes into the address, and has no `_`.
  * @property {(landmark: any) => number} find
  * @property {(row: number) => boolean} [isLine] Headings and folds come and go, and so make poor landmarks.
  *
  * @typedef {object} Place Where the reader is: a row, and how far below the top edge it is.
- * @property {string} view
- * @property {unknown} landmark
+ * @property {string} [view] A link's place is for whatever the link shows.
+ * @property {number | string} landmark
  * @property {number} y
- * @property {unknown} cursor The landmark of the cursor's row, if there is one.
+ * @property {number | string | undefined} cursor The landmark of the cursor's row, if there is one.
+ * @property {boolean} [isStart] Whether the reader has neither scrolled nor moved the cursor.
  */
 
 /** @type {Landmarks} */
-const BY_NUMBER = { of: (row) => row, find: (row) => row };
+const BY_NUMBER = { of: (row) => row, find: (row) => Number(row) || 0 };
 
 export class Rows {
   cursor = -1;
@@ -97,23 +99,26 @@ export class Rows {
     const [first, last] = [this.#rowAt(offset), this.#rowAt(offset + this.scroller.clientHeight - ROW)];
     const visible = Array.from({ length: last - first + 1 }, (_, n) => first + n);
     const whole = visible.find((row) => this.#tops[row] >= offset && (landmarks.isLine?.(row) ?? true));
-    const row = visible.includes(this.cursor) ? this.cursor : (whole ?? first);
+    const row = visible.includes(this.cursor) && this.#tops[this.cursor] >= offset ? this.cursor : (whole ?? first);
     const cursor = this.cursor < 0 ? undefined : landmarks.of(this.cursor);
-    return { view: this.view, landmark: landmarks.of(row), y: this.#tops[row] - offset, cursor };
+    const isStart = offset === 0 && cursor === undefined;
+    return { view: this.view, landmark: landmarks.of(row), y: this.#tops[row] - offset, cursor, isStart };
   }
 
   /** @param {Place} place */
   returnTo(place) {
-    const { view, landmark, y, cursor } = place;
+    const { view = this.view, landmark, cursor } = place;
+    // A link may come from a taller window.
+    const y = Math.min(place.y, this.scroller.clientHeight - ROW);
     const { count, landmarks = BY_NUMBER } = this.#source;
     if (view !== this.view || !count) return;
-    const rowOf = (/** @type {unknown} */ each) => Math.min(landmarks.find(each), count - 1);
+    const rowOf = (/** @type {unknown} */ wanted) => Math.max(0, Math.min(landmarks.find(wanted), count - 1));
     const row = rowOf(landmark);
     this.cursor = cursor === undefined ? -1 : rowOf(cursor);
     // The row may have become too short to reach into the screen from where it began.
     const height = this.#tops[row + 1] - this.#tops[row];
     this.scroller.scrollTop = (this.#tops[row] - Math.max(y, ROW - height)) / this.#speed;
-    this.#kept = { place, scrollTop: this.scroller.scrollTop, cursor: this.cursor };
+    this.#kept = { place: { ...place, view }, scrollTop: this.scroller.scrollTop, cursor: this.cursor };
     this.#paint();
   }
 
@@ -125,6 +130,7 @@ export class Rows {
 
   /** Puts the cursor on a row, and scrolls if that is near an edge. @param {number} wanted */
   moveTo(wanted) {
+    if (!this.#source.count) return;
     this.cursor = Math.max(0, Math.min(wanted, this.#source.count - 1));
     const [top, height] = [this.#tops[this.cursor], this.scroller.clientHeight];
     if (top < this.#offset || this.#tops[this.cursor + 1] > this.#offset + height - 3 * ROW) {
@@ -185,6 +191,7 @@ export class Rows {
     this.#window.style.transform = `translateY(${scrollTop - offset + this.#tops[first]}px)`;
     this.#window.style.width = `${clientWidth}px`;
     this.#window.style.setProperty("--shift", `${-scrollLeft}px`);
+    notePlace();
   }
 }
 

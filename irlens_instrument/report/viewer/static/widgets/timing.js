@@ -48,7 +48,6 @@ export function timingSummary({ timing }, pass) {
   ]);
   const sources = timing.sources.map(([source, share]) => [sourceLink(source, baseName(source)), ` ${share}`]);
   return [
-    ...timing.warnings.map((text) => element("p.message.warning", {}, text)),
     listing("Profile", [[timing.summary]]),
     listing("Slowest ops", ops),
     sources.length > 0 && listing("Slowest lines", sources),

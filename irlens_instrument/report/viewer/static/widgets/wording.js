@@ -37,3 +37,13 @@ const COMPARED = {
  * @param {Pass} pass
  */
 export const statusWord = (compile, pass) => (compile.comparison ? COMPARED[pass.status] : pass.status);
+
+/**
+ * Empty if either is unknown.
+ * @param {number | null} part
+ * @param {number | null} whole
+ */
+export function percentage(part, whole) {
+  if (part === null || !whole) return "";
+  return part > 0 && part < whole / 200 ? "<1%" : `${Math.round((100 * part) / whole)}%`;
+}
