@@ -23,3 +23,13 @@ def add_choice(parser: ArgumentParser) -> None:
 
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_rates(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--peak-flops",
+        action="append",
+        metavar="[PRECISION=]RATE",
+        help="the device's, for each second: 989T, tf32=495T",
+    )
+    parser.add_argument("--peak-bandwidth", metavar="RATE", help="of the device's memory: 3.35TB/s")

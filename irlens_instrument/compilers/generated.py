@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.machine.languages import AMDGCN, LLVM, PTX, SASS, C
-from irlens_instrument.ir.machine.routines import function_alone, functions_in
+from irlens_instrument.ir.machine.routines import function_alone, function_lines, functions_in
 from irlens_instrument.ir.machine.sass import with_sources
 from irlens_instrument.ir.memory.model import Kernel
 from irlens_instrument.ir.traits.assembly import Assembly, Instruction
@@ -50,6 +51,15 @@ NAMED_ALONE = frozenset(KINDS) - {"c"}
 _ASSEMBLIES = ("ptx", "amdgcn")
 
 
+class CodeFile(NamedTuple):
+    name: str
+    kind: str
+    functions: Mapping[str, range]
+    """The lines of each that it defines."""
+    is_draft: bool
+    """Whether its code does not run as it stands there."""
+
+
 @lru_cache(maxsize=4)
 def instructions_in(text: str, language: Language) -> Sequence[Instruction]:
     assembly = language.parse(text, language.title, {}).get(Assembly)
@@ -79,6 +89,23 @@ class GeneratedCode:
     def functions(self, kind: str) -> list[str]:
         language = KINDS[kind].language
         return [name for file in self._files_of(kind) for name in functions_in(self._read(file), language)]
+
+    def files(self) -> Iterator[CodeFile]:
+        """Those that can be read, in the order of `KINDS`."""
+        final = set(self._files)
+        for kind in KINDS:
+            for name in (name for name in self._compile.artifacts if _is_of(name, kind)):
+                with suppress(InputError):
+                    functions = function_lines(self._read(name), KINDS[kind].language)
+                    yield CodeFile(name, kind, functions, name not in final)
+
+    def placed_instructions(self, file: CodeFile) -> Sequence[Instruction]:
+        """Those of a file that say which source line they are from."""
+        if file.kind not in _ASSEMBLIES or ".loc" not in (text := self._read(file.name)).replace(".local", ""):
+            return ()
+        return [
+            instruction for instruction in instructions_in(text, KINDS[file.kind].language) if instruction.positions
+        ]
 
     def defines(self, function: str) -> bool:
         return any(self.has(function, kind) for kind in KINDS)
@@ -157,8 +184,12 @@ class GeneratedCode:
         return [name for name in named if str(options[name]).strip('"').lower() not in ("", "false", "none", "[]")]
 
     def _files_of(self, kind: str) -> Iterator[str]:
-        return (name for name in self._files if set(PurePath(name).suffixes[-2:]) & set(KINDS[kind].suffixes))
+        return (name for name in self._files if _is_of(name, kind))
 
     def _text_with(self, function: str, kind: str) -> str | None:
         texts = (text for text in map(self._read, self._files_of(kind)) if function in text)
         return next((text for text in texts if function in functions_in(text, KINDS[kind].language)), None)
+
+
+def _is_of(name: str, kind: str) -> bool:
+    return not set(PurePath(name).suffixes[-2:]).isdisjoint(KINDS[kind].suffixes)

@@ -40,12 +40,16 @@ class SourceFiles:
         path, _, number = source.rpartition(":")
         if not re.fullmatch(r"[1-9][0-9]{0,8}", number):
             return None
-        if path not in self._lines:
-            self._lines[path] = _lines_of(self._find(path))
-        lines = self._lines[path]
+        lines = self.lines(path)
         if int(number) > len(lines):
             return None
         return SourceLine(lines[int(number) - 1].strip(), path in self._compile.source_digests)
+
+    def lines(self, path: str) -> list[str]:
+        """Empty if the file is missing or has changed."""
+        if path not in self._lines:
+            self._lines[path] = _lines_of(self._find(path))
+        return self._lines[path]
 
     def has_changed(self, source: str) -> bool:
         """Whether the file of a `file:line` is at hand, and is no longer the one that ran."""

@@ -98,7 +98,7 @@ def as_text(comparison: Comparison, pen: Pen) -> Iterator[str]:
             yield pen(f"The odd one out: {listed(odd)}", "bold red")
         sides = "from {} to {}".format(*(names[n] for n in comparison.pair))
         for title, lines in (
-            (f"Kernel, {sides}", _kernels(comparison, names, pen)),
+            (f"Kernel, {sides}", kernel_lines(comparison, names, pen)),
             ("Autotuning", _retuning(comparison, names, pen)),
             ("Collectives: executions (bytes per device)", _collectives(comparison, names, pen)),
             ("Computation: executions", _computation(comparison, names, pen)),
@@ -266,7 +266,7 @@ def _result(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator
         yield pen("`irlens memory A B` says which buffers and source lines explain the difference.", "dim")
 
 
-def _kernels(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterator[str]:
+def kernel_lines(comparison: Comparison, names: dict[int, str], pen: Pen, *, with_files: bool = False) -> Iterator[str]:
     values = {key: [own[n] or "(unset)" for n in comparison.pair] for key, own in comparison.config.items()}
     targets = [table.architecture or "" for change in comparison.kernels[:1] for table in change.tables]
     if all(targets) and len(set(targets)) > 1:
@@ -276,7 +276,7 @@ def _kernels(comparison: Comparison, names: dict[int, str], pen: Pen) -> Iterato
     settings = [f"{key}: {' -> '.join(values[key])}" for key in keys if len(set(values[key])) > 1]
     for change in comparison.kernels:
         yield from [pen(change.tables[0].name, "bold")] if comparison.kernels[1:] else ()
-        yield from kernel_difference.as_text(change, settings, [names[n] for n in comparison.pair], pen)
+        yield from kernel_difference.as_text(change, settings, [names[n] for n in comparison.pair], pen, with_files)
 
 
 def _retuning_verdict(retuning: Retuning) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from irlens_instrument.analysis.compare.comparison import Comparison
 from irlens_instrument.analysis.compare.costs import Costs
 from irlens_instrument.analysis.cost.bill import Bill
-from irlens_instrument.analysis.cost.difference import LineChange
 from irlens_instrument.analysis.cost.figures import Cost
 from irlens_instrument.dumps.source_files import SourceFiles
 from irlens_instrument.phrases import counted, duration, metric, size
@@ -26,21 +26,40 @@ _FIGURES: Mapping[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
+class NotableLine(NamedTuple):
+    sources: tuple[str | None, str | None]
+    changes: list[str]
+
+
 def as_text(comparison: Comparison, names: Mapping[int, str], pen: Pen) -> Iterator[str]:
     """`names` are those of the inputs that get a column."""
     costs = comparison.costs
     if costs is None or not all(costs.bills[number] for number in comparison.pair):
         return
-    bills = [costs.bills[number] for number in names]
-    rows = [[title, *(_total(bill, key) for bill in bills)] for key, (title, _) in _FIGURES.items()]
-    yield from pen.table(["", *(f">{name}" for name in names.values())], (row for row in rows if any(row[1:])))
-    totals = [bill.total for number in comparison.pair if (bill := costs.bills[number])]
-    keys = [key for key in ("seconds", "flops", "bytes") if all(getattr(cost, key) is not None for cost in totals)]
-    least = {key: _LEAST_SHARE * max(getattr(cost, key) for cost in totals) for key in keys}
-    notable = [line for line in costs.lines if any(abs(_change(line.costs, key)) > least[key] for key in keys)]
+    rows = total_rows([costs.bills[number] for number in names])
+    yield from pen.table(["", *(f">{name}" for name in names.values())], rows)
+    headings, notable = notable_lines(comparison)
     if notable:
         yield from ("", "The lines that explain it, from {} to {}:".format(*(names[n] for n in comparison.pair)))
-        yield from _lines(comparison, notable, keys, pen)
+        yield from _lines(comparison, notable, [f">{heading}" for heading in headings], pen)
+
+
+def total_rows(bills: Sequence[Bill | None]) -> list[list[str]]:
+    rows = [[title, *(_total(bill, key) for bill in bills)] for key, (title, _) in _FIGURES.items()]
+    return [row for row in rows if any(row[1:])]
+
+
+def notable_lines(comparison: Comparison) -> tuple[list[str], list[NotableLine]]:
+    """With the names of the figures that both sides have."""
+    costs = comparison.costs or Costs((), (), ())
+    totals = [bill.total for number, bill in enumerate(costs.bills) if bill and number in comparison.pair]
+    keys = [key for key in ("seconds", "flops", "bytes") if all(getattr(cost, key) is not None for cost in totals)]
+    least = {key: _LEAST_SHARE * max((getattr(cost, key) for cost in totals), default=0) for key in keys}
+    return [_FIGURES[key][0] for key in keys], [
+        NotableLine(line.sources, [_signed(_change(line.costs, key), _FIGURES[key][1]) for key in keys])
+        for line in costs.lines
+        if any(abs(_change(line.costs, key)) > least[key] for key in keys)
+    ]
 
 
 def as_json(costs: Costs) -> dict[str, object]:
@@ -68,10 +87,9 @@ def _change(costs: tuple[Cost, Cost], key: str) -> float:
     return float(after - before)
 
 
-def _lines(comparison: Comparison, lines: list[LineChange], keys: list[str], pen: Pen) -> Iterator[str]:
+def _lines(comparison: Comparison, lines: list[NotableLine], headings: list[str], pen: Pen) -> Iterator[str]:
     lines, rest = lines[:_MOST_LINES], lines[_MOST_LINES:]
-    headings = [f">{_FIGURES[key][0]}" for key in keys]
-    cells = [[_signed(_change(line.costs, key), _FIGURES[key][1]) for key in keys] for line in lines]
+    cells = [line.changes for line in lines]
     room = (pen.width or _WIDTH) - 2 - max(map(len, Pen().table(headings, cells)))
     first, second = (Quotes(SourceFiles(comparison.compiles[number])) for number in comparison.pair)
     quotes = [second.of(new, room) if new else first.of(old, room) for (old, new), _ in lines]

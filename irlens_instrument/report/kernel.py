@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.kernel.rows import Row, rows
@@ -23,34 +23,61 @@ _MOST_SPILLING = 4
 """How many lines get a row only because they spill."""
 
 
+class TableRow(NamedTuple):
+    """One with no label is a heading."""
+
+    label: str
+    text: str
+    source: str | None = None
+    parts: Sequence[Row] = ()
+    has_missed: bool = False
+
+    @property
+    def instructions(self) -> int:
+        return sum(row.instructions for row in self.parts)
+
+    @property
+    def spills(self) -> int:
+        return sum(row.spills for row in self.parts)
+
+
 def as_text(table: Table, pen: Pen) -> Iterator[str]:
-    threads = f", {counted(table.survey.threads, 'thread')} in a block" if table.survey.threads else ""
-    yield pen(table.name, "bold") + pen(f"{f' on {table.architecture}' if table.architecture else ''}{threads}")
+    yield pen(table.name, "bold") + pen(setting(table))
     yield from pen.facts(resources(table))
     yield ""
-    yield from pen.table(["line", ">instructions", ">spills", "what one thread does"], _rows(table))
-    if table.spills_unknown_because:
-        yield pen(f"Which lines spill is unknown, since {table.spills_unknown_because}.", "yellow")
+    yield from pen.table(["line", ">instructions", ">spills", "what one thread does"], map(_cells, table_rows(table)))
+    yield from (pen(remark, "yellow") for remark in remarks(table))
     if misses(table.survey.activities):
         yield pen("`irlens why FILE:LINE` has all that a line missed, with the cause and the fix.", "dim")
 
 
-def _rows(table: Table) -> Iterator[list[Cell]]:
+def setting(table: Table) -> str:
+    """What follows its name: ` on sm_90, 128 threads in a block`."""
+    threads = f", {counted(table.survey.threads, 'thread')} in a block" if table.survey.threads else ""
+    return (f" on {table.architecture}" if table.architecture else "") + threads
+
+
+def remarks(table: Table) -> list[str]:
+    cause = table.spills_unknown_because
+    return [f"Which lines spill is unknown, since {cause}."] if cause else []
+
+
+def table_rows(table: Table) -> Iterator[TableRow]:
     parts, others = rows(table)
     for part in parts:
         if parts[1:] or part[0].is_in_loop:
-            yield _heading(where([activity for row in part for activity in row.activities]))
+            yield TableRow("", where([activity for row in part for activity in row.activities]))
         for row in part:
             seen = list(dict.fromkeys(miss.seen for miss in misses(row.activities) if _is_marked(miss, row)))
             text = "; ".join(described(row.activities)) + (f". Missed: {'; '.join(seen)}" if seen else "")
-            yield _row(_place(row.source), [row], (text, "yellow" if seen else ""))
+            yield TableRow(_place(row.source), text, row.source, [row], bool(seen))
     if others:
-        yield _heading("the lines that only compute")
+        yield TableRow("", "the lines that only compute")
     spilling = sorted((row for row in others if row.spills), key=lambda row: -row.spills)[:_MOST_SPILLING]
-    yield from (_row(_place(row.source), [row], _IS_IN_LOOP[row.is_in_loop]) for row in spilling)
+    yield from (TableRow(_place(row.source), _IS_IN_LOOP[row.is_in_loop], row.source, [row]) for row in spilling)
     for is_in_loop, text in _IS_IN_LOOP.items():
         if rest := [row for row in others if row.is_in_loop == is_in_loop and row not in spilling]:
-            yield _row("the rest" if spilling else "all", rest, text)
+            yield TableRow("the rest" if spilling else "all", text, None, rest)
 
 
 def _is_marked(miss: Miss, row: Row) -> bool:
@@ -58,12 +85,10 @@ def _is_marked(miss: Miss, row: Row) -> bool:
     return miss.is_likely_gain or (row.is_in_loop and miss.what != "asynchronous")
 
 
-def _row(label: str, own: Sequence[Row], text: Cell) -> list[Cell]:
-    return [label, str(sum(row.instructions for row in own) or ""), str(sum(row.spills for row in own) or ""), text]
-
-
-def _heading(text: str) -> list[Cell]:
-    return ["", "", "", (f"[{text}]", "bold blue")]
+def _cells(row: TableRow) -> list[Cell]:
+    if not row.label:
+        return ["", "", "", (f"[{row.text}]", "bold blue")]
+    return [row.label, str(row.instructions or ""), str(row.spills or ""), (row.text, "yellow" * row.has_missed)]
 
 
 def _place(source: str | None) -> str:

@@ -14,13 +14,20 @@ from irlens_instrument.report.terminal import Pen
 _MOST_CAUSES = 6
 
 
-def as_text(change: KernelChange, settings: Sequence[str], names: Sequence[str], pen: Pen) -> Iterator[str]:
-    """`settings` are the options, targets and versions that differ. `names` are those of the two sides."""
+def as_text(
+    change: KernelChange, settings: Sequence[str], names: Sequence[str], pen: Pen, with_files: bool
+) -> Iterator[str]:
+    """`settings` are the options, targets and versions that differ. `names` are those of the two sides.
+
+    Without `with_files`, the lines of a kernel in one file are only numbered.
+    """
     if causes := sorted([*change.arguments, *settings], key=lambda cause: not cause.startswith("target:")):
         yield pen("Cause: ", "bold") + pen(listed_causes(causes, _MOST_CAUSES))
     files = {os.path.basename(source).rpartition(":")[0] for line in change.lines for source in line.sources if source}
     for line in change.lines:
-        yield pen(f"{_place(line, has_one_file=len(files) == 1)}: ", "bold") + pen(_how(*line.manners))
+        yield pen(f"{_place(line, has_one_file=len(files) == 1 and not with_files)}: ", "bold") + pen(
+            _how(*line.manners)
+        )
         for name, missed in zip(names, line.missed, strict=True):
             for text, _ in sentences(missed):
                 yield from pen.item(f"Only in {name}: {text}")

@@ -36,6 +36,12 @@ def generated_calls(compile: Compile, query: Query) -> list[str]:
     return list(dict.fromkeys(found.callee for found, _ in _generated(compile, query) if found.callee))
 
 
+def generated_in(compile: Compile, code: str) -> Sequence[Generated]:
+    """The lines of a file of CUDA, HIP or C whose source lines are known."""
+    statements = _statements(compile)
+    return list(statements.generated(_origins(compile), code)) if statements else []
+
+
 def _statements(compile: Compile) -> Statements | None:
     """Those of the final IR."""
     with suppress(InputError):
@@ -60,11 +66,10 @@ def _scheduled(compile: Compile) -> Module:
 
 
 def _generated(compile: Compile, query: Query) -> Iterator[tuple[Generated, str]]:
-    statements = _statements(compile)
-    if statements is None:
+    if _statements(compile) is None:
         return
     for name in compile.code:
         code = read_text(compile.artifacts[name])
         lines = lines_of(code)
-        own = (found for found in statements.generated(_origins(compile), code) if query.names_source(found.source))
+        own = (found for found in generated_in(compile, code) if query.names_source(found.source))
         yield from ((found, lines[found.line]) for found in own)

@@ -38,6 +38,11 @@ class Difference:
     def either(self) -> Usage:
         return next(filter(None, self.sides))
 
+    @property
+    def is_explained(self) -> bool:
+        """The buffers of a scheduled program explain only its peak, which must be known."""
+        return self.either.space.schedule is None or all(side.peak is not None for side in self.sides if side)
+
 
 def space_differences(first: Sequence[Usage], second: Sequence[Usage]) -> Iterator[Difference]:
     functions = [list(dict.fromkeys(each.space.function for each in side)) for side in (first, second)]

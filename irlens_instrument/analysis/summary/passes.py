@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from irlens_instrument.analysis.cache import entry_for
 from irlens_instrument.analysis.cost.savings import Saving, saving_of
-from irlens_instrument.analysis.passes.effects import Detail, pass_rows
+from irlens_instrument.analysis.passes.effects import Detail, Effect, PassRow, pass_rows
 from irlens_instrument.analysis.work import Work
 from irlens_instrument.compilers.registry import without_glue
 from irlens_instrument.dumps.model import Compile
@@ -28,21 +28,34 @@ class Notable(NamedTuple):
     effect: str
 
 
-def notable_passes(compile: Compile, work: Work) -> list[Notable]:
-    """Those with the largest lasting effect on the cost or, where that is not known, on the IR. Then the slowest."""
+def notable_passes(compile: Compile, work: Work, effect_of: Callable[[Pass], Effect] | None = None) -> list[Notable]:
+    """Those with the largest lasting effect on the cost or, where that is not known, on the IR. Then the slowest.
+
+    `effect_of` is for a caller that has analysed the passes already.
+    """
     compile = without_glue(compile)
     steps = [step for step in compile.passes if step.kind != "translation"]
+    if effect_of:
+        rows = [PassRow(step, effect_of(step)) for step in steps]
+        found = _by_cost(steps, [row.effect.saving for row in rows]) or _by_edits(compile, rows)
+    else:
+        found = _analysed(compile, steps, work)
+    slowest = max(steps, key=lambda step: step.seconds or 0, default=None)
+    if slowest and slowest.seconds and slowest.seconds > _SLOW * sum(step.seconds or 0 for step in steps) > 0.1:
+        found.append(Notable(slowest.id, slowest.name, f"is the slowest, with {duration(slowest.seconds)}"))
+    return found
+
+
+def _analysed(compile: Compile, steps: Sequence[Pass], work: Work) -> list[Notable]:
     entry = entry_for(compile, compile.passes, "notable passes")
     found: list[Notable] | None = entry.read(list[Notable]) if entry else None
     if found is None:
         changed = [step for step in steps if step.after and not step.before.same_as(step.after)]
-        found = _by_cost(changed, work(_saving, changed, [1] * len(changed))) or _by_edits(compile, work)
+        found = _by_cost(changed, work(_saving, changed, [1] * len(changed)))
+        found = found or _by_edits(compile, pass_rows(compile, Detail(), work))
         if entry:
             entry.write(found)
             entry.make_room()
-    slowest = max(steps, key=lambda step: step.seconds or 0, default=None)
-    if slowest and slowest.seconds and slowest.seconds > _SLOW * sum(step.seconds or 0 for step in steps) > 0.1:
-        found.append(Notable(slowest.id, slowest.name, f"is the slowest, with {duration(slowest.seconds)}"))
     return found
 
 
@@ -75,12 +88,8 @@ def _lasting(changes: Sequence[tuple[int, int]]) -> list[float]:
     return shares
 
 
-def _by_edits(compile: Compile, work: Work) -> list[Notable]:
-    rows = [
-        row
-        for row in pass_rows(compile, Detail(), work)
-        if row.effect.status == "changed" and row.step.kind != "translation"
-    ]
+def _by_edits(compile: Compile, all_rows: Sequence[PassRow]) -> list[Notable]:
+    rows = [row for row in all_rows if row.effect.status == "changed" and row.step.kind != "translation"]
     telling = [row for row in rows if re.fullmatch(compile.conventions.decisive, row.step.name)]
     telling = telling or [row for row in rows if not row.effect.summary.startswith(("same structure", "edits"))] or rows
     largest = sorted(telling, key=lambda row: -(row.effect.added or 0) - (row.effect.removed or 0))[:_MOST]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,7 +24,7 @@ from irlens_instrument.analysis.summary.figures import Figures, figures, with_bi
 from irlens_instrument.analysis.summary.functions import Function, Trouble, functions, troubles
 from irlens_instrument.analysis.summary.passes import Notable, notable_passes
 from irlens_instrument.analysis.work import Work, serially
-from irlens_instrument.dumps.model import Listing
+from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.parsed import refuse_unread
 from irlens_instrument.errors import InputError
 
@@ -81,22 +81,32 @@ class Summary:
 
 def summarize(listings: Sequence[Listing], work: Work = serially, timed: tuple[Listing, Bill] | None = None) -> Summary:
     """`timed` is the compile that a profile ran, and its bill with the profile's times."""
-    found = functions(listings)
-    chosen = _worth_a_look(found, timed[0] if timed else None)
+    found, profiled = functions(listings), timed[0] if timed else None
+    chosen = worth_a_look(found, profiled)
     # Only one level of work can be spread over several cores.
     results = (
-        work(partial(_look, serially), chosen, [listing.size for listing in chosen])
+        work(partial(look_into, serially), chosen, [listing.size for listing in chosen])
         if chosen[1:]
-        else [_look(work, chosen[0])]
+        else [look_into(work, chosen[0])]
     )
     looks = dict(zip(chosen, results, strict=True))
     if timed:
         looks[timed[0]] = replace(looks[timed[0]], figures=with_bill(looks[timed[0]].figures, timed[1]))
-    found.sort(key=lambda function: _importance(function, looks), reverse=True)
-    main = timed[0] if timed else shown(found[0], looks) or chosen[0]
+    return put_together(listings, found, looks, profiled, partial(notable_passes, work=work))
+
+
+def put_together(
+    listings: Sequence[Listing],
+    found: Sequence[Function],
+    looks: Mapping[Listing, Look],
+    profiled: Listing | None,
+    passes_of: Callable[[Compile], Sequence[Notable]],
+) -> Summary:
+    found = sorted(found, key=lambda function: _importance(function, looks), reverse=True)
+    main = profiled or shown(found[0], looks) or next(iter(looks))
     passes: Sequence[Notable] = ()
     with suppress(InputError):
-        passes = notable_passes(main.open(), work)
+        passes = passes_of(main.open())
     hints = [(hint, listing) for listing, look in looks.items() for hint in look.hints]
     hints += ((hint, group[-1]) for group, hint in recompiled.hints(listings))
     faults = _entries((finding, listing) for listing, look in looks.items() for finding in look.findings)
@@ -122,14 +132,14 @@ def _importance(function: Function, looks: Mapping[Listing, Look]) -> tuple[obje
     return seconds, not function.is_eager, work, function.telling[0].size
 
 
-def _worth_a_look(found: Sequence[Function], profiled: Listing | None) -> list[Listing]:
+def worth_a_look(found: Sequence[Function], profiled: Listing | None) -> list[Listing]:
     """One compile of each function, the largest first, and then more of those that have several."""
     telling = sorted((function.telling for function in found), key=lambda own: -own[0].size)
     rounds = (own[turn] for turn in range(_MOST_OF_ONE_FUNCTION) for own in telling if turn < len(own))
     return list(dict.fromkeys([*filter(None, [profiled]), *islice(rounds, _MOST_COMPILES)]))
 
 
-def _look(work: Work, listing: Listing) -> Look:
+def look_into(work: Work, listing: Listing) -> Look:
     try:
         compile = listing.open()
         # A plugin's rule can change at any time.

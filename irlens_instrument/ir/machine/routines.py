@@ -95,6 +95,16 @@ def functions_in(text: str, language: Language) -> list[str]:
     return [piece.function for piece in _SYNTAXES[language].pieces(text) if piece.function]
 
 
+def function_lines(text: str, language: Language) -> dict[str, range]:
+    """Where each function is defined, from 0. One whose bounds the text does not mark has the whole file."""
+    found, position, line = {}, 0, 0
+    for piece in _SYNTAXES[language].pieces(text):
+        if piece.function:
+            line, position = line + text.count("\n", position, piece.start), piece.start
+            found[piece.function] = range(line, line + text[piece.start : piece.stop or None].rstrip().count("\n") + 1)
+    return found
+
+
 def function_alone(text: str, language: Language, name: str) -> str:
     """The text without the functions, variables and metadata that this function does not lead to."""
     syntax = _SYNTAXES[language]

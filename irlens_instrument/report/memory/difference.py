@@ -65,7 +65,7 @@ def _space(difference: Difference, layout: Layout, pen: Pen, *, is_alone: bool) 
     is_kernel = usage.space.schedule is None
     heading = "" if is_alone else f"{text.title(usage)}: "
     yield ""
-    if not is_kernel and any(side.peak is None for side in difference.sides if side):
+    if not difference.is_explained:
         yield pen(f"{heading}what explains it is unknown, since the peak of a side is.")
         return
     what = "buffers" if is_kernel else "buffers at the peak"
@@ -94,23 +94,29 @@ def _table(key: str, changes: Sequence[Change], amount: Amount, layout: Layout, 
         yield pen(f"... and {counted(len(rest), 'more row')}, {growth} in all. --top 0 shows them.", "dim")
 
 
+def largest_of(change: Change) -> str:
+    largest = max(change.examples, key=lambda buffer: buffer.bytes or 0)
+    return f"{text.shortened(largest.shape)} {largest.made_by or largest.name}"
+
+
 def _detail(key: str, change: Change) -> str:
     if key == "source":
-        largest = max(change.examples, key=lambda each: each.bytes or 0)
-        return f"{text.shortened(largest.shape)} {largest.made_by or largest.name}"
+        return largest_of(change)
     stages = [each.stages for each in change.examples]
     remark = " ({} -> {} stages)".format(*stages) if all(stages) and len(set(stages)) > 1 else ""
     return ", ".join(dict.fromkeys(text.source(each.source) for each in change.examples if each.source)) + remark
 
 
-def _figures(pair: Sequence[int | None], amount: Amount) -> list[Cell]:
+def figure_texts(pair: Sequence[int | None], amount: Amount) -> list[str]:
+    """Of each side, and of the change."""
     first, second = pair
     growth = 0 if first is None or second is None else second - first
-    return [
-        amount(first),
-        amount(second),
-        (_signed(growth, amount) if growth else "", "red" if growth > 0 else "green"),
-    ]
+    return [amount(first), amount(second), _signed(growth, amount) if growth else ""]
+
+
+def _figures(pair: Sequence[int | None], amount: Amount) -> list[Cell]:
+    first, second, growth = figure_texts(pair, amount)
+    return [first, second, (growth, "red" if growth.startswith("+") else "green")]
 
 
 def _signed(growth: int, amount: Amount) -> str:

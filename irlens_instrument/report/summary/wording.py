@@ -123,17 +123,17 @@ class Wording:
         found = self._main.figures
         return (f" on {found.device}" if found.device else "") + (f", for {found.unit}" if found.unit else "")
 
-    def facts(self, most: int) -> dict[str, list[str]]:
-        """Of the main compile. `most` is the number of lines for each."""
+    def facts(self, most: int, *, with_text: bool = True) -> dict[str, list[str]]:
+        """Of the main compile. `most` is the number of lines for each. `with_text` quotes the user's lines."""
         found = self._main.figures
-        files = SourceFiles(self.summary.main.open()) if found.lines else None
+        files = SourceFiles(self.summary.main.open()) if found.lines and with_text else None
         facts = {
             "work": [_work(found.cost, found.bounds)],
             "time": [_time(found)],
             "memory": [_memory(found)],
             "kernel": list(map(_kernel, found.kernels[:most])),
             "sent": [_communication(found), *map(_exchange, found.exchanges[:most])] if found.exchanges else [],
-            f"{found.measure} by line": [_line(line, files) for line in found.lines[:most] if files],
+            f"{found.measure} by line": [_line(line, files) for line in found.lines[:most]],
             "passes": [f"{step.id} {step.name}: {step.effect}" for step in self.summary.passes],
         }
         return {label: list(filter(None, texts)) for label, texts in facts.items() if any(texts)}
@@ -242,12 +242,12 @@ def _exchange(exchange: Exchange) -> str:
     return f"{size(exchange.bytes)} in {exchange.executions} x {exchange.op}{purpose}{place}"
 
 
-def _line(line: Line, files: SourceFiles) -> str:
+def _line(line: Line, files: SourceFiles | None) -> str:
     """With its text, if the file at hand is known to be the one that ran."""
     _, _, seconds, floor = line.cost
     took = f" {duration(seconds)}" + (f" (floor {duration(floor)})" if floor else "") if seconds else ""
     start = f"{line.share:.0%}{took} {line.kind}"
     if line.source is None:
         return f"{start} with {NO_SOURCE}"
-    quoted = files.line(line.source)
+    quoted = files.line(line.source) if files else None
     return f"{start} at {os.path.basename(line.source)}" + (f"  {quoted.text}" if quoted and quoted.is_checked else "")
