@@ -165,17 +165,5 @@ class Compile(Questions):
     def __repr__(self) -> str:
         return printable(f"<Compile {self.name} ({self.compiler}, {self.status})>")
 
-    def _repr_html_(self) -> str | None:
-        return notebook_view([self])
-
-
-def notebook_view(compiles: Sequence[Compile]) -> str | None:
-    """It opens on the compile that a command would pick."""
-    from irlens_instrument.dumps.choice import choose
-    from irlens_instrument.report.viewer.page import compiles_page, framed
-
-    if not compiles:
-        return None
-    listings = tuple(compile._listing for compile in compiles)
-    start, _ = choose(model.Recording(compiles[0].path, listings), None, None)
-    return framed(compiles_page([compile._compile for compile in compiles], listings.index(start)))
+    def _repr_html_(self) -> str:
+        return self.view()._repr_html_()

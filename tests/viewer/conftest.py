@@ -152,7 +152,8 @@ def open_page(browser):
 
 @pytest.fixture
 def view(open_page, page_of):
-    return lambda dump, **keywords: open_page(page_of(dump), **keywords)
+    """Opens a dump's page on its diff, or on another `tab`. With an empty one, the page chooses."""
+    return lambda dump, tab="diff", **keywords: open_page(page_of(dump), tab=tab, **keywords)
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,7 @@ def lab(tmp_path):
 
 
 def test_the_frame_has_the_theme_of_the_notebook_keeps_its_keys_and_can_save(browser, lab, tvm_dump, tmp_path):
-    cell = nbformat.v4.new_code_cell(f"import irlens\nirlens.load({str(tvm_dump)!r})")
+    cell = nbformat.v4.new_code_cell(f"import irlens\nirlens.load({str(tvm_dump)!r}).view()")
     kernel = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel}), tmp_path / "a.ipynb")
     address, token = lab
@@ -57,7 +57,7 @@ def test_the_frame_has_the_theme_of_the_notebook_keeps_its_keys_and_can_save(bro
         page.get_by_text("(ipykernel) | Idle").wait_for()
         page.locator(".jp-CodeCell .cm-content").press("Control+Enter")
         frame = page.frame_locator("iframe.irlens")
-        frame.locator("#diff .added").first.wait_for()
+        frame.locator("#summary-tab .verdict").wait_for()
         expect(frame.locator("html")).to_have_attribute("data-theme", "dark")
 
         # To JupyterLab, `b` would add a cell and `m` would turn this one into Markdown.

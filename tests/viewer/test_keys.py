@@ -25,7 +25,7 @@ def test_typing_in_the_function_menu_finds_a_function_and_fires_no_shortcut(view
     before, after = ("".join(function(name, f"T.{name}(a, {n})") for name in ("first", "move")) for n in (1, 2))
     viewer = view(write_dump(tmp_path / "dump", before, ("Edit", after), ("Undo", before)))
     viewer.press("f", *"move", "Enter")
-    assert viewer["body"].page.url.endswith("#function=move&named=1%3Aafter")
+    assert viewer["body"].page.url.endswith("&function=move&named=1%3Aafter")
     viewer.press("j")
     assert viewer.lines(".added") == [(5, "    T.move(a, 1)")]
 

@@ -39,7 +39,7 @@ def test_a_kernel_shows_tables_and_diffs_that_need_no_script(jax_recording, open
 def test_a_plugins_language_gets_its_colours_its_tree_and_its_findings(abacus, open_page, tmp_path):
     python(EXAMPLES / "plugin" / "program.py", cwd=tmp_path, IRLENS_DUMP="d", **abacus)
     python("-m", "irlens", "view", "d", "--no-open", cwd=tmp_path, **abacus)
-    viewer = open_page(tmp_path / "d.html")
+    viewer = open_page(tmp_path / "d.html", tab="diff")
     assert viewer.texts("#diff .added .op") == ["div"]
     viewer.click("Skeleton", "tab")
     assert "repeat 8" in viewer.text("#skeleton")

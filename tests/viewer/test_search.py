@@ -56,7 +56,7 @@ def test_a_match_in_the_metadata_is_in_sight_in_the_list_and_in_the_ir(view, jax
 def test_the_matches_in_an_artifact_are_marked_and_stepped_through(view, tvm_dump):
     viewer = view(tvm_dump, tab="search", query="getelementptr")
     viewer["#search-places button"].last.click()
-    name = viewer.text("#artifacts [aria-current=true]")
+    name = viewer["#artifacts [aria-current=true]"].get_attribute("title").split()[-1]
     lines = next(tvm_dump.rglob(name)).read_text().splitlines()
     numbers = [str(n) for n, line in enumerate(lines, 1) if "getelementptr" in line]
     for keys, position in (([], 0), (["n", "n"], 2), (["p", "p", "p"], -1)):

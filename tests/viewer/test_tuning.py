@@ -12,7 +12,8 @@ def test_the_page_opens_on_the_winner_and_a_discarded_config_has_no_findings(vie
         archive.extractall(".")
     viewer = view(Path("triton_tuned").resolve())
     options = ["1  product (discarded, 0.4 ms)", "2  product (chosen, 0.25 ms)", "3  product (failed)"]
-    assert (viewer.texts("#compile option"), viewer["#compile"].input_value()) == (options, "2")
+    assert [label.partition(" · ")[0] for label in viewer.texts("#compile option")] == options
+    assert viewer["#compile"].input_value() == "2"
     viewer.visit(compile="3", tab="findings")
     assert viewer.texts("#findings-tab .finding") == []
     assert "The autotuner discarded this config" in viewer.text("#findings-tab")

@@ -11,6 +11,7 @@ from irlens_instrument.dumps.passes import FRONTEND, Pass, log_entry
 from irlens_instrument.report import compare
 from irlens_instrument.report.viewer.compiles import pass_entry
 from irlens_instrument.report.viewer.contents import Contents
+from irlens_instrument.report.viewer.explanations import explanations
 from irlens_instrument.report.viewer.store import Json
 
 
@@ -66,5 +67,9 @@ def comparison_entry(
         "checked": [],
         "memory": None,
         "artifacts": [],
-        "comparison": compare.as_json(comparison) | {"pair": comparison.pair},
+        "files": [],
+        "firstTab": "summary",
+        "comparison": compare.as_json(comparison)
+        | {"pair": comparison.pair}
+        | explanations(comparison, points[-1].name),
     }

@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
 
 from irlens_instrument.analysis.passes.effects import PassRow
 from irlens_instrument.analysis.scope import joined, of_passes
+from irlens_instrument.compilers.registry import without_glue
 from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.credentials import concealed
 from irlens_instrument.dumps.model import Compile, Measurement
 from irlens_instrument.dumps.passes import FRONTEND, Pass
-from irlens_instrument.dumps.text import read_text
-from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 from irlens_instrument.history.branches import left_behind
-from irlens_instrument.ir.languages import language_of_file
 from irlens_instrument.report.listing import measured_time, outcome
 from irlens_instrument.report.passes import ending_lines, tally
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.runtime import share, summary, time_of
 from irlens_instrument.report.scope import sentences
+from irlens_instrument.report.viewer.code import artifact_entries
 from irlens_instrument.report.viewer.contents import Contents
+from irlens_instrument.report.viewer.places import Places
+from irlens_instrument.report.viewer.sources import file_entries, named_lines
 from irlens_instrument.report.viewer.store import Json
 
-_BINARY = (".o", ".so", ".pb", ".cubin", ".bc")
 _MOST_TIMED = 5
 
 
@@ -34,14 +32,19 @@ def steps_of(compile: Compile) -> list[Pass]:
     return [_frontend(compile), *compile.walk()]
 
 
-def compile_entry(name: str, compile: Compile, contents: Contents, *, is_discarded: bool = False) -> Json:
+def compile_entry(
+    name: str, compile: Compile, contents: Contents, *, is_discarded: bool = False, with_sources: bool = False
+) -> Json:
     rows = [PassRow(step, contents.change(compile, step).effect) for step in compile.passes]
     ends = (each for step in steps_of(compile) for each in (step.before, step.after) if each)
     remarks = list(sentences(joined([of_passes(compile), *(contents.scopes[each] for each in ends)])))
     ending = list(ending_lines(compile, rows))
     is_unexplained = compile.status == "failed" and all(step.after for step in compile.passes)
     frontend = pass_entry(compile, _frontend(compile), contents) | {"status": "input", "stage": ""}
-    findings = contents.findings[compile]
+    findings, cost, code = contents.findings[compile], contents.costs[compile], contents.code[compile]
+    timing, look = contents.pricing.timings.get(compile), contents.looks[compile]
+    advised = (finding.source for finding in (*look.findings, *look.hints))
+    named = named_lines(compile, [*cost.sources, *advised, compile.invocation.site])
     return {
         "name": name,
         "compiler": compile.compiler if compile.has_known_compiler else "",
@@ -61,12 +64,20 @@ def compile_entry(name: str, compile: Compile, contents: Contents, *, is_discard
         **(_without_findings(findings) if is_discarded else findings),
         "lineage": contents.lineage[compile],
         "memory": contents.memory[compile].stored(contents.store),
-        "artifacts": [
-            _artifact(name, compile.artifacts[name], name in compile.code, contents)
-            for name in dict.fromkeys([*compile.code, *compile.artifacts])
-        ],
+        "cost": contents.store.add(cost.blob),
+        "resources": cost.resources,
+        "code": contents.store.add(code.blob),
+        "files": file_entries(compile, named, contents.store, with_text=with_sources),
+        "firstTab": "summary" if _has_more_than_passes(compile) and compile.status != "failed" else "diff",
+        "resultPass": Places(without_glue(compile)).final_pass or cost.at or FRONTEND,
+        "artifacts": artifact_entries(compile, code, contents.store, contents.use),
+        **({"timing": _timing_entry(compile, timing, contents)} if timing else {}),
         "comparison": None,
     }
+
+
+def _has_more_than_passes(compile: Compile) -> bool:
+    return bool(compile.artifacts or compile.configuration.versions)
 
 
 def _tuning(measurement: Measurement | None) -> list[str]:
@@ -124,16 +135,7 @@ def _settings(compile: Compile) -> Iterator[tuple[str, str]]:
     yield from (compile.configuration.options or {}).items()
 
 
-def _artifact(name: str, path: Path, is_code: bool, contents: Contents) -> Json:
-    """What is not text is only listed."""
-    entry: Json = {"name": name, "isCode": is_code, "language": contents.use(language_of_file(name)), "text": None}
-    if not name.endswith(_BINARY):
-        with suppress(InputError):
-            entry |= contents.store.add_file(read_text(path))
-    return entry
-
-
-def timing_entry(compile: Compile, timing: Timing, contents: Contents) -> Json:
+def _timing_entry(compile: Compile, timing: Timing, contents: Contents) -> Json:
     """A profile, for the Skeleton tab. Each row is a line of the final IR, with what is shown beside it."""
     # Beside a conditional, the time of choosing a branch would be taken for that of the branches.
     ops = [op for op in timing.ops if op.op != "conditional"]

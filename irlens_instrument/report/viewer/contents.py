@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from math import isqrt
 from typing import Any, NamedTuple
 
 from irlens_instrument.analysis.cache import entry_for
+from irlens_instrument.analysis.cost.rates import Rates, device_of
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.skeleton.axes import meshes_of
-from irlens_instrument.analysis.work import Work
-from irlens_instrument.dumps.model import Compile
+from irlens_instrument.analysis.summary.figures import with_bill
+from irlens_instrument.analysis.summary.summary import Look, look_into
+from irlens_instrument.analysis.work import Work, serially
+from irlens_instrument.compilers.timing import Timing
+from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 from irlens_instrument.history.hops import Hop, hops
+from irlens_instrument.ir.cost.device import Device
 from irlens_instrument.ir.language import Language
+from irlens_instrument.report.viewer.code import CodeData, code_data
+from irlens_instrument.report.viewer.costs import CostData, bill_of, cost_data
 from irlens_instrument.report.viewer.diffs import DiffData, diff_data
 from irlens_instrument.report.viewer.findings import findings_entry
 from irlens_instrument.report.viewer.lineage import lineage_data, way_entries
@@ -40,6 +49,13 @@ class Change:
     effect: Effect
     diffs: Json | None
     in_other_branches: Collection[str] = ()
+
+
+class Pricing(NamedTuple):
+    """What the user adds to the costs of the compiles."""
+
+    rates: Rates = Rates()
+    timings: Mapping[Compile, Timing] = {}
 
 
 class _Job(NamedTuple):
@@ -76,14 +92,19 @@ class _Batch:
 class Contents:
     """Passes should come in the order in which they ran, since only the last few snapshots stay parsed."""
 
-    def __init__(self, passes: Mapping[Compile, Sequence[Pass]], work: Work) -> None:
+    def __init__(self, passes: Mapping[Compile, Sequence[Pass]], work: Work, pricing: Pricing) -> None:
         self.store = Store()
+        self.pricing = pricing
+        self._compiles = {(compile.path, compile.name): compile for compile in passes}
         self.snapshots: list[Json] = []
         self.languages: dict[str, Json] = {}
         self.numbers: dict[Snapshot, int] = {}
         self.scopes: dict[Snapshot, Scope] = {}
         self.findings: dict[Compile, Json] = {}
         self.memory: dict[Compile, MemoryData] = {}
+        self.costs: dict[Compile, CostData] = {}
+        self.looks: dict[Compile, Look] = {}
+        self.code: dict[Compile, CodeData] = {}
         self.lineage: dict[Compile, list[Json]] = {}
         self._changes: dict[_Pair, Change] = {}
         seen: set[Snapshot | _Pair] = set()
@@ -135,6 +156,25 @@ class Contents:
         last = steps[-1].before
         yield _Job(partial(findings_entry, compile), partial(self.findings.__setitem__, compile), 2 * _weight(last))
         yield _Job(partial(memory_data, compile), partial(self.memory.__setitem__, compile), 2 * _weight(last))
+        yield _Job(partial(self._cost_data, compile), partial(self.costs.__setitem__, compile), 2 * _weight(last))
+        yield _Job(partial(self._look, compile), partial(self.looks.__setitem__, compile), 3 * _weight(last))
+        yield _Job(partial(code_data, compile), partial(self.code.__setitem__, compile), 3 * _weight(last))
+
+    def _cost_data(self, compile: Compile) -> CostData:
+        return cost_data(compile, self._device(compile), self.pricing.timings.get(compile))
+
+    def _look(self, compile: Compile) -> Look:
+        """With the figures of the Cost tab, where the user has added to those."""
+        look, timing = look_into(serially, Listing.of(compile)), self.pricing.timings.get(compile)
+        if timing or compile.parent or self.pricing.rates != Rates():
+            with suppress(InputError):
+                return replace(look, figures=with_bill(look.figures, bill_of(compile, self._device(compile), timing)))
+        return look
+
+    def _device(self, compile: Compile) -> Device | None:
+        """A kernel runs on the device of the program that calls it."""
+        parent = self._compiles.get((compile.parent.path, compile.parent.name)) if compile.parent else None
+        return device_of(compile, self.pricing.rates, parent)
 
     def _keep_snapshot(self, snapshot: Snapshot, data: SnapshotData) -> None:
         self.numbers[snapshot] = len(self.snapshots)

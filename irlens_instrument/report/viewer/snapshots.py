@@ -17,6 +17,7 @@ from irlens_instrument.ir.core.symbols import SymbolTable
 from irlens_instrument.ir.module import Module
 from irlens_instrument.report.scope import sentences
 from irlens_instrument.report.skeleton import Columns, label_and_source
+from irlens_instrument.report.viewer.outlines import outlines_data
 from irlens_instrument.report.viewer.store import Json, Store, differences, packed
 
 _KINDS = {"communication": "c", "computation": "p", "loop": "l"}
@@ -29,11 +30,13 @@ class SnapshotData:
     overview: Json
     functions: bytes
     symbols: bytes
+    outlines: bytes
     skeleton: bytes | None
     scope: Scope
 
     def stored(self, snapshot: Snapshot, store: Store) -> Json:
         entry = self.overview | store.add_file(snapshot.text()) | {"symbols": store.add(self.symbols)}
+        entry["outlines"] = store.add_with_texts(self.outlines, "texts")
         entry["functions"] = store.add_with_texts(self.functions, "names")
         entry["skeleton"] = self.skeleton and store.add_with_texts(self.skeleton, "labels", "sources")
         return entry
@@ -51,7 +54,7 @@ def snapshot_data(compile: Compile, snapshot: Snapshot) -> SnapshotData:
         totals, skeleton = _skeleton(with_mesh_axes(skeleton_of(snapshot), compile))
     scope = of_text(snapshot)
     overview = {"warnings": [*warnings_of(module), *sentences(scope)], **totals}
-    return SnapshotData(overview, packed(functions), packed(_symbols(module)), skeleton, scope)
+    return SnapshotData(overview, packed(functions), packed(_symbols(module)), outlines_data(module), skeleton, scope)
 
 
 def _symbols(module: Module) -> Json:

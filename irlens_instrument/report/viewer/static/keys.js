@@ -1,8 +1,11 @@
 import { currentScene } from "./data/passes.js";
 import { VALUES, state, update } from "./data/state.js";
+import { openFirstArtifact } from "./tabs/artifacts-tab.js";
 import { goToPeak, movePoint, plot, zoomAtPoint } from "./tabs/memory-tab.js";
 import { cancelSearch } from "./tabs/search-tab.js";
+import { focusNextPane } from "./tabs/source-tab.js";
 import { currentTab, selectTab, tabsOf } from "./tabs/tabs.js";
+import { openPicker } from "./widgets/compile-picker.js";
 import { byId, element, fill, table } from "./widgets/dom.js";
 import { foldSelected, neighbour, selectFound, selectPass } from "./widgets/pass-list.js";
 
@@ -18,9 +21,11 @@ const keysDialog = /** @type {HTMLDialogElement} */ (byId("keys"));
 
 const tab = () => currentTab(currentScene().compile);
 
+const listForKeys = () => tab().focusedList?.() ?? tab().list;
+
 /** @param {number} rows */
 function moveCursor(rows) {
-  const { list } = tab();
+  const list = listForKeys();
   list?.moveTo(list.position + rows);
   list?.scroller.focus();
 }
@@ -28,7 +33,13 @@ function moveCursor(rows) {
 /** @param {1 | -1} direction */
 function step(direction) {
   tab().step?.(direction);
-  tab().list?.scroller.focus();
+  listForKeys()?.scroller.focus();
+}
+
+/** @param {1 | -1} direction */
+function stepThroughTabs(direction) {
+  const ids = tabsOf(currentScene().compile).map(({ id }) => id);
+  update({ tab: ids.at((ids.indexOf(tab().id) + direction) % ids.length) });
 }
 
 /** @param {Choice} key */
@@ -74,6 +85,12 @@ const FOR_THE_DIFF = [
 ];
 
 /** @type {Binding[]} */
+const FOR_SOURCE = [
+  [["o"], "Go to the other panes in turn. Enter chooses the line that the cursor is on", focusNextPane],
+  [["e"], "Show only the marked lines, or all", () => cycle("only")],
+];
+
+/** @type {Binding[]} */
 const FOR_MEMORY = [
   [
     ["ArrowLeft", "ArrowRight"],
@@ -91,18 +108,24 @@ const FOR_SEARCH = [[["Escape"], "Cancel a search that is still running", cancel
 
 /** @type {Binding[]} */
 const ANYWHERE = [
-  [["n", "p"], "Next or previous change, match or buffer", ({ key }) => step(key === "n" ? 1 : -1)],
+  [
+    ["n", "p"],
+    "Next or previous change, match, buffer or mark. In Graph, a user or a producer",
+    ({ key }) => step(key === "n" ? 1 : -1),
+  ],
   [["J", "K"], "Next or previous line", ({ key }) => moveCursor(key === "J" ? 1 : -1)],
-  [["Enter"], "Open or close the line's fold, or follow each name on it in turn", () => tab().list?.activate()],
+  [["Enter"], "Open or close the line's fold, or follow each name on it in turn", () => listForKeys()?.activate()],
   [["/"], "Find a pass by name", findPass],
   [["c"], "All, changed or no-op passes", () => state.list === "on" && cycle("filter")],
   [["t"], "Hide or show the list of passes", () => cycle("list")],
   [["s"], "Search every pass", () => currentScene().compile.comparison || selectTab("search")],
   [
-    [..."1234567"],
-    "Go to a tab",
-    ({ key }) => selectTab(tabsOf(currentScene().compile)[Number(key) - 1]?.id ?? state.tab),
+    [..."0123456789g"],
+    "Go to a tab. Its tooltip has its key",
+    ({ key }) => selectTab(tabsOf(currentScene().compile).find((own) => own.key === key)?.id ?? state.tab),
   ],
+  [["<", ">"], "Previous or next tab", ({ key }) => stepThroughTabs(key === ">" ? 1 : -1)],
+  [["a"], "Choose among all the compiles", () => openPicker()],
   [["?"], "These keys", () => keysDialog.showModal()],
 ];
 
@@ -122,6 +145,7 @@ const ON_ENTER = {
     selectFound();
     byId("passes").focus();
   },
+  files: openFirstArtifact,
   query: () => step(1),
   "artifact-query": ({ shiftKey }) => tab().step?.(shiftKey ? -1 : 1),
 };
@@ -131,7 +155,8 @@ const KEY_CAPS = { ArrowDown: "↓", ArrowUp: "↑", ArrowRight: "→", ArrowLef
 
 export function listenToKeys() {
   const groups = Object.entries({
-    "In Diff, Skeleton and Search": FOR_PASSES,
+    "In Source, Diff, Graph, Skeleton and Search": FOR_PASSES,
+    "In Source": FOR_SOURCE,
     "In Diff": FOR_THE_DIFF,
     "In Search": FOR_SEARCH,
     "In Memory": FOR_MEMORY,
@@ -147,7 +172,8 @@ export function listenToKeys() {
   fill(keysDialog, [element("div.toolbar", {}, element("h2", {}, "Keys"), close), table([], rows)]);
   byId("show-keys").addEventListener("click", () => keysDialog.showModal());
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || keysDialog.open) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (document.querySelector("dialog[open]")) return;
     const action = event.target instanceof HTMLElement && actionFor(event.key, event.target);
     if (!action) return;
     event.preventDefault();
@@ -174,6 +200,9 @@ function actionFor(key, target) {
   const { id, showsPass } = tab();
   return among([
     ...(showsPass || target.id === "passes" ? FOR_PASSES : FOR_READING),
+    // From the first screen, a step to another pass leads into its diff.
+    ...(id === "summary" ? FOR_PASSES.slice(0, 3) : []),
+    ...(id === "source" ? FOR_SOURCE : []),
     ...(id === "diff" ? FOR_THE_DIFF : []),
     ...(id === "search" ? FOR_SEARCH : []),
     ...(id === "memory" ? FOR_MEMORY : []),

@@ -3,14 +3,19 @@ import { currentScene } from "./data/passes.js";
 import { onChange, readFragment, takeArrival, update } from "./data/state.js";
 import { listenToKeys } from "./keys.js";
 import { currentTab, drawTabs, visibleList } from "./tabs/tabs.js";
+import { listCompiles } from "./widgets/compile-picker.js";
 import { byId } from "./widgets/dom.js";
 import { drawFollow } from "./widgets/follow.js";
-import { drawHeader, drawTitle, listCompiles } from "./widgets/headings.js";
+import { drawHeader, drawTitle } from "./widgets/headings.js";
 import { followTheme } from "./widgets/host.js";
 import { drawPassList } from "./widgets/pass-list.js";
+import { linkSourcesIn } from "./widgets/source-links.js";
 import { drawTimeline } from "./widgets/timeline.js";
 
 /** @import { Scene } from "./data/passes.js" */
+
+/** What may name a line of the user's files in the midst of other words. */
+const PROSE = ".message, .changes, .prose:not([hidden]), #totals, #buffer";
 
 let isDrawing = false;
 let isStale = false;
@@ -48,6 +53,7 @@ async function drawScene(scene) {
   await drawFollow(scene, tab.id === "diff");
   const extent = await tab.draw(scene, atLine);
   drawAbove(scene, tab.showsPass ? (extent ?? {}) : null);
+  for (const text of document.querySelectorAll(PROSE)) linkSourcesIn(text);
   if (place) tab.list?.returnTo(place);
 }
 

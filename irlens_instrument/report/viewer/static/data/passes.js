@@ -29,9 +29,13 @@ export const warningsOf = (pass) => [...new Set(withNested([pass]).flatMap((each
 export function currentScene() {
   const compile = report.compiles[Number(state.compile) - 1] ?? report.compiles[report.start];
   const passes = passesById(compile);
-  const pass = passes.get(state.pass) ?? firstOfInterest(compile);
+  const showsResult = !state.pass && ["source", "graph"].includes(state.tab);
+  const pass = passes.get(showsResult ? compile.resultPass : state.pass) ?? firstOfInterest(compile);
   return { compile, pass, from: compile.comparison ? undefined : passes.get(state.from) };
 }
+
+/** The tab that was chosen, or else the one on which the compile opens. @param {Compile} compile */
+export const tabIdOf = ({ firstTab }) => state.tab || firstTab;
 
 /** @param {Compile} compile */
 function firstOfInterest({ passes, error }) {

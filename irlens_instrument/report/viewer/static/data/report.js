@@ -1,13 +1,20 @@
 // The data that Python wrote into the page. Lines count from 0. A number named for a text, or for
 // anything else that is large, is that of a blob, which is opened when it is first needed.
 
-/** @import { Comparison } from "../tabs/summary-tab.js" */
+/** @import { Tuning } from "../cost/tuning.js" */
+/** @import { Comparison } from "../tabs/comparison-tab.js" */
+/** @import { Summary } from "../tabs/summary-tab.js" */
+/** @import { Advice } from "../widgets/advice.js" */
+/** @import { SourceFile } from "./files.js" */
 /** @import { MemoryOverview } from "./memory.js" */
 
 /**
  * @typedef {object} Report
  * @property {Compile[]} compiles
  * @property {number} start
+ * @property {Summary} [summary] A comparison has none.
+ * @property {Tuning[]} tunings
+ * @property {number} graphLibrary
  * @property {Snapshot[]} snapshots
  * @property {Record<string, Language>} languages
  * @property {[firstLine: number, blob: number][]} chunks
@@ -20,6 +27,12 @@
  * @property {number} process
  * @property {string[]} [tuning] What an autotuner made of it, and the time that it measured.
  * @property {boolean} [isDiscarded]
+ * @property {string} [arguments] Those that tell it from the other compiles of its name, or else its first.
+ * @property {boolean} [argumentsDiffer]
+ * @property {string} [config]
+ * @property {number | null} [seconds] How long the compile took.
+ * @property {number | null} [measured] How long the autotuner found that it runs.
+ * @property {{sharedBytes?: number | null, registers?: number | null, spilled?: string | null, blocks?: number | null}} resources
  * @property {string} tally
  * @property {string[]} remarks
  * @property {string[]} notes
@@ -29,6 +42,15 @@
  * @property {Finding[]} findings
  * @property {string[]} checked
  * @property {MemoryOverview} memory
+ * @property {string} firstTab
+ * @property {string} [setting] What follows its name in the summary.
+ * @property {[label: string, lines: string[]][]} [facts]
+ * @property {[id: string, name: string, effect: string][]} [notablePasses]
+ * @property {Advice[]} hints
+ * @property {number} cost
+ * @property {number} code
+ * @property {SourceFile[]} files
+ * @property {string} resultPass The last whose output still speaks of the program's own ops.
  * @property {Artifact[]} artifacts
  * @property {Comparison | null} comparison
  * @property {LineageHop[]} [lineage]
@@ -42,7 +64,7 @@
  * @property {number | null} links
  * @property {boolean} isGap Whether its ends are other than the input and the output of its pass.
  *
- * @typedef {object} Timing As `timing_entry` in compiles.py.
+ * @typedef {object} Timing As `_timing_entry` in compiles.py.
  * @property {number} snapshot
  * @property {string} pass
  * @property {string} summary
@@ -89,6 +111,7 @@
  * @property {number} text
  * @property {number} functions
  * @property {number} symbols
+ * @property {number} outlines
  * @property {number | null} skeleton
  *
  * @typedef {object} Finding As `irlens check --json` prints it.
@@ -96,6 +119,7 @@
  * @property {string | null} instruction
  * @property {string} message
  * @property {string} advice
+ * @property {string} [size]
  * @property {string | null} source
  * @property {number | null} line From 1.
  * @property {number | null} executions
@@ -105,15 +129,22 @@
  * @property {[pass: string, line: number] | null} place Its line, in the output of the last pass that has it.
  * @property {[number, number][]} [pairs]
  *
+ * @typedef {object} Artifact
+ * @property {string} name
+ * @property {string} label With the names of its kernels, if its own name lacks them.
+ * @property {boolean} isCode
+ * @property {string} language
+ * @property {number | null} text
+ * @property {boolean} [endsInNewline]
+ *
  * @typedef {{highlighting: [kind: string, regex: string][], metadata: string | null, suffix: string}} Language
- * @typedef {{name: string, isCode: boolean, language: string, text: number | null, endsInNewline?: boolean}} Artifact
  * @typedef {{name: string, start: number, stop: number}} IrFunction
  */
 
 const blobs = document.querySelectorAll("#blobs > script");
 
 /** @param {number} blob */
-async function inflate(blob) {
+export async function inflate(blob) {
   const binary = atob(blobs[blob].textContent ?? "");
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);

@@ -40,6 +40,21 @@ const DEFAULTS = {
   /** The text to find in an artifact. It is never a regex. */
   find: "",
   artifact: "",
+  /** Words that the artifacts in the list must have in their names. */
+  files: "",
+  /** The chosen `file:line`, which of its kernels is shown, and in which kind of code. */
+  source: "",
+  kernel: "",
+  code: "",
+  /** Whether the Source tab leaves out the lines of IR and code that are not marked. */
+  only: "off",
+  /** The table of costs. `sort` is a heading, with `-` in front for a falling order. */
+  by: "op",
+  sort: "",
+  rows: "",
+  /** How far the graph reaches, unless it is to show all the neighbours of its centre. */
+  depth: "2",
+  wide: "off",
   /** The number of a memory space, the step or line that is looked at in it, and the name of a buffer. */
   space: "0",
   point: "",
@@ -65,6 +80,8 @@ const DEPENDENTS = {
     "follow",
     "folded",
     "artifact",
+    "source",
+    "rows",
     "space",
     "point",
     "buffer",
@@ -74,13 +91,18 @@ const DEPENDENTS = {
   mode: ["open"],
   function: ["named", "open", "line"],
   artifact: ["line"],
+  source: ["line", "kernel"],
+  follow: ["wide"],
   space: ["point", "buffer"],
   tab: ["line"],
   line: ["found"],
 };
 
 /** @type {Choice[]} A change of one of these is a jump, from which Back returns. */
-const JUMPS = ["compile", "pass", "from", "tab", "artifact", "line"];
+const JUMPS = ["compile", "pass", "from", "tab", "artifact", "line", "source"];
+
+/** @type {Choice[]} A link that names one of these and no tab is to the diff. */
+const OF_THE_DIFF = ["pass", "from", "mode", "function", "line", "follow"];
 
 /** @type {Partial<Record<Choice, string[]>>} The choices that cycle, in their order. */
 export const VALUES = {
@@ -88,6 +110,9 @@ export const VALUES = {
   mode: ["clean", "text", "structure", "ir"],
   layout: ["split", "stacked"],
   op: ["all", "communication", "computation"],
+  by: ["op", "source", "kind"],
+  depth: ["1", "2", "3"],
+  only: ["on", "off"],
   list: ["on", "off"],
   wrap: ["on", "off"],
 };
@@ -116,9 +141,10 @@ export const refused = [];
 
 /**
  * @param {Partial<State>} changes
- * @param {{inPlace?: boolean}} options `inPlace` makes no entry in the history, even for a jump.
+ * @param {{inPlace?: boolean, isJump?: boolean}} options `inPlace` makes no entry in the history, even for a jump,
+ *   and `isJump` makes one for any change.
  */
-export function update(changes, { inPlace = false } = {}) {
+export function update(changes, { inPlace = false, isJump = false } = {}) {
   const changed = CHOICES.filter((key) => key in changes && changes[key] !== state[key]);
   /** @param {Choice} key */
   const resetDependents = (key) => {
@@ -131,7 +157,7 @@ export function update(changes, { inPlace = false } = {}) {
   changed.forEach(resetDependents);
   if (changed.length) refused.length = 0;
   if (changes.line) arrival = { atLine: true };
-  record(changes, !inPlace && changed.some((key) => JUMPS.includes(key)));
+  record(changes, !inPlace && changed.some((key) => isJump || JUMPS.includes(key)));
   announce();
 }
 
@@ -156,6 +182,7 @@ export function readFragment(fragment, place) {
     if (!isPossible) refused.push(`${key}=${value}`);
     state[key] = isPossible ? value : DEFAULTS[key];
   }
+  if (!state.tab && OF_THE_DIFF.some((key) => fragment.has(key))) state.tab = "diff";
   arrival = { atLine: !place && state.line !== "", place };
   record({}, false);
   announce();

@@ -1,5 +1,6 @@
 // The names that a snapshot defines, and its source positions, as `_symbols` in snapshots.py writes them.
 
+import { isSamePlace } from "./files.js";
 import { lruCache, readJson, readLines, runningSums } from "./report.js";
 
 /** @import { Snapshot } from "./report.js" */
@@ -32,13 +33,8 @@ export async function sourceOf(snapshot, line) {
 export async function linesFrom(snapshot, position) {
   const stored = await readJson(snapshot.symbols);
   const wanted = position.replace(/^\.\//, "");
-  /** As `Query.names_source`. @param {string} source */
-  const isWanted = (source) => {
-    const [shorter, longer] = [source, wanted].sort((one, other) => one.length - other.length);
-    return longer === shorter || longer.endsWith(`/${shorter}`) || longer.endsWith(`\\${shorter}`);
-  };
   /** @type {boolean[]} */
-  const named = stored.frames.map(isWanted);
+  const named = stored.frames.map((/** @type {string} */ source) => isSamePlace(source, wanted));
   if (!named.includes(true)) return [];
   const stacks = stored.places.map((/** @type {number[]} */ stack) => stack.some((frame) => named[frame]));
   return runningSums(stored.placedLines).filter((_, n) => stacks[stored.placeOfLine[n]]);

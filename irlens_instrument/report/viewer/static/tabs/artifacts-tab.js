@@ -10,13 +10,13 @@ import { counted, numeral } from "../widgets/wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
 /** @import { Artifact } from "../data/report.js" */
-/** @import { Child } from "../widgets/dom.js" */
 
 export const artifactList = new Rows(byId("artifact"));
 /** @type {number[]} */
 let matchingLines = [];
 let drawnQuery = "";
 
+bindField("files");
 bindField("find", "artifact-query");
 byId("previous-match").addEventListener("click", () => moveToMatch(-1));
 byId("next-match").addEventListener("click", () => moveToMatch(1));
@@ -27,33 +27,9 @@ byId("next-match").addEventListener("click", () => moveToMatch(1));
  */
 export async function drawArtifacts({ compile: { artifacts } }, atLine) {
   const readable = artifacts.filter(({ text }) => text !== null);
-  const chosen = readable.find(({ name }) => name === state.artifact) ?? readable[0];
+  const chosen = readable.find(({ name }) => name === state.artifact) ?? readable.find(passesFilter) ?? readable[0];
   const lines = chosen ? await readLines(chosen.text ?? 0) : [];
-  /** @type {(heading: string, files: Artifact[]) => Child[]} */
-  const group = (heading, files) => [
-    files.length > 0 && element("div.stage", {}, heading),
-    ...files.map(({ name, text }) => {
-      const label = element("span.label", {}, name);
-      if (text === null) return element("div.entry.dim", { title: name }, label);
-      const click = () => update({ artifact: name });
-      return element("button.entry", { title: name, "aria-current": name === chosen.name, click }, label);
-    }),
-  ];
-  fill(byId("artifacts"), [
-    ...group(
-      "Generated code",
-      readable.filter(({ isCode }) => isCode),
-    ),
-    ...group(
-      "Other files",
-      readable.filter(({ isCode }) => !isCode),
-    ),
-    ...group(
-      "Binary, and only in the dump",
-      artifacts.filter(({ text }) => text === null),
-    ),
-    artifacts.length === 0 && element("p.empty", {}, "This dump has no artifacts."),
-  ]);
+  drawIndex(artifacts, chosen);
   byId("artifact-tools").hidden = !chosen;
   fill(byId("artifact-saving"), [chosen && copyAndSave(chosen, chosen.name)]);
   matchingLines = state.find ? [...lines.keys()].filter((line) => hasText(lines[line], state.find)) : [];
@@ -71,6 +47,46 @@ export async function drawArtifacts({ compile: { artifacts } }, atLine) {
   else if (isTyping && matchingLines.length) artifactList.reveal(matchFrom(artifactList.position, 1));
   drawMatchCount();
 }
+
+/**
+ * @param {Artifact[]} artifacts
+ * @param {Artifact | undefined} chosen
+ */
+function drawIndex(artifacts, chosen) {
+  const listed = artifacts.filter(passesFilter);
+  /** @param {Artifact} artifact */
+  const entry = (artifact) => {
+    const { name, label, text } = artifact;
+    const title = label === name ? name : `${label}, which the dump has as ${name}`;
+    const texts = [element("span.label", {}, label), label !== name && element("span.dim", {}, name.split(".")[0])];
+    if (text === null) return element("div.entry.dim", { title }, ...texts);
+    const click = () => update({ artifact: name });
+    return element("button.entry", { title, "aria-current": artifact === chosen, click }, ...texts);
+  };
+  const groups = Object.entries({
+    "Generated code": listed.filter(({ text, isCode }) => text !== null && isCode),
+    "Other files": listed.filter(({ text, isCode }) => text !== null && !isCode),
+    "Binary, and only in the dump": listed.filter(({ text }) => text === null),
+  });
+  const lack = artifacts.length ? "No file has that in its name." : "This dump has no artifacts.";
+  fill(byId("artifacts"), [
+    ...groups.flatMap(([heading, files]) =>
+      files.length ? [element("div.stage", {}, heading), ...files.map(entry)] : [],
+    ),
+    listed.length === 0 && element("p.empty", {}, lack),
+  ]);
+}
+
+/** An op's name finds its kernel, in which a dot has become an underscore. @param {Artifact} artifact */
+function passesFilter({ name, label }) {
+  const plain = (/** @type {string} */ text) => text.toLowerCase().replaceAll(".", "_").replaceAll("%", "");
+  return plain(state.files)
+    .split(/\s+/)
+    .every((word) => plain(`${label} ${name}`).includes(word));
+}
+
+/** Opens the first file that the filter leaves. */
+export const openFirstArtifact = () => byId("artifacts").querySelector("button")?.click();
 
 /** @param {1 | -1} direction */
 export function moveToMatch(direction) {

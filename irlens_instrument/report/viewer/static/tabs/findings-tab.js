@@ -1,9 +1,10 @@
 import { placeAfter } from "../data/lineage.js";
 import { passesById } from "../data/passes.js";
 import { update } from "../data/state.js";
+import { hintCards } from "../widgets/advice.js";
 import { byId, element, fill, table } from "../widgets/dom.js";
 import { showLine, showPass } from "../widgets/follow.js";
-import { sourceLink } from "../widgets/host.js";
+import { sourceLink } from "../widgets/source-links.js";
 import { byteSize, counted } from "../widgets/wording.js";
 
 /** @import { PassLine } from "../data/lineage.js" */
@@ -15,6 +16,7 @@ export function drawFindings({ compile }) {
   fill(byId("findings-tab"), [
     ...compile.checked.map((text) => element("p.verdict", {}, text)),
     ...compile.findings.map((finding) => findingCard(compile, finding)),
+    ...hintCards(compile),
   ]);
 }
 
@@ -45,14 +47,14 @@ const faultOf = ({ memory }, { message }) => memory.faults.find((fault) => fault
  * @param {Compile} compile
  * @param {Finding} finding
  */
-export function findingCard(compile, finding) {
+function findingCard(compile, finding) {
   const { instruction, place, source, executions, bytes, pairs, introduced_by: culprit } = finding;
   const fault = faultOf(compile, finding);
   const click = () => showFinding(compile, finding);
   const subject = fault ? "on the map" : instruction ? `%${instruction}` : place && `line ${place[1] + 1}`;
   const runs = executions !== null && (finding.exact ? "" : "at least ") + counted(executions, "execution");
   const details = Object.entries({
-    Source: source && sourceLink(source),
+    Source: source && sourceLink(source, source),
     Cost: bytes === null || !runs ? runs : `${runs} of ${byteSize(bytes)} per device`,
     Pairs: pairs?.map((pair) => pair.join("→")).join(", "),
     Introduced: culprit && culpritLink(compile, finding, culprit),

@@ -5,7 +5,7 @@ import { members, state, toggled, update } from "../data/state.js";
 import { bindButtons } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { showLine } from "../widgets/follow.js";
-import { baseName, sourceLink } from "../widgets/host.js";
+import { sourceLink } from "../widgets/source-links.js";
 import { Rows, longestLength, numberedRow } from "../widgets/rows.js";
 import { TREE, coloured } from "../widgets/syntax.js";
 import { timeCell, timesOf, timingSummary } from "../widgets/timing.js";
@@ -58,7 +58,7 @@ export async function drawSkeleton({ compile, pass }) {
       ...(times ? [timeCell(times, skeleton?.kinds[row] === "-" ? -1 : lines[row])] : []),
       element("span.step", { title: labels[row] }, indentation, element("span.twist", {}, twist), ...code.childNodes),
     );
-    if (sources[row]) code.append(sourceLink(sources[row], baseName(sources[row])));
+    if (sources[row]) code.append(sourceLink(sources[row]));
     const node = numberedRow(lines[row], code);
     node.classList.add("clickable", skeleton?.kinds[row] === "c" ? "communication" : "plain");
     if (hasChildren(row)) node.ariaExpanded = String(!isFolded(row));

@@ -1,176 +1,150 @@
-// What `irlens compare` found.
+// The first screen: what `irlens summary` says of the recording, and of the compile that is chosen.
 
-import { byId, element, fill, table } from "../widgets/dom.js";
+import { costColumns } from "../cost/cost-table.js";
+import { readCost, slowestFirst } from "../data/cost.js";
+import { report } from "../data/report.js";
+import { update } from "../data/state.js";
+import { adviceCard, hintCards, leadsOf } from "../widgets/advice.js";
+import { openPicker } from "../widgets/compile-picker.js";
+import { byId, element, fill } from "../widgets/dom.js";
 import { showPass } from "../widgets/follow.js";
-import { baseName, sourceLink } from "../widgets/host.js";
-import { byteSize, counted, numeral } from "../widgets/wording.js";
+import { figureTable } from "../widgets/sortable.js";
+import { numberOf, toCompile } from "../widgets/source-links.js";
+import { counted } from "../widgets/wording.js";
+import { showFinding } from "./findings-tab.js";
 
 /** @import { Scene } from "../data/passes.js" */
+/** @import { Compile } from "../data/report.js" */
+/** @import { Advice } from "../widgets/advice.js" */
 /** @import { Child } from "../widgets/dom.js" */
+/** @import { Column } from "../widgets/sortable.js" */
 
 /**
- * @typedef {(number | null)[] | null} Indices A pass's number in each input that ran it.
- * @typedef {{index: number, pass: string, nested: string | null, indices?: Indices}} Divergence
- * @typedef {{counts: (number | null)[], bytes: (number | null)[]}} Traffic
- * @typedef {Traffic & {groups: string | null, element: string, loop: string, sources: string[]}} TrafficPart
+ * @typedef {object} Summary As `Overview.of_recording` in summary.py. Compiles count from 1.
+ * @property {string} headline
+ * @property {string} verdict
+ * @property {Trouble[]} troubles
+ * @property {string[]} headings One that starts with `>` is of a figure.
+ * @property {string[][]} functions
+ * @property {string[]} repeats
+ * @property {Entry[]} findings
+ * @property {Entry[]} hints
+ * @property {string[]} gaps
  *
- * @typedef {object} Comparison What `irlens compare --json` prints, and the two inputs that the diffs are about.
- * @property {string[]} inputs
- * @property {[number, number]} pair
- * @property {boolean | null} same
- * @property {string[][]} groups
- * @property {boolean | null} ir_differs
- * @property {boolean | null} code_differs
- * @property {Divergence | null} first_divergence
- * @property {Indices} indices Of the first divergence.
- * @property {(Traffic & {op: string, apart_since: Divergence | null, breakdown: TrafficPart[]})[]} collectives
- * @property {{op: string, counts: (number | null)[], apart_since: Divergence | null}[]} computation
- * @property {boolean} lower_bound
- * @property {(number | null)[]} reserved_memory
- * @property {(number | null)[]} peak_memory
- * @property {(number | null)[]} host_memory
- * @property {{verdict: string, ops: Rechoice[]} | null} autotuning
- * @property {string[]} structure
- * @property {{changes: string[], lines: string[]} | null} frontend
- * @property {{key: string, values: (string | null)[]}[]} config
- * @property {string[]} unseen
+ * @typedef {{text: string, isWarning: boolean, compile: number, pass: string | null}} Trouble
+ * @typedef {Advice & {compile: number}} Entry
  */
 
-/** @typedef {{op: string, source: string | null, configs: string[], instructions: string[][]}} Rechoice */
-
-/** More settings than this are folded. */
-const MOST_SETTINGS = 12;
-
-/** A report has one summary. Drawing it again would close what the reader opened. */
-let isDrawn = false;
+const [MOST_TROUBLES, MOST_REPEATS, MOST_OPS, MOST_ENTRIES] = [3, 3, 3, 12];
 
 /** @param {Scene} scene */
-export function drawSummary({ compile }) {
-  const { comparison } = compile;
-  if (!comparison || isDrawn) return;
-  isDrawn = true;
-  const { inputs, pair, first_divergence: divergence, code_differs: codeDiffers } = comparison;
-  /** @param {Divergence} point */
-  const pointLink = ({ index, pass, nested, indices }) => {
-    const [first, second] = pair.map((input) => indices?.[input] ?? null);
-    if (first === null && second === null) {
-      return element("button.link", { click: () => showPass("result") }, "a pass that was not recorded");
-    }
-    const label = [index ? `${index} ${pass}` : pass, nested].filter(Boolean).join(" > ");
-    const link = element(
-      "button.link",
-      { click: () => showPass(first === null ? `b${second}` : String(first)) },
-      label,
-    );
-    const alone = first === null ? pair[1] : second === null ? pair[0] : null;
-    return element("span", {}, link, alone !== null && `, which ran only in ${inputs[alone]}`);
-  };
-  const [one, other] = pair.map((input) => inputs[input]);
-  const sides = inputs.length > 2 ? `, from ${one} to ${other}` : "";
-  /** @param {Traffic} traffic */
-  const trafficCells = ({ counts, bytes }) =>
-    counts.map((count, n) => (count ? `${numeral(count)} (${byteSize(bytes[n])})` : count === null ? UNKNOWN : "–"));
-  /** @param {Divergence | null} point */
-  const since = (point) => point && element("span", {}, "differs since ", pointLink(point));
-  const collectives = comparison.collectives.flatMap((row) => [
-    [opLabel(row.op, differs(trafficCells(row))), ...trafficCells(row), since(row.apart_since)],
-    ...row.breakdown
-      .filter((part) => differs(trafficCells(part)))
-      .map((part) => [
-        element("span.part", {}, [part.element, part.groups, `in ${part.loop}`].filter(Boolean).join(", ")),
-        ...trafficCells(part),
-        element("span.sources", {}, ...part.sources.map((source) => sourceLink(source, baseName(source)))),
-      ]),
-  ]);
-  const computation = comparison.computation.map(({ op, counts, apart_since: point }) => {
-    const cells = counts.map((count) => (count === null ? UNKNOWN : numeral(count)));
-    return [opLabel(op, differs(cells)), ...cells, since(point)];
-  });
-  const frontend = [...(comparison.frontend?.changes ?? []), ...(comparison.frontend?.lines ?? [])];
-  const settings = comparison.config.map(({ key, values }) => [key, ...values.map((value) => value ?? "(unset)")]);
-  const { reserved_memory: reserved, peak_memory: peak, host_memory: host, autotuning } = comparison;
-  const memory = Object.entries({ reserved, peak, "reserved on the host": host })
-    .filter(([, figures]) => figures.some(Boolean))
-    .map(([name, figures]) => [name, ...figures.map(byteSize)]);
-  const rechoices = (autotuning?.ops ?? []).map(({ op, source, configs, instructions }) => [
-    `${instructions.length} ${op}, ${source ?? "with no source line"}`,
-    ...configs,
-  ]);
-  /** @type {(heading: string, headings: string[], rows: Child[][]) => HTMLElement[]} */
-  const titled = (heading, headings, rows) => (rows.length ? [element("h3", {}, heading), table(headings, rows)] : []);
-  /** @param {boolean | null} different */
-  const verdict = (different) => (different ? "differs" : different === null ? "was not seen whole" : "is the same");
-  fill(byId("summary-tab"), [
-    ...compile.remarks.map((text) => element("p.message", {}, text)),
-    element(
-      "p.verdict",
-      {},
-      `The IR ${verdict(comparison.ir_differs)}. `,
-      codeDiffers !== null && `The generated code ${verdict(codeDiffers)}. `,
-      divergence &&
-        element(
-          "span",
-          {},
-          `${sides ? `${one} and ${other}` : "They"} first differ at `,
-          pointLink({ ...divergence, indices: comparison.indices }),
-          ".",
-        ),
-    ),
-    ...(inputs.length > 2 ? groupSentences(comparison) : []).map((text) => element("p.group", {}, text)),
-    ...titled(autotuning?.verdict ?? "", ["", one, other], rechoices),
-    ...titled(
-      `Collectives: executions (bytes per device)${comparison.lower_bound ? ", at least" : ""}`,
-      ["", ...inputs, ""],
-      collectives,
-    ),
-    ...titled(
-      `Structure${sides}`,
-      [],
-      comparison.structure.map((change) => [change]),
-    ),
-    ...titled("Computation: executions", ["", ...inputs, ""], computation),
-    ...titled(
-      `Frontend${sides}`,
-      [],
-      frontend.map((change) => [change]),
-    ),
-    ...titled("Memory", ["", ...inputs], memory),
-    ...(settings.length > MOST_SETTINGS
-      ? [
-          element(
-            "details",
-            {},
-            element("summary", {}, `Configuration that differs: ${counted(settings.length, "setting")}`),
-            table(["", ...inputs], settings),
-          ),
-        ]
-      : titled("Configuration that differs", ["", ...inputs], settings)),
-    ...titled(
-      "Not compared",
-      [],
-      comparison.unseen.map((part) => [part]),
-    ),
-  ]);
+export async function drawSummary({ compile }) {
+  const [panel, { summary }] = [byId("summary-tab"), report];
+  // Drawing it again would close what the reader opened.
+  if (panel.dataset.shows === numberOf(compile)) return;
+  panel.dataset.shows = numberOf(compile);
+  const gaps = (summary?.gaps ?? []).map((text) => element("p.dim", {}, text));
+  const opening = summary ? aboutRecording(summary) : hintCards(compile);
+  fill(panel, [...opening, ...(await aboutCompile(compile)), ...gaps]);
 }
 
-/** @param {Comparison} comparison */
-function groupSentences({ groups, unseen }) {
-  if (groups.every((group) => group.length === 1)) return ["No two inputs agree."];
-  return groups.map((group) => {
-    if (group.length === 1) return `${group[0]} differs from the others.`;
-    return unseen.length ? `No difference was found between ${group.join(", ")}.` : `These agree: ${group.join(", ")}.`;
-  });
+/** @param {Summary} summary */
+function aboutRecording(summary) {
+  const cards = [...summary.findings.map(findingCard), ...summary.hints.map(hintCard)];
+  const repeats = summary.repeats.map((text) => element("p", {}, `${text.replace(/\.$/, "")}.`));
+  return [
+    element("p.verdict", {}, `${summary.headline}. `, element("strong", {}, summary.verdict)),
+    ...firstFew(summary.troubles.map(troubleLine), MOST_TROUBLES, "more message"),
+    summary.functions.length > 0 && functionTable(summary),
+    ...firstFew(repeats, MOST_REPEATS, "more function"),
+    ...firstFew(cards, MOST_ENTRIES, "more entry", "more entries"),
+  ];
 }
-
-const UNKNOWN = "unknown";
 
 /**
- * Null if the cells that are known are alike, and some are not known.
- * @param {string[]} cells
+ * The others are folded.
+ * @param {HTMLElement[]} nodes
+ * @param {number} most
+ * @param {string} noun
+ * @param {string} [plural]
  */
-const differs = (cells) =>
-  new Set(cells.filter((cell) => cell !== UNKNOWN)).size > 1 || (cells.includes(UNKNOWN) ? null : false);
+function firstFew(nodes, most, noun, plural) {
+  const rest = nodes.slice(most);
+  const label = element("summary", {}, counted(rest.length, noun, plural));
+  return [...nodes.slice(0, most), rest.length > 0 && element("details", {}, label, ...rest)];
+}
 
-/** @type {(op: string, isDifferent: boolean | null) => HTMLElement} */
-const opLabel = (op, isDifferent) =>
-  isDifferent ? element("strong", {}, `≠ ${op}`) : element("span.dim", {}, `${isDifferent === null ? "?" : "="} ${op}`);
+/** @param {Trouble} trouble */
+function troubleLine({ text, isWarning, compile, pass }) {
+  const owner = report.compiles[compile - 1];
+  const click = () => update({ ...toCompile(owner), pass: pass ?? "", tab: isWarning && !pass ? "about" : "diff" });
+  const link = element("button.link", { click }, "Show");
+  return element(
+    `p.message.trouble.${isWarning ? "warning" : "error"}`,
+    {},
+    element("span.label", { title: text }, text),
+    link,
+  );
+}
+
+/** @param {Summary} summary */
+function functionTable({ headings, functions }) {
+  /** The last row may stand for several functions. @param {string[]} row */
+  const link = ([compile, name]) => {
+    const click = () => (compile ? update({ compile, tab: "summary" }) : openPicker());
+    return element("button.link", { click }, name);
+  };
+  /** @type {Column<string[]>[]} */
+  const columns = headings.map((heading, n) => ({
+    heading: heading.replace(">", ""),
+    isFigure: heading.startsWith(">"),
+    key: (row) => row[n],
+    cell: n === 1 ? link : undefined,
+  }));
+  return element("div.functions", {}, figureTable(columns, functions));
+}
+
+/** @param {Entry} entry */
+function hintCard(entry) {
+  const compile = report.compiles[entry.compile - 1];
+  return adviceCard(compile, entry, "hint", leadsOf(compile, entry));
+}
+
+/** It leads where the same finding does in the Findings tab. @param {Entry} entry */
+function findingCard(entry) {
+  const compile = report.compiles[entry.compile - 1];
+  const finding = compile.findings.find(
+    ({ message, instruction }) => message === entry.message && instruction === entry.instruction,
+  );
+  if (!finding) return adviceCard(compile, entry, "finding", leadsOf(compile, entry));
+  const go = () => {
+    update(toCompile(compile));
+    showFinding(compile, finding);
+  };
+  const label = entry.command === "memory" ? "Memory" : entry.instruction ? `%${entry.instruction}` : "In the IR";
+  return adviceCard(compile, entry, "finding", [[label, go]]);
+}
+
+/** @param {Compile} compile */
+async function aboutCompile(compile) {
+  const passes = (compile.notablePasses ?? []).map(([id, name, effect]) => [
+    element("button.link", { click: () => showPass(id) }, `${id} ${name}`),
+    `: ${effect}`,
+  ]);
+  /** @type {[string, Child[][]][]} */
+  const facts = (compile.facts ?? []).map(([label, lines]) => [label, lines.map((text) => [text])]);
+  if (passes.length) facts.push(["passes", passes]);
+  const terms = facts.flatMap(([label, lines]) => [
+    element("dt", {}, label),
+    element("dd", {}, ...lines.map((parts) => element("div", {}, ...parts))),
+  ]);
+  const ops = slowestFirst((await readCost(compile)).rows.op).slice(0, MOST_OPS);
+  const all = element("button.link", { click: () => update({ tab: "cost" }) }, "All costs");
+  const name = report.compiles.length > 1 ? `${numberOf(compile)} (${compile.name})` : compile.name;
+  const opsHeading = ops[0]?.numbers[0] ? "The slowest ops " : "The costliest ops ";
+  return [
+    element("h3", {}, name, element("span.dim", {}, compile.setting)),
+    element("dl.facts", {}, ...terms),
+    ...(ops.length ? [element("h3", {}, opsHeading, all), figureTable(costColumns(compile, "op"), ops)] : []),
+  ];
+}

@@ -5,7 +5,7 @@ import { linesWithIds, readLineIds, report } from "../data/report.js";
 import { update } from "../data/state.js";
 import { element, table } from "./dom.js";
 import { showLine } from "./follow.js";
-import { baseName, sourceLink } from "./host.js";
+import { sourceLink } from "./source-links.js";
 import { coloured, withoutMetadata } from "./syntax.js";
 import { counted, numeral } from "./wording.js";
 
@@ -37,7 +37,7 @@ export async function bufferDetails(compile, space, buffer) {
   });
   const close = element("button.close", { click: () => update({ buffer: "" }), title: "Esc" }, "Close");
   return [
-    element("h3", {}, element("code", {}, name), source && sourceLink(source, baseName(source)), close),
+    element("h3", {}, element("code", {}, name), source && sourceLink(source), close),
     table(
       [],
       facts.filter(([, value]) => value),

@@ -4,7 +4,8 @@ import { curveAt, isLive, sumsBySource } from "../data/memory.js";
 import { lruCache } from "../data/report.js";
 import { update } from "../data/state.js";
 import { byId, element, fill, table } from "./dom.js";
-import { baseName, sourceLink } from "./host.js";
+import { baseName } from "./host.js";
+import { sourceLink } from "./source-links.js";
 import { Rows } from "./rows.js";
 import { byteSize, counted, numeral, percentage } from "./wording.js";
 
@@ -59,11 +60,7 @@ export function drawBuffers(space, buffers, { step, chosen }, view) {
       element("span.bytes", {}, percentage(bytes, whole)),
       element("span.label.buffer-name", { title: name }, name),
       element("span.label", { title: shape }, shape),
-      element(
-        "span.label.ending",
-        { title: source },
-        element("bdi", {}, source && sourceLink(source, baseName(source))),
-      ),
+      element("span.label.ending", { title: source }, element("bdi", {}, source && sourceLink(source))),
       element(rivals.length ? "span.label.conflict" : "span.label", { title: remark }, remark),
     );
     node.classList.toggle("dim", step !== null && !isLive(buffer, step));
@@ -88,7 +85,7 @@ export function sourceSums(space, step) {
       byteSize(bytes),
       percentage(bytes, whole),
       numeral(count),
-      group.startsWith("(") ? group : sourceLink(group, baseName(group)),
+      group.startsWith("(") ? group : sourceLink(group),
     ]);
   return [
     element("h3", {}, step === null ? "By source line" : "Live here, by source line"),

@@ -6,7 +6,7 @@ import { state, update } from "../data/state.js";
 import { readDefinitions, sourceOf } from "../data/symbols.js";
 import { trailOf } from "../data/lineage.js";
 import { byId, element, fill } from "./dom.js";
-import { baseName, sourceLink } from "./host.js";
+import { sourceLink } from "./source-links.js";
 import { coloured, withoutMetadata } from "./syntax.js";
 import { counted, passLabel } from "./wording.js";
 
@@ -125,7 +125,8 @@ export async function drawFollow({ compile }, isWanted) {
       {},
       element("strong", {}, name || `Line ${line + 1}`),
       element("span.dim", {}, `${side} ${passLabel(pass)}`),
-      source ? sourceLink(source, baseName(source)) : element("span.dim", {}, "no source line recorded"),
+      source ? sourceLink(source) : element("span.dim", {}, "no source line recorded"),
+      !compile.comparison && element("button.link", { click: () => update({ tab: "graph", pass: pass.id }) }, "Graph"),
       element("button.close", { click: () => update({ follow: "" }), title: "Esc" }, "Close"),
     ),
     element(
@@ -146,7 +147,7 @@ export async function drawFollow({ compile }, isWanted) {
 }
 
 /** @param {Compile} compile */
-const subjectIn = (compile) => findSubject(`${report.compiles.indexOf(compile)}:${state.follow}`);
+export const subjectIn = (compile) => findSubject(`${report.compiles.indexOf(compile)}:${state.follow}`);
 
 const findSubject = lruCache(1, readSubject);
 

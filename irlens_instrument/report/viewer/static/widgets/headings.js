@@ -3,7 +3,6 @@
 import { passesById } from "../data/passes.js";
 import { report } from "../data/report.js";
 import { refused, state, update } from "../data/state.js";
-import { bindMenu } from "./controls.js";
 import { byId, element, fieldById, fill } from "./dom.js";
 import { countMarks, passMarks } from "./pass-list.js";
 import { counted, passLabel } from "./wording.js";
@@ -21,18 +20,6 @@ import { counted, passLabel } from "./wording.js";
  */
 
 const MOST_FAILURES = 3;
-
-export function listCompiles() {
-  const hasRanks = report.compiles.some(({ process }) => process > 0);
-  const options = report.compiles.map(({ name, status, process, tuning = [] }, n) => {
-    const marks = new Set([hasRanks && `rank ${process}`, status !== "complete" && status, ...tuning]);
-    const details = [...marks].filter(Boolean).join(", ");
-    return element("option", { value: n + 1 }, `${n + 1}  ${name}${details && ` (${details})`}`);
-  });
-  fill(byId("compile"), options);
-  byId("compile").hidden = options.length < 2;
-  bindMenu("compile");
-}
 
 /**
  * @param {Scene} scene

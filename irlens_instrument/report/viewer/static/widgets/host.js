@@ -1,25 +1,14 @@
 // What differs between a browser and VS Code: the theme, and whether a source file can be opened.
 
 import { onChange, state, update } from "../data/state.js";
-import { byId, element } from "./dom.js";
+import { byId } from "./dom.js";
 
 /** @type {{postMessage(message: unknown): void} | undefined} */
 const editor = /** @type {any} */ (window).acquireVsCodeApi?.();
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
-/**
- * @param {string} source `file:line`
- * @param {string} label
- */
-export function sourceLink(source, label = source) {
-  if (!editor) return element("span.source", { title: source }, label);
-  /** @param {Event} event */
-  const click = (event) => {
-    event.stopPropagation();
-    editor.postMessage({ open: source });
-  };
-  return element("button.source.link", { title: `Open ${source}`, click }, label);
-}
+/** Outside an editor, this does nothing. @param {string} source `file:line` */
+export const openInEditor = (source) => editor?.postMessage({ open: source });
 
 /** @param {string} path */
 export const baseName = (path) => path.slice(Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\")) + 1);

@@ -1,4 +1,4 @@
-import { currentScene, encloses, warningsOf, withNested } from "../data/passes.js";
+import { currentScene, tabIdOf, encloses, warningsOf, withNested } from "../data/passes.js";
 import { members, onChange, state, toggled, update } from "../data/state.js";
 import { bindButtons, bindField, bindSwitch } from "./controls.js";
 import { byId, element, fill, keepInView } from "./dom.js";
@@ -70,9 +70,7 @@ export function neighbour(direction, wanted = () => true) {
  * @param {boolean} inPlace Whether this is one of many steps, which need not each be in the history.
  */
 export function selectPass(pass, inPlace = false) {
-  const tabShowsPass = ["diff", "skeleton", "search"].includes(
-    state.tab || (currentScene().compile.comparison ? "" : "diff"),
-  );
+  const tabShowsPass = ["diff", "skeleton", "search", "source", "graph"].includes(tabIdOf(currentScene().compile));
   if (pass) update({ pass: pass.id, tab: tabShowsPass ? state.tab : "diff" }, { inPlace });
 }
 

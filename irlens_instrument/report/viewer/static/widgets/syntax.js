@@ -10,6 +10,18 @@ const LONGEST_COLOURED = 8000;
 /** The name under which the page's own trees are coloured, beside the languages that Python declares. */
 export const TREE = "(tree)";
 
+/** The same for the text of the user's files. */
+export const PROGRAM = "(program)";
+
+const PROGRAM_RULES = {
+  comment: /#.*/,
+  string: /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'/,
+  keyword: /\b(?:and|as|assert|class|def|elif|else|for|from|if|import|in|is|lambda|not|or|return|while|with|yield)\b/,
+  op: /\b[A-Za-z_]\w*(?=\()/,
+  word: /[A-Za-z_]\w*/,
+  number: /\d[\w.]*/,
+};
+
 const TREE_RULES = {
   comment: /(?<=  )# .*|\bN\/A\b| \| /,
   string: /"(?:[^"\\]|\\.)*"/,
@@ -34,8 +46,8 @@ export function regexProblem(source) {
 /** @type {(language: string) => {pattern: RegExp, classes: string[]} | null} */
 const scannerOf = lruCache(Infinity, (language) => {
   const rules =
-    language === TREE
-      ? Object.entries(TREE_RULES).map(([kind, rule]) => [kind, rule.source])
+    language === TREE || language === PROGRAM
+      ? Object.entries(language === TREE ? TREE_RULES : PROGRAM_RULES).map(([kind, rule]) => [kind, rule.source])
       : report.languages[language].highlighting.filter(([, source]) => !regexProblem(source));
   const pattern = rules.map(([, source], n) => `(?<rule${n}>${source})`).join("|");
   return pattern ? { pattern: new RegExp(pattern, "g"), classes: rules.map(([kind]) => kind) } : null;

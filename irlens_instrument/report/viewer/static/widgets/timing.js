@@ -3,7 +3,7 @@
 import { update } from "../data/state.js";
 import { element } from "./dom.js";
 import { showLine } from "./follow.js";
-import { baseName, sourceLink } from "./host.js";
+import { sourceLink } from "./source-links.js";
 import { counted } from "./wording.js";
 
 /** @import { Compile, Pass, Timing } from "../data/report.js" */
@@ -46,7 +46,7 @@ export function timingSummary({ timing }, pass) {
     line === null ? name : element("button.link", { click: () => showLine(pass.id, "after", line) }, `%${name}`),
     ` ${share}`,
   ]);
-  const sources = timing.sources.map(([source, share]) => [sourceLink(source, baseName(source)), ` ${share}`]);
+  const sources = timing.sources.map(([source, share]) => [sourceLink(source), ` ${share}`]);
   return [
     listing("Profile", [[timing.summary]]),
     listing("Slowest ops", ops),

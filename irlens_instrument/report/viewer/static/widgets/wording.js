@@ -47,3 +47,13 @@ export function percentage(part, whole) {
   if (part === null || !whole) return "";
   return part > 0 && part < whole / 200 ? "<1%" : `${Math.round((100 * part) / whole)}%`;
 }
+
+/**
+ * For the round numbers of an axis: `100 G`.
+ * @param {number} amount
+ * @param {string} unit
+ */
+export function metric(amount, unit = "") {
+  const power = Math.max(0, Math.min(Math.floor(Math.log10(amount) / 3 + 1e-9), 6));
+  return `${Number((amount / 1000 ** power).toPrecision(3))} ${" kMGTPE"[power].trim()}${unit}`.trim();
+}
