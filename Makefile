@@ -14,10 +14,10 @@ demo:
 	@$(ENVIRONMENTS) create demo
 	@rm -rf build/demo
 	$(DEMO)/python examples/jax_training_step.py build/demo/jax
-	$(DEMO)/irlens passes build/demo/jax --changed
+	$(DEMO)/irlens summary build/demo/jax
 	@echo
 	$(DEMO)/python examples/tvm_matmul.py build/demo/tvm
-	$(DEMO)/irlens passes build/demo/tvm --changed
+	$(DEMO)/irlens summary build/demo/tvm
 	@echo
 	@echo "Next: $(DEMO)/irlens diff build/demo/tvm VectorizeLoop, or $(DEMO)/irlens view build/demo/jax"
 

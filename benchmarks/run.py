@@ -215,6 +215,17 @@ def analyses(bench: Bench) -> None:
         report(f"{name} on unrolled:12", case, baseline, "its unrecorded compile", 1)
 
 
+def summary(bench: Bench) -> None:
+    """Each command is also timed with what it keeps for the next time."""
+    commands: list[Command] = [[*IRLENS, name, bench.dump("unrolled:24")] for name in ("summary", "passes")]
+    case, baseline = best(commands, bench.runs)
+    report("summary of unrolled:24", case, baseline, "passes", 1)
+    kept = {"IRLENS_CACHE": str(bench.scratch / "cache")}
+    rounds = [[run(command, variables=kept) for command in commands] for _ in range(bench.runs + 1)]
+    case, baseline = (min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds[1:], strict=True))
+    report("  the second time", case, baseline, "passes", 1)
+
+
 def why(bench: Bench) -> None:
     """A collective begins at the partitioner. A fused op of the program is followed through every large change."""
     dump = bench.dump("unrolled:12")
@@ -255,6 +266,7 @@ def script(name: str) -> Callable[[Bench], object]:
 CASES: dict[str, Callable[[Bench], object]] = {
     "record-jax": record_jax,
     "disk": disk,
+    "summary": summary,
     "record-tvm": record_tvm,
     "record-tilelang": record_tilelang,
     "record-triton": record_triton,

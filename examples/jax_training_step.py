@@ -22,7 +22,7 @@ def train_step(weights: jax.Array, batch: jax.Array) -> jax.Array:
 
 
 by_rows = NamedSharding(Mesh(jax.devices("cpu"), ("data",)), PartitionSpec("data"))
-weights, batch = jnp.ones((4, 32, 32)), jax.device_put(jnp.ones((16, 32)), by_rows)
+weights, batch = jnp.ones((4, 256, 256)), jax.device_put(jnp.ones((16, 256)), by_rows)
 
 with irlens.trace(sys.argv[1] if len(sys.argv) > 1 else None) as recording:
     train_step(weights, batch)

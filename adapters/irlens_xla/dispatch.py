@@ -140,6 +140,7 @@ def around_executables(of_lowering: Hook, of_pmap: Hook) -> Iterator[None]:
 
         return run
 
+    _hide_own_frames()
     pxla = find(_PXLA)
     with ExitStack() as stack:
         stack.enter_context(LOWERING_COMPILE.hooked(arriving(of_lowering)))
@@ -150,6 +151,13 @@ def around_executables(of_lowering: Hook, of_pmap: Hook) -> Iterator[None]:
             stack.enter_context(hooked(pxla, "xla_pmap_impl_lazy", arriving(of_pmap)))
             stack.enter_context(hooked(pxla, "get_pmap_jaxpr", _unless_following))
         yield
+
+
+@cache
+def _hide_own_frames() -> None:
+    """JAX traces below these hooks, and would put them in each op's call stack, in place of frames of the user's."""
+    for path in (__file__, Call.proceed.__code__.co_filename):
+        find("jax._src.source_info_util:register_exclusion")(path)
 
 
 def _without_tracing(call: Call) -> Any:

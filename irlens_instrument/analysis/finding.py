@@ -28,8 +28,6 @@ class Finding:
     bytes: int | None = None
     introduced_by: Culprit | None = None
     pairs: tuple[tuple[int, int], ...] | None = None
-    introduced_line: int | None = None
-    """Where the instruction is in the output of `introduced_by`."""
     size: str = ""
     """What it costs, in words."""
     share: float | None = None

@@ -92,6 +92,12 @@ class Invocation:
         }
 
     @property
+    def definition(self) -> str | None:
+        """The `file:line` of the function that was compiled."""
+        source = str((self.signature or {}).get("function")).partition(" at ")[2]
+        return source if source.rpartition(":")[2].isdecimal() else None
+
+    @property
     def is_eager(self) -> bool:
         """Whether it is for one of the framework's own operations, which ran outside any function of the user's."""
         return bool((self.signature or {}).get("eager"))

@@ -18,17 +18,17 @@ _TEXT, _INTEGER, _NUMBER, _FLAG, _OBJECT = (str,), (int,), (float, int), (bool,)
 _SCALAR = (str, int, float, bool, type(None))
 
 _ARGUMENT = {
-    **dict.fromkeys(("name", "dtype", "sharding"), _TEXT),
+    **dict.fromkeys(("name", "ir_name", "dtype", "sharding"), _TEXT),
     **dict.fromkeys(("weak_type", "donated"), _FLAG),
     "shape": [(int, str, type(None))],
 }
 _SIGNATURE = {
     "arguments": [_ARGUMENT],
-    "function": _TEXT,
+    **dict.fromkeys(("function", "wrapper"), _TEXT),
     "definition": _SCALAR,
     "object": _INTEGER,
     "devices": [(int, type(None))],
-    **dict.fromkeys(("static", "static_objects"), _OBJECT),
+    **dict.fromkeys(("static", "static_objects", "fields"), _OBJECT),
     **dict.fromkeys(("layouts", "structure"), _Table(_TEXT)),
 }
 _PASS = {

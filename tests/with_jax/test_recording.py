@@ -230,3 +230,14 @@ def test_large_constants_have_a_digest_or_are_printed_in_full():
     frontend = elided.compiles[0].frontend
     assert frontend.count("sha256=") == frontend.count("__elided__") > 0
     assert "127.5" in whole.compiles[0].final
+
+
+def test_the_call_stacks_in_the_ir_have_no_frame_of_irlens():
+    def lowered():
+        return jax.jit(lambda x: jnp.sin(x) * 2).lower(jnp.ones(4))
+
+    with irlens.trace(level="final") as recording:
+        lowered().compile()
+    files = set(re.findall(r'loc\("([^"]+\.py)"', recording.compiles[0].frontend))
+    assert __file__ in files
+    assert not [file for file in files if re.search(r"irlens_(?:instrument|xla)/", file)]

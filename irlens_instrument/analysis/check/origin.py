@@ -24,8 +24,6 @@ class Origin(NamedTuple):
     culprit: Culprit | None = None
     """None if the dump cannot tell."""
     is_partitioner: bool = False
-    line: int | None = None
-    """Where the instruction is in the culprit's output."""
 
 
 def origins(compile: Compile, problems: Sequence[Problem], work: Work) -> list[Origin]:
@@ -51,12 +49,11 @@ def _from_trail(compile: Compile, trail: Trail, in_loop: bool, *, has_lineage: b
     if any(part.origin != trail.origin for part in trail.walk()):
         # The finding may be about any of the collectives that were combined.
         return Origin(None, is_partitioner)
-    for hop, line, link in trail.touches:
+    for hop, _, link in trail.touches:
         is_respelled = not has_lineage and link.event in ("rewritten", "lowered")
         if link.event == "introduced" or is_respelled or (in_loop and link.event == "sunk"):
-            # What changed between two passes is in the output of neither.
-            return Origin(hop.culprit, is_partitioner, line if hop.after is hop.step.after else None)
-    return Origin(trail.origin, is_partitioner, trail.start_line)
+            return Origin(hop.culprit, is_partitioner)
+    return Origin(trail.origin, is_partitioner)
 
 
 def _from_history(changes: Sequence[Change], problem: Problem) -> Culprit | None:

@@ -206,7 +206,6 @@ def _finding(rule: str, compile: Compile, problem: Problem, origin: Origin) -> F
         bytes=problem.bytes,
         introduced_by=origin.culprit,
         pairs=None if problem.pairs is None else tuple(problem.pairs),
-        introduced_line=None if origin.line is None else origin.line + 1,
         size=_cost(problem),
         caveat=compiler_of(compile).advice.caveat(compile, rule),
         more=("why", problem.instruction.removeprefix("%")) if problem.instruction else ("check",),

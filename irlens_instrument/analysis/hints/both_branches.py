@@ -25,7 +25,7 @@ def hints(program: Program) -> Iterator[Finding]:
     graph = program.written
     if graph is None:
         return
-    guards = [node for node in graph.with_verb("select") if _is_guard(graph, node)]
+    guards = [node for node in graph.with_verb("select") if _is_guard(node)]
     for source, own in grouped(guards, lambda node: node.source).items():
         branches = [_branch(graph, alike) for alike in grouped(own, lambda node: node.inputs[0].original).values()]
         costly = [branch for branch in branches if _is_costly(program, branch)]
@@ -51,12 +51,11 @@ def hints(program: Program) -> Iterator[Finding]:
             )
 
 
-def _is_guard(graph: Graph, select: Node) -> bool:
-    """A branch inside a library is not the user's to change."""
-    if len(select.inputs) != 3 or select.inputs[1] is not select.inputs[2] or select.op is None:
+def _is_guard(select: Node) -> bool:
+    """A branch inside a library is not the user's to change, and one under a real branch may be rare already."""
+    if len(select.inputs) != 3 or select.inputs[1] is not select.inputs[2] or select.place.is_conditional:
         return False
-    own = select.op.sources
-    return bool(own) and not is_in_library(own[0]) and "vmap(" in graph.scope(select)
+    return bool(select.own_sources) and not is_in_library(select.own_sources[0])
 
 
 def _branch(graph: Graph, guards: Sequence[Node]) -> list[Node]:

@@ -23,7 +23,10 @@ _ADVICE = "Pass it as an argument, and compute what follows from it alone once, 
 
 
 def hints(program: Program) -> Iterator[Finding]:
-    baked = _constants(program.earliest)
+    graph = program.earliest
+    arguments = graph.arguments.items() if graph else ()
+    captured = [node for node, parameter in arguments if parameter.is_captured and node.bytes >= _LEAST_PART]
+    baked = [*_constants(graph), *captured]
     total = sum(node.bytes for node in baked)
     if total < LARGE:
         return
@@ -32,13 +35,16 @@ def hints(program: Program) -> Iterator[Finding]:
         return
     largest = max(baked, key=lambda node: node.bytes)
     what = f"{counted(len(baked), 'array')}, up to {largest.type}, are" if baked[1:] else f"{largest.type} is"
-    message = f"{what} baked into the program"
+    fate = "captured from outside the function" if largest in captured else "baked into the program"
+    message = f"{what} {fate}"
     compiled = _constants(program.compiled) if program.written else []
-    held = sum(node.bytes for node in compiled) or total
+    held = sum(node.bytes for node in (*compiled, *captured))
     if held > total:
         folded = surplus(compiled, baked, lambda node: str(node.type))
         where = places(node.source for node in folded)
         message += f". Folding made {size(held - total)} more of constants" + (f", for {where}" if where else "")
+    if derived := _derived(captured):
+        message += f". Each run computes {derived.type} from it alone, at {places([derived.source])}"
     seconds = _folding_seconds(program)
     message += f". The passes that fold took {duration(seconds)}" if seconds else ""
     yield Finding(
@@ -48,7 +54,7 @@ def hints(program: Program) -> Iterator[Finding]:
         program.advice([NAME], _ADVICE),
         source=_first_use(largest),
         bytes=total,
-        size=f"{size(max(held, total))} in each executable",
+        size=f"{size(max(held, total))} {'with' if largest in captured else 'in'} each executable",
         seconds=seconds,
         more=("memory",),
         gain=max(held, total) / MEMORY_RATE + (seconds or 0) / RUNS_PER_COMPILE,
@@ -59,6 +65,18 @@ def _constants(graph: Graph | None) -> Sequence[Node]:
     """One in a function counts once, however often that is called."""
     found = {node.op: node for node in graph.with_verb("constant") if node.bytes >= _LEAST_PART} if graph else {}
     return list(found.values())
+
+
+def _derived(captured: Sequence[Node]) -> Node | None:
+    """The last large array that follows from nothing else. Folding would have made it a constant."""
+    known = set(captured)
+    for node in sorted(reach(captured, lambda node: node.users), key=lambda node: node.number):
+        if node.verb != CARRY and all(
+            given in known or (given.elements == 1 and not given.inputs and given.op) for given in node.inputs
+        ):
+            known.add(node)
+    made = [node for node in known if node.bytes >= LARGE and node.source and not node.is_moved]
+    return max(made, key=lambda node: node.number, default=None)
 
 
 def _first_use(constant: Node) -> str | None:

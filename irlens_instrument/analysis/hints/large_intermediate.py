@@ -183,8 +183,14 @@ def _is_ragged(program: Program, source: str | None) -> bool:
 
 
 def _source(program: Program, region: Sequence[Node]) -> str | None:
-    """A pass may have lost the line of the op that makes it. The program as written still has that."""
-    if source := region[0].source:
-        return source
-    alike = (node for node in program.written.nodes if node.elements == region[0].elements) if program.written else ()
-    return next((node.source for node in (*alike, *region) if node.source), None)
+    """Where the program as written first has so large an array. A fusion has the line of its last op, or none."""
+    first, written = region[0], program.written.nodes if program.written else ()
+    own = next((node.source for node in region if node.source), None)
+    same = [node for node in written if node.source == own and node.elements >= first.elements]
+    same = same or [node for node in written if node.elements == first.elements and node.source]
+    if not same:
+        return own
+    start = min(same, key=lambda node: (node.is_moved, node.number))
+    behind = reach([start], lambda node: (given for given in node.inputs if given.elements * 2 > start.elements))
+    made = (node for node in behind if node.source and not node.is_moved and node.verb != CARRY)
+    return max(made, key=lambda node: (node.verb == "dot", -node.number), default=start).source

@@ -11,7 +11,7 @@ from irlens_instrument.analysis.finding import MEMORY_RATE, Finding
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.hints.program import LARGE, Program
 from irlens_instrument.ir.arrays.graph import ARGUMENT, PRODUCTS, Graph, Node
-from irlens_instrument.ir.protocol import is_in_library
+from irlens_instrument.ir.protocol import users_own
 from irlens_instrument.ir.structure import reach
 from irlens_instrument.phrases import counted, listed, percent, size
 
@@ -52,7 +52,7 @@ def hints(program: Program) -> Iterator[Finding]:
         program.compile.name,
         f"the next state of {subject} is returned in {counted(len(updated), 'new buffer')}.{called}",
         program.advice(cases, _ADVICE, names=subject, tuple=repr(tuple(names)) if names[1:] else repr(names[0])),
-        source=_definition(program) or invocation.site,
+        source=users_own(tuple(filter(None, [invocation.definition, invocation.site]))),
         bytes=saved,
         size=f"up to {size(saved)} of memory" + (f" ({percent(saved / total)})" if total else ""),
         share=saved / total if total else None,
@@ -113,9 +113,3 @@ def _bytes_on_device(program: Program, graph: Graph) -> Callable[[Node, int], in
 def _whole_name(name: str) -> str:
     """`state` for `state.params['w']`."""
     return re.split(r"[.\[]", name)[0]
-
-
-def _definition(program: Program) -> str | None:
-    function = str((program.compile.invocation.signature or {}).get("function"))
-    source = function.partition(" at ")[2]
-    return source if re.search(r":\d+$", source) and not is_in_library(source) else None

@@ -6,12 +6,17 @@ Ops of one form that have the same call stack, down to the column, can only come
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from irlens_instrument.analysis.finding import RUNS_PER_COMPILE, Finding, why
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.hints.program import Program
+from irlens_instrument.analysis.kernel.table import in_order
+from irlens_instrument.dumps.model import Invocation
+from irlens_instrument.dumps.source_files import SourceFiles
+from irlens_instrument.dumps.source_loops import SourceLoops
 from irlens_instrument.ir.arrays.graph import CARRY, JOIN, Graph, Node, by_op
 from irlens_instrument.ir.protocol import is_in_library
 from irlens_instrument.ir.structure import reach
@@ -20,9 +25,12 @@ from irlens_instrument.phrases import duration
 NAME = "unrolled-loop"
 _LEAST_TIMES = 8
 _LEAST_SHARE = 0.25
+_UNBROKEN = 0.8
 _GLUE = frozenset({"constant", "bitcast", "broadcast", "convert", "iota", "reshape", "slice", CARRY, JOIN})
 _ROLLED = "Make it a loop of the program, over stacked inputs or weights, so that its body is compiled once."
 _BATCHED = "Its trips do not depend on each other, so compute them all at once, over a stacked axis."
+
+Stack = tuple[str, ...]
 
 
 class _Loop(NamedTuple):
@@ -39,10 +47,12 @@ def hints(program: Program) -> Iterator[Finding]:
     if graph is None or len(ops) < _LEAST_TIMES:
         return
     forward = [node for node in ops if node.sources and not graph.is_backward(node)]
-    for loop in _loops(graph, forward, program.compile.invocation.site):
-        inside = {node for node in ops if not set(loop.frames).isdisjoint(node.sources)}
+    stacks = _whole_stacks(graph, ops)
+    for loop in _loops(program, graph, grouped(forward, stacks.__getitem__)):
+        frames = set(loop.frames)
+        inside = {node for node in ops if not frames.isdisjoint(stacks[node])}
         share = len(inside) / len(ops)
-        if share < _LEAST_SHARE or _is_asked_for(loop, inside):
+        if share < _LEAST_SHARE or _is_asked_for(loop) or not _is_in_a_row(loop, forward, inside):
             continue
         carried = next(filter(_is_chain, loop.copies), None)
         # A sum over the leaves of a tree carries only a scalar.
@@ -51,32 +61,57 @@ def hints(program: Program) -> Iterator[Finding]:
             yield _hint(program, loop, len(inside), share, is_chain=carried is not None)
 
 
-def _loops(graph: Graph, forward: Sequence[Node], site: str | None) -> Iterator[_Loop]:
-    stacks = grouped(forward, lambda node: node.sources)
+def _whole_stacks(graph: Graph, ops: Sequence[Node]) -> dict[Node, Stack]:
+    """Under a checkpoint, the forward pass has lost the frames that call it. The backward pass still has them."""
+    stacks = {node: node.sources for node in ops}
+    examples = {stack: node for node, stack in stacks.items() if stack}
+    whole = grouped(
+        (stack for stack, node in examples.items() if "checkpoint" in graph.scope(node)), lambda stack: stack[0]
+    )
+    longer = {
+        stack: next((other for other in whole.get(stack[0], ()) if set(stack) < set(other)), stack)
+        for stack in examples
+    }
+    return {node: longer.get(stack, stack) for node, stack in stacks.items()}
+
+
+def _loops(program: Program, graph: Graph, stacks: Mapping[Stack, Sequence[Node]]) -> Iterator[_Loop]:
     repeated = {stack: _copies(graph, own) for stack, own in stacks.items() if len(own) >= _LEAST_TIMES}
-    if not any(repeated.values()):
-        return
-    outside = {frame for stack in stacks if not repeated.get(stack) for frame in stack} | _around(list(stacks), site)
-    bodies: dict[str, list[tuple[str, ...]]] = {}
-    for stack in filter(repeated.get, repeated):
-        for frame in stack:
-            if frame not in outside and not is_in_library(frame):
-                bodies.setdefault(frame, []).append(stack)
-    lines = []
+    repeated = {stack: copies for stack, copies in repeated.items() if copies}
+    bodies = _bodies(program, list(stacks), repeated) if repeated else {}
+    taken: set[Stack] = set()
+    lines: dict[Hashable, dict[str, list[list[Node]]]] = {}
     # The line that most of it lies under. Of a chain of such lines, the first in `bodies` is the innermost.
-    taken: set[tuple[str, ...]] = set()
-    for frame in sorted(bodies, key=lambda frame: -len(bodies[frame])):
-        if taken.isdisjoint(bodies[frame]):
-            taken.update(bodies[frame])
-            copies = [own for stack in bodies[frame] for own in repeated[stack]]
-            stack = bodies[frame][0]
-            caller = frame.rpartition(":")[0], stack[stack.index(frame) + 1 :][:1]
-            lines.append((caller, Counter(map(len, copies)).most_common(1)[0][0], frame, copies))
-    for (_, times), own in grouped(lines, lambda line: line[:2]).items():
-        copies = [alike for *_, found in own for alike in found if len(alike) == times]
-        frames = sorted((frame for _, _, frame, _ in own), key=lambda frame: (len(frame), frame))
-        copies.sort(key=lambda alike: -max(node.elements for node in (alike[0], *alike[0].inputs)))
-        yield _Loop(frames, times, copies)
+    for frame, own in sorted(bodies.items(), key=lambda pair: -len(pair[1])):
+        if taken.isdisjoint(own):
+            taken.update(own)
+            copies = [alike for stack in own for alike in repeated[stack]]
+            times = Counter(map(len, copies)).most_common(1)[0][0]
+            caller = own[0][own[0].index(frame) + 1 :][:1]
+            lines.setdefault((frame.rpartition(":")[0], caller, times), {})[frame] = [
+                alike for alike in copies if len(alike) == times
+            ]
+    for body in lines.values():
+        copies = sorted(
+            chain(*body.values()), key=lambda alike: -max(node.elements for node in (alike[0], *alike[0].inputs))
+        )
+        yield _Loop(sorted(body, key=in_order), len(copies[0]), copies)
+
+
+def _bodies(program: Program, stacks: Sequence[Stack], repeated: Collection[Stack]) -> dict[str, list[Stack]]:
+    """The user's lines that may be in a loop, with the repeated stacks under each.
+
+    Without the text of its file, that is a line under which everything is repeated.
+    """
+    loops, around = SourceLoops(SourceFiles(program.compile)), _around(stacks, program.compile.invocation)
+    once = {frame for stack in stacks if stack not in repeated for frame in stack}
+    bodies: dict[str, list[Stack]] = {}
+    for stack in repeated:
+        for frame in dict.fromkeys(stack):
+            if frame not in around and not is_in_library(frame):
+                bodies.setdefault(frame, []).append(stack)
+    known = {frame: loops.has(frame) for frame in bodies}
+    return {frame: own for frame, own in bodies.items() if known[frame] or (known[frame] is None and frame not in once)}
 
 
 def _copies(graph: Graph, nodes: Sequence[Node]) -> list[list[Node]]:
@@ -85,20 +120,36 @@ def _copies(graph: Graph, nodes: Sequence[Node]) -> list[list[Node]]:
     def form(node: Node) -> Hashable:
         assert node.op is not None
         # One of the framework's own functions may repeat an op many times. Only its calls count.
-        is_built_in = node.place.owner is not None and node.op.sources[:1] in ((), node.place.sources[:1])
+        is_built_in = node.place.owner is not None and not node.own_sources
         return node.op if is_built_in else (graph.expression(node), node.op.template, node.type)
 
     return [alike for alike in grouped(nodes, form).values() if len(alike) >= _LEAST_TIMES]
 
 
-def _around(stacks: Sequence[tuple[str, ...]], site: str | None) -> set[str]:
+def _around(stacks: Sequence[Stack], invocation: Invocation) -> set[str]:
     """The frames from which the function was traced. A loop there calls it, and is not in it."""
+    site, innermost = invocation.site, {stack[0] for stack in stacks}
     if called := {frame for stack in stacks if site in stack for frame in stack[stack.index(site) :]}:
-        return called - {stack[0] for stack in stacks}
-    return set.intersection(*map(set, stacks)) - {stack[0] for stack in stacks}
+        return called - innermost
+    # It was traced at another line than it was compiled at. The first line after its definition is its own.
+    common = [frame for frame in stacks[0] if all(frame in stack for stack in stacks)]
+    start = in_order(invocation.definition)
+    own = min(
+        (frame for frame in common if start <= in_order(frame) and start[1] == in_order(frame)[1]),
+        key=in_order,
+        default=None,
+    )
+    return set(common[common.index(own) + 1 :] if own else common) - innermost
 
 
-def _is_asked_for(loop: _Loop, inside: set[Node]) -> bool:
+def _is_in_a_row(loop: _Loop, forward: Sequence[Node], inside: set[Node]) -> bool:
+    """Three trips in each of four layers are not twelve in a row."""
+    first, *_, last = loop.copies[0]
+    between = [node for node in forward if first.number <= node.number <= last.number]
+    return sum(node in inside for node in between) >= _UNBROKEN * len(between)
+
+
+def _is_asked_for(loop: _Loop) -> bool:
     """A loop of the program that was told to unroll repeats its own counting too."""
     body = loop.copies[0][0].place.loop
     own = body.owner.sources if body and body.owner else ()

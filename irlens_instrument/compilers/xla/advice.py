@@ -11,7 +11,6 @@ FIXES: Mapping[str, str] = {
     "not-donated unnamed": "Donate it with `donate_argnums`, and use only what the call returns from then on.",
     "not-donated equinox": 'Use `eqx.filter_jit(donate="all")`, or "all-except-first" with what you keep passed first.',
     "upcast": "Cast every operand to {narrow} before the matmul. `preferred_element_type` can keep the result {wide}.",
-    "large-constant": "Pass it as an argument: `jit` bakes in every array that the function takes from outside.",
     "large-intermediate": "Take a few rows at a time, with `jax.lax.map(jax.checkpoint(f), xs, batch_size=N)`.",
     "large-intermediate attention": 'On a GPU, use `jax.nn.dot_product_attention(..., implementation="cudnn")`. '
     "Elsewhere, `jax.lax.map` over queries.",

@@ -39,6 +39,13 @@ class Place:
     sources: tuple[str, ...] = ()
     """Those of the ops that lead to it, the innermost first."""
     scope: str = ""
+    first_call: tuple[str, ...] = ()
+    """The frames that the stacks of its ops may end with, and that are not of this call."""
+
+    def sources_of(self, op: Op) -> tuple[str, ...]:
+        """Only those inside the function."""
+        own, count = tuple(op.sources), len(self.first_call)
+        return own[:-count] if count and own[-count:] == self.first_call else own
 
 
 @dataclass(eq=False, slots=True)
@@ -63,8 +70,13 @@ class Node:
         return self.type.size or 0
 
     @property
+    def own_sources(self) -> tuple[str, ...]:
+        """Empty for an op in one of the framework's own functions."""
+        return self.place.sources_of(self.op) if self.op else ()
+
+    @property
     def sources(self) -> tuple[str, ...]:
-        return (*self.op.sources, *self.place.sources) if self.op else ()
+        return (*self.own_sources, *self.place.sources) if self.op else ()
 
     @property
     def source(self) -> str | None:
@@ -118,7 +130,26 @@ class Graph:
 
     def is_backward(self, node: Node) -> bool:
         """Whether automatic differentiation made it."""
-        return "transpose(" in self.scope(node)
+        return "transpose(" in self.scope(node) or node in self._unmarked_backward
+
+    @cached_property
+    def _unmarked_backward(self) -> set[Node]:
+        """JAX 0.6 marks it only inside a named scope. It begins where an expression comes back as other ops."""
+        if not any("/jit(main)/" in self.scope(node) for node in self.outputs):
+            return set()
+        forms: dict[Hashable, set[tuple[str, ArrayType]]] = {}
+        previous: Hashable = None
+        for node in self.nodes:
+            expression = (
+                self.expression(node) if node.own_sources and node.verb not in ("constant", "broadcast") else None
+            )
+            if expression is None:
+                continue
+            form = node.verb, node.type
+            if expression != previous and form not in forms.get(expression, [form]):
+                return {later for later in self.nodes[node.number :] if self.expression(later) in forms}
+            forms.setdefault(previous := expression, set()).add(form)
+        return set()
 
     def expression(self, node: Node) -> Hashable:
         return node.op and self._arrays.expression(node.op)
@@ -168,11 +199,11 @@ class Graph:
         if meaning.verb == "conditional":
             given = iter(inputs[1:])
             branches = [
-                self._run(region, given, known, self._enter(op, place, is_conditional=True))
+                self._run(region, given, known, self._enter(op, region, place, is_conditional=True))
                 for region in meaning.regions
             ]
             return [self._add(JOIN, own[0].type, list(own), op, place) for own in zip(*branches, strict=False)]
-        made = self._run(meaning.regions[0], iter(inputs), known, self._enter(op, place))
+        made = self._run(meaning.regions[0], iter(inputs), known, self._enter(op, meaning.regions[0], place))
         # What a `shard_map` gives is larger outside it.
         for position, (node, array) in enumerate(zip(made, meaning.types, strict=False)):
             if array.dimensions != node.type.dimensions and len(made) == len(meaning.types):
@@ -182,7 +213,7 @@ class Graph:
     def _loop(
         self, op: Op, meaning: Meaning, inputs: list[Node], known: dict[Value, list[Node]], place: Place
     ) -> list[Node]:
-        body = self._enter(op, place)
+        body = self._enter(op, meaning.regions[0], place)
         body.loop, body.nest = body, place.nest.around(loop_of(meaning.trips))
         state = [self._add(CARRY, first.type, [first], op, body) for first in inputs]
         for carry, following in zip(state, self._run(meaning.regions[0], iter(state), known, body), strict=False):
@@ -191,13 +222,13 @@ class Graph:
                 following.users.append(carry)
         return [self._add(JOIN, carry.type, [carry.inputs[-1]], op, place) for carry in state]
 
-    def _enter(self, op: Op, outer: Place, *, is_conditional: bool = False) -> Place:
+    def _enter(self, op: Op, region: Region, outer: Place, *, is_conditional: bool = False) -> Place:
         if self._steps > _MOST_OPS or outer.depth > MAX_NESTING:
             raise InputError(f"{self._origin}: with its calls inlined, the program is too large to look for hints in.")
         is_conditional |= outer.is_conditional
-        sources = (*op.sources, *outer.sources)
+        sources, first_call = (*outer.sources_of(op), *outer.sources), tuple(region.sources) or outer.first_call
         scope = self._scope_in(outer, op)
-        return Place(op, outer.loop, outer.nest, is_conditional, outer.depth + 1, sources, scope)
+        return Place(op, outer.loop, outer.nest, is_conditional, outer.depth + 1, sources, scope, first_call)
 
 
 def graph_of(module: Module, *, enters_kernels: bool = True) -> Graph | None:

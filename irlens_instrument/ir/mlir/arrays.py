@@ -19,6 +19,7 @@ _MENTION = re.compile(r"%(?:#(\d{1,9}))?")
 _RESULTS = re.compile(r"%[\w.$-]++(?::(\d{1,6}))?")
 _ARGUMENT = re.compile(r"[(,] ?%[\w.$-]++: ")
 _DONATED = re.compile(r"tf\.aliasing_output|jax\.buffer_donor = true")
+_CAPTURED = "jax.const = true"
 _SPLAT = re.compile(r'constant.*?dense<(?!["\[])')
 _VERBS = {"case": "conditional", "if": "conditional", "opt-barrier": PASSES_ON, "outfeed": CALLBACK, "infeed": CALLBACK}
 
@@ -41,7 +42,8 @@ class MlirArrays(Arrays):
                 parameter.value,
                 arrays_in(text.partition(" ")[0]) or [NO_ARRAY],
                 source.locations.place(text.partition(" loc(")[2]).name or str(parameter.value),
-                _DONATED.search(text) is not None,
+                None if _CAPTURED in text else _DONATED.search(text) is not None,
+                _CAPTURED in text,
             )
             for parameter, text in zip(region.parameters, declared, strict=False)
         ]
@@ -54,7 +56,11 @@ class MlirArrays(Arrays):
         regions: list[Region] = []
         if op.callees:
             callee = self._ops.function(op.callees[0])
-            regions = [_region(callee, 0)] if isinstance(callee, MlirOp) and callee.regions else []
+            regions = (
+                [_region(callee, 0)._replace(sources=callee.sources)]
+                if isinstance(callee, MlirOp) and callee.regions
+                else []
+            )
         elif op.role in ("while", "branch", "once") and op.regions:
             regions = [_region(op, number) for number in range(len(op.regions))][-1 if op.role == "while" else 0 :]
         return Meaning(_verb(op), _reads(op), types, regions, op.trips if op.role == "while" else None)

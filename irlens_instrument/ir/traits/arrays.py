@@ -24,13 +24,17 @@ class Parameter(NamedTuple):
     name: str = ""
     """The user's."""
     is_donated: bool | None = None
-    """None in a language that has no donation."""
+    """None where that cannot be done."""
+    is_captured: bool = False
+    """Whether the function takes it from outside, and the framework has made it a parameter."""
 
 
 class Region(NamedTuple):
     parameters: Sequence[Parameter]
     ops: Iterable[Op]
     returned: Sequence[Read]
+    sources: Sequence[str] = ()
+    """The call stack that those of its ops end with, if they have that of its first call."""
 
 
 class Meaning(NamedTuple):
