@@ -112,7 +112,10 @@ ON_OLDEST_JAX = [
     *("-k", "not process_that_dies and not an_abort"),
 ]
 # Only `main` has Flax and Equinox.
-ON_NEWEST_JAX = ["tests/with_jax", "--ignore=tests/with_jax/test_model_libraries.py"]
+ON_NEWEST_JAX = [
+    "tests/with_jax",
+    *(f"--ignore=tests/with_jax/test_{name}.py" for name in ("model_libraries", "planted")),
+]
 
 
 def jax(version: str) -> Environment:

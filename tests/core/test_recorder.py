@@ -58,7 +58,7 @@ def test_the_variable_can_be_off(value, toy, tmp_path):
 
 def test_a_fourth_compiler_is_a_package_and_no_edit(toy, tmp_path):
     result = script("import toy; toy.build('a'); toy.build('b')", tmp_path, IRLENS_DUMP="d", IRLENS_ONLY="b", **toy)
-    assert result.err == "irlens: recorded. Next: irlens passes d\n"
+    assert result.err == "irlens: recorded. Next: irlens summary d\n"
     listed = cli_json("passes", "d")
     assert (listed["name"], listed["compiler"], listed["passes"][0]["status"]) == ("b", "toy", "changed")
 

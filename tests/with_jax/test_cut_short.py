@@ -53,7 +53,7 @@ def test_a_recording_that_stopped_before_its_first_compile_is_refused_with_the_c
 def test_the_recorders_own_lines_cannot_drive_the_terminal(tmp_path):
     result = script(CAPPED, tmp_path, IRLENS_DUMP="my dump;\x1b[2J", IRLENS_LEVEL="final", IRLENS_MAX_BYTES=30_000)
     assert "[size-limit]" in result.err and "\x1b" not in result.err
-    assert result.err.endswith("Next: irlens passes $'my dump;\\033[2J'\n")
+    assert result.err.endswith("Next: irlens summary $'my dump;\\033[2J'\n")
 
 
 FULL = """

@@ -185,6 +185,15 @@ def test_a_map_over_a_tree_and_a_scan_that_was_told_to_unroll_are_no_unrolled_lo
         assert rules(scanned, array(4, 8), array(32, 8, 8)) == []
 
 
+def test_an_op_that_one_function_has_several_times_is_no_trip():
+    def model(x, ws):
+        for w in ws:
+            x = jax.nn.gelu(x @ w)
+        return x + 1
+
+    assert rules(model, array(4, 8), [array(8, 8)] * 4) == []
+
+
 def test_a_loop_inside_a_scan_is_still_unrolled():
     def outer(x, w):
         return lax.scan(lambda x, _: (chain(9)(x, w), None), x, length=3)[0]

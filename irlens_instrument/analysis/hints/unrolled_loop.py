@@ -5,9 +5,9 @@ Ops of one form that have the same call stack, down to the column, can only come
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import chain
+from statistics import multimode
 from typing import NamedTuple
 
 from irlens_instrument.analysis.finding import RUNS_PER_COMPILE, Finding, why
@@ -76,21 +76,23 @@ def _whole_stacks(graph: Graph, ops: Sequence[Node]) -> dict[Node, Stack]:
 
 
 def _loops(program: Program, graph: Graph, stacks: Mapping[Stack, Sequence[Node]]) -> Iterator[_Loop]:
-    repeated = {stack: _copies(graph, own) for stack, own in stacks.items() if len(own) >= _LEAST_TIMES}
-    repeated = {stack: copies for stack, copies in repeated.items() if copies}
+    if all(len(own) < _LEAST_TIMES for own in stacks.values()):
+        return
+    forms = {stack: _copies(graph, own) for stack, own in stacks.items()}
+    repeated = {stack for stack, own in forms.items() if any(len(alike) >= _LEAST_TIMES for alike in own)}
     bodies = _bodies(program, list(stacks), repeated) if repeated else {}
     taken: set[Stack] = set()
     lines: dict[Hashable, dict[str, list[list[Node]]]] = {}
     # The line that most of it lies under. Of a chain of such lines, the first in `bodies` is the innermost.
     for frame, own in sorted(bodies.items(), key=lambda pair: -len(pair[1])):
-        if taken.isdisjoint(own):
+        copies = [alike for stack in own for alike in forms[stack]]
+        # One expression may have an op twice, and the first trip may differ from the others.
+        times = min(multimode(len(alike) for alike in copies if alike[1:]), default=1)
+        if times >= _LEAST_TIMES and taken.isdisjoint(own):
             taken.update(own)
-            copies = [alike for stack in own for alike in repeated[stack]]
-            times = Counter(map(len, copies)).most_common(1)[0][0]
             caller = own[0][own[0].index(frame) + 1 :][:1]
-            lines.setdefault((frame.rpartition(":")[0], caller, times), {})[frame] = [
-                alike for alike in copies if len(alike) == times
-            ]
+            body = lines.setdefault((frame.rpartition(":")[0], caller, times), {})
+            body[frame] = [alike for alike in copies if len(alike) == times]
     for body in lines.values():
         copies = sorted(
             chain(*body.values()), key=lambda alike: -max(node.elements for node in (alike[0], *alike[0].inputs))
@@ -99,31 +101,37 @@ def _loops(program: Program, graph: Graph, stacks: Mapping[Stack, Sequence[Node]
 
 
 def _bodies(program: Program, stacks: Sequence[Stack], repeated: Collection[Stack]) -> dict[str, list[Stack]]:
-    """The user's lines that may be in a loop, with the repeated stacks under each.
+    """The user's lines that may be in a loop, with the stacks under each.
 
     Without the text of its file, that is a line under which everything is repeated.
     """
     loops, around = SourceLoops(SourceFiles(program.compile)), _around(stacks, program.compile.invocation)
     once = {frame for stack in stacks if stack not in repeated for frame in stack}
     bodies: dict[str, list[Stack]] = {}
-    for stack in repeated:
+    for stack in stacks:
         for frame in dict.fromkeys(stack):
             if frame not in around and not is_in_library(frame):
                 bodies.setdefault(frame, []).append(stack)
+    bodies = {frame: own for frame, own in bodies.items() if any(stack in repeated for stack in own)}
     known = {frame: loops.has(frame) for frame in bodies}
     return {frame: own for frame, own in bodies.items() if known[frame] or (known[frame] is None and frame not in once)}
 
 
 def _copies(graph: Graph, nodes: Sequence[Node]) -> list[list[Node]]:
-    """Of ops with one stack, each form that stands often enough."""
+    """Of ops with one stack, those of each form."""
 
     def form(node: Node) -> Hashable:
         assert node.op is not None
         # One of the framework's own functions may repeat an op many times. Only its calls count.
         is_built_in = node.place.owner is not None and not node.own_sources
-        return node.op if is_built_in else (graph.expression(node), node.op.template, node.type)
+        return node.op if is_built_in else (node.op.template, node.type)
 
-    return [alike for alike in grouped(nodes, form).values() if len(alike) >= _LEAST_TIMES]
+    found = []
+    for own in grouped(nodes, lambda node: (graph.expression(node), node.verb)).values():
+        # The first trip often has another type, or no batch yet.
+        is_one_form = len(own) > 2 and len(set(map(form, own[1:]))) == 1
+        found += [list(own)] if is_one_form else grouped(own, form).values()
+    return found
 
 
 def _around(stacks: Sequence[Stack], invocation: Invocation) -> set[str]:

@@ -34,7 +34,7 @@ def notable_passes(compile: Compile, work: Work, effect_of: Callable[[Pass], Eff
     `effect_of` is for a caller that has analysed the passes already.
     """
     compile = without_glue(compile)
-    steps = [step for step in compile.passes if step.kind != "translation"]
+    steps = [step for step in compile.passes if step.kind == "real"]
     if effect_of:
         rows = [PassRow(step, effect_of(step)) for step in steps]
         found = _by_cost(steps, [row.effect.saving for row in rows]) or _by_edits(compile, rows)
@@ -89,7 +89,7 @@ def _lasting(changes: Sequence[tuple[int, int]]) -> list[float]:
 
 
 def _by_edits(compile: Compile, all_rows: Sequence[PassRow]) -> list[Notable]:
-    rows = [row for row in all_rows if row.effect.status == "changed" and row.step.kind != "translation"]
+    rows = [row for row in all_rows if row.effect.status == "changed" and row.step.kind == "real"]
     telling = [row for row in rows if re.fullmatch(compile.conventions.decisive, row.step.name)]
     telling = telling or [row for row in rows if not row.effect.summary.startswith(("same structure", "edits"))] or rows
     largest = sorted(telling, key=lambda row: -(row.effect.added or 0) - (row.effect.removed or 0))[:_MOST]

@@ -139,7 +139,8 @@ def worth_a_look(found: Sequence[Function], profiled: Listing | None) -> list[Li
     return list(dict.fromkeys([*filter(None, [profiled]), *islice(rounds, _MOST_COMPILES)]))
 
 
-def look_into(work: Work, listing: Listing) -> Look:
+def look_into(work: Work, listing: Listing, reviewed: Review | None = None) -> Look:
+    """`reviewed` is for a caller that has applied all the rules already."""
     try:
         compile = listing.open()
         # A plugin's rule can change at any time.
@@ -149,7 +150,7 @@ def look_into(work: Work, listing: Listing) -> Look:
             return known
         program = Program(compile)
         refuse_unread(program.final)
-        found = with_hints(_review(program, work), program, ())
+        found = with_hints(reviewed or _review(program, work), program, ())
         is_checked = found.is_checked or found.has_arrays
         look = Look(
             figures(program),
@@ -176,9 +177,15 @@ def _review(program: Program, work: Work) -> Review:
         return Review(compile, program.final.language, False, scope=of_ending(compile))
 
 
+def _cause(finding: Finding) -> tuple[str | None, ...]:
+    """One line may call several functions, each of which is compiled again."""
+    is_of_line = finding.source is not None and finding.rule != recompiled.NAME
+    return finding.rule, finding.source, None if is_of_line else finding.compile
+
+
 def _entries(found: Iterable[tuple[Finding, Listing]]) -> list[Entry]:
     entries = []
-    for alike in grouped(found, lambda pair: (pair[0].rule, pair[0].source or pair[0].compile)).values():
+    for alike in grouped(found, lambda pair: _cause(pair[0])).values():
         finding, listing = max(alike, key=lambda pair: pair[0].gain)
         compiles = [own for _, own in alike]
         entries.append(Entry(finding, listing, compiles.count(listing), len(set(compiles))))

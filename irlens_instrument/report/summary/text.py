@@ -50,10 +50,10 @@ def _opening(wording: Wording, pen: Pen, most: int) -> Iterator[str]:
     yield from _fitted(wording.headline(), pen, style="bold")
     yield from pen.table(HEADINGS, wording.rows(most + 2))
     troubles, repeats = wording.troubles(), list(wording.repeats())
-    for number, text in enumerate(troubles[: most + 1]):
-        more = f"({len(troubles) - most - 1} more in --json) " if number == most and troubles[most + 1 :] else ""
-        is_warning = wording.summary.troubles[number].kind == "warned"
-        yield from _fitted(more + text, pen, 1 if number else 2, "yellow" if is_warning else "red")
+    for number, (trouble, text) in enumerate(zip(wording.summary.troubles[: most + 1], troubles, strict=False)):
+        yield from _fitted(text, pen, 1 if number else 2, "yellow" if trouble.kind == "warned" else "red")
+    if rest := troubles[most + 1 :]:
+        yield pen(f"... and {len(rest)} more of those, which --json has.", "dim")
     for text in repeats[: max(most, 2)]:
         yield from _fitted(text, pen, 2 if most > 1 else 1)
     if facts := wording.facts(max(most, 2)):
