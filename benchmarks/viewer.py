@@ -25,6 +25,7 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stab
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MB = 1e6
 READING_PAUSE = 400
+TABS = ("summary", "diff", "source", "cost", "graph")
 
 # Both end in the task after the frame that shows the result.
 PAINTED = """() => new Promise((done) => {
@@ -74,8 +75,8 @@ def measure(layers: int, repeats: int, browser: str) -> tuple[int, Build]:
         dump, page = Path(scratch, "dump"), Path(scratch, "trace.html")
         compile_seconds(layers, IRLENS_DUMP=str(dump))
         compiles, builds = zip(*((compile_seconds(layers), build(dump, page)) for _ in range(repeats)), strict=True)
-        starts, changes = draw(page, repeats, browser, READING_PAUSE)
-        _, hurried = draw(page, repeats, browser, 0)
+        starts = opening_times(page, repeats, browser)
+        changes, hurried = (pass_times(page, repeats, browser, pause) for pause in (READING_PAUSE, 0))
         # Hard links count once.
         size = sum({stat.st_ino: stat.st_size for stat in map(Path.stat, dump.rglob("*.*"))}.values())
         page_size = page.stat().st_size
@@ -84,7 +85,7 @@ def measure(layers: int, repeats: int, browser: str) -> tuple[int, Build]:
         "report": f"{page_size / MB:.1f} MB, {page_size / size:.1%} of the dump's {size / MB:.0f} MB",
         "build": f"{middle.seconds:.1f} s, {middle.seconds / baseline:.2f}x the compile's {baseline:.1f} s",
         "build, CPU": f"{middle.cpu_seconds:.1f} s; {middle.peak_bytes / MB:.0f} MB in the largest process",
-        "first diff": f"{statistics.median(starts):.0f} ms",
+        "opening": ", ".join(f"{tab} {taken:.0f} ms" for tab, taken in starts.items()),
         "change of pass": f"median {statistics.median(changes):.0f} ms, slowest {max(changes):.0f} ms",
         "  with no pause": f"median {statistics.median(hurried):.0f} ms, slowest {max(hurried):.0f} ms",
     }
@@ -111,18 +112,31 @@ def build(dump: Path, page: Path) -> Build:
     return Build(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
 
 
-def draw(page: Path, repeats: int, program: str, pause: int) -> tuple[list[float], list[float]]:
-    """Milliseconds to the first diff in each run, and the median time to each later pass that changed the IR."""
-    starts, runs = [], []
+def opening_times(page: Path, repeats: int, program: str) -> dict[str, float]:
+    """The median milliseconds until a link to each tab is drawn."""
+    times: dict[str, list[float]] = {name: [] for name in TABS}
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        for name in TABS * repeats:
+            tab = browser.new_page(viewport={"width": 1366, "height": 768})
+            tab.goto(f"{page.as_uri()}#tab={name}", wait_until="commit")
+            times[name].append(tab.evaluate(PAINTED))
+            tab.close()
+    return {name: statistics.median(own) for name, own in times.items()}
+
+
+def pass_times(page: Path, repeats: int, program: str, pause: int) -> list[float]:
+    """The median milliseconds to each later pass that changed the IR."""
+    runs = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         for _ in range(repeats):
             tab = browser.new_page(viewport={"width": 1366, "height": 768})
-            tab.goto(f"{page.as_uri()}#filter=changed", wait_until="commit")
-            starts.append(tab.evaluate(PAINTED))
+            tab.goto(f"{page.as_uri()}#tab=diff&filter=changed", wait_until="commit")
+            tab.evaluate(PAINTED)
             runs.append([tab.evaluate(NEXT_PASS, pause) for _ in range(tab.locator("#passes .pass").count() - 1)])
             tab.close()
-    return starts, [statistics.median(times) for times in zip(*runs, strict=True)]
+    return [statistics.median(times) for times in zip(*runs, strict=True)]
 
 
 if __name__ == "__main__":

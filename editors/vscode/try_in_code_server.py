@@ -73,6 +73,7 @@ def use_extension(page: Page, project: Path) -> None:
 
     choose_trace(page)
     viewer = page.frame_locator("iframe.webview").frame_locator("#active-frame")
+    viewer.get_by_role("tab", name="Diff").click()
     expect(viewer.locator("#pass-title")).to_contain_text("stablehlo-to-hlo")
     expect(viewer.locator("#diff .cell.removed").first).to_be_visible()
     print("context menu: the viewer shows the first diff")

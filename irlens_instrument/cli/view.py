@@ -13,6 +13,7 @@ from irlens_instrument.cli.progress import with_progress
 from irlens_instrument.dumps.inputs import open_recording
 from irlens_instrument.dumps.model import Recording
 from irlens_instrument.errors import InputError
+from irlens_instrument.phrases import listed
 from irlens_instrument.report import trace
 
 
@@ -34,6 +35,8 @@ def run(parser: ArgumentParser, words: list[str]) -> None:
     page = view(recording, arguments.module, arguments.rank, with_progress, arguments.sources, arguments.profile, rates)
     for text in page.notes:
         note(text)
+    if checked := [path for path, state in page.sources.items() if state == "checked"]:
+        note(f"the page has the text of {listed(checked)}.")
     return reports.write(output, page.html, show=not arguments.no_open)
 
 

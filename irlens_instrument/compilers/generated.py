@@ -17,7 +17,7 @@ from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.machine.languages import AMDGCN, LLVM, PTX, SASS, C
-from irlens_instrument.ir.machine.routines import function_alone, function_lines, functions_in
+from irlens_instrument.ir.machine.routines import function_alone, function_lines
 from irlens_instrument.ir.machine.sass import with_sources
 from irlens_instrument.ir.memory.model import Kernel
 from irlens_instrument.ir.traits.assembly import Assembly, Instruction
@@ -71,6 +71,7 @@ class GeneratedCode:
         self._compile, self._code = compile, compiler_of(compile).code
         self._files = [name for name in sorted(compile.artifacts) if not re.fullmatch(self._code.drafts, name)]
         self._read = cache(lambda name: read_text(compile.artifacts[name]))
+        self._functions = cache(lambda name, kind: function_lines(self._read(name), KINDS[kind].language))
 
     def required_kinds(self) -> list[str]:
         """Those that the dump has files of. It refuses a dump with none."""
@@ -87,8 +88,7 @@ class GeneratedCode:
         raise InputError(f"{compile.path}: there is no generated code in it. {why}".rstrip())
 
     def functions(self, kind: str) -> list[str]:
-        language = KINDS[kind].language
-        return [name for file in self._files_of(kind) for name in functions_in(self._read(file), language)]
+        return [name for file in self._files_of(kind) for name in self._functions(file, kind)]
 
     def files(self) -> Iterator[CodeFile]:
         """Those that can be read, in the order of `KINDS`."""
@@ -96,8 +96,7 @@ class GeneratedCode:
         for kind in KINDS:
             for name in (name for name in self._compile.artifacts if _is_of(name, kind)):
                 with suppress(InputError):
-                    functions = function_lines(self._read(name), KINDS[kind].language)
-                    yield CodeFile(name, kind, functions, name not in final)
+                    yield CodeFile(name, kind, self._functions(name, kind), name not in final)
 
     def placed_instructions(self, file: CodeFile) -> Sequence[Instruction]:
         """Those of a file that say which source line they are from."""
@@ -187,8 +186,8 @@ class GeneratedCode:
         return (name for name in self._files if _is_of(name, kind))
 
     def _text_with(self, function: str, kind: str) -> str | None:
-        texts = (text for text in map(self._read, self._files_of(kind)) if function in text)
-        return next((text for text in texts if function in functions_in(text, KINDS[kind].language)), None)
+        naming = (file for file in self._files_of(kind) if function in self._read(file))
+        return next((self._read(file) for file in naming if function in self._functions(file, kind)), None)
 
 
 def _is_of(name: str, kind: str) -> bool:

@@ -3,13 +3,14 @@
 import os
 import re
 import shutil
+import tarfile
 from functools import cache
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from support import WORKLOADS, cli, python, script
+from support import DATA, WORKLOADS, cli, python, script
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -210,6 +211,16 @@ def transformer_dump(tmp_path_factory):
 def unlinked_recording(jax_recording):
     """A good compile, and a smaller one that fails after its last pass."""
     return jax_recording.with_name("unlinked")
+
+
+@pytest.fixture(scope="session")
+def tuned_recording(tmp_path_factory):
+    """Three configs of a Triton kernel: a loser, the winner, and one that failed."""
+    directory = tmp_path_factory.mktemp("tuned")
+    with tarfile.open(DATA / "tuning" / "triton_tuned.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(directory)
+    return directory / "triton_tuned"
 
 
 @pytest.fixture(scope="session")

@@ -152,11 +152,11 @@ def test_a_line_is_stored_once_however_many_texts_have_it():
 
 
 def test_two_notebook_cells_do_not_disturb_each_other_or_the_notebook(open_page, jax_recording, tvm_dump, tmp_path):
-    cells = irlens.load(jax_recording)._repr_html_() + irlens.load(tvm_dump).compiles[0]._repr_html_()
+    cells = irlens.load(jax_recording).view()._repr_html_() + irlens.load(tvm_dump).compiles[0]._repr_html_()
     (tmp_path / "notebook.html").write_text(f"<!doctype html><link rel=icon href=data:,>{cells}")
     page = open_page(tmp_path / "notebook.html").page
     first, second = (page.frame_locator("iframe").nth(n) for n in range(2))
-    second.locator("#diff .added").first.wait_for()
+    second.locator("#summary-tab .verdict").wait_for()
     before = second.locator("#pass-title").text_content()
     first.locator("#pass-1").click()
     page.keyboard.press("j")

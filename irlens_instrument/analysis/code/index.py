@@ -44,6 +44,7 @@ class CodeIndex:
     """Empty for a compiler that generates code for whole functions."""
     kernels_of_lines: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For such a compiler, if it made several."""
+    kernels_of_functions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     stacks: Mapping[str, Mapping[int, tuple[str, ...]]] = field(default_factory=dict)
     """For each file that tells, the call stack of each of its lines."""
     lack: str | None = None
@@ -68,7 +69,7 @@ def code_index(compile: Compile) -> CodeIndex:
         with suppress(InputError):
             of_lines[source] = search.on_line(Query(source=source)).functions
     stacks = {file.name: own for file in files if not file.is_draft and (own := _stacks(compile, code, file))}
-    return CodeIndex(files, kernels, started, of_lines, stacks)
+    return CodeIndex(files, kernels, started, of_lines, search.of_functions(), stacks)
 
 
 def _sources(compile: Compile) -> Iterator[str]:
@@ -85,8 +86,13 @@ def _stacks(compile: Compile, code: GeneratedCode, file: CodeFile) -> dict[int, 
 
 def _started(ops: Ops, runners: Runners) -> list[Started]:
     found: dict[str, Started] = {}
-    for function in ops.functions:
-        members = function.walk()[1:]
+    bodies = {function: function.walk()[1:] for function in ops.functions}
+    # Many ops share one combiner, which has the line of only one of them.
+    combiners = {name for members in bodies.values() for op in members for name in op.mentions}
+    combiners -= {name for members in bodies.values() for op in members for name in op.callees}
+    for function, members in bodies.items():
+        if function.name in combiners:
+            continue
         groups: defaultdict[str, list[Op]] = defaultdict(list)
         # All of a fused function has one runner, which is asked for only once.
         outer = runners.of(members[0].line) if members else None

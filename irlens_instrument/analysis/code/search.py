@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -44,6 +44,10 @@ class Search(ABC):
 
     @abstractmethod
     def on_line(self, query: Query) -> Found: ...
+
+    def of_functions(self) -> Mapping[str, Sequence[str]]:
+        """The code of each function of the final IR, for a compiler that generates it by the function."""
+        return {}
 
     def _not_in_final(self, query: Query) -> InputError:
         why = command("irlens", "why", self._compile.path, query.source or "")
@@ -121,6 +125,9 @@ class _ByFunction(Search):
         if module_of(self._compile.frontend).find(query) and len(kernels := self.kernels(None)) == 1:
             return Found(kernels, notes=[f"no op of the final IR has kept {query.source}. This is the only kernel."])
         raise self._not_in_final(query)
+
+    def of_functions(self) -> Mapping[str, Sequence[str]]:
+        return {function.name: self._symbols([function.name]) for function in self._module.functions}
 
     def _symbols(self, functions: Iterable[str]) -> list[str]:
         """Their names in the code, which have no class."""

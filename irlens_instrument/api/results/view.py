@@ -25,7 +25,6 @@ from irlens_instrument.report.viewer.contents import Pricing
 from irlens_instrument.report.viewer.page import compiles_page, framed
 
 _OF_SOURCES = {
-    "checked": "the page has the text of {}.",
     "unchecked": "the page has the text of {}, unchecked, since the recording has no digest of it.",
     "changed": "the page lacks the text of {}, which has changed since the recording.",
     "missing": "the page lacks the text of {}, which is not at hand.",

@@ -25,6 +25,19 @@ class Reached(NamedTuple):
     ops: Iterable[tuple[Op, Nest]]
 
 
+class Outline(NamedTuple):
+    """What a graph shows of an op."""
+
+    opcode: str | None
+    """None for a function."""
+    shapes: tuple[str, ...] = ()
+    callees: tuple[str, ...] = ()
+    """A language may leave them out if its functions are among its symbols."""
+
+
+FUNCTION = Outline(None)
+
+
 class Ops:
     """`roots` are the functions, and the ops that lie outside them. `origin` names the text in messages."""
 
@@ -75,9 +88,12 @@ class Ops:
         """The `sources` of each line that has any."""
         return {op.line: tuple(op.sources) for op in self if op.sources}
 
-    def outlines(self) -> dict[int, tuple[str, ...]]:
-        """By its line, the opcode of each op, and then its `shapes`."""
-        return {op.line: (op.opcode, *op.shapes) for op in self}
+    def outlines(self) -> dict[int, Outline]:
+        """By the line of each op."""
+        return {
+            op.line: FUNCTION if op.role == "function" else Outline(op.opcode, tuple(op.shapes), tuple(op.callees))
+            for op in self
+        }
 
     def collectives(self) -> int:
         """How many ops communicate, however often each runs."""

@@ -10,7 +10,7 @@ from itertools import repeat
 
 from irlens_instrument.ir.core.calls import Entry
 from irlens_instrument.ir.core.op import Op
-from irlens_instrument.ir.core.ops import Ops, Reached
+from irlens_instrument.ir.core.ops import FUNCTION, Ops, Outline, Reached
 from irlens_instrument.ir.core.roles import Role, Roles
 from irlens_instrument.ir.core.types import ArrayType, in_words
 from irlens_instrument.ir.cost.targets import REPLACED_OPS
@@ -183,8 +183,8 @@ class HloOps(Ops):
             if (stack := stack_of(instruction.tail))
         }
 
-    def outlines(self) -> dict[int, tuple[str, ...]]:
-        found = {home.line: ("computation",) for home in self.module.computations.values()}
+    def outlines(self) -> dict[int, Outline]:
+        found = {home.line: FUNCTION for home in self.module.computations.values()}
         return found | {
             line: _outline(instruction.opcode, instruction.shape)
             for home in self.module.computations.values()
@@ -240,8 +240,8 @@ class HloOps(Ops):
 
 
 @lru_cache(maxsize=4096)
-def _outline(opcode: str, shape: str) -> tuple[str, ...]:
-    return opcode, *in_words(arrays(shape), 1)
+def _outline(opcode: str, shape: str) -> Outline:
+    return Outline(opcode, in_words(arrays(shape), 1))
 
 
 def _sorts(computation: Computation) -> Sequence[tuple[_Sort, int, int]]:

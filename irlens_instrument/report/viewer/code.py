@@ -44,6 +44,7 @@ def code_data(compile: Compile) -> CodeData:
         "kernels": index.kernels,
         "started": [_started(started, places) for started in index.started],
         "kernelsOfLines": list(index.kernels_of_lines.items()),
+        "kernelsOfFunctions": list(index.kernels_of_functions.items()),
         "stacks": [(name, _stacks(stacks)) for name, stacks in index.stacks.items()],
     }
     return CodeData(packed_index(data), _labels(index))

@@ -44,7 +44,7 @@ def compile_entry(
     findings, cost, code = contents.findings[compile], contents.costs[compile], contents.code[compile]
     timing, look = contents.pricing.timings.get(compile), contents.looks[compile]
     advised = (finding.source for finding in (*look.findings, *look.hints))
-    named = named_lines(compile, [*cost.sources, *advised, compile.invocation.site])
+    named = named_lines(compile, [*cost.sources, *advised])
     return {
         "name": name,
         "compiler": compile.compiler if compile.has_known_compiler else "",

@@ -15,8 +15,9 @@ from irlens_instrument.analysis.cost.rates import Rates, device_of
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.skeleton.axes import meshes_of
-from irlens_instrument.analysis.summary.figures import with_bill
-from irlens_instrument.analysis.summary.summary import Look, look_into
+from irlens_instrument.analysis.summary.examine import with_bill
+from irlens_instrument.analysis.summary.look import Look
+from irlens_instrument.analysis.summary.summary import look_into
 from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.dumps.model import Compile, Listing
@@ -30,7 +31,7 @@ from irlens_instrument.ir.language import Language
 from irlens_instrument.report.viewer.code import CodeData, code_data
 from irlens_instrument.report.viewer.costs import CostData, bill_of, cost_data
 from irlens_instrument.report.viewer.diffs import DiffData, diff_data
-from irlens_instrument.report.viewer.findings import findings_entry
+from irlens_instrument.report.viewer.findings import findings_and_review
 from irlens_instrument.report.viewer.lineage import lineage_data, way_entries
 from irlens_instrument.report.viewer.memory import MemoryData, memory_data
 from irlens_instrument.report.viewer.snapshots import SnapshotData, snapshot_data
@@ -154,22 +155,25 @@ class Contents:
                 link, store = partial(lineage_data, compile, hop), partial(self._keep_hop, hop, entry)
                 yield _Job(link, store, _weight(hop.after), (_HOP, hop.step.id))
         last = steps[-1].before
-        yield _Job(partial(findings_entry, compile), partial(self.findings.__setitem__, compile), 2 * _weight(last))
+        yield _Job(partial(self._check, compile), partial(self._keep_check, compile), 3 * _weight(last))
         yield _Job(partial(memory_data, compile), partial(self.memory.__setitem__, compile), 2 * _weight(last))
         yield _Job(partial(self._cost_data, compile), partial(self.costs.__setitem__, compile), 2 * _weight(last))
-        yield _Job(partial(self._look, compile), partial(self.looks.__setitem__, compile), 3 * _weight(last))
         yield _Job(partial(code_data, compile), partial(self.code.__setitem__, compile), 3 * _weight(last))
 
     def _cost_data(self, compile: Compile) -> CostData:
         return cost_data(compile, self._device(compile), self.pricing.timings.get(compile))
 
-    def _look(self, compile: Compile) -> Look:
-        """With the figures of the Cost tab, where the user has added to those."""
-        look, timing = look_into(serially, Listing.of(compile)), self.pricing.timings.get(compile)
+    def _check(self, compile: Compile) -> tuple[Json, Look]:
+        """The look has the figures of the Cost tab, where the user has added to those."""
+        findings, review = findings_and_review(compile)
+        look, timing = look_into(serially, Listing.of(compile), review), self.pricing.timings.get(compile)
         if timing or compile.parent or self.pricing.rates != Rates():
             with suppress(InputError):
-                return replace(look, figures=with_bill(look.figures, bill_of(compile, self._device(compile), timing)))
-        return look
+                look = replace(look, figures=with_bill(look.figures, bill_of(compile, self._device(compile), timing)))
+        return findings, look
+
+    def _keep_check(self, compile: Compile, result: tuple[Json, Look]) -> None:
+        self.findings[compile], self.looks[compile] = result
 
     def _device(self, compile: Compile) -> Device | None:
         """A kernel runs on the device of the program that calls it."""

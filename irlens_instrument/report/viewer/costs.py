@@ -43,7 +43,7 @@ def cost_data(compile: Compile, device: Device | None, timing: Timing | None) ->
     own: Sequence[Table] = ()
     kernels: list[Json] = []
     try:
-        own = tables(compile)
+        own = tables(compile, False)
         kernels += map(_kernel, own)
         snapshot, at = last_with_costs(compile)
         found = bill_of(compile, device, timing)

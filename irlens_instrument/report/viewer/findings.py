@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from irlens_instrument.analysis.check.budget import Budget
-from irlens_instrument.analysis.check.review import review
+from irlens_instrument.analysis.check.review import Review, review
 from irlens_instrument.analysis.check.rules import RULES
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
@@ -16,18 +16,25 @@ from irlens_instrument.report.viewer.places import Places
 from irlens_instrument.report.viewer.store import Json
 
 
-def findings_entry(compile: Compile) -> Json:
+def findings_and_review(compile: Compile) -> tuple[Json, Review | None]:
     """`checked` says what was looked at, so that no findings is not taken for more than it means."""
     final = branches.final(compile)
-    entry: Json = {"findings": []}
     if all(rule.language is not final.language for rule in RULES) and not memory_of(module_of(final)).spaces(()):
-        return entry | {"checked": [f"Nothing was checked: {NO_RULE}"]}
+        return _unchecked(NO_RULE), None
     try:
         result = review(compile, list(RULES), Budget())
     except InputError as error:
-        return entry | {"checked": [f"Nothing was checked: {error}"]}
+        return _unchecked(str(error)), None
+    return _entry(compile, result), result
+
+
+def _unchecked(reason: str) -> Json:
+    return {"findings": [], "checked": [f"Nothing was checked: {reason}"]}
+
+
+def _entry(compile: Compile, result: Review) -> Json:
     if not result.is_checked and result.scope.complete:
-        return entry | {"checked": [f"Nothing was checked: {NO_RULE}"]}
+        return _unchecked(NO_RULE)
     ending = " in the final IR." if result.scope.complete else "."
     places = Places(compile)
     return {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from irlens_instrument.analysis.memory.faults import Fault
@@ -14,6 +15,7 @@ from irlens_instrument.analysis.memory.usage import Usage, source_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.memory.model import Space
+from irlens_instrument.phrases import size
 from irlens_instrument.report.check import introduced
 from irlens_instrument.report.memory import text
 from irlens_instrument.report.scope import sentences
@@ -125,16 +127,13 @@ def _data(usage: Usage, home: _Home) -> Json:
     def column(values: Iterable[str | None]) -> list[int]:
         return [texts.setdefault(value or "", len(texts)) for value in values]
 
-    starts, end = {}, 0
-    for name, size in space.allocations.items():
-        starts[name], end = end, end + (size or 0)
+    starts = _starts(space)
     return {
         "names": [each.name for each in buffers],
         "bytes": [each.bytes for each in buffers],
         "offsets": [each.offset for each in buffers],
         "addresses": [
-            starts.get(buffer.allocation, 0) + (buffer.offset or 0) if usage.is_located(buffer) else None
-            for buffer in buffers
+            starts[buffer.allocation] + (buffer.offset or 0) if usage.is_located(buffer) else None for buffer in buffers
         ],
         "live": [buffer.live and (buffer.live[0] + shift, buffer.live[1] + shift) for buffer in buffers],
         "stages": [each.stages for each in buffers],
@@ -146,7 +145,16 @@ def _data(usage: Usage, home: _Home) -> Json:
         "groups": column(map(source_of, buffers)),
         "opNames": column(each.op_name for each in buffers),
         "texts": list(texts),
+        "bySource": [(row.source, size(row.bytes)) for row in usage.by_source],
         "conflicts": [(numbers[each.writer], numbers[each.victim]) for each in space.conflicts or ()],
-        "curve": [(step + shift, size) for step, size in usage.curve or ()],
+        "curve": [(step + shift, live) for step, live in usage.curve or ()],
         "schedule": space.schedule,
     }
+
+
+def _starts(space: Space) -> dict[str, int]:
+    """Of each allocation, when they are laid end to end. In an estimate, each buffer has one that is not listed."""
+    lengths = {name: length or 0 for name, length in space.allocations.items()}
+    for buffer in (buffer for buffer in space.buffers if buffer.allocation not in space.allocations):
+        lengths[buffer.allocation] = max(lengths.get(buffer.allocation, 0), (buffer.offset or 0) + (buffer.bytes or 0))
+    return dict(zip(lengths, accumulate(lengths.values(), initial=0), strict=False))

@@ -22,16 +22,19 @@ _LONGEST_ARGUMENT = 60
 def distinctions(compiles: Sequence[Compile]) -> dict[Compile, Json]:
     """Of compiles that share a name, the arguments that differ between them. Of the others, their first arguments."""
     found = {}
+    numbers = {(compile.path, compile.name): number for number, compile in enumerate(compiles)}
     for namesakes in grouped(compiles, lambda compile: compile.name).values():
         arguments = [_arguments(compile, has_namesake=len(namesakes) > 1) for compile in namesakes]
         names = dict.fromkeys(name for own in arguments for name in own)
         differing = [name for name in names if len({own.get(name) for own in arguments}) > 1]
         for compile, own in zip(namesakes, arguments, strict=True):
             shown = [f"{name}: {own[name]}" for name in differing or own if name in own]
+            parent = compile.parent
             found[compile] = {
                 "arguments": listed([shortened(text, _LONGEST_ARGUMENT) for text in shown], _MOST_ARGUMENTS),
                 "argumentsDiffer": bool(differing),
                 "config": _config(compile.invocation.config),
+                "parent": parent and {"compile": numbers.get((parent.path, parent.name)), "op": parent.op},
                 "seconds": compile.invocation.seconds,
                 "measured": compile.invocation.tuning and compile.invocation.tuning.seconds,
             }

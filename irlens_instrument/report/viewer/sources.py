@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -13,19 +14,28 @@ from irlens_instrument.history import branches
 from irlens_instrument.ir.protocol import is_in_library
 from irlens_instrument.report.viewer.store import Json, Store
 
+_OF_PYTHON = "<frozen "
 
-def named_lines(compile: Compile, others: Iterable[str | None]) -> dict[str, list[int]]:
-    """By file, the user's first. Of an installed package, only the lines among `others` are listed."""
+
+def named_lines(compile: Compile, notable: Iterable[str | None]) -> dict[str, list[int]]:
+    """By file. Those with `notable` lines come first, and of an installed package only such lines are listed."""
     found: dict[str, set[int]] = {}
+    _add(found, notable)
     for snapshot in dict.fromkeys([compile.frontend, branches.final(compile)]):
         with suppress(InputError):
-            for path, lines in users_lines(snapshot).items():
-                found.setdefault(path, set()).update(lines)
-    for source in filter(None, others):
+            for path, lines in sorted(users_lines(snapshot).items()):
+                if not path.startswith(_OF_PYTHON) and (numbered := lines - {0}):
+                    found.setdefault(path, set()).update(numbered)
+    # A compile with no lines of its own gains nothing from the line that started it.
+    _add(found, [compile.invocation.site] if found else [])
+    return {path: sorted(found[path]) for path in sorted(found, key=is_in_library)}
+
+
+def _add(found: dict[str, set[int]], sources: Iterable[str | None]) -> None:
+    for source in filter(None, sources):
         path, _, line = source.rpartition(":")
-        if line.isdecimal():
+        if re.fullmatch(r"[1-9][0-9]{0,8}", line):
             found.setdefault(path, set()).add(int(line))
-    return {path: sorted(found[path]) for path in sorted(found, key=lambda path: (is_in_library(path), path))}
 
 
 def file_entries(compile: Compile, named: dict[str, list[int]], store: Store, *, with_text: bool) -> list[Json]:

@@ -14,6 +14,7 @@ import { lruCache, readJson, runningSums } from "./report.js";
  * @property {string[]} kernels
  * @property {Started[]} started Empty for a compiler that generates code for whole functions.
  * @property {Map<string, string[]>} kernelsOfLines For such a compiler, if it made several.
+ * @property {[name: string, kernels: string[]][]} kernelsOfFunctions For such a compiler, by the functions of its IR.
  * @property {Map<string, Map<number, Stack>>} stacks For each artifact that tells, by its lines.
  *
  * @typedef {{own: string | null, all: string[]}} Stack

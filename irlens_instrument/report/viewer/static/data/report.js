@@ -30,6 +30,7 @@
  * @property {string} [arguments] Those that tell it from the other compiles of its name, or else its first.
  * @property {boolean} [argumentsDiffer]
  * @property {string} [config]
+ * @property {{compile: number | null, op: string | null} | null} [parent] The compile, from 0, and the op whose code it is.
  * @property {number | null} [seconds] How long the compile took.
  * @property {number | null} [measured] How long the autotuner found that it runs.
  * @property {{sharedBytes?: number | null, registers?: number | null, spilled?: string | null, blocks?: number | null}} resources

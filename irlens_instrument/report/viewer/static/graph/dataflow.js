@@ -18,38 +18,45 @@ import { readDefinitions } from "../data/symbols.js";
  *
  * @typedef {object} Dataflow
  * @property {Op[]} ops In the order of the text.
- * @property {Map<IrFunction, Op[]>} callers
+ * @property {IrFunction[]} functions
  */
 
 /** @type {(snapshot: Snapshot) => Promise<Dataflow>} */
 export const readDataflow = lruCache(2, async (snapshot) => {
   const stored = await readJson(snapshot.outlines);
-  const texts = (await readLines(stored.texts)).map((text) => text.split("\t"));
-  const functions = new Map((await readFunctions(snapshot)).map((own) => [own.start, own]));
+  /** @type {[opcode: string | null, shapes: string[], callees: string[]][]} As `Outline` in Python. */
+  const distinct = (await readLines(stored.texts)).map((text) => JSON.parse(text));
+  const functions = await readFunctions(snapshot);
+  const byName = new Map([
+    ...functions.map((own) => /** @type {const} */ ([bareName(own.name), own])),
+    ...functions.map((own) => /** @type {const} */ ([own.name, own])),
+  ]);
   const lines = runningSums(stored.lines);
-  const outlines = new Map(lines.map((line, n) => [line, texts[stored.of[n]]]));
+  const outlines = new Map(lines.map((line, n) => [line, distinct[stored.of[n]]]));
+  const isHeader = (/** @type {number} */ line) => outlines.get(line)?.[0] === null;
   /** @type {(line: number, opcode: string) => Op} */
   const newOp = (line, opcode) => ({ line, name: "", opcode, producers: [], users: [], callees: [] });
-  const ops = lines.map((line) => newOp(line, outlines.get(line)?.[0] ?? ""));
+  const ops = [...outlines].map(([line, [opcode, , callees]]) => ({
+    ...newOp(line, opcode ?? ""),
+    callees: [...new Set(callees)].flatMap((name) => byName.get(name) ?? []),
+  }));
   /** An op may go on over several lines. @param {number} line */
   const opAround = (line) => ops[lastAtMost(lines.length, (n) => lines[n], line)];
-  /** @type {Dataflow} */
-  const found = { ops: ops.filter(({ line, opcode }) => opcode && !functions.has(line)), callers: new Map() };
+  const found = ops.filter(({ opcode }) => opcode);
   let [previousLine, position] = [-1, 0];
   for (const { name, line, uses } of ops.length ? await readDefinitions(snapshot) : []) {
     [previousLine, position] = [line, line === previousLine ? position + 1 : 0];
-    const users = [...new Set(uses.map(opAround))].filter((user) => !functions.has(user.line));
-    const home = functions.get(line);
-    if (home && position === 0 && isNameOf(home, name)) {
-      found.callers.set(home, users);
-      for (const user of users) user.callees.push(home);
+    const users = [...new Set(uses.map(opAround))].filter((user) => !isHeader(user.line));
+    const callee = isHeader(line) ? byName.get(name) : undefined;
+    if (callee && callee.start <= line && line < callee.stop && position === 0) {
+      for (const user of users) if (!user.callees.includes(callee)) user.callees.push(callee);
       continue;
     }
-    const isArgument = home !== undefined || !outlines.has(line);
+    const isArgument = isHeader(line) || !outlines.has(line);
     const from = isArgument ? newOp(line, "argument") : opAround(line);
-    if (isArgument) found.ops.push(from);
+    if (isArgument) found.push(from);
     from.name ||= name;
-    const shape = isArgument ? "" : (outlines.get(line)?.[position + 1] ?? "");
+    const shape = outlines.get(line)?.[1][position] ?? "";
     const label = name === from.name ? shape : `${name} ${shape}`.trim();
     for (const to of users.filter((user) => user !== from)) {
       const edge = { from, to, label };
@@ -57,12 +64,18 @@ export const readDataflow = lruCache(2, async (snapshot) => {
       to.producers.push(edge);
     }
   }
-  found.ops.sort((one, other) => one.line - other.line);
-  return found;
+  return { ops: found.sort((one, other) => one.line - other.line), functions };
 });
 
-/** A method's name has its class in front. @type {(own: IrFunction, name: string) => boolean} */
-const isNameOf = (own, name) => own.name === name.replace(/^@/, "") || own.name.endsWith(`.${name}`);
+/** A method's name may have its class in front. @param {string} name */
+export const bareName = (name) => name.replace(/^[A-Za-z_]\w*\.(?=[A-Za-z_]\w*$)/, "");
+
+/**
+ * @param {Dataflow} dataflow
+ * @param {number} line
+ */
+export const functionAround = ({ functions }, line) =>
+  functions.find(({ start, stop }) => start <= line && line < stop);
 
 /**
  * @typedef {object} Neighbourhood

@@ -1,7 +1,7 @@
 // The user's files, one after another, with the margins beside their lines.
 
 import { readLines } from "../data/report.js";
-import { state, update } from "../data/state.js";
+import { onChange, state, update } from "../data/state.js";
 import { prose } from "../widgets/advice.js";
 import { byId, element, fieldById, fill } from "../widgets/dom.js";
 import { baseName } from "../widgets/host.js";
@@ -29,6 +29,8 @@ export const fileRows = new Rows(byId("source-lines"));
 let rows = [];
 let drawnSource = "";
 
+// A link from another tab must show its line, also if that was the chosen one already.
+onChange(() => state.tab === "source" || (drawnSource = ""));
 byId("source-file").addEventListener("input", () => update({ source: fieldById("source-file").value }));
 
 /**

@@ -2,9 +2,8 @@
 
 import { BYTES, FIGURES, FLOOR, FLOPS, TIME, mainFigure, readCost } from "../data/cost.js";
 import { findLine } from "../data/files.js";
-import { readSpace, sumsBySource } from "../data/memory.js";
-import { lruCache } from "../data/report.js";
-import { byteSize, numeral } from "../widgets/wording.js";
+import { lruCache, readJson } from "../data/report.js";
+import { numeral } from "../widgets/wording.js";
 
 /** @import { Compile } from "../data/report.js" */
 
@@ -44,15 +43,11 @@ export const readMargins = lruCache(2, async (compile) => {
   }));
   const [space] = compile.memory.spaces;
   if (space) {
-    const opened = await readSpace(space);
-    // As in `irlens memory`, all the buffers of a kernel count.
-    const step = opened.schedule ? space.peakAt : null;
-    /** @type {[string, number][]} */
-    const held = sumsBySource(opened, step).map(({ group, bytes }) => [group, bytes]);
-    const meaning = `${space.title}: the line's buffers${step === null ? "" : " at the peak"}`;
-    const cells = new Map(
-      placed(held).map(([source, bytes]) => [source, (space.isEstimate ? "~" : "") + byteSize(bytes)]),
-    );
+    const { bySource, schedule } = await readJson(space.data);
+    /** @type {[string, string][]} */
+    const held = placed(bySource);
+    const cells = new Map(held.map(([source, bytes]) => [source, (space.isEstimate ? "~" : "") + bytes]));
+    const meaning = `${space.title}: the line's buffers${schedule && space.peak ? " at the peak" : ""}`;
     columns.push({ heading: "memory", meaning: meaning + (space.isEstimate ? ", by an estimate" : ""), cells });
   }
   const counts = new Map();

@@ -1,6 +1,6 @@
 // A text in which the lines of the chosen source line are marked: the IR, or the machine code.
 
-import { state } from "../data/state.js";
+import { onChange, state } from "../data/state.js";
 import { byId } from "../widgets/dom.js";
 import { Rows, longestLength, numberedRow } from "../widgets/rows.js";
 import { coloured, withoutMetadata } from "../widgets/syntax.js";
@@ -28,6 +28,7 @@ export class MarkedLines {
   /** @param {string} id */
   constructor(id) {
     this.rows = new Rows(byId(id));
+    onChange(() => state.tab === "source" || (this.#subject = ""));
   }
 
   /** @param {MarkedText} text */

@@ -1,3 +1,4 @@
+import { readCode } from "../data/code.js";
 import { hasText, occurrences } from "../data/matches.js";
 import { readLines } from "../data/report.js";
 import { state, update } from "../data/state.js";
@@ -5,11 +6,12 @@ import { bindField } from "../widgets/controls.js";
 import { byId, element, fill, keepInView } from "../widgets/dom.js";
 import { Rows, longestLength, numberedRow } from "../widgets/rows.js";
 import { copyAndSave } from "../widgets/saving.js";
+import { opLink } from "../widgets/source-links.js";
 import { coloured } from "../widgets/syntax.js";
 import { counted, numeral } from "../widgets/wording.js";
 
 /** @import { Scene } from "../data/passes.js" */
-/** @import { Artifact } from "../data/report.js" */
+/** @import { Artifact, Compile } from "../data/report.js" */
 
 export const artifactList = new Rows(byId("artifact"));
 /** @type {number[]} */
@@ -25,13 +27,14 @@ byId("next-match").addEventListener("click", () => moveToMatch(1));
  * @param {Scene} scene
  * @param {boolean} atLine
  */
-export async function drawArtifacts({ compile: { artifacts } }, atLine) {
+export async function drawArtifacts({ compile }, atLine) {
+  const { artifacts } = compile;
   const readable = artifacts.filter(({ text }) => text !== null);
   const chosen = readable.find(({ name }) => name === state.artifact) ?? readable.find(passesFilter) ?? readable[0];
   const lines = chosen ? await readLines(chosen.text ?? 0) : [];
   drawIndex(artifacts, chosen);
   byId("artifact-tools").hidden = !chosen;
-  fill(byId("artifact-saving"), [chosen && copyAndSave(chosen, chosen.name)]);
+  fill(byId("artifact-saving"), chosen ? [await opOf(compile, chosen), copyAndSave(chosen, chosen.name)] : []);
   matchingLines = state.find ? [...lines.keys()].filter((line) => hasText(lines[line], state.find)) : [];
   const view = `${state.compile}:${chosen?.name}`;
   const isNew = view !== artifactList.view;
@@ -75,6 +78,20 @@ function drawIndex(artifacts, chosen) {
     ),
     listed.length === 0 && element("p.empty", {}, lack),
   ]);
+}
+
+/**
+ * A link to the op whose kernel a file holds, if it holds only one.
+ * @param {Compile} compile
+ * @param {Artifact} artifact
+ */
+async function opOf(compile, artifact) {
+  const { functions, kernels, started } = await readCode(compile);
+  const isHere = (/** @type {string} */ kernel) =>
+    Object.values(functions.get(kernel) ?? {}).some(([file]) => file === artifact.name);
+  const own = kernels.filter(isHere);
+  const op = own.length === 1 && started.find((candidate) => candidate.kernels.includes(own[0]));
+  return op && opLink(compile, { ...op, names: `%${op.name}` });
 }
 
 /** An op's name finds its kernel, in which a dot has become an underscore. @param {Artifact} artifact */

@@ -3,10 +3,10 @@
 import { readCost, slowestFirst } from "../data/cost.js";
 import { legsBetween, linksAlong } from "../data/links.js";
 import { passesById } from "../data/passes.js";
-import { readFunctions, readLines, report } from "../data/report.js";
+import { readLines, report } from "../data/report.js";
 import { state, update } from "../data/state.js";
 import { sourceOf } from "../data/symbols.js";
-import { neighbourhood, readDataflow } from "../graph/dataflow.js";
+import { functionAround, neighbourhood, readDataflow } from "../graph/dataflow.js";
 import { pictureOf } from "../graph/picture.js";
 import { bindButtons } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
@@ -45,7 +45,8 @@ export async function drawGraph(scene) {
   drawnKey = key;
   const { pass, side, line, name, remark } = await centreOf(scene);
   const snapshot = report.snapshots[pass[side]];
-  const { ops, callers } = await readDataflow(snapshot);
+  const dataflow = await readDataflow(snapshot);
+  const { ops } = dataflow;
   const upToLine = ops.filter((op) => op.line <= line).reverse();
   const centre = upToLine.find((op) => op.line === line && op.name === name) ?? upToLine[0] ?? ops[0];
   walk = () => {};
@@ -63,10 +64,10 @@ export async function drawGraph(scene) {
   walk = (direction) => choose(direction > 0 ? centre.users[0]?.to : centre.producers[0]?.from);
 
   const source = await sourceOf(snapshot, centre.line);
-  const home = (await readFunctions(snapshot)).find(({ start, stop }) => start <= centre.line && centre.line < stop);
+  const home = functionAround(dataflow, centre.line);
   /** @type {(label: string, click: () => void) => HTMLElement} */
   const link = (label, click) => element("button.link", { click }, label);
-  const [caller] = [...callers].find(([callee]) => callee.start === home?.start)?.[1] ?? [];
+  const caller = home && ops.find(({ callees }) => callees.includes(home));
   fill(byId("graph-links"), [
     source && sourceLink(source),
     link("History", () => showLine(pass.id, side, centre.line, { follow: followed(centre) })),

@@ -40,6 +40,14 @@ function nameButton(compile) {
 const COLUMNS = [
   { heading: "#", key: (compile) => Number(numberOf(compile)) },
   { heading: "name", key: ({ name }) => name, cell: nameButton },
+  {
+    heading: "code of",
+    key: ({ parent }) =>
+      parent &&
+      [parent.op ? `%${parent.op}` : "an op", parent.compile !== null && parent.compile + 1]
+        .filter(Boolean)
+        .join(" in "),
+  },
   { heading: "rank", key: ({ process }) => (hasRanks ? process : null) },
   { heading: "status", key: trouble },
   { heading: "arguments", key: (compile) => compile.arguments },

@@ -12,8 +12,10 @@ import { baseName, openInEditor } from "./host.js";
 
 const PLACE = /((?<![^\s(["'`=,])[^\s()["'`=,]{1,400}:\d{1,9})\b/;
 
+const numbers = new Map(report.compiles.map((compile, n) => [compile, String(n + 1)]));
+
 /** @param {Compile} compile */
-export const numberOf = (compile) => String(report.compiles.indexOf(compile) + 1);
+export const numberOf = (compile) => numbers.get(compile) ?? "";
 
 /** The state that leads to a compile. It is empty for the one that is shown. @param {Compile} compile */
 export const toCompile = (compile) => (compile === currentScene().compile ? {} : { compile: numberOf(compile) });
