@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any, Generic, Protocol, TypeVar
@@ -22,11 +22,16 @@ class Registry(Generic[Item]):
     """Reading the entry points takes longer than a small command does, so it waits until a plugin is asked for."""
 
     def __init__(
-        self, group: str, kind: type[Item], built_in: Sequence[Item], validate: Callable[[Item], None] | None = None
+        self, group: str, kind: type[Item], built_in: Iterable[Item], validate: Callable[[Item], None] | None = None
     ) -> None:
         self._group, self._kind, self._validate = group, kind, validate
-        self.built_in = built_in
+        self._built_in = built_in
         self._added: dict[str, Item] = {}
+
+    @cached_property
+    def built_in(self) -> Sequence[Item]:
+        """A generator is not run until now."""
+        return list(self._built_in)
 
     @property
     def plugins(self) -> list[Item]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import hashlib
 import os
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,7 +79,12 @@ class Entry(NamedTuple):
         return hashlib.sha256(self.path.name.encode() + data).digest()
 
 
-def entry_for(compile: Compile, steps: Sequence[Pass], question: Hashable) -> Entry | None:
+def entry_for(
+    compile: Compile,
+    steps: Sequence[Pass],
+    question: Hashable,
+    identify: Callable[[Snapshot], object] = attrgetter("digest"),
+) -> Entry | None:
     """For what follows from these passes, among which are all top-level ones. None if that is not to be kept.
 
     The result must not name a path, since a copy of the dump has the same entry.
@@ -94,19 +100,39 @@ def entry_for(compile: Compile, steps: Sequence[Pass], question: Hashable) -> En
         if compiler not in (NEUTRAL, *COMPILERS.built_in) or not languages <= {TEXT, *LANGUAGES.built_in}:
             return None
         passes = [_described(step, numbers) for step in steps]
-        texts = [(own.digest, own.language.name, own.sources(), own.unread) for own in numbers]
+        texts = [(identify(own), own.language.name, own.sources(), own.unread) for own in numbers]
         key = ascii((_build(), question, compiler.name, passes, texts))
         return Entry(directory / (hashlib.sha256(key.encode()).hexdigest() + _SUFFIX))
     return None
 
 
 def entry_about(compile: Compile, question: Hashable, steps: Sequence[Pass] | None = None) -> Entry | None:
-    """For what also follows from a compile's artifacts and its call. Without `steps`, from its first and last IR."""
+    """For what also follows from a compile's artifacts and its call. Without `steps`, from its first and last IR.
+
+    It goes by the files' paths, sizes and times, and not by their bytes. So the result may name a path.
+    """
     with suppress(OSError):
-        files = [(name, path.stat().st_size, path.stat().st_mtime_ns) for name, path in compile.artifacts.items()]
-        facts = compile.name, compile.status, compile.error, compile.invocation, compile.configuration, files
-        return entry_for(compile, compile.passes[-1:] if steps is None else steps, (question, ascii(facts)))
+        files = list(map(_stamp, compile.artifacts.values()))
+        facts = (
+            compile.name,
+            compile.status,
+            compile.error,
+            compile.invocation,
+            compile.configuration,
+            files,
+            str(compile.path),
+        )
+        return entry_for(compile, compile.passes[-1:] if steps is None else steps, (question, ascii(facts)), _stamp_of)
     return None
+
+
+def _stamp_of(snapshot: Snapshot) -> object:
+    return _stamp(snapshot.path) if snapshot.path else snapshot.digest
+
+
+def _stamp(path: Path) -> tuple[object, ...]:
+    status = path.stat()
+    return os.path.abspath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _described(step: Pass, numbers: dict[Snapshot, int]) -> tuple[object, ...]:

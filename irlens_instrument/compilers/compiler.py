@@ -70,6 +70,8 @@ class Autotuner(NamedTuple):
     """What it tried for an instruction, which is named as it was before the pass, if known, and after."""
     input: Callable[[Compile], Snapshot | None] = lambda compile: None
     """The IR that it got, for a dump without passes."""
+    has_times: Callable[[Compile], bool] = lambda compile: False
+    """Whether the dump has the time of each config that it tried."""
 
 
 class Code(NamedTuple):

@@ -38,6 +38,8 @@ class Conventions(NamedTuple):
     """The name of the pass that turns shardings into collectives."""
     decisive: str = NOTHING
     """The name of a pass that decides how fast a kernel is. A summary prefers these to passes that edit more."""
+    eager: str = NOTHING
+    """The name of a compile that is for one of the framework's own operations."""
     folding: str = NOTHING
     """The name of a pass that computes constants."""
     logged_fusion: str = NOTHING

@@ -34,6 +34,8 @@ class SourceLoops:
         for node in ast.walk(tree):
             if isinstance(node, _LOOPS):
                 found.update(range(node.lineno, (node.end_lineno or 0) + 1))
-            elif isinstance(node, ast.FunctionDef):
+            elif isinstance(node, ast.FunctionDef) or (
+                isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda)
+            ):
                 found.difference_update(range(node.lineno, (node.end_lineno or 0) + 1))
         return found

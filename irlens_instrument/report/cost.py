@@ -18,6 +18,7 @@ from irlens_instrument.ir.cost.device import Device
 from irlens_instrument.ir.cost.doubts import BOTH, Claim, Figure, claim
 from irlens_instrument.ir.cost.work import Product, Work
 from irlens_instrument.phrases import counted, duration, listed, metric, shortened, size
+from irlens_instrument.report.claims import MARKS, qualified
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen
 
@@ -27,7 +28,6 @@ _WORTH_A_REMARK = 0.02
 _COST = ("flops", "bytes", "seconds", "floor_seconds")
 _FIGURES = (">time", ">floor", ">of peak", "bound", ">flops", ">bytes")
 _AFTER = {"final": "", "frontend": ", before any pass", "0": ", before any pass"}
-MARKS = {"exact": "", "at least": ">=", "at least if its loops run": "?", "at most": "<=", "unknown": "?"}
 _NOUNS = {"op": "op", "source": "line", "kind": "kind"}
 
 
@@ -130,14 +130,6 @@ def remarks(bill: Bill) -> Iterator[str]:
         yield "The floors are without the flops outside matmuls, whose rate --peak-flops f32=RATE gives."
     if bill.total.floor_seconds and any(op.kind == "collective" for op in bill.ops):
         yield "The floor of a collective is that of the device's memory, and not of its links."
-
-
-def qualified(figure: str, bound: Claim) -> str:
-    if bound == "unknown":
-        return f"unknown ({figure} counted)"
-    if bound == "at least if its loops run":
-        return f"at least {figure} if its loops run"
-    return figure if bound == "exact" else f"{bound} {figure}"
 
 
 def describe(work: Work, precision: str | None, runner: str) -> str:

@@ -11,7 +11,8 @@ from irlens_instrument.analysis.cost.bill import Bill
 from irlens_instrument.analysis.cost.figures import Cost
 from irlens_instrument.dumps.source_files import SourceFiles
 from irlens_instrument.phrases import counted, duration, metric, size
-from irlens_instrument.report.cost import Quotes, qualified
+from irlens_instrument.report.claims import qualified
+from irlens_instrument.report.cost import Quotes
 from irlens_instrument.report.terminal import Pen
 
 _MOST_LINES = 6

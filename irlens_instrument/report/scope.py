@@ -29,7 +29,7 @@ def gaps(scope: Scope, most: int = _MOST_GAPS) -> Iterator[str]:
     found = [*scope.missing, *scope.unread]
     yield from (f"Incomplete: {gap}{'' if gap.endswith(('.', '?')) else '.'}" for gap in found[:most])
     if len(found) > most:
-        yield f"Incomplete in {len(found) - most} more places, which --json lists."
+        yield f"Incomplete in {counted(len(found) - most, 'more place')}, which --json lists."
 
 
 def as_text(scope: Scope, pen: Pen, prefix: str = "") -> list[str]:

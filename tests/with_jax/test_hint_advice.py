@@ -109,13 +109,15 @@ def test_a_few_rows_at_a_time_never_hold_the_large_intermediate(function, text):
         return lax.map(jax.checkpoint(lambda row: function(row, k, v)), q, batch_size=256)
 
     arguments = [normal(2048, 16, scale=scale) for scale in (1, 2, 3)]
-    before, after = (compiled(jax.grad(lambda *qkv, own=own: own(*qkv).sum()), *arguments) for own in (function, in_chunks))
+    before, after = (
+        compiled(jax.grad(lambda *qkv, own=own: (own(*qkv) ** 2).sum()), *arguments) for own in (function, in_chunks)
+    )
     hint = before.only("large-intermediate")
     assert (hint.bytes, hint.source) == (16 * MIB, line_of(function, text))
     assert ("attention" in hint.message) == (function is attention)
     assert after.rules == []
     assert_close(before, after, 1e-3)
-    assert (before.memory - after.memory) / before.memory == pytest.approx(hint.share, abs=0.2)
+    assert (before.memory - after.memory) / before.memory > hint.share - 0.2 > 0.3
 
 
 def test_a_scan_takes_the_copies_of_its_body_out_of_the_program():

@@ -101,6 +101,8 @@ def test_a_program_that_computes_in_f32_or_wholly_in_f16_has_no_upcast():
 def test_a_constant_counts_from_one_mib_and_not_if_it_is_one_number():
     noise = np.random.default_rng(0).normal(size=(512, 512)).astype(np.float32)
     assert rules(lambda x: x @ noise, array(4, 512)) == ["large-constant"]
+    thrice = compiled(lambda x: [x @ (2 * noise) + n for n in range(3)], array(4, 512), runs=False)
+    assert thrice.only("large-constant").bytes == (3 if "jax.const" in thrice.lowered.as_text() else 1) * noise.nbytes
     assert rules(lambda x: x @ noise[:, :511], array(4, 512)) == []
     assert rules(lambda x: x @ jnp.ones((512, 512)), array(4, 512)) == []
 
@@ -127,6 +129,19 @@ def test_scores_that_a_scan_keeps_for_the_backward_pass_count_at_the_peak():
     )
     hint = found.only("large-intermediate")
     assert hint.source == line_of(layer, "softmax") and hint.share > 0.8
+
+
+def test_batched_attention_has_its_scores_in_the_backward_pass_also_in_chunks_that_are_kept():
+    def attend(q, k, v):
+        return jax.nn.softmax(jnp.einsum("...hqd,hkd->...hqk", q, k)) @ v
+
+    def in_chunks(q, k, v):
+        return lax.map(lambda chunk: attend(chunk, k, v), q.reshape(4, 4, 256, 32))
+
+    for function in (attend, in_chunks):
+        step = jax.grad(lambda *qkv, function=function: (function(*qkv) ** 2).sum(), (0, 1, 2))
+        hint = compiled(step, *[array(4, 1024, 32)] * 3, runs=False).only("large-intermediate")
+        assert hint.source == line_of(attend, "softmax") and "jax.checkpoint" in hint.advice
 
 
 def chain(times):
@@ -234,6 +249,32 @@ def test_a_cheap_or_unbatched_cond_is_not_both_branches():
     assert rules(lambda m, is_on: jnp.where(is_on, m @ m, m), array(64, 64), array(dtype=bool)) == []
 
 
+def test_a_switch_over_experts_can_spare_all_but_one_and_is_the_cause_of_its_copies_of_weights():
+    def expert(x, number, ws):
+        return lax.switch(number, [lambda x, w=w: jnp.tanh(x @ w) for w in ws], x)
+
+    weights = [array(256, 256)] * 4
+    found = compiled(jax.vmap(expert, (0, 0, None)), array(64, 256), array(64, dtype=int), weights, runs=False)
+    assert found.rules == ["both-branches"]
+    assert found.only("both-branches").share == pytest.approx(0.75, abs=0.02)
+
+
+def test_each_scanned_cache_has_the_line_of_its_own_scan():
+    def layer(x, own):
+        return x, own.at[:, 3].set(x)
+
+    def first(cache, x):
+        return lax.scan(layer, x, cache)
+
+    def second(cache, x):
+        return lax.scan(layer, x + 1, cache)
+
+    for function in (first, second):
+        found = compiled(function, array(4, 4, 1024, 32), array(4, 32), runs=False)
+        assert found.only("copy-in-loop").source == line_of(function, "scan")
+        assert "gains nothing until the loop carries it" in found.only("not-donated").advice
+
+
 def test_gathering_again_under_a_checkpoint_is_asked_for():
     mesh = Mesh(np.array(jax.devices("cpu")).reshape(4, 2), ("data", "model"))
     step = jax.value_and_grad(lambda w, x: jax.checkpoint(lambda w, x: jnp.tanh(x @ w))(w, x).sum(), 1)
@@ -283,4 +324,5 @@ def test_the_hints_read_stablehlo_and_hlo_alike(tmp_path):
     assert (
         "Not looked for, since the dump does not have the program as it was written" in cli("summary", "final.hlo").out
     )
+    assert cli_json("check", "first.hlo", "--rule", "both-branches", code=2)["passed"] is None
     assert cli_json("check", "final.hlo", "--rule", "upcast", code=2)["passed"] is None

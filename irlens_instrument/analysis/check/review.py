@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from irlens_instrument.analysis.check.budget import NAME, Budget, Spending, account
 from irlens_instrument.analysis.check.flops import review_flops
@@ -30,6 +31,7 @@ from irlens_instrument.ir.structure import COLLECTIVES
 from irlens_instrument.ir.traits.sharding import sharding_of
 from irlens_instrument.phrases import size
 
+_Trace = Callable[[Sequence[Problem]], list[Origin]]
 _OVER_BUDGET = "`irlens skeleton --op communication --bytes` shows where it goes, and `irlens compare` what is new."
 _OVER_FLOPS = "`irlens cost --by source` shows where they go, and `irlens compare` which lines have more."
 _OVER_MEMORY = "`irlens memory` shows what fills it, and `irlens memory OLD NEW` what has grown."
@@ -69,11 +71,16 @@ def review(
     limits: Budget,
     work: Work = serially,
     memory_rules: Collection[str] = RULE_NAMES,
+    *,
+    with_origins: bool = True,
 ) -> Review:
     """Raises `InputError` for IR that may hold waste, and in which irlens cannot look for it."""
     final = branches.final(compile)
     refuse_unread(final)
-    found = _with_memory(compile, final, rules, limits, work, memory_rules)
+    trace: _Trace = (
+        partial(origins, compile, work=work) if with_origins else lambda problems: [Origin()] * len(problems)
+    )
+    found = _with_memory(compile, final, rules, limits, trace, memory_rules)
     if limits.max_flops is None:
         return found
     flops = review_flops(compile, limits.max_flops)
@@ -88,10 +95,15 @@ def review(
 
 
 def _with_memory(
-    compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Budget, work: Work, memory_rules: Collection[str]
+    compile: Compile,
+    final: Snapshot,
+    rules: Sequence[Rule],
+    limits: Budget,
+    trace: _Trace,
+    memory_rules: Collection[str],
 ) -> Review:
     is_about_memory = not rules and not limits.is_on_communication
-    rest = Review(compile, final.language, False) if is_about_memory else _review(compile, final, rules, limits, work)
+    rest = Review(compile, final.language, False) if is_about_memory else _review(compile, final, rules, limits, trace)
     is_asked = is_about_memory and bool(memory_rules)
     try:
         memory = review_memory(compile, memory_rules, limits.max_memory, is_asked=is_asked)
@@ -128,7 +140,7 @@ def _overruns(spending: Sequence[Spending], advice: str) -> list[Finding]:
     return [Finding(NAME, spent.compile, str(spent), advice, exact=spent.exact) for spent in exceeded]
 
 
-def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Budget, work: Work) -> Review:
+def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Budget, trace: _Trace) -> Review:
     has_limits = limits.is_on_communication
     language = final.language
     applicable = [rule for rule in rules if rule.language is language]
@@ -148,7 +160,7 @@ def _review(compile: Compile, final: Snapshot, rules: Sequence[Rule], limits: Bu
     answers = [(rule.name, answer) for rule in applicable if module.is_whole for answer in _answers(rule, module)]
     answers.sort(key=lambda each: each[1].line or 0)
     problems = [(rule, each) for rule, each in answers if isinstance(each, Problem)]
-    traced = zip(problems, origins(compile, [each for _, each in problems], work), strict=True)
+    traced = zip(problems, trace([problem for _, problem in problems]), strict=True)
     findings = [_finding(rule, compile, each, origin) for (rule, each), origin in traced]
     findings.sort(key=lambda finding: -(finding.bytes or 0) * (finding.executions or 0))
     spending, doubts = account(compile.name, module, limits, is_final=scope.complete) if is_budgeted else ([], [])

@@ -27,17 +27,12 @@ def hints(program: Program) -> Iterator[Finding]:
         return
     guards = [node for node in graph.with_verb("select") if _is_guard(node)]
     for source, own in grouped(guards, lambda node: node.source).items():
-        branches = [_branch(graph, alike) for alike in grouped(own, lambda node: node.inputs[0].original).values()]
-        costly = [branch for branch in branches if _is_costly(program, branch)]
-        if not costly:
-            continue
-        # Of the branches of one `cond`, any but the costliest may be the one that is needed.
-        most = max(map(program.flops, costly))
-        idle = [node for branch in costly if program.flops(branch) == most for node in branch]
-        stacks = {node.sources for node in idle} - {guard.sources for guard in own}
-        flops = program.flops([*idle, *(node for node in graph.nodes if node.sources in stacks)])
-        share = flops / max(program.flops(graph.nodes), 1)
+        conds = grouped(own, _index).values()
+        flops = sum(_idle_flops(program, graph, alike) for alike in conds)
+        share = flops / max(program.flops(set(graph.nodes).difference(guards)), 1) if flops else 0
         if share >= _LEAST_SHARE and flops >= _LEAST_FLOPS:
+            # The compiler may find that the branches have work in common.
+            flops = min(flops, round(share * (program.bill.total.flops or flops)))
             yield Finding(
                 NAME,
                 program.compile.name,
@@ -56,6 +51,29 @@ def _is_guard(select: Node) -> bool:
     if len(select.inputs) != 3 or select.inputs[1] is not select.inputs[2] or select.place.is_conditional:
         return False
     return bool(select.own_sources) and not is_in_library(select.own_sources[0])
+
+
+def _index(guard: Node) -> Node:
+    """Each branch compares it with its own number."""
+    condition = guard.inputs[0].original
+    return condition.inputs[0].original if condition.verb == "compare" and condition.inputs else condition
+
+
+def _idle_flops(program: Program, graph: Graph, guards: Sequence[Node]) -> int:
+    """Of one `cond` and its backward pass, if every element needs only the cheapest branch."""
+    branches = [_branch(graph, alike) for alike in grouped(guards, lambda node: node.inputs[0].original).values()]
+    if not any(_is_costly(program, branch) for branch in branches):
+        return 0
+    inside = [set(branch).difference(guards) for branch in branches]
+    stacks = {node.sources for branch in inside for node in branch} - {guard.sources for guard in guards}
+    forward = sorted(map(program.flops, inside))
+    backward = program.flops(
+        node
+        for node in graph.nodes
+        if node.sources in stacks and graph.is_backward(node) and not graph.is_backward(guards[0])
+    )
+    idle = sum(forward[1:] or forward)
+    return idle + backward * idle // max(sum(forward), 1)
 
 
 def _branch(graph: Graph, guards: Sequence[Node]) -> list[Node]:

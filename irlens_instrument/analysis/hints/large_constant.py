@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 
 from irlens_instrument.analysis.finding import MEMORY_RATE, RUNS_PER_COMPILE, Finding
-from irlens_instrument.analysis.grouping import surplus
+from irlens_instrument.analysis.grouping import grouped, surplus
 from irlens_instrument.analysis.hints.program import LARGE, Program, places
 from irlens_instrument.ir.arrays.graph import CARRY, Graph, Node
 from irlens_instrument.ir.protocol import is_in_library
@@ -30,8 +30,7 @@ def hints(program: Program) -> Iterator[Finding]:
     total = sum(node.bytes for node in baked)
     if total < LARGE:
         return
-    reserved = program.pool.least if total < _ALWAYS and program.pool else 0
-    if total < _LEAST_SHARE * reserved:
+    if total < _ALWAYS and total < _LEAST_SHARE * (program.memory or 0):
         return
     largest = max(baked, key=lambda node: node.bytes)
     what = f"{counted(len(baked), 'array')}, up to {largest.type}, are" if baked[1:] else f"{largest.type} is"
@@ -56,15 +55,17 @@ def hints(program: Program) -> Iterator[Finding]:
         bytes=total,
         size=f"{size(max(held, total))} {'with' if largest in captured else 'in'} each executable",
         seconds=seconds,
-        more=("memory",),
+        more=program.about_memory,
         gain=max(held, total) / MEMORY_RATE + (seconds or 0) / RUNS_PER_COMPILE,
     )
 
 
 def _constants(graph: Graph | None) -> Sequence[Node]:
-    """One in a function counts once, however often that is called."""
-    found = {node.op: node for node in graph.with_verb("constant") if node.bytes >= _LEAST_PART} if graph else {}
-    return list(found.values())
+    """The compiler keeps one of those that are equal."""
+    if graph is None:
+        return ()
+    large = (node for node in graph.with_verb("constant") if node.bytes >= _LEAST_PART)
+    return [alike[0] for alike in grouped(large, graph.content).values()]
 
 
 def _derived(captured: Sequence[Node]) -> Node | None:

@@ -9,6 +9,7 @@ from irlens_instrument.analysis.finding import MEMORY_RATE, Finding
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.hints.program import LARGE, Program
 from irlens_instrument.ir.arrays.graph import CARRY, Graph, Node, by_op
+from irlens_instrument.ir.cost.work import Work
 from irlens_instrument.ir.structure import reach
 from irlens_instrument.phrases import size
 
@@ -36,7 +37,7 @@ def hints(program: Program) -> Iterator[Finding]:
         if node not in seen and _is_blown_up(program, node):
             region = list(reach([node], lambda member, first=node: _as_large(member, first)))  # type: ignore[misc]
             seen.update(region)
-            if _is_reduced_again(program, graph, region) and not _is_a_chunk(program, node):
+            if _is_reduced_again(program, graph, region) and not _is_a_chunk(program, region):
                 regions.append(region)
     # The backward pass, and each layer, make one like it from the same lines.
     for alike in grouped(regions, lambda region: region[0].elements).values():
@@ -69,21 +70,25 @@ def _as_large(member: Node, first: Node) -> Iterator[Node]:
 
 def _is_reduced_again(program: Program, graph: Graph, region: Sequence[Node]) -> bool:
     """A matmul or a convolution that keeps the size makes it an ordinary activation."""
-    first, members = region[0], set(region)
-    if not members.isdisjoint(graph.outputs):
+    if not set(region).isdisjoint(graph.outputs):
         return False
-    for node in region:
-        for user in node.users:
-            cost = program.cost(user)
-            is_product = cost is not None and cost.kind in ("matmul", "convolution")
-            is_used = bool(user.users) or user in graph.outputs
-            if is_product and is_used and ((cost and cost.kind == "convolution") or user.elements * 4 > first.elements):
-                return False
-    return True
+    costs = filter(None, (program.cost(user) for node in region for user in node.users))
+    return not any(_keeps_size(cost.work, region[0].elements) for cost in costs)
 
 
-def _is_a_chunk(program: Program, first: Node) -> bool:
-    """Whether each trip of a loop makes it straight from slices of arrays that the loop does not change."""
+def _keeps_size(work: Work, elements: int) -> bool:
+    """A fusion may also read such an array beside a matmul of small ones."""
+    if work.kind != "matmul":
+        return work.kind == "convolution"
+    sizes = filter(None, (product.sizes for product in work.products))
+    return any(min(m * n, max(m, n) * k) * batch * 4 > elements for batch, m, n, k in sizes)
+
+
+def _is_a_chunk(program: Program, region: Sequence[Node]) -> bool:
+    """Whether each trip of a loop makes it straight from slices of arrays that stay the same, and keeps none."""
+    first = region[0]
+    if any(node.verb == CARRY for node in region):
+        return False
     loop = first.place.loop
     behind = list(reach(first.inputs, lambda node: () if node.verb == CARRY else node.inputs)) if loop else []
     is_computed = any(_is_product(program, node) for node in behind)

@@ -43,7 +43,7 @@ def hints(program: Program) -> Iterator[Finding]:
     yield Finding(
         NAME,
         program.compile.name,
-        f"an op only puts {largest.type} in another order{others}",
+        f"an op only puts {largest.type} in another order{_purpose(program, largest)}{others}",
         program.advice([NAME], _ADVICE),
         largest.op.name,
         _source(largest),
@@ -65,6 +65,16 @@ def _reorders(program: Program, graph: Graph, node: Node) -> bool:
     is_plain_copy = cost.work.op == "copy" and given.type == node.type
     is_the_purpose = given.original.verb == ARGUMENT and any(moved in graph.outputs for moved in _moved_on(node))
     return given.elements == node.elements and not is_plain_copy and not is_the_purpose
+
+
+def _purpose(program: Program, copy: Node) -> str:
+    users = (program.cost(user) for moved in _moved_on(copy) for user in moved.users)
+    cost = next((cost for cost in users if cost and cost.kind != "copy"), None)
+    return (
+        f", for the {cost.work.op if cost.kind == 'other' else cost.kind} that reads it"
+        if cost and cost.kind != "elementwise"
+        else ""
+    )
 
 
 def _moved_on(node: Node) -> Iterator[Node]:

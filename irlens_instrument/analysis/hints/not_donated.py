@@ -18,6 +18,7 @@ from irlens_instrument.phrases import counted, listed, percent, size
 NAME = "not-donated"
 _MAKE_ANEW = frozenset({*PRODUCTS, "reduce", "reduce-window", "custom-call", "gather", "sort", "fft", "broadcast"})
 """What these give is no new state of their operand, and cannot be written over it."""
+_LEAST_SHARE = 0.1
 _MADE_UP = re.compile(r"^%|^(?:flat_|kw)?args\b|^dynamic_nodonate$")
 """A name that the IR or a wrapper gave an argument."""
 _ADVICE = "Donate {names}, and use only what the call returns from then on."
@@ -44,19 +45,30 @@ def hints(program: Program) -> Iterator[Finding]:
     is_named = not any(map(_MADE_UP.search, names))
     quoted = [f"`{name}`" for name in names] if is_named else ["an argument"]
     subject = listed(quoted, 4) if quoted[2:] else " and ".join(quoted)
-    total = program.pool.total if program.pool else None
+    total = program.memory
     called = f" It is called at {os.path.basename(invocation.site)}." if invocation.site else ""
+    arrays = [node for name in names for node in by_name[name]]
+    # One array that goes through a model, as in inference, is no state.
+    if total and not arrays[1:] and saved < _LEAST_SHARE * total and not any(map(graph.is_backward, graph.nodes)):
+        return
+    is_scanned = any(_is_only_scanned(argument, graph.outputs[position]) for argument, position in updated)
+    first = (
+        " A loop reads it as it writes the result, so that gains nothing until the loop carries it."
+        if is_scanned
+        else ""
+    )
     cases = [f"{NAME} {(invocation.signature or {}).get('wrapper')}", NAME if is_named else f"{NAME} unnamed"]
     yield Finding(
         NAME,
         program.compile.name,
-        f"the next state of {subject} is returned in {counted(len(updated), 'new buffer')}.{called}",
-        program.advice(cases, _ADVICE, names=subject, tuple=repr(tuple(names)) if names[1:] else repr(names[0])),
+        f"{subject} {'come' if quoted[1:] else 'comes'} back in {counted(len(arrays), 'new buffer')}.{called}",
+        program.advice(cases, _ADVICE, names=subject, tuple=repr(tuple(names)) if names[1:] else repr(names[0]))
+        + first,
         source=users_own(tuple(filter(None, [invocation.definition, invocation.site]))),
         bytes=saved,
         size=f"up to {size(saved)} of memory" + (f" ({percent(saved / total)})" if total else ""),
         share=saved / total if total else None,
-        more=("memory",),
+        more=program.about_memory,
         gain=saved / MEMORY_RATE,
     )
 
@@ -92,6 +104,10 @@ def _states_before(output: Node) -> Sequence[Node]:
     """The nearest first."""
     behind = reach([output], lambda node: () if _makes_anew(node) else node.inputs)
     return [node for node in behind if node.verb == ARGUMENT and str(node.type) == str(output.type)]
+
+
+def _is_only_scanned(argument: Node, output: Node) -> bool:
+    return argument not in reach([output], lambda node: () if _makes_anew(node) or node.is_invariant else node.inputs)
 
 
 def _makes_anew(node: Node) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from irlens_instrument.analysis.cost.bill import Bill, bill
@@ -16,6 +17,7 @@ from irlens_instrument.compilers.registry import compiler_of, without_glue
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.snapshot import Snapshot
+from irlens_instrument.errors import DoubtfulArtifact
 from irlens_instrument.history import branches
 from irlens_instrument.ir.arrays.graph import Graph, Node, by_op, graph_of
 from irlens_instrument.ir.cost.blocks import counts
@@ -70,10 +72,29 @@ class Program:
         return sum(work.flops * node.place.nest.trips for node in by_op(nodes) if (work := self.work(node)))
 
     @cached_property
+    def reported_memory(self) -> int | None:
+        """The bytes that it reserves, where the compiler's report has them. That is quicker to read than `plan`."""
+        with suppress(DoubtfulArtifact):
+            return compiler_of(self.compile).allocator.reserved(self.compile, self.final)
+        return None
+
+    @property
+    def memory(self) -> int | None:
+        return self.reported_memory or (self.pool.total if self.pool else None)
+
+    @property
+    def about_memory(self) -> tuple[str, ...]:
+        """The command for that, if it has an answer."""
+        return ("memory",) if self.memory else ("skeleton",)
+
+    @cached_property
     def plan(self) -> Plan | None:
+        """None also if the files about memory are another compile's."""
         plans = Plans(self.compile)
-        found = plans.at() or plans.estimated()
-        return found[0] if found else None
+        with suppress(DoubtfulArtifact):
+            found = plans.at() or plans.estimated()
+            return found[0] if found else None
+        return None
 
     @cached_property
     def pool(self) -> Pool | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from irlens_instrument.analysis.finding import RUNS_PER_COMPILE, Finding
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.recompiles import by_function, causes
+from irlens_instrument.compilers.registry import COMPILERS
 from irlens_instrument.dumps.model import Listing
 from irlens_instrument.phrases import duration, shortened
 
@@ -16,7 +17,7 @@ MANY = 5
 _LONGEST_CAUSE = 140
 _ADVICE = {
     r"new function object|a new object": "Make the function and its static objects once, outside the loop.",
-    r"\w\[[\d,]+\] -> ": "Pad the input to one size, or to a few, and mask what is padding.",
+    r"\w\[[\d,]+\] -> ": "Pad the input to fewer sizes, and mask what is padding.",
     r": sharding ": "Place the arguments in the same way before each call, the first one too.",
     r"weak |\b(?:b?f|[iuc])\d+(?:\[[\d,]*\])? -> ": "Give the arguments the same type in each call.",
     r" -> ": "Pass the value that changes as an array, and not as a static or constant one.",
@@ -27,8 +28,16 @@ _ADVICE = {
 def hints(listings: Sequence[Listing]) -> Iterator[tuple[Sequence[Listing], Finding]]:
     """Each with the compiles of its function."""
     for group in by_function(listings):
-        if len(group) >= MANY:
+        if len(group) >= MANY and (group[0].invocation.signature or not is_eager(group[0])):
             yield group, _hint(group)
+
+
+def is_eager(listing: Listing) -> bool:
+    """Whether it is one of the framework's own operations. A compiler's own dump shows that only by the name."""
+    if listing.invocation.signature is not None:
+        return listing.invocation.is_eager
+    compiler = COMPILERS.get(listing.compiler)
+    return compiler is not None and re.fullmatch(compiler.conventions.eager, listing.name) is not None
 
 
 def main_cause(group: Sequence[Listing]) -> str | None:

@@ -41,13 +41,14 @@ def hints(program: Program) -> Iterator[Finding]:
         if repeats[1:]
         else ""
     )
+    where = f" at {places([_source(first)])}" if _source(first) not in (None, _source(again)) else ""
     yield Finding(
         NAME,
         program.compile.name,
-        f"this {again.verb} gives the same {again.type} as %{first.op.name}{others}",
+        f"this {again.verb} gives the same {again.type} as %{first.op.name}{where}{others}",
         program.advice([NAME], _ADVICE),
         again.op.name,
-        _source(first) or _source(again),
+        _source(again) or _source(first),
         again.op.line + 1,
         bytes=wasted,
         size=f"{size(wasted)} ({share:.0%}) of the communication",

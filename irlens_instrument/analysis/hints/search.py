@@ -63,13 +63,26 @@ def search(program: Program, names: Collection[str] = HINTS.keys()) -> Search:
                 hints += HINTS[name](program)
         except InputError as error:
             unseen[name] = str(error)
+    hints = _without_symptoms(hints)
     caveat = compiler_of(compile).advice.caveat
     hints = [replace(hint, caveat=caveat(compile, hint.rule)) for hint in sorted(hints, key=lambda hint: -hint.gain)]
     found = Search(hints, unseen, True)
-    if entry and not unseen:
+    if entry:
         entry.write(found)
         entry.make_room()
     return found
+
+
+def _without_symptoms(hints: Sequence[Finding]) -> list[Finding]:
+    """A batched branch makes a copy of its weights for each element. That is the branch's fault, and its gain."""
+    branches = {hint.source for hint in hints if hint.rule == both_branches.NAME and hint.source}
+    symptoms = [hint for hint in hints if hint.rule == large_intermediate.NAME and hint.source in branches]
+    gains = {hint.source: hint.gain for hint in symptoms}
+    return [
+        replace(hint, gain=hint.gain + gains.get(hint.source, 0)) if hint.rule == both_branches.NAME else hint
+        for hint in hints
+        if hint not in symptoms
+    ]
 
 
 def _lack(program: Program, name: str) -> str | None:
@@ -78,5 +91,9 @@ def _lack(program: Program, name: str) -> str | None:
         return "the dump does not have the program as it runs"
     if any(name == hint.NAME for hint in _AS_WRITTEN) and program.written is None:
         return "the dump does not have the program as it was written"
+    if program.written and name == both_branches.NAME and not program.written.is_as_traced:
+        return "the dump does not have the program as it was traced"
+    if program.written and name == unrolled_loop.NAME and not any(node.sources for node in program.written.nodes):
+        return "the program has no source lines"
     is_read = of_text(program.final if is_compiled else program.compile.frontend).complete
     return None if is_read else "part of the IR is missing or unread"

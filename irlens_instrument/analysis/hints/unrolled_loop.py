@@ -83,8 +83,14 @@ def _loops(program: Program, graph: Graph, stacks: Mapping[Stack, Sequence[Node]
     bodies = _bodies(program, list(stacks), repeated) if repeated else {}
     taken: set[Stack] = set()
     lines: dict[Hashable, dict[str, list[list[Node]]]] = {}
-    # The line that most of it lies under. Of a chain of such lines, the first in `bodies` is the innermost.
-    for frame, own in sorted(bodies.items(), key=lambda pair: -len(pair[1])):
+
+    def rank(frame: str) -> tuple[int, int]:
+        """First the line that most of it lies under, and of a chain of such lines the innermost."""
+        under = [stack for stack in bodies[frame] if stack in repeated]
+        return -len(under), under[0].index(frame)
+
+    for frame in sorted(bodies, key=rank):
+        own = bodies[frame]
         copies = [alike for stack in own for alike in forms[stack]]
         # One expression may have an op twice, and the first trip may differ from the others.
         times = min(multimode(len(alike) for alike in copies if alike[1:]), default=1)
@@ -126,7 +132,7 @@ def _copies(graph: Graph, nodes: Sequence[Node]) -> list[list[Node]]:
         is_built_in = node.place.owner is not None and not node.own_sources
         return node.op if is_built_in else (node.op.template, node.type)
 
-    found = []
+    found: list[list[Node]] = []
     for own in grouped(nodes, lambda node: (graph.expression(node), node.verb)).values():
         # The first trip often has another type, or no batch yet.
         is_one_form = len(own) > 2 and len(set(map(form, own[1:]))) == 1

@@ -19,7 +19,9 @@ _LEAST_SHARE = 0.1
 _REDUCING = ("reduce", "reduce-window")
 _SENSITIVE = ("softmax", "cholesky", "triangular-solve", "custom-call")
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "power", "maximum", "minimum", "select")
-_BY_ACCIDENT = "Cast that value to {narrow} first. A NumPy scalar or array promotes, and a Python number does not."
+_BY_ACCIDENT = (
+    "Cast the {wide} value to {narrow} first. A NumPy scalar or array promotes, and a Python number does not."
+)
 _BY_CAST = "Cast every operand to {narrow} before the matmul. It can still sum in {wide}."
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from irlens_instrument.analysis.grouping import grouped
-from irlens_instrument.analysis.hints.recompiled import main_cause
+from irlens_instrument.analysis.hints.recompiled import is_eager, main_cause
 from irlens_instrument.analysis.recompiles import by_function
-from irlens_instrument.dumps.model import Listing
+from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.tuning import contenders
 from irlens_instrument.errors import InputError
 
@@ -33,7 +34,7 @@ class Function(NamedTuple):
 
     @property
     def is_eager(self) -> bool:
-        return self.listings[0].invocation.is_eager
+        return is_eager(self.listings[0])
 
     @property
     def cause(self) -> str | None:
@@ -58,6 +59,12 @@ class Trouble(NamedTuple):
     """The pass, as `57 (fusion)`."""
 
 
+@lru_cache(maxsize=8)
+def opened(listing: Listing) -> Compile:
+    """Each opening has its own snapshots, which would be read and parsed anew."""
+    return listing.open()
+
+
 def functions(listings: Sequence[Listing]) -> list[Function]:
     """A kernel inside a program is part of that. It is a function of its own only where it was picked."""
     groups = by_function(listings) or [[listing] for listing in listings]
@@ -76,7 +83,7 @@ def troubles(listings: Sequence[Listing]) -> list[Trouble]:
 def _troubles_of(listing: Listing) -> Iterator[Trouble]:
     # What cannot be read is part of the scope.
     with suppress(InputError):
-        compile = listing.open()
+        compile = opened(listing)
         steps = list(compile.walk())
         if not compile.has_succeeded:
             failed = next((step for step in reversed(steps) if step.after is None), None)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from irlens_instrument.analysis.cache import entry_for
+from irlens_instrument.analysis.cache import entry_about
 from irlens_instrument.analysis.cost.savings import Saving, saving_of
 from irlens_instrument.analysis.passes.effects import Detail, Effect, PassRow, pass_rows
 from irlens_instrument.analysis.work import Work
@@ -47,7 +47,7 @@ def notable_passes(compile: Compile, work: Work, effect_of: Callable[[Pass], Eff
 
 
 def _analysed(compile: Compile, steps: Sequence[Pass], work: Work) -> list[Notable]:
-    entry = entry_for(compile, compile.passes, "notable passes")
+    entry = entry_about(compile, "notable passes", compile.passes)
     found: list[Notable] | None = entry.read(list[Notable]) if entry else None
     if found is None:
         changed = [step for step in steps if step.after and not step.before.same_as(step.after)]

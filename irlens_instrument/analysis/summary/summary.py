@@ -4,47 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from irlens_instrument.analysis.cache import entry_about
-from irlens_instrument.analysis.check.budget import Budget
-from irlens_instrument.analysis.check.hints import with_hints
-from irlens_instrument.analysis.check.review import Review, review
 from irlens_instrument.analysis.check.rules import RULES
-from irlens_instrument.analysis.cost.bill import Bill
 from irlens_instrument.analysis.finding import FLOP_RATE, MEMORY_RATE, Finding
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.hints import recompiled
-from irlens_instrument.analysis.hints.program import Program
-from irlens_instrument.analysis.scope import Scope, joined, of_ending, of_text
-from irlens_instrument.analysis.summary.figures import Figures, figures, with_bill
-from irlens_instrument.analysis.summary.functions import Function, Trouble, functions, troubles
+from irlens_instrument.analysis.scope import Scope, joined
+from irlens_instrument.analysis.summary.functions import Function, Trouble, functions, opened, troubles
+from irlens_instrument.analysis.summary.look import Figures, Look
 from irlens_instrument.analysis.summary.passes import Notable, notable_passes
 from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.dumps.model import Compile, Listing
-from irlens_instrument.dumps.parsed import refuse_unread
 from irlens_instrument.errors import InputError
+
+if TYPE_CHECKING:
+    from irlens_instrument.analysis.check.review import Review
+    from irlens_instrument.analysis.cost.bill import Bill
 
 _MOST_COMPILES, _MOST_OF_ONE_FUNCTION = 100, 8
 """That are looked into. The others are only counted, and the scope says so."""
-
-
-@dataclass(frozen=True)
-class Look:
-    """What looking into one compile shows."""
-
-    figures: Figures = field(default_factory=Figures)
-    findings: Sequence[Finding] = ()
-    hints: Sequence[Finding] = ()
-    is_checked: bool = False
-    """Whether any rule or hint applies to it."""
-    unseen: Mapping[str, str] = field(default_factory=dict)
-    """Why, for each hint that could not be looked for."""
-    scope: Scope = field(default_factory=Scope)
-    is_read: bool = True
 
 
 class Entry(NamedTuple):
@@ -91,6 +74,8 @@ def summarize(listings: Sequence[Listing], work: Work = serially, timed: tuple[L
     )
     looks = dict(zip(chosen, results, strict=True))
     if timed:
+        from irlens_instrument.analysis.summary.examine import with_bill
+
         looks[timed[0]] = replace(looks[timed[0]], figures=with_bill(looks[timed[0]].figures, timed[1]))
     return put_together(listings, found, looks, profiled, partial(notable_passes, work=work))
 
@@ -106,7 +91,7 @@ def put_together(
     main = profiled or shown(found[0], looks) or next(iter(looks))
     passes: Sequence[Notable] = ()
     with suppress(InputError):
-        passes = passes_of(main.open())
+        passes = passes_of(opened(main))
     hints = [(hint, listing) for listing, look in looks.items() for hint in look.hints]
     hints += ((hint, group[-1]) for group, hint in recompiled.hints(listings))
     faults = _entries((finding, listing) for listing, look in looks.items() for finding in look.findings)
@@ -142,39 +127,20 @@ def worth_a_look(found: Sequence[Function], profiled: Listing | None) -> list[Li
 def look_into(work: Work, listing: Listing, reviewed: Review | None = None) -> Look:
     """`reviewed` is for a caller that has applied all the rules already."""
     try:
-        compile = listing.open()
+        compile = opened(listing)
         # A plugin's rule can change at any time.
-        entry = entry_about(compile, "summary", compile.passes) if not RULES.plugins else None
-        known: Look | None = entry.read(Look) if entry else None
-        if known:
-            return known
-        program = Program(compile)
-        refuse_unread(program.final)
-        found = with_hints(reviewed or _review(program, work), program, ())
-        is_checked = found.is_checked or found.has_arrays
-        look = Look(
-            figures(program),
-            found.findings,
-            found.hints,
-            is_checked,
-            found.unseen_hints,
-            found.scope | of_text(program.final),
-        )
+        entry = None if RULES.plugins else entry_about(compile, ("summary", reviewed is None), compile.passes)
+        look: Look | None = entry.read(Look) if entry else None
+        if look is None:
+            from irlens_instrument.analysis.summary.examine import examine
+
+            look = examine(compile, work, reviewed)
+            if entry:
+                entry.write(look)
+                entry.make_room()
     except InputError as error:
         return Look(scope=Scope(unread=(str(error),)), is_read=False)
-    if entry and look.scope.complete and not look.unseen:
-        entry.write(look)
-        entry.make_room()
     return look
-
-
-def _review(program: Program, work: Work) -> Review:
-    compile = program.compile
-    try:
-        return review(compile, list(RULES), Budget(), work)
-    except InputError:
-        # It may communicate, and is in a language that the rules do not read. The hints may still apply.
-        return Review(compile, program.final.language, False, scope=of_ending(compile))
 
 
 def _cause(finding: Finding) -> tuple[str | None, ...]:

@@ -6,23 +6,24 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from irlens_instrument.analysis.cost.bill import Bill
-from irlens_instrument.analysis.cost.rates import Rates, device_of
-from irlens_instrument.analysis.cost.texts import last_with_costs
 from irlens_instrument.analysis.finding import Finding
 from irlens_instrument.analysis.scope import of_choice
+from irlens_instrument.analysis.summary.functions import opened
 from irlens_instrument.analysis.summary.summary import summarize
 from irlens_instrument.api.request import Request
 from irlens_instrument.api.results.result import Result
 from irlens_instrument.dumps.locations import input_path
 from irlens_instrument.dumps.model import Listing, Recording
 from irlens_instrument.errors import InputError
-from irlens_instrument.report.summary.data import as_json
 from irlens_instrument.report.summary.markdown import as_markdown
 from irlens_instrument.report.summary.text import as_text
 from irlens_instrument.report.summary.wording import Wording
 from irlens_instrument.report.terminal import Pen
+
+if TYPE_CHECKING:
+    from irlens_instrument.analysis.cost.bill import Bill
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,6 +50,8 @@ class SummaryResult(Result):
         return as_text(self._wording, self.scope, pen)
 
     def _json(self) -> dict[str, object]:
+        from irlens_instrument.report.summary.data import as_json
+
         return as_json(self._wording)
 
 
@@ -69,11 +72,13 @@ def summary(ask: Request, path: Path | None, profile: str | os.PathLike[str] | N
 
 def _profiled(ask: Request, recording: Recording, path: Path) -> tuple[tuple[Listing, Bill], list[str]]:
     from irlens_instrument.analysis.cost.measured import timed_bill
+    from irlens_instrument.analysis.cost.rates import Rates, device_of
+    from irlens_instrument.analysis.cost.texts import last_with_costs
     from irlens_instrument.analysis.skeleton.profiled import choose_profiled, open_profile, timing_of
 
     files = open_profile(path)
     listing, _ = choose_profiled(files, recording, ask.module, ask.rank)
-    compile = listing.open()
+    compile = opened(listing)
     snapshot, _ = last_with_costs(compile)
     timing = timing_of(files, compile, snapshot)
     bill = timed_bill(compile, snapshot, device_of(compile, Rates()), timing)

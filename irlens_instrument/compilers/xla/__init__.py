@@ -33,6 +33,10 @@ XLA = Compiler(
         lumped=LUMPED,
         renumbering="shardy|rename|unknown-pass",
         partitioner="spmd-partitioning",
+        eager=r"jit__?(?:add|subtract|multiply|true_divide|negative|less|greater|equal|abs|exp|log|sqrt|tanh|power"
+        r"|integer_pow|convert_element_type|broadcast_in_dim|reshape|transpose|squeeze|concatenate|stack|unstack|iota"
+        r"|(?:dynamic_|multi_)?slice|gather|scatter|take|where|select_n|copy|stage|reshard|identity_fn|matmul|einsum"
+        r"|dot_general|reduce_\w+|mean|argmax|(?:threefry|random)_\w+|(?:truncated_)?normal|uniform|randint)",
         folding="constant[_-]folding",
         logged_fusion="priority-fusion",
         autotuner=r"config-assigner|(?:.*-)?autotuner|.*-algorithm-picker",
@@ -67,6 +71,7 @@ XLA = Compiler(
         choices=imported_on_use(f"{__name__}.contests", "choices"),
         contest=imported_on_use(f"{__name__}.contests", "contest"),
         input=imported_on_use(f"{__name__}.contests", "before_tuning"),
+        has_times=imported_on_use(f"{__name__}.contests", "has_times"),
     ),
     code=Code(
         kernel_names=imported_on_use(f"{__name__}.runners", "kernel_names"),

@@ -10,10 +10,11 @@ FIXES: Mapping[str, str] = {
     "not-donated": "Add `donate_argnames={tuple}` to the `jit`, and use only what the call returns from then on.",
     "not-donated unnamed": "Donate it with `donate_argnums`, and use only what the call returns from then on.",
     "not-donated equinox": 'Use `eqx.filter_jit(donate="all")`, or "all-except-first" with what you keep passed first.',
-    "upcast": "Cast every operand to {narrow} before the matmul. `preferred_element_type` can keep the result {wide}.",
+    "upcast": "Cast every operand to {narrow} before the matmul, as a Flax layer's `dtype` does. "
+    "`preferred_element_type` can keep the result {wide}.",
     "large-intermediate": "Take a few rows at a time, with `jax.lax.map(jax.checkpoint(f), xs, batch_size=N)`.",
     "large-intermediate attention": 'On a GPU, use `jax.nn.dot_product_attention(..., implementation="cudnn")`. '
-    "Elsewhere, `jax.lax.map` over queries.",
+    "Elsewhere, take a few queries at a time, with `jax.lax.map(jax.checkpoint(f), q, batch_size=N)`.",
     "large-intermediate ragged": "Use a kernel for grouped matmuls, or `einsum` with a fixed size for each group.",
     "unrolled-loop": "Use `jax.lax.scan` over stacked inputs or weights. It compiles faster, and may run slower.",
     "unrolled-loop independent": "Its trips do not depend on each other: use `jax.vmap` over a stacked axis.",

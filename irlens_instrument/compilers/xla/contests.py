@@ -48,6 +48,10 @@ def choices(compile: Compile, snapshot: Snapshot) -> list[Choice]:
     return [choice for program in programs for choice in configs.choices(program)]
 
 
+def has_times(compile: Compile) -> bool:
+    return TIMES in compile.artifacts
+
+
 def before_tuning(compile: Compile) -> Snapshot | None:
     path = compile.artifacts.get(BEFORE_TUNING)
     return Snapshot(str(path), path, language=HLO) if path else None

@@ -112,6 +112,7 @@ class Graph:
         self._arrays, self._origin, self._enters_kernels = arrays, origin, enters_kernels
         self._meanings: dict[Op, Meaning] = {}
         self._steps = 0
+        self.is_as_traced = arrays.is_as_traced
         self.nodes: list[Node] = []
         top = Place()
         self.arguments: dict[Node, Parameter] = {
@@ -153,6 +154,9 @@ class Graph:
 
     def expression(self, node: Node) -> Hashable:
         return node.op and self._arrays.expression(node.op)
+
+    def content(self, node: Node) -> Hashable:
+        return node.op and self._arrays.content(node.op)
 
     def exchange(self, node: Node) -> Hashable:
         return node.op and self._arrays.exchange(node.op)

@@ -22,6 +22,8 @@ _WITH_THE_HOST = ("infeed", "outfeed")
 
 
 class HloArrays(Arrays):
+    is_as_traced = False
+
     def __init__(self, ops: HloOps) -> None:
         self._ops = ops
         self._regions: dict[Computation, Region] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 from irlens_instrument.ir.arrays.graph import NO_ARRAY
 from irlens_instrument.ir.core.op import Op
@@ -72,6 +73,16 @@ class MlirArrays(Arrays):
     def expression(self, op: Op) -> Hashable:
         assert isinstance(op, MlirOp)
         return (op.positions, op.place.end) if op.place.end else None
+
+    def content(self, op: Op) -> Hashable:
+        return self._digests.get(op.line, op) if "__elided__" in op.text else op.template
+
+    @cached_property
+    def _digests(self) -> dict[int, str]:
+        """By line. A recording has one at its end for each constant that it leaves out, in their order."""
+        lines = [number for number, line in enumerate(self._source.lines) for _ in range(line.count("__elided__"))]
+        digests = re.findall(r"^// elided constant \d++: (.++)", self._source.text, re.MULTILINE)
+        return dict(zip(lines, digests, strict=True)) if len(lines) == len(digests) else {}
 
 
 def _verb(op: MlirOp) -> str:

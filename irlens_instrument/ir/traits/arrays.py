@@ -48,6 +48,9 @@ class Meaning(NamedTuple):
 
 
 class Arrays:
+    is_as_traced = True
+    """False for a translation, which may have folded ops that do nothing."""
+
     def entry(self) -> Region | None:
         """The function that a run starts with."""
         raise NotImplementedError
@@ -63,6 +66,10 @@ class Arrays:
     def expression(self, op: Op) -> Hashable:
         """Equal for the ops that one operator or call of the program became. None if that is not known."""
         return None
+
+    def content(self, op: Op) -> Hashable:
+        """Equal for constants that are known to be."""
+        return op
 
     def exchange(self, op: Op) -> Hashable:
         """Equal for collectives that give the same result for the same operand. None if that is not known."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from irlens_instrument.analysis.summary.figures import Figures
 from irlens_instrument.analysis.summary.functions import Function
+from irlens_instrument.analysis.summary.look import Figures
 from irlens_instrument.analysis.summary.summary import Entry, shown
 from irlens_instrument.dumps.model import Listing
 from irlens_instrument.report.check import finding_as_json

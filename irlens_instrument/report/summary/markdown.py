@@ -25,7 +25,7 @@ def as_markdown(wording: Wording, scope: Scope) -> Iterator[str]:
     if remarks := [*wording.troubles()[:_MOST_ROWS], *list(wording.repeats())[:_MOST_ROWS]]:
         yield from (*(f"- {_plain(text)}" for text in remarks), "")
     if facts := wording.facts(_MOST_ROWS):
-        yield from (f"**{_plain(wording.label(summary.main))}**{_plain(wording.setting())}", "")
+        yield from (f"**{_plain(wording.label(summary.main))}** {_plain(wording.setting().removeprefix(','))}", "")
         for label, (first, *others) in facts.items():
             yield from (
                 [f"- {label}:", *(f"  - {_plain(text)}" for text in (first, *others))]

@@ -92,9 +92,8 @@ def _entry(wording: Wording, kind: str, entry: Entry, pen: Pen) -> Iterator[str]
 
 
 def _closing(wording: Wording, scope: Scope, pen: Pen) -> Iterator[str]:
-    gaps = wording.gaps(scope, 1)
-    for text in [*wording.blind_spots(), *gaps][:4]:
-        yield from _fitted(text, pen, 2 if text in gaps else 1, "yellow")
+    for text in [*wording.gaps(scope, 1), *wording.blind_spots()][:4]:
+        yield from _fitted(text, pen, 2, "yellow")
     yield pen(wording.verdict())
 
 

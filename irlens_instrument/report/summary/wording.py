@@ -10,17 +10,16 @@ from pathlib import Path
 from irlens_instrument.analysis.cost.figures import Cost
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.scope import Scope, of_ending
-from irlens_instrument.analysis.summary.figures import Exchange, Figures, Kernel, Line
-from irlens_instrument.analysis.summary.functions import Function, Trouble
-from irlens_instrument.analysis.summary.summary import Entry, Look, Summary, shown
+from irlens_instrument.analysis.summary.functions import Function, Trouble, opened
+from irlens_instrument.analysis.summary.look import Exchange, Figures, Kernel, Line, Look
+from irlens_instrument.analysis.summary.summary import Entry, Summary, shown
 from irlens_instrument.dumps.model import UNKNOWN, Listing
 from irlens_instrument.dumps.source_files import SourceFiles
 from irlens_instrument.dumps.tuning import doubts
 from irlens_instrument.ir.cost.doubts import Claim
 from irlens_instrument.phrases import command, counted, duration, listed, metric, percent, shortened, size
 from irlens_instrument.report import scope as scope_report
-from irlens_instrument.report.cost import MARKS, NO_SOURCE, qualified
-from irlens_instrument.report.listing import measured_time
+from irlens_instrument.report.claims import MARKS, qualified
 
 HEADINGS = (">#", "function", ">compiles", ">took", ">flops", ">bytes", ">floor", ">memory", ">sent")
 _LONGEST_NAME = 36
@@ -110,7 +109,7 @@ class Wording:
         if not won.seconds:
             return text
         slowest = max(tuning.seconds or 0 for tuning in rivals) / won.seconds
-        return f"{text}, which took {measured_time(won)}" + (
+        return f"{text}, which took {duration(won.seconds)}" + (
             f". The slowest took {slowest:.1f} times that" if slowest > 1 else ""
         )
 
@@ -126,7 +125,7 @@ class Wording:
     def facts(self, most: int, *, with_text: bool = True) -> dict[str, list[str]]:
         """Of the main compile. `most` is the number of lines for each. `with_text` quotes the user's lines."""
         found = self._main.figures
-        files = SourceFiles(self.summary.main.open()) if found.lines and with_text else None
+        files = SourceFiles(opened(self.summary.main)) if found.lines and with_text else None
         facts = {
             "work": [_work(found.cost, found.bounds)],
             "time": [_time(found)],
@@ -183,7 +182,7 @@ class Wording:
             gap
             for listing in unfinished
             if self.summary.looks[listing].is_read
-            for gap in of_ending(listing.open()).missing
+            for gap in of_ending(opened(listing)).missing
         }
         return list(
             scope_report.gaps(replace(scope, missing=tuple(gap for gap in scope.missing if gap not in said)), most)
@@ -248,6 +247,6 @@ def _line(line: Line, files: SourceFiles | None) -> str:
     took = f" {duration(seconds)}" + (f" (floor {duration(floor)})" if floor else "") if seconds else ""
     start = f"{line.share:.0%}{took} {line.kind}"
     if line.source is None:
-        return f"{start} with {NO_SOURCE}"
+        return f"{start} with no source line"
     quoted = files.line(line.source) if files else None
     return f"{start} at {os.path.basename(line.source)}" + (f"  {quoted.text}" if quoted and quoted.is_checked else "")

@@ -13,7 +13,7 @@ from irlens_instrument.ir.hlo.lineage.graph import At, instruction, line_of
 from irlens_instrument.ir.hlo.lineage.subject import own_source
 from irlens_instrument.ir.hlo.module import Hlo
 from irlens_instrument.ir.hlo.syntax.shapes import byte_size
-from irlens_instrument.ir.protocol import Query
+from irlens_instrument.ir.protocol import Query, users_own
 from irlens_instrument.ir.structure import Paths
 from irlens_instrument.phrases import size
 
@@ -109,7 +109,7 @@ def _of_slice(store: Node) -> Problem | None:
         _CARRY_IT,
         owner.line,
         owner.name,
-        node.source or store.source,
+        users_own(store.place.loop.sources) or node.source,
         executions=nest.trips,
         exact=nest.exact,
         bytes=stored.bytes,

@@ -1,13 +1,16 @@
-"""One compile in a few figures. None is unknown."""
+"""Looking into one compile: its figures, its findings and its hints."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
+from irlens_instrument.analysis.check.budget import Budget
+from irlens_instrument.analysis.check.hints import with_hints
+from irlens_instrument.analysis.check.review import Review, review
+from irlens_instrument.analysis.check.rules import RULES
 from irlens_instrument.analysis.cost.bill import Bill
 from irlens_instrument.analysis.cost.figures import Cost, OpCost, total
 from irlens_instrument.analysis.cost.lines import on_lines
@@ -15,10 +18,13 @@ from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.hints.program import Program
 from irlens_instrument.analysis.kernel.table import tables
 from irlens_instrument.analysis.memory.plans import need
+from irlens_instrument.analysis.scope import of_ending, of_text
 from irlens_instrument.analysis.skeleton.totals import skeleton_of
-from irlens_instrument.dumps.parsed import module_of
+from irlens_instrument.analysis.summary.look import Exchange, Figures, Kernel, Line, Look, Memory
+from irlens_instrument.analysis.work import Work
+from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.parsed import module_of, refuse_unread
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.cost.doubts import Claim
 from irlens_instrument.ir.memory.model import known_sum
 from irlens_instrument.ir.structure import Node, placements, synchronous
 
@@ -26,78 +32,31 @@ _MOST_LINES, _LEAST_SHARE = 3, 0.02
 _FLOPS_PER_BYTE = 5
 
 
-class Line(NamedTuple):
-    source: str | None
-    kind: str
-    """What it mainly does."""
-    share: float
-    """Of what `Figures.measure` names."""
-    cost: Cost
+def examine(compile: Compile, work: Work, reviewed: Review | None) -> Look:
+    program = Program(compile)
+    refuse_unread(program.final)
+    found = with_hints(reviewed or _review(program, work), program, ())
+    is_checked, scope = found.is_checked or found.has_arrays, found.scope | of_text(program.final)
+    return Look(_figures(program), found.findings, found.hints, is_checked, found.unseen_hints, scope)
 
 
-class Exchange(NamedTuple):
-    """The collectives of one kind that one line leads to."""
-
-    op: str
-    source: str | None
-    executions: int
-    bytes: int | None
-    serves: str | None
-    """The op of the program that they were made for."""
-
-
-class Memory(NamedTuple):
-    reserved: int | None = None
-    limit: int | None = None
-    estimated: bool = False
-    is_on_chip: bool = False
-
-    @property
-    def fits(self) -> bool:
-        """As far as is known."""
-        return not self.limit or (self.reserved or 0) <= self.limit
+def _review(program: Program, work: Work) -> Review:
+    """Following a finding back to its pass would take longer than all the rest."""
+    compile = program.compile
+    try:
+        return review(compile, list(RULES), Budget(), work, with_origins=False)
+    except InputError:
+        # It may communicate, and is in a language that the rules do not read. The hints may still apply.
+        return Review(compile, program.final.language, False, scope=of_ending(compile))
 
 
-class Kernel(NamedTuple):
-    name: str
-    registers: int | None
-    spill_bytes: int | None
-    blocks_per_sm: int | None
-    limited_by: str | None
-
-
-@dataclass(frozen=True)
-class Figures:
-    device: str | None = None
-    unit: str | None = None
-    """What the cost is for, in words."""
-    cost: Cost = Cost(None, None, None, None)  # noqa: RUF009
-    bounds: Mapping[str, Claim] = field(default_factory=dict)
-    runs: int | None = None
-    """Those of the profile."""
-    measure: str = ""
-    """By what `lines` are the costliest."""
-    lines: Sequence[Line] = ()
-    memory: Memory = Memory()  # noqa: RUF009
-    exchanges: Sequence[Exchange] = ()
-    """The most bytes first."""
-    are_exchanges_exact: bool = True
-    kernels: Sequence[Kernel] = ()
-
-    @property
-    def collectives(self) -> int:
-        return sum(exchange.executions for exchange in self.exchanges)
-
-    @property
-    def communicated(self) -> int | None:
-        return known_sum(exchange.bytes for exchange in self.exchanges)
-
-
-def figures(program: Program) -> Figures:
+def _figures(program: Program) -> Figures:
     """What cannot be told of one kind of figure leaves the others standing."""
     found = Figures()
     with suppress(InputError):
         found = with_bill(found, program.bill)
+        if not of_text(program.final).complete:
+            found = replace(found, bounds=dict.fromkeys(found.bounds, "unknown"))
     with suppress(InputError):
         found = replace(found, memory=_memory(program))
     with suppress(InputError):
@@ -147,11 +106,13 @@ def _main_kind(ops: Sequence[OpCost], field: str) -> str:
 
 
 def _memory(program: Program) -> Memory:
+    device = program.device
+    if reserved := program.reported_memory:
+        return Memory(reserved, device and device.memory_bytes)
     plan, pool = program.plan, program.pool
     if plan is None or pool is None or not (pool.is_planned or plan.estimate):
         return Memory()
     is_on_chip = all(space.is_on_chip for space in pool.spaces)
-    device = program.device
     limit = pool.limit or (device.memory_bytes if device and not is_on_chip else None)
     return Memory(need(plan), limit, plan.estimate is not None, is_on_chip)
 
