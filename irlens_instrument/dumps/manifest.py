@@ -77,7 +77,8 @@ class _Reader:
         header = self.get(fields, "name"), self.directory, self.get(fields, "compiler")
         status, process = self.choice("status", get_args(CompileStatus)), self.get(fields, "process")
         label, parent = fields.get("label"), self._parent()
-        return Listing(*header, status, process, size, self.compile, self.invocation(), label, parent)
+        has_said = bool(fields.get("warnings")) or any(entry.get("log") for entry in fields.get("passes") or ())
+        return Listing(*header, status, process, size, self.compile, self.invocation(), label, parent, has_said)
 
     def _parent(self) -> Parent | None:
         """Its path is only compared with those of the recording's compiles, and never opened."""

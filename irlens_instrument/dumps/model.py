@@ -215,6 +215,7 @@ class Listing:
     invocation: Invocation = Invocation()
     label: str | None = None
     parent: Parent | None = None
+    may_have_warned: bool = True
 
     @property
     def program(self) -> str:

@@ -50,7 +50,7 @@ def why_empty(block: Block) -> str:
     if block.reasons:
         return " ".join(sorted(block.reasons))
     if block.is_process_wide and hasattr(sys, "last_value"):
-        return "The program failed before it compiled anything."
+        return f"The program failed before it compiled anything{' but eager operations' if block.left_out else ''}."
     eager = f"JAX compiled only for eager operations ({names}), which only='*' records. " if block.left_out else ""
     causes = [
         "nothing was jitted or built here",

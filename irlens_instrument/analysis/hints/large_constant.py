@@ -30,7 +30,7 @@ def hints(program: Program) -> Iterator[Finding]:
     total = sum(node.bytes for node in baked)
     if total < LARGE:
         return
-    if total < _ALWAYS and total < _LEAST_SHARE * (program.memory or 0):
+    if total < _ALWAYS and total < _LEAST_SHARE * (program.reported_memory or 0):
         return
     largest = max(baked, key=lambda node: node.bytes)
     what = f"{counted(len(baked), 'array')}, up to {largest.type}, are" if baked[1:] else f"{largest.type} is"

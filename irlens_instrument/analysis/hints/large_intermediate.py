@@ -35,7 +35,7 @@ def hints(program: Program) -> Iterator[Finding]:
     regions = []
     for node in graph.nodes:
         if node not in seen and _is_blown_up(program, node):
-            region = list(reach([node], lambda member, first=node: _as_large(member, first)))  # type: ignore[misc]
+            region = _region_of(node)
             seen.update(region)
             if _is_reduced_again(program, graph, region) and not _is_a_chunk(program, region):
                 regions.append(region)
@@ -49,9 +49,14 @@ def _is_blown_up(program: Program, node: Node) -> bool:
     if node.bytes < LARGE or not node.users:
         return False
     cost = program.cost(node)
-    largest = max((given.elements for given in node.inputs), default=0)
+    largest = max((given.elements for given in _given(node)), default=0)
     is_own = cost is not None and cost.kind not in ("convolution", "collective")
     return is_own and 1 < largest <= node.elements // _DWARFING
+
+
+def _given(node: Node) -> list[Node]:
+    """Its inputs, but for those that are made from nothing, as a mask is, or a scale that a CPU has spread out."""
+    return [given for given in node.inputs if given.verb != "fusion" or any(own.elements > 1 for own in given.inputs)]
 
 
 def _is_product(program: Program, node: Node) -> bool:
@@ -59,13 +64,14 @@ def _is_product(program: Program, node: Node) -> bool:
     return cost is not None and cost.kind == "matmul"
 
 
-def _as_large(member: Node, first: Node) -> Iterator[Node]:
-    """A library's workspace has no user."""
-    return (
-        user
-        for user in member.users
-        if user.elements * 2 > first.elements and (user.users or user.verb != "custom-call")
-    )
+def _region_of(first: Node) -> list[Node]:
+    """It, and all that follows from it at about its size. A library's workspace has no user, and is no part."""
+
+    def following(member: Node) -> Iterator[Node]:
+        users = (user for user in member.users if user.users or user.verb != "custom-call")
+        return (user for user in users if user.elements * 2 > first.elements)
+
+    return list(reach([first], following))
 
 
 def _is_reduced_again(program: Program, graph: Graph, region: Sequence[Node]) -> bool:
@@ -97,7 +103,8 @@ def _is_a_chunk(program: Program, region: Sequence[Node]) -> bool:
 
 
 def _hint(program: Program, graph: Graph, regions: Sequence[Sequence[Node]]) -> Finding | None:
-    members = {node: None for region in regions for node in region}
+    spread = (given for region in regions for given in region[0].inputs if given.elements == region[0].elements)
+    members = dict.fromkeys([*(node for region in regions for node in region), *spread])
     first = regions[0][0]
     largest = max((node for node in members if node.elements == first.elements), key=lambda node: node.bytes)
     held, peak = _at_peak(program, list(members))
@@ -107,7 +114,7 @@ def _hint(program: Program, graph: Graph, regions: Sequence[Sequence[Node]]) -> 
     fills_memory = of_peak >= _LEAST_SHARE and held >= max(LARGE, in_and_out)
     if not fills_memory and not (of_traffic >= _LEAST_SHARE and largest.bytes >= _BEYOND_CACHES):
         return None
-    source, given = _source(program, regions[0]), max(first.inputs, key=lambda node: node.elements)
+    source, given = _source(program, regions[0]), max(_given(first), key=lambda node: node.elements)
     what, advice = str(largest.type), program.advice([NAME], _IN_CHUNKS)
     if _is_attention(program, source):
         what, advice = f"{what}, the scores of attention,", program.advice([f"{NAME} attention"], _FUSED)
@@ -138,15 +145,11 @@ def _at_peak(program: Program, members: Sequence[Node]) -> tuple[int, int | None
         return 0, None
     names = {node.op.name for node in members if node.op and node.verb != CARRY}
     carried = {str(node.type) for node in members if node.verb == CARRY}
-    held = sum(
-        added
-        for buffer, added in program.usage.shares
-        if buffer.kind == "temporary"
-        and (
-            buffer.shape in carried
-            or (re.sub(r"^%|\{.*", "", buffer.name) in names and (buffer.bytes or 0) >= LARGE // 4)
-        )
-    )
+    held = 0
+    for buffer, added in program.usage.shares:
+        # An op with several results may have small ones too.
+        is_named = re.sub(r"^%|\{.*", "", buffer.name) in names and (buffer.bytes or 0) >= LARGE // 4
+        held += added if buffer.kind == "temporary" and (is_named or buffer.shape in carried) else 0
     return held, program.usage.peak
 
 
@@ -165,10 +168,10 @@ def _traffic(program: Program, members: Sequence[Node]) -> int:
 
 def _is_attention(program: Program, source: str | None) -> bool:
     """As written, a matmul makes it, a softmax follows, and another matmul of the forward pass reduces it."""
-    graph = program.earliest
+    graph = program.unfused
     made = [node for node in graph.with_verb("dot") if node.source == source] if graph else []
     for first in made:
-        alike = list(reach([first], lambda node, first=first: _as_large(node, first)))  # type: ignore[misc]
+        alike = _region_of(first)
         has_softmax = any(
             node.verb == "exponential" and any(user.verb in ("reduce", "convert") for user in node.users)
             for node in alike

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from irlens_instrument.analysis.finding import MEMORY_RATE, Finding
-from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.hints.program import LARGE, Program
 from irlens_instrument.ir.arrays.graph import ARGUMENT, PRODUCTS, Graph, Node
 from irlens_instrument.ir.protocol import users_own
-from irlens_instrument.ir.structure import reach
+from irlens_instrument.ir.structure import COLLECTIVES, reach
 from irlens_instrument.phrases import counted, listed, percent, size
 
 NAME = "not-donated"
@@ -21,49 +21,52 @@ _MAKE_ANEW = frozenset({*PRODUCTS, "reduce", "reduce-window", "custom-call", "ga
 _LEAST_SHARE = 0.1
 _MADE_UP = re.compile(r"^%|^(?:flat_|kw)?args\b|^dynamic_nodonate$")
 """A name that the IR or a wrapper gave an argument."""
+_CARRY_FIRST = "A loop reads it as it writes the result, so that gains nothing until the loop carries it."
 _ADVICE = "Donate {names}, and use only what the call returns from then on."
+
+
+class _State(NamedTuple):
+    """One array that is not donated."""
+
+    argument: Node
+    output: Node
+    """Its next value, which reuses nothing."""
+    name: str
+    """Of the whole argument that it is a leaf of."""
+    saved: int
+    """Its bytes on one device."""
 
 
 def hints(program: Program) -> Iterator[Finding]:
     graph = program.earliest
     if graph is None or sum(node.bytes for node in _undonated(graph)) < LARGE:
         return
-    on_device = _bytes_on_device(program, graph)
-    updated = [(argument, position) for argument, position in _updated(graph) if on_device(argument, position)]
-    if sum(argument.bytes for argument, _ in updated) < LARGE:
+    states = _worth_naming(sorted(_states(program, graph), key=lambda state: state.argument.number))
+    if sum(state.argument.bytes for state in states) < LARGE:
         return
-    saved = sum(on_device(*pair) for pair in updated)
+    # One array that goes through a model, as in inference, is no state.
+    is_slight = len(states) == 1 and states[0].saved < _LEAST_SHARE * (program.reported_memory or 0)
+    if not is_slight or any(map(graph.is_backward, graph.nodes)):
+        yield _hint(program, states)
+
+
+def _hint(program: Program, states: Sequence[_State]) -> Finding:
     invocation = program.compile.invocation
-    renamed = invocation.argument_names
-    spelled = {node: renamed.get(parameter.name, parameter.name) for node, parameter in graph.arguments.items()}
-    by_name = grouped(
-        sorted((node for node, _ in updated), key=lambda node: node.number), lambda node: _whole_name(spelled[node])
-    )
-    # A step count or a key that goes with the state is not worth a word.
-    sizes = {name: sum(node.bytes for node in own) for name, own in by_name.items()}
-    names = [name for name in sizes if sizes[name] * 100 >= max(sizes.values())]
+    names = tuple(dict.fromkeys(state.name for state in states))
     is_named = not any(map(_MADE_UP.search, names))
     quoted = [f"`{name}`" for name in names] if is_named else ["an argument"]
     subject = listed(quoted, 4) if quoted[2:] else " and ".join(quoted)
-    total = program.memory
-    called = f" It is called at {os.path.basename(invocation.site)}." if invocation.site else ""
-    arrays = [node for name in names for node in by_name[name]]
-    # One array that goes through a model, as in inference, is no state.
-    if total and not arrays[1:] and saved < _LEAST_SHARE * total and not any(map(graph.is_backward, graph.nodes)):
-        return
-    is_scanned = any(_is_only_scanned(argument, graph.outputs[position]) for argument, position in updated)
-    first = (
-        " A loop reads it as it writes the result, so that gains nothing until the loop carries it."
-        if is_scanned
-        else ""
-    )
+    message = f"{subject} {'come' if quoted[1:] else 'comes'} back in {counted(len(states), 'new buffer')}."
+    message += f" It is called at {os.path.basename(invocation.site)}." if invocation.site else ""
     cases = [f"{NAME} {(invocation.signature or {}).get('wrapper')}", NAME if is_named else f"{NAME} unnamed"]
-    yield Finding(
+    advice = program.advice(cases, _ADVICE, names=subject, tuple=repr(names if names[1:] else names[0]))
+    advice += f" {_CARRY_FIRST}" if any(_is_only_scanned(program, state) for state in states) else ""
+    saved, total = sum(state.saved for state in states), program.reported_memory
+    return Finding(
         NAME,
         program.compile.name,
-        f"{subject} {'come' if quoted[1:] else 'comes'} back in {counted(len(arrays), 'new buffer')}.{called}",
-        program.advice(cases, _ADVICE, names=subject, tuple=repr(tuple(names)) if names[1:] else repr(names[0]))
-        + first,
+        message,
+        advice,
         source=users_own(tuple(filter(None, [invocation.definition, invocation.site]))),
         bytes=saved,
         size=f"up to {size(saved)} of memory" + (f" ({percent(saved / total)})" if total else ""),
@@ -77,14 +80,35 @@ def _undonated(graph: Graph) -> list[Node]:
     return [node for node, parameter in graph.arguments.items() if parameter.is_donated is False]
 
 
-def _updated(graph: Graph) -> Iterator[tuple[Node, int]]:
+def _states(program: Program, graph: Graph) -> Iterator[_State]:
+    compiled, renamed = program.compiled or graph, program.compile.invocation.argument_names
+    ends, compiled_ends = ([*own.arguments, *own.outputs] for own in (graph, compiled))
+    local = compiled_ends if len(compiled_ends) == len(ends) else ends
+    for argument, position in _updated(program, graph):
+        given, returned = local[argument.number], local[len(graph.arguments) + position]
+        # They differ if they are sharded in different ways.
+        if str(given.type) == str(returned.type):
+            name = graph.arguments[argument].name
+            yield _State(argument, graph.outputs[position], _whole_name(renamed.get(name, name)), given.bytes)
+
+
+def _worth_naming(states: Sequence[_State]) -> list[_State]:
+    """A step count or a key that goes with the state is not."""
+    sizes: Counter[str] = Counter()
+    for state in states:
+        sizes[state.name] += state.argument.bytes
+    largest = max(sizes.values(), default=0)
+    return [state for state in states if sizes[state.name] * 100 >= largest]
+
+
+def _updated(program: Program, graph: Graph) -> Iterator[tuple[Node, int]]:
     """Each argument that is not donated, with the position of an output that is its next value and reuses nothing."""
     free = Counter(str(node.type) for node in graph.outputs)
     free.subtract(str(node.type) for node, parameter in graph.arguments.items() if parameter.is_donated)
     wanted = {str(node.type) for node in _undonated(graph)}
     # A gradient has the shape of its argument, which the caller still needs.
     outputs = [
-        (position, _states_before(output))
+        (position, _states_before(program, output))
         for position, output in enumerate(graph.outputs)
         if str(output.type) in wanted and not graph.is_backward(output)
     ]
@@ -100,30 +124,25 @@ def _updated(graph: Graph) -> Iterator[tuple[Node, int]]:
             yield argument, position
 
 
-def _states_before(output: Node) -> Sequence[Node]:
+def _states_before(program: Program, output: Node) -> Sequence[Node]:
     """The nearest first."""
-    behind = reach([output], lambda node: () if _makes_anew(node) else node.inputs)
+    behind = reach([output], lambda node: () if _makes_anew(program, node) else node.inputs)
     return [node for node in behind if node.verb == ARGUMENT and str(node.type) == str(output.type)]
 
 
-def _is_only_scanned(argument: Node, output: Node) -> bool:
-    return argument not in reach([output], lambda node: () if _makes_anew(node) or node.is_invariant else node.inputs)
+def _is_only_scanned(program: Program, state: _State) -> bool:
+    behind = reach([state.output], lambda node: () if node.is_invariant or _makes_anew(program, node) else node.inputs)
+    return state.argument not in behind
 
 
-def _makes_anew(node: Node) -> bool:
+def _makes_anew(program: Program, node: Node) -> bool:
+    if node.verb in COLLECTIVES:
+        # One that combines several has a result for each, and is a gradient's.
+        return len(node.inputs) > 1
+    if node.verb == "fusion" and program.written is None:
+        cost = program.cost(node)
+        return cost is None or bool(cost.work.products) or all(given.elements != node.elements for given in node.inputs)
     return node.verb in _MAKE_ANEW and not (node.is_moved and node.elements == node.inputs[0].elements)
-
-
-def _bytes_on_device(program: Program, graph: Graph) -> Callable[[Node, int], int]:
-    """For an argument and the position of its output. It gives 0 if they are sharded in different ways."""
-    compiled = program.compiled
-    if compiled is None or (len(compiled.arguments), len(compiled.outputs)) != (
-        len(graph.arguments),
-        len(graph.outputs),
-    ):
-        return lambda argument, position: argument.bytes
-    local, outputs = dict(zip(graph.arguments, compiled.arguments, strict=True)), compiled.outputs
-    return lambda argument, position: local[argument].bytes * (str(local[argument].type) == str(outputs[position].type))
 
 
 def _whole_name(name: str) -> str:

@@ -47,8 +47,13 @@ class Program:
         is_far = _is_optimized(self.final) or (self.compile.status == "failed" and self.plan is not None)
         return graph_of(module_of(self.final), enters_kernels=False) if is_far else None
 
-    @cached_property
+    @property
     def earliest(self) -> Graph | None:
+        return self.written or self.compiled
+
+    @cached_property
+    def unfused(self) -> Graph | None:
+        """With every op, even if the dump has only the compiler's result. That can be ten times as many."""
         return self.written or graph_of(module_of(self.compile.frontend))
 
     @cached_property
@@ -79,13 +84,9 @@ class Program:
         return None
 
     @property
-    def memory(self) -> int | None:
-        return self.reported_memory or (self.pool.total if self.pool else None)
-
-    @property
     def about_memory(self) -> tuple[str, ...]:
         """The command for that, if it has an answer."""
-        return ("memory",) if self.memory else ("skeleton",)
+        return ("memory",) if self.compiled else ("skeleton",)
 
     @cached_property
     def plan(self) -> Plan | None:

@@ -14,7 +14,7 @@ from irlens_instrument.phrases import duration, shortened
 
 NAME = "recompiled"
 MANY = 5
-_LONGEST_CAUSE = 140
+_LONGEST_CAUSE, _MOST_COMPARED = 140, 12
 _ADVICE = {
     r"new function object|a new object": "Make the function and its static objects once, outside the loop.",
     r"\w\[[\d,]+\] -> ": "Pad the input to fewer sizes, and mask what is padding.",
@@ -41,8 +41,8 @@ def is_eager(listing: Listing) -> bool:
 
 
 def main_cause(group: Sequence[Listing]) -> str | None:
-    """Of what set the compiles of one function apart, the first instance of what did so most often."""
-    found = [cause for own in causes(group).values() for cause in own]
+    """Of what set the compiles of one function apart early on, the first instance of what did so most often."""
+    found = [cause for own in causes(group[:_MOST_COMPARED]).values() for cause in own]
     alike = grouped(found, lambda cause: cause.partition(": ")[0]).values()
     return shortened(max(alike, key=len)[0], _LONGEST_CAUSE) if found else None
 

@@ -74,7 +74,10 @@ def functions(listings: Sequence[Listing]) -> list[Function]:
 
 def troubles(listings: Sequence[Listing]) -> list[Trouble]:
     """Failures first."""
-    found = [trouble for listing in listings for trouble in _troubles_of(listing)]
+    suspects = (
+        listing for listing in listings if listing.may_have_warned or listing.status in ("failed", "incomplete")
+    )
+    found = [trouble for listing in suspects for trouble in _troubles_of(listing)]
     alike = grouped(found, lambda trouble: (trouble.kind, re.sub(r"\d+", "", trouble.message))).values()
     merged = [own[0]._replace(listings=list(dict.fromkeys(one.listings[0] for one in own))) for own in alike]
     return sorted(merged, key=lambda trouble: (trouble.kind == "warned", -len(trouble.listings)))
