@@ -3,7 +3,7 @@
 NODE_TOOLS := node_modules/.installed
 JS_SOURCES := "irlens_instrument/report/viewer/static/**/*.{js,css}" "editors/vscode/**/*.js"
 
-.PHONY: typecheck-js format-js vsix
+.PHONY: typecheck-js format-js vsix dagre
 
 $(NODE_TOOLS): package.json
 	npm install --no-package-lock --no-audit --no-fund --ignore-scripts --loglevel=error
@@ -22,3 +22,12 @@ vsix: $(NODE_TOOLS)
 	@rm -rf build/vsix && mkdir -p build/vsix dist
 	@cp LICENSE $(addprefix editors/vscode/,*.js package.json README.md) build/vsix
 	cd build/vsix && ../../node_modules/.bin/vsce package --no-dependencies --allow-missing-repository -o ../../dist/irlens.vsix
+
+# The graph's layout library, as every page holds it: dagre's own minified build, after its licence.
+DAGRE := 3.1.5
+dagre:
+	@rm -rf build/dagre && mkdir -p build/dagre
+	cd build/dagre && tar xzf "$$(npm pack --silent @dagrejs/dagre@$(DAGRE))"
+	{ echo "/*! @dagrejs/dagre $(DAGRE)"; cat build/dagre/package/LICENSE; echo "*/"; \
+	  sed '/^\/\*! For license/,$$d' build/dagre/package/dist/dagre.min.js; } \
+	  > irlens_instrument/report/viewer/static/vendor/dagre.js.txt

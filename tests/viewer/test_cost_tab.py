@@ -103,3 +103,16 @@ def test_an_autotuners_times_stand_against_its_configs(view, tuned_recording):
     assert winner / loser == pytest.approx(0.25 / 0.4, abs=0.01)
     viewer[".tuning td button"].nth(1).click()
     assert viewer["#compile"].input_value() == "1" and "STAGES=1 " in viewer.text(".tuning [aria-current=true]")
+
+
+def test_the_configs_that_xla_timed_for_an_op_are_those_of_why(view, dump):
+    viewer = view(dump("h100_mixed"), tab="cost")
+    viewer["#contests summary"].first.click()
+    charts = viewer["#contests .tuning"].all()
+    assert charts[1:]
+    for chart in charts:
+        chart.locator("summary").click()
+        name, _, sentence = chart.locator("p").text_content().partition(": ")
+        assert sentence in " ".join(cli("why", dump("h100_mixed"), name.split()[0]).out.split())
+        assert f"It tried {chart.locator('tbody tr').count()} config" in sentence
+        assert chart.locator(".length.chosen").count() == 1

@@ -90,6 +90,10 @@ def test_firefox_shows_a_diff_follows_the_keys_and_goes_back(firefox, page_of, j
     assert firefox.texts("#passes [aria-selected=true] .pass-id") == [str(int(number) + 1)]
     firefox.call("ExecuteScript", script="history.go(-2)", args=[])
     assert firefox.find(f"#pass-{number}[aria-selected=true]") and all(firefox.texts("#diff .added"))
+    firefox.call("ElementSendKeys", id=firefox.find("#passes")[0], text="g")
+    assert firefox.find("#graph .node[aria-current=true]") and firefox.find("#graph .arrow")
+    firefox.call("ElementSendKeys", id=firefox.find("#passes")[0], text="8")
+    assert firefox.find("#source-ir .marked")
     assert firefox.texts("#problem") == [""]
     firefox.call("Navigate", url=f"{page_of(jax_dump).as_uri()}#tab=search&pass={number}&query=known_trip_count")
     assert firefox.find("#matches mark")

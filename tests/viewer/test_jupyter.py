@@ -75,6 +75,9 @@ def test_the_frame_has_the_theme_of_the_notebook_keeps_its_keys_and_can_save(bro
             frame.get_by_role("button", name="Save").last.click()
         assert saving.value.path().read_text() == cli("show", tvm_dump, "2").out
 
+        frame.get_by_role("tab", name="Graph").click()
+        frame.locator("#graph .node").first.wait_for()
+
         frame.get_by_role("tab", name="Search").click()
         frame.locator("#query").fill("prim_func")
         expect(frame.locator("#search-summary")).to_contain_text("at this pass")

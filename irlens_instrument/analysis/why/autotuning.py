@@ -32,15 +32,31 @@ def contest_of(compile: Compile, snapshot: Snapshot, subject: Subject, trail: Tr
     return autotuner.contest(compile, None, (snapshot, subject.name)) if is_tuned else None
 
 
-def of_lines(compile: Compile, lines: Sequence[int]) -> Iterator[str]:
-    """A sentence for each of these ops of the final IR, or for all those that were tuned together."""
+def contests_on(compile: Compile, lines: Sequence[int]) -> Iterator[tuple[int, Subject, Contest]]:
+    """For those of these ops of the final IR that were tuned."""
     way = list(dropwhile(lambda hop: not re.fullmatch(compile.conventions.autotuner, hop.step.name), hops(compile)))
     final = branches.final(compile)
-    subjects = [subject_at(module_of(final), line) for line in lines]
-    names: dict[str, list[str]] = {}
-    for subject, trail in zip(subjects, trails(compile, way, lines), strict=True) if way else ():
+    for line, trail in zip(lines, trails(compile, way, lines), strict=True) if way else ():
+        subject = subject_at(module_of(final), line)
         if subject and (contest := contest_of(compile, final, subject, trail)):
-            names.setdefault(sentence(contest), []).append(f"%{subject.kernel or subject.name}")
+            yield line, subject, contest
+
+
+def timed_contests(compile: Compile, lines: Sequence[int]) -> dict[int, Contest]:
+    """For the ops that a device starts, by their lines in the final IR. Empty if the dump has no times."""
+    if not compiler_of(compile).autotuner.has_times(compile):
+        return {}
+    module = module_of(branches.final(compile))
+    subjects = {line: subject for line in lines if (subject := subject_at(module, line))}
+    cores = {own.stands_for[1] if own.stands_for else own.work_line: line for line, own in subjects.items()}
+    return {cores[core]: contest for core, _, contest in contests_on(compile, list(cores)) if contest.candidates}
+
+
+def of_lines(compile: Compile, lines: Sequence[int]) -> Iterator[str]:
+    """A sentence for each of these ops of the final IR, or for all those that were tuned together."""
+    names: dict[str, list[str]] = {}
+    for _, subject, contest in contests_on(compile, lines):
+        names.setdefault(sentence(contest), []).append(f"%{subject.kernel or subject.name}")
     yield from (f"{listed(list(dict.fromkeys(own)), 2)}: {text}" for text, own in names.items())
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from irlens_instrument.analysis.cost.bill import Bill, bill
@@ -13,14 +14,19 @@ from irlens_instrument.analysis.cost.texts import last_with_costs
 from irlens_instrument.analysis.kernel.table import Table, tables
 from irlens_instrument.analysis.kernel.wording import misses, sentences
 from irlens_instrument.analysis.scope import of_ending, of_text
+from irlens_instrument.analysis.why import autotuning
 from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.passes import FRONTEND
 from irlens_instrument.errors import InputError
+from irlens_instrument.ir.choices import Candidate, Contest
 from irlens_instrument.ir.cost.device import Device
+from irlens_instrument.phrases import duration
 from irlens_instrument.report import cost as report, kernel as kernel_report, scope as scope_report
 from irlens_instrument.report.viewer.places import Places
 from irlens_instrument.report.viewer.store import Json, packed_index
+
+_MOST_CONTESTS = 50
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ def cost_data(compile: Compile, device: Device | None, timing: Timing | None) ->
         "total": None if "unknown" in (found.bounds["flops"], found.bounds["bytes"]) else _numbers(found.total),
         "rows": {by: [_row(row, by, place(row.ops[0])) for row in rows(found, by)] for by in KEYS},
         "kernels": kernels,
+        "contests": [] if counted_at else _contests(compile, rows(found, "op")),
     }
     sources = list(dict.fromkeys(op.source for op in found.ops if op.source))
     return CostData(packed_index(data), sources, counted_at, _resources(own[0]) if len(own) == 1 else {})
@@ -97,6 +104,32 @@ def _row(row: Row, by: str, place: tuple[str, int] | None) -> Json:
         "what": report.what_cell(row),
         "names": report.names_cell(row),
         "place": place,
+    }
+
+
+def _contests(compile: Compile, op_rows: Sequence[Row]) -> list[Json]:
+    """What the compiler's own autotuner tried for the first op of each of the costliest rows."""
+    numbers = {row.ops[0].line: number for number, row in enumerate(op_rows[:_MOST_CONTESTS])}
+    contests: Mapping[int, Contest] = {}
+    with suppress(InputError):
+        contests = autotuning.timed_contests(compile, list(numbers))
+    return [
+        {
+            "row": numbers[line],
+            "sentence": autotuning.sentence(contest),
+            "configs": [_candidate(candidate, contest) for candidate in contest.candidates],
+        }
+        for line, contest in contests.items()
+    ]
+
+
+def _candidate(candidate: Candidate, contest: Contest) -> Json:
+    return {
+        "config": str(candidate.config),
+        "seconds": candidate.seconds,
+        "time": "" if candidate.seconds is None else duration(candidate.seconds),
+        "outcome": "chosen" if candidate is contest.winner else "failed" if candidate.seconds is None else "",
+        "error": candidate.error,
     }
 
 

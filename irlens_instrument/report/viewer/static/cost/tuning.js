@@ -3,22 +3,21 @@
 import { report } from "../data/report.js";
 import { update } from "../data/state.js";
 import { element } from "../widgets/dom.js";
-import { sortableTable, sorted } from "../widgets/sortable.js";
+import { figureTable, sortableTable, sorted } from "../widgets/sortable.js";
+import { opLink } from "../widgets/source-links.js";
 import { byteSize, counted } from "../widgets/wording.js";
 
+/** @import { Cost, Timed } from "../data/cost.js" */
 /** @import { Compile } from "../data/report.js" */
 /** @import { Column } from "../widgets/sortable.js" */
 
 /**
  * @typedef {{key: string | null, configs: Tried[]}} Tuning As `tuning_entries` in picker.py.
- * @typedef {object} Tried
- * @property {number} compile From 0.
- * @property {string} config
- * @property {number | null} seconds
- * @property {string} time
- * @property {string} outcome
- * @property {string | null} error
+ * @typedef {Timed & {compile: number}} Tried Its compile counts from 0.
  */
+
+/** In pixels. */
+const LONGEST_BAR = 140;
 
 let order = "";
 
@@ -33,14 +32,7 @@ export function tuningCharts(compile) {
  * @param {Compile} shown
  */
 function chart({ key, configs }, shown) {
-  const slowest = configs.reduce((most, { seconds }) => Math.max(most, seconds ?? 0), 0);
   const resources = (/** @type {Tried} */ tried) => report.compiles[tried.compile].resources;
-  /** @param {Tried} tried */
-  const bar = ({ seconds, time, outcome, error }) => {
-    const length = element(outcome === "chosen" ? "span.length.chosen" : "span.length");
-    length.style.width = `${(140 * (seconds ?? 0)) / (slowest || 1)}px`;
-    return element("span.timed", { title: error ?? undefined }, seconds !== null && length, time || error || "unknown");
-  };
   /** @param {Tried} tried */
   const link = ({ compile, config }) =>
     element(
@@ -55,8 +47,7 @@ function chart({ key, configs }, shown) {
   /** @type {Column<Tried>[]} */
   const columns = [
     { heading: "config", key: (tried) => tried.config, cell: link },
-    { heading: "time", key: (tried) => tried.seconds, cell: bar },
-    { heading: "autotuner", key: (tried) => tried.outcome },
+    ...timeColumns(configs),
     {
       heading: "shared",
       isFigure: true,
@@ -85,4 +76,46 @@ function chart({ key, configs }, shown) {
     : ". The recording has no autotuner's result, so their times are unknown.";
   const heading = element("h3", {}, counted(configs.length, "config"), element("span.dim", {}, remark));
   return element("article.tuning", {}, heading, element("div.scrolling", {}, table));
+}
+
+/**
+ * One that failed has its error in place of a bar.
+ * @param {Timed[]} configs
+ * @returns {Column<Timed>[]}
+ */
+function timeColumns(configs) {
+  const slowest = configs.reduce((most, { seconds }) => Math.max(most, seconds ?? 0), 0);
+  /** @param {Timed} timed */
+  const bar = ({ seconds, time, outcome, error }) => {
+    const length = element(outcome === "chosen" ? "span.length.chosen" : "span.length");
+    length.style.width = `${(LONGEST_BAR * (seconds ?? 0)) / (slowest || 1)}px`;
+    return element("span.timed", {}, seconds !== null && length, time || error || "unknown");
+  };
+  return [
+    { heading: "time", key: (timed) => timed.seconds, cell: bar },
+    { heading: "autotuner", key: (timed) => timed.outcome },
+  ];
+}
+
+/**
+ * For an autotuner that is a pass: what it tried for each of the costliest ops.
+ * @param {Compile} compile
+ * @param {Cost} cost
+ */
+export function contestCharts(compile, { contests, rows }) {
+  const charts = contests.map(({ row, sentence, configs }) => {
+    const op = rows.op[row];
+    const chart = element("details.tuning", {}, element("summary", {}, `${op.names}: ${op.what}`));
+    const draw = () => {
+      const table = figureTable(
+        [{ heading: "config", key: (timed) => timed.config }, ...timeColumns(configs)],
+        configs,
+      );
+      chart.append(element("p", {}, opLink(compile, op), `: ${sentence}`), element("div.scrolling", {}, table));
+    };
+    chart.addEventListener("toggle", draw, { once: true });
+    return chart;
+  });
+  const heading = element("summary", {}, `The autotuner's times for ${counted(charts.length, "op")}`);
+  return charts.length > 0 && element("details", {}, heading, ...charts);
 }

@@ -15,6 +15,9 @@ import { readJson } from "./report.js";
  * @property {(number | null)[] | null} total In the order of `FIGURES`. Null if it is not even a bound.
  * @property {Record<string, CostRow[]>} rows By op, source and kind, the costliest first.
  * @property {KernelTable[]} kernels
+ * @property {{row: number, sentence: string, configs: Timed[]}[]} contests Of an autotuner that is a pass, by the op.
+ *
+ * @typedef {{config: string, seconds: number | null, time: string, outcome: string, error: string | null}} Timed
  *
  * @typedef {object} CostRow
  * @property {string[]} figures In the order of `FIGURES`.
@@ -61,6 +64,7 @@ const NO_COST = {
   total: null,
   rows: { op: [], source: [], kind: [] },
   kernels: [],
+  contests: [],
 };
 
 /** @type {(compile: Compile) => Promise<Cost>} */

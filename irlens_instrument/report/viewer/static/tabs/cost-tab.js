@@ -3,7 +3,7 @@
 import { costTable, factList } from "../cost/cost-table.js";
 import { kernelTable } from "../cost/kernel-table.js";
 import { roofline } from "../cost/roofline.js";
-import { tuningCharts } from "../cost/tuning.js";
+import { contestCharts, tuningCharts } from "../cost/tuning.js";
 import { readCost } from "../data/cost.js";
 import { state } from "../data/state.js";
 import { bindButtons } from "../widgets/controls.js";
@@ -35,6 +35,7 @@ export async function drawCost({ compile }) {
   // Drawing the rest again would close what the reader opened.
   if (compile === drawn) return;
   drawn = compile;
+  fill(byId("contests"), [contestCharts(compile, cost)]);
   fill(byId("kernel-tables"), cost.kernels.map(cost.kernels.length > MOST_KERNELS ? folded : kernelTable));
   /** @param {CostRow} row */
   const choose = ({ place, source }) => place && showOp(compile, place, source);

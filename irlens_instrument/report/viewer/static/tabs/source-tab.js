@@ -49,7 +49,7 @@ export async function drawSource(scene) {
   const problem = compile.files.length
     ? wanted && !chosen && `${wanted} is in none of the files that are listed here.`
     : "The IR of this compile names no source lines.";
-  byId("source-files").hidden = compile.files.length === 0;
+  byId("source-files").classList.toggle("lacking", compile.files.length === 0);
   fill(byId("source-notes"), [problem && element("p.message", {}, problem), ...notesOf(margins, chosen)]);
   await drawFiles(compile, margins, chosen);
   await drawIr(scene, source, opLine, await drawCode(scene, source, opLine));
