@@ -108,7 +108,7 @@ PROJECT = ("pytest-xdist", "-e", ".[remote]")
 ON_OLDEST_JAX = [
     *(f"tests/with_jax/test_{name}.py" for name in ("release", "recording", "paths", "user_dump", "moved_hooks")),
     *(f"tests/with_jax/test_{name}.py" for name in ("processes", "questions", "check_programs", "memory", "warm")),
-    *(f"tests/with_jax/test_{name}.py" for name in ("protos", "pallas", "code", "cost")),
+    *(f"tests/with_jax/test_{name}.py" for name in ("protos", "pallas", "code", "cost", "hint_advice")),
     *("-k", "not process_that_dies and not an_abort"),
 ]
 # Only `main` has Flax and Equinox.

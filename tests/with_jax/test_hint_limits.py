@@ -216,6 +216,16 @@ def test_a_loop_inside_a_scan_is_still_unrolled():
     assert compiled(outer, array(4, 16), array(16, 16), runs=False).only("unrolled-loop").executions == 9
 
 
+def test_a_loop_over_layers_that_each_scan_is_unrolled():
+    def stacked(xs, ws):
+        for w in ws:
+            _, xs = lax.scan(lambda h, x, w=w: (jnp.tanh(h @ w + x),) * 2, xs[0], xs)
+        return xs + 1
+
+    hint = compiled(stacked, array(5, 4, 8), [array(8, 8)] * 8, runs=False).only("unrolled-loop")
+    assert (hint.source, hint.executions) == (line_of(stacked, "lax.scan"), 8)
+
+
 def test_four_compiles_are_no_hint_but_the_summary_has_their_cause():
     double = jax.jit(lambda x: x * 2)
     with irlens.trace(level="final") as recording:

@@ -165,8 +165,9 @@ def _is_in_a_row(loop: _Loop, forward: Sequence[Node], inside: set[Node]) -> boo
 
 def _is_asked_for(loop: _Loop) -> bool:
     """A loop of the program that was told to unroll repeats its own counting too."""
-    body = loop.copies[0][0].place.loop
-    own = body.owner.sources if body and body.owner else ()
+    first, *_, last = loop.copies[0]
+    body = first.place.loop
+    own = body.owner.sources if body and body.owner and body is last.place.loop else ()
     return bool(own) and any(frame in own for frame in loop.frames)
 
 

@@ -44,8 +44,12 @@ class Place:
 
     def sources_of(self, op: Op) -> tuple[str, ...]:
         """Only those inside the function."""
-        own, count = tuple(op.sources), len(self.first_call)
-        return own[:-count] if count and own[-count:] == self.first_call else own
+        own = tuple(op.sources)
+        if not self.first_call or self.first_call[0] not in own:
+            return own
+        # A stack is cut off after a few frames, and so may have only the start of that call's.
+        start = own.index(self.first_call[0])
+        return own[:start] if own[start:] == self.first_call[: len(own) - start] else own
 
 
 @dataclass(eq=False, slots=True)
