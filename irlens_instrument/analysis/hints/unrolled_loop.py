@@ -173,11 +173,12 @@ def _is_asked_for(loop: _Loop) -> bool:
 
 def _is_chain(copies: Sequence[Node]) -> bool:
     """Whether the last follows from one of the others."""
-    ordered = sorted(copies, key=lambda node: node.number)
-    behind = reach(
-        ordered[-1].inputs, lambda node: node.inputs if node.number > ordered[0].number and node.verb != CARRY else ()
-    )
-    return not set(ordered[:-1]).isdisjoint(behind)
+    *earlier, last = copies
+
+    def given(node: Node) -> Sequence[Node]:
+        return () if node.number < earlier[0].number else node.inputs[:1] if node.verb == CARRY else node.inputs
+
+    return not set(earlier).isdisjoint(reach([last], given))
 
 
 def _shares_an_array(copies: Sequence[Node], inside: set[Node]) -> bool:

@@ -1,4 +1,4 @@
-"""For a bug report or a pull request. It has all entries, and names no directory."""
+"""For a bug report or a pull request. It has all entries, and neither a directory nor the text of a line."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def as_markdown(wording: Wording, scope: Scope) -> Iterator[str]:
         yield from (*_table(rows), "")
     if remarks := [*wording.troubles()[:_MOST_ROWS], *list(wording.repeats())[:_MOST_ROWS]]:
         yield from (*(f"- {_plain(text)}" for text in remarks), "")
-    if facts := wording.facts(_MOST_ROWS):
+    if facts := wording.facts(_MOST_ROWS, with_text=False):
         yield from (f"**{_plain(wording.label(summary.main))}** {_plain(wording.setting().removeprefix(','))}", "")
         for label, (first, *others) in facts.items():
             yield from (
