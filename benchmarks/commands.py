@@ -60,7 +60,8 @@ QUESTIONS = {
     "memory": ("--no-registers", "memory(registers=False)"),
     "check": ("", "check()"),
     "compare": ("{path}", None),
-    "view": ("-o page.html --no-open", "_repr_html_()"),
+    # The release has no such method, and shows a recording as its viewer.
+    "view": ("-o page.html --no-open", "view().html if hasattr(recording, 'view') else recording._repr_html_()"),
 }
 
 

@@ -63,7 +63,8 @@ def tuning_entries(compiles: Sequence[Compile]) -> list[Json]:
         if compile.invocation.config is not None and not compile.invocation.measurements:
             runs.setdefault((compile.name, compile.process), []).append((number, None))
     entries = []
-    for run in runs.values():
+    # A lone config that was not timed has nothing to stand against.
+    for run in (run for run in runs.values() if run[1:] or run[0][1]):
         run.sort(key=lambda member: member[1].place if member[1] else ())
         configs = [_tried(compiles[number], measurement) | {"compile": number} for number, measurement in run]
         entries.append({"key": run[0][1] and run[0][1].key, "configs": configs})
