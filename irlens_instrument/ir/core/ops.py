@@ -10,6 +10,7 @@ from typing import NamedTuple
 from irlens_instrument.ir.core.calls import Calls, Entries, Entry
 from irlens_instrument.ir.core.flow import Flow
 from irlens_instrument.ir.core.op import Op, Step, bare, placed, steps_of
+from irlens_instrument.ir.core.roles import Role
 from irlens_instrument.ir.protocol import Query, Site
 from irlens_instrument.ir.structure import ONCE, Nest
 
@@ -33,6 +34,7 @@ class Outline(NamedTuple):
     shapes: tuple[str, ...] = ()
     callees: tuple[str, ...] = ()
     """A language may leave them out if its functions are among its symbols."""
+    role: Role = "work"
 
 
 FUNCTION = Outline(None)
@@ -91,7 +93,9 @@ class Ops:
     def outlines(self) -> dict[int, Outline]:
         """By the line of each op."""
         return {
-            op.line: FUNCTION if op.role == "function" else Outline(op.opcode, tuple(op.shapes), tuple(op.callees))
+            op.line: FUNCTION
+            if op.role == "function"
+            else Outline(op.opcode, tuple(op.shapes), tuple(op.callees), op.role)
             for op in self
         }
 

@@ -241,7 +241,7 @@ class HloOps(Ops):
 
 @lru_cache(maxsize=4096)
 def _outline(opcode: str, shape: str) -> Outline:
-    return Outline(opcode, in_words(arrays(shape), 1))
+    return Outline(opcode, in_words(arrays(shape), 1), role=ROLES[opcode])
 
 
 def _sorts(computation: Computation) -> Sequence[tuple[_Sort, int, int]]:

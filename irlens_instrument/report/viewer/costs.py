@@ -70,11 +70,20 @@ def cost_data(compile: Compile, device: Device | None, timing: Timing | None) ->
         "roof": _roof(found),
         "total": None if "unknown" in (found.bounds["flops"], found.bounds["bytes"]) else _numbers(found.total),
         "rows": {by: [_row(row, by, place(row.ops[0])) for row in rows(found, by)] for by in KEYS},
+        "weights": [(place(op), _weight(found, op)) for op in found.ops if op.within is None and op.executions],
         "kernels": kernels,
         "contests": [] if counted_at else _contests(compile, rows(found, "op")),
     }
     sources = list(dict.fromkeys(op.source for op in found.ops if op.source))
     return CostData(packed_index(data), sources, counted_at, _resources(own[0]) if len(own) == 1 else {})
+
+
+def _weight(found: Bill, op: OpCost) -> float:
+    """Its time, or else its floor, or else the larger of its shares of flops and bytes."""
+    flops, moved, seconds, floor = found.total
+    if seconds or floor:
+        return (op.seconds if seconds else op.floor_seconds) or 0
+    return max((op.flops or 0) / (flops or 1), (op.bytes or 0) / (moved or 1))
 
 
 def _roof(found: Bill) -> Json:

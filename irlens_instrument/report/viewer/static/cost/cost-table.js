@@ -1,6 +1,6 @@
 // The table of `irlens cost`, by op, by source line or by kind.
 
-import { BOUND, FIGURES } from "../data/cost.js";
+import { BOUND, FIGURES, FLOOR, TIME } from "../data/cost.js";
 import { state, update } from "../data/state.js";
 import { element } from "../widgets/dom.js";
 import { baseName } from "../widgets/host.js";
@@ -52,7 +52,9 @@ export function costTable(compile, rows, adorn) {
   const columns = costColumns(compile, state.by);
   const shown = sorted(columns, rows, state.sort).slice(0, state.rows === "all" ? Infinity : MOST_ROWS);
   const more = counted(rows.length - shown.length, "more row");
+  const isByGain = !state.sort && rows.some(({ numbers }) => numbers[TIME] && numbers[FLOOR]);
   return [
+    isByGain && element("p.dim", {}, "Those that take the most time above their floor come first."),
     sortableTable(columns, shown, state.sort, (sort) => update({ sort }), adorn),
     shown.length < rows.length && element("button.link", { click: () => update({ rows: "all" }) }, `Show ${more}`),
   ];

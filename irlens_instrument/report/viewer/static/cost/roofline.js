@@ -13,7 +13,7 @@ const [WIDTH, HEIGHT] = [600, 290];
 const [LEFT, RIGHT, TOP, BOTTOM] = [50, 590, 22, 232];
 /** Where the ops stand that have no place on the axes. */
 const SHELF = 278;
-const [LEAST_RADIUS, MOST_RADIUS] = [3, 11];
+const [CORE_RADIUS, LEAST_RADIUS, MOST_RADIUS] = [2, 3, 11];
 const MOST_TICKS = 8;
 /** An op with a smaller share does not stretch the axes. If it lies beyond them, it is drawn hollow on their edge. */
 const LEAST_SHARE = 0.005;
@@ -56,6 +56,7 @@ export function roofline({ rows: { op: rows }, roof, total }, choose, point) {
     return {
       r,
       node: shape(`circle.dot.${row.kind}${beyond}`, { cx, cy, r, ...events }, shape("title", {}, describe(row))),
+      core: shape("circle.core", { cx, cy, r: CORE_RADIUS, ...events }, shape("title", {}, describe(row))),
     };
   });
   const upward = figure === TIME ? "FLOP/s, as measured" : isRate ? "FLOP/s, at the floor" : "FLOP";
@@ -78,8 +79,10 @@ export function roofline({ rows: { op: rows }, roof, total }, choose, point) {
     ...roofs(bandwidth, peaks, across, up),
     whole && cross(across.at(whole.x), up.at(whole.y)),
   );
-  // The small ones lie on top, where they can be reached.
-  for (const { node } of dots.sort((one, other) => other.r - one.r)) picture.append(node);
+  // The small ones lie on top, where they can be reached. The centre of a large one stays its own.
+  dots.sort((one, other) => other.r - one.r);
+  for (const { node } of dots) picture.append(node);
+  for (const { core } of dots.reverse()) picture.append(core);
   const kinds = [...new Set(rows.map((row) => row.kind))].map((kind) => element(`span.key.${kind}`, {}, kind));
   const marks = [whole && "+ all ops", picture.querySelector(".beyond") && "○ off the scale"];
   const legend = element("figcaption", {}, ...kinds, ...marks.map((text) => text && element("span", {}, text)));

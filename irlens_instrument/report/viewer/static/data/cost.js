@@ -14,6 +14,7 @@ import { readJson } from "./report.js";
  * @property {{bandwidth: number | null, peaks: [label: string, rate: number][]}} roof
  * @property {(number | null)[] | null} total In the order of `FIGURES`. Null if it is not even a bound.
  * @property {Record<string, CostRow[]>} rows By op, source and kind, the costliest first.
+ * @property {[place: IrPlace | null, weight: number][]} weights How much each op matters. They add up.
  * @property {KernelTable[]} kernels
  * @property {{row: number, sentence: string, configs: Timed[]}[]} contests Of an autotuner that is a pass, by the op.
  *
@@ -63,6 +64,7 @@ const NO_COST = {
   roof: { bandwidth: null, peaks: [] },
   total: null,
   rows: { op: [], source: [], kind: [] },
+  weights: [],
   kernels: [],
   contests: [],
 };

@@ -55,6 +55,17 @@ export async function trailOf(compile, start) {
 }
 
 /**
+ * An op's line in the output of any pass, if its trail leads through that.
+ * @param {Compile} compile
+ * @param {PassLine} start
+ * @param {Pass} pass
+ */
+export async function lineAfter(compile, start, pass) {
+  if (isSameText(start.pass[start.side], pass.after)) return start.line;
+  return (await stepsOf(compile, start)).find(({ snapshot }) => isSameText(snapshot, pass.after))?.line;
+}
+
+/**
  * Where an op is in an earlier pass's output. For the frontend, that is the first IR of the op's own language.
  * @param {Compile} compile
  * @param {PassLine} start

@@ -10,6 +10,7 @@ import { readDefinitions } from "../data/symbols.js";
  * @property {number} line
  * @property {string} name Empty if it has no result.
  * @property {string} opcode
+ * @property {string} role
  * @property {Edge[]} producers
  * @property {Edge[]} users
  * @property {IrFunction[]} callees
@@ -24,7 +25,7 @@ import { readDefinitions } from "../data/symbols.js";
 /** @type {(snapshot: Snapshot) => Promise<Dataflow>} */
 export const readDataflow = lruCache(2, async (snapshot) => {
   const stored = await readJson(snapshot.outlines);
-  /** @type {[opcode: string | null, shapes: string[], callees: string[]][]} As `Outline` in Python. */
+  /** @type {[opcode: string | null, shapes: string[], callees: string[], role: string][]} As `Outline` in Python. */
   const distinct = (await readLines(stored.texts)).map((text) => JSON.parse(text));
   const functions = await readFunctions(snapshot);
   const byName = new Map([
@@ -35,9 +36,10 @@ export const readDataflow = lruCache(2, async (snapshot) => {
   const outlines = new Map(lines.map((line, n) => [line, distinct[stored.of[n]]]));
   const isHeader = (/** @type {number} */ line) => outlines.get(line)?.[0] === null;
   /** @type {(line: number, opcode: string) => Op} */
-  const newOp = (line, opcode) => ({ line, name: "", opcode, producers: [], users: [], callees: [] });
-  const ops = [...outlines].map(([line, [opcode, , callees]]) => ({
+  const newOp = (line, opcode) => ({ line, name: "", opcode, role: "", producers: [], users: [], callees: [] });
+  const ops = [...outlines].map(([line, [opcode, , callees, role]]) => ({
     ...newOp(line, opcode ?? ""),
+    role,
     callees: [...new Set(callees)].flatMap((name) => byName.get(name) ?? []),
   }));
   /** An op may go on over several lines. @param {number} line */
@@ -66,6 +68,11 @@ export const readDataflow = lruCache(2, async (snapshot) => {
   }
   return { ops: found.sort((one, other) => one.line - other.line), functions };
 });
+
+const MAIN_ROLES = ["matmul", "collective", "load", "store"];
+
+/** The one that the others are there for, where no cost tells. @param {Op[]} ops */
+export const mainOp = (ops) => MAIN_ROLES.map((wanted) => ops.find(({ role }) => role === wanted)).find(Boolean);
 
 /** A method's name may have its class in front. @param {string} name */
 export const bareName = (name) => name.replace(/^[A-Za-z_]\w*\.(?=[A-Za-z_]\w*$)/, "");

@@ -1,7 +1,7 @@
 // The machine code of the chosen source line, or of the chosen op.
 
 import { readCode, startedAt } from "../data/code.js";
-import { readCost, slowestFirst } from "../data/cost.js";
+import { readCost } from "../data/cost.js";
 import { findLine, isSamePlace } from "../data/files.js";
 import { readLines, report } from "../data/report.js";
 import { state, update } from "../data/state.js";
@@ -109,19 +109,21 @@ async function runnersOf(compile, code, source, own, hasOp) {
     const kernels = source && code.kernels.length > 1 ? (code.kernelsOfLines.get(source) ?? []) : code.kernels;
     return kernels.map((name) => ({ name, label: name }));
   }
-  const ranks = new Map(slowestFirst((await readCost(compile)).rows.op).map((row, n) => [String(row.place), n]));
-  const rank = (/** @type {Started} */ started) => ranks.get(String(started.place)) ?? ranks.size;
+  const weights = new Map((await readCost(compile)).weights.map(([place, weight]) => [String(place), weight]));
+  const weightOf = (/** @type {Started} */ started) => weights.get(String(started.place)) ?? 0;
   const ops = code.started.filter((op) => op === own || (source ? op.sources.includes(source) : !hasOp));
-  /** @type {Map<string, Runner>} */
+  /** @type {Map<string, Runner & {weight: number}>} */
   const runners = new Map();
-  for (const started of ops.sort((one, other) => rank(one) - rank(other))) {
+  for (const started of ops.sort((one, other) => weightOf(other) - weightOf(one))) {
     for (const name of started.kernels.length ? started.kernels : [`%${started.name}`]) {
       const label = started.kernels.length ? name : `${name}, by ${started.library ?? "an unknown kernel"}`;
       // Equal ops share a kernel.
-      if (!runners.has(name) || started === own) runners.set(name, { name, label, started });
+      const earlier = runners.get(name);
+      const weight = (earlier?.weight ?? 0) + weightOf(started);
+      runners.set(name, { name, label, weight, started: earlier && started !== own ? earlier.started : started });
     }
   }
-  return [...runners.values()];
+  return [...runners.values()].sort((one, other) => other.weight - one.weight);
 }
 
 /**

@@ -4,6 +4,7 @@ import { hasOutputOf } from "../data/code.js";
 import { readLines, report } from "../data/report.js";
 import { update } from "../data/state.js";
 import { linesFrom, readDefinitions, sourceOf } from "../data/symbols.js";
+import { mainOp, readDataflow } from "../graph/dataflow.js";
 import { byId, element, fill } from "../widgets/dom.js";
 import { showLine } from "../widgets/follow.js";
 import { baseName } from "../widgets/host.js";
@@ -26,6 +27,9 @@ export async function drawIr({ compile, pass }, source, chosen, started) {
   const lines = await readLines(snapshot.text);
   const marked = source ? await linesFrom(snapshot, source) : [];
   const best = started?.place && hasOutputOf(compile, pass, started.place[0]) ? started.place[1] : undefined;
+  const isMarked = new Set(marked);
+  const ops = best === undefined && marked.length > 1 ? (await readDataflow(snapshot)).ops : [];
+  const main = mainOp(ops.filter(({ line }) => isMarked.has(line)))?.line;
   /** @param {number} line */
   const choose = async (line) =>
     update(
@@ -33,7 +37,7 @@ export async function drawIr({ compile, pass }, source, chosen, started) {
       { inPlace: true },
     );
   const { language } = snapshot;
-  irPane.show({ name: `${pass.after}`, lines, language, marked, subject: source ?? "", chosen, best, choose });
+  irPane.show({ name: `${pass.after}`, lines, language, marked, subject: source ?? "", chosen, best, main, choose });
 
   const count = marked.length ? counted(marked.length, "op") : "No op";
   const status = source ? `${count} from ${baseName(source)}` : chosen === undefined ? "" : "This has no source line";

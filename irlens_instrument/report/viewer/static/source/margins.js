@@ -84,6 +84,8 @@ function notesOn(compile, kernels) {
   const marked = new Set(rows.filter((row) => row.hasMissed).map((row) => row.source));
   const missed = kernels
     .flatMap((kernel) => kernel.missed)
+    // A hint has the same cause and fix.
+    .filter((miss) => !advice.some(({ source, fix }) => source === miss.source && miss.fix && fix.includes(miss.fix)))
     .map((miss) => ({ ...miss, label: "missed", isWarning: marked.has(miss.source) }));
   const activities = kernels.flatMap(({ lines }) => {
     let place = "";

@@ -14,7 +14,8 @@ import { coloured, withoutMetadata } from "../widgets/syntax.js";
  * @property {boolean} [isWhole] Whether the marks are all of a function, since nothing finer is known.
  * @property {string} subject What is marked. When it changes, the pane scrolls.
  * @property {number} [chosen] A line to go to.
- * @property {number} [best] The one to go to otherwise. By default, the first that is marked.
+ * @property {number} [best] The one to go to otherwise.
+ * @property {number} [main] Without either, and unless the cursor is on a marked line. By default, the first of those.
  * @property {(line: number) => void} choose
  */
 
@@ -32,7 +33,7 @@ export class MarkedLines {
   }
 
   /** @param {MarkedText} text */
-  show({ name, lines, language, marked, isWhole, subject, chosen, best, choose }) {
+  show({ name, lines, language, marked, isWhole, subject, chosen, best, main, choose }) {
     const earlier = this.#lineOf(this.rows.cursor);
     const isMarked = new Set(marked);
     const wanted = chosen === undefined ? marked : [...new Set([...marked, chosen])].sort((one, other) => one - other);
@@ -55,8 +56,9 @@ export class MarkedLines {
     this.rows.show({ count: (shown ?? lines).length, overflow, draw, activate }, view);
     // A click on a line marks it, and must not move it.
     const staying = isSameText && isMarked.has(earlier) && best === undefined ? earlier : undefined;
-    const target = chosen ?? staying ?? best ?? marked[0];
+    const target = chosen ?? staying ?? best ?? main ?? marked[0];
     if (hasMoved && target !== undefined) this.#moveTo(target);
+    else if (hasMoved) this.rows.dropCursor();
   }
 
   /** The line that the cursor is on, or else the first. */

@@ -29,12 +29,13 @@ byId("next-match").addEventListener("click", () => moveToMatch(1));
  */
 export async function drawArtifacts({ compile }, atLine) {
   const { artifacts } = compile;
+  const passesFilter = await filterOf(compile);
   const readable = artifacts.filter(({ text }) => text !== null);
   const chosen = readable.find(({ name }) => name === state.artifact) ?? readable.find(passesFilter) ?? readable[0];
   const lines = chosen ? await readLines(chosen.text ?? 0) : [];
-  drawIndex(artifacts, chosen);
+  drawIndex(artifacts, chosen, passesFilter);
   byId("artifact-tools").hidden = !chosen;
-  fill(byId("artifact-saving"), chosen ? [await opOf(compile, chosen), copyAndSave(chosen, chosen.name)] : []);
+  fill(byId("artifact-saving"), chosen ? [await opOf(compile, chosen), copyAndSave(chosen, chosen.label)] : []);
   matchingLines = state.find ? [...lines.keys()].filter((line) => hasText(lines[line], state.find)) : [];
   const view = `${state.compile}:${chosen?.name}`;
   const isNew = view !== artifactList.view;
@@ -54,8 +55,9 @@ export async function drawArtifacts({ compile }, atLine) {
 /**
  * @param {Artifact[]} artifacts
  * @param {Artifact | undefined} chosen
+ * @param {(artifact: Artifact) => boolean} passesFilter
  */
-function drawIndex(artifacts, chosen) {
+function drawIndex(artifacts, chosen, passesFilter) {
   const listed = artifacts.filter(passesFilter);
   /** @param {Artifact} artifact */
   const entry = (artifact) => {
@@ -94,12 +96,23 @@ async function opOf(compile, artifact) {
   return op && opLink(compile, { ...op, names: `%${op.name}` });
 }
 
-/** An op's name finds its kernel, in which a dot has become an underscore. @param {Artifact} artifact */
-function passesFilter({ name, label }) {
+/**
+ * An op's name finds its kernel, in which a dot has become an underscore, and which may be named after an equal op.
+ * @param {Compile} compile
+ * @returns {Promise<(artifact: Artifact) => boolean>}
+ */
+async function filterOf(compile) {
   const plain = (/** @type {string} */ text) => text.toLowerCase().replaceAll(".", "_").replaceAll("%", "");
-  return plain(state.files)
+  const { started, functions } = await readCode(compile);
+  const tests = plain(state.files)
     .split(/\s+/)
-    .every((word) => plain(`${label} ${name}`).includes(word));
+    .map((word) => {
+      const kernels = started.find(({ name }) => plain(name) === word)?.kernels ?? [];
+      const files = kernels.flatMap((kernel) => Object.values(functions.get(kernel) ?? {}).map(([file]) => file));
+      return (/** @type {Artifact} */ { name, label }) =>
+        files.includes(name) || plain(`${label} ${name}`).includes(word);
+    });
+  return (artifact) => tests.every((passes) => passes(artifact));
 }
 
 /** Opens the first file that the filter leaves. */

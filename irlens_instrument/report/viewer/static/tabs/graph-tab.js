@@ -1,12 +1,12 @@
 // The ops around one op, at the selected pass.
 
 import { readCost, slowestFirst } from "../data/cost.js";
-import { legsBetween, linksAlong } from "../data/links.js";
+import { lineAfter } from "../data/lineage.js";
 import { passesById } from "../data/passes.js";
 import { readLines, report } from "../data/report.js";
 import { state, update } from "../data/state.js";
 import { sourceOf } from "../data/symbols.js";
-import { functionAround, neighbourhood, readDataflow } from "../graph/dataflow.js";
+import { functionAround, mainOp, neighbourhood, readDataflow } from "../graph/dataflow.js";
 import { pictureOf } from "../graph/picture.js";
 import { bindButtons } from "../widgets/controls.js";
 import { byId, element, fill } from "../widgets/dom.js";
@@ -48,7 +48,8 @@ export async function drawGraph(scene) {
   const dataflow = await readDataflow(snapshot);
   const { ops } = dataflow;
   const upToLine = ops.filter((op) => op.line <= line).reverse();
-  const centre = upToLine.find((op) => op.line === line && op.name === name) ?? upToLine[0] ?? ops[0];
+  const named = line === Infinity ? mainOp(ops) : upToLine.find((op) => op.line === line && op.name === name);
+  const centre = named ?? upToLine[0] ?? ops[0];
   walk = () => {};
   if (!centre) {
     fill(byId("graph-links"), []);
@@ -103,7 +104,7 @@ export async function drawGraph(scene) {
 }
 
 /**
- * The followed op, or else the slowest, as the selected pass has it. With neither, the last op.
+ * The followed op, or else the slowest, as the selected pass has it. With neither, the line is infinite.
  * @param {Scene} scene
  * @returns {Promise<Centre>}
  */
@@ -117,11 +118,8 @@ async function centreOf({ compile, pass }) {
   const last = { pass, side: "after", line: Infinity, name: "" };
   if (!wanted) return last;
   if (wanted.pass === pass) return wanted;
-  const legs = legsBetween(compile, wanted.pass, pass);
-  if (wanted.side === "before") legs.unshift({ ...wanted.pass, pass: wanted.pass, isBackward: false });
-  let { line } = wanted;
-  for (const leg of legs) line = line < 0 ? line : (await linksAlong(leg)).forward[line];
-  if (line >= 0) return { pass, side: "after", line, name: wanted.name };
+  const line = await lineAfter(compile, wanted, pass);
+  if (line !== undefined) return { pass, side: "after", line, name: wanted.name };
   if (!followed) return last;
   const where = `${wanted.side} ${passLabel(wanted.pass)}`;
   return { ...wanted, remark: `No op after ${passLabel(pass)} is known to be this one, so it is shown ${where}.` };

@@ -2,7 +2,7 @@
 
 import { readCost, slowestFirst } from "../data/cost.js";
 import { findLine } from "../data/files.js";
-import { report } from "../data/report.js";
+import { readLines, report } from "../data/report.js";
 import { state } from "../data/state.js";
 import { sourceOf } from "../data/symbols.js";
 import { codePane, drawCode } from "../source/code-pane.js";
@@ -43,7 +43,9 @@ export async function drawSource(scene) {
   const number = Number(/^after:(\d+)$/.exec(state.line)?.[1]) - 1;
   const opLine = number >= 0 && number < snapshot.lines ? number : undefined;
   const wanted = state.source || (opLine === undefined ? await firstLine(compile) : await sourceOf(snapshot, opLine));
-  const chosen = findLine(compile, wanted ?? "");
+  const found = findLine(compile, wanted ?? "");
+  const length = found?.file.text == null ? Infinity : (await readLines(found.file.text)).length;
+  const chosen = found && found.line <= length ? found : undefined;
   const source = chosen?.source ?? wanted;
   const margins = await readMargins(compile);
   const problem = compile.files.length

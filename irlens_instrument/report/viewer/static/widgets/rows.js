@@ -139,6 +139,11 @@ export class Rows {
     this.#paint();
   }
 
+  dropCursor() {
+    this.cursor = -1;
+    this.#paint();
+  }
+
   /** Moves to a row, and sideways to the first thing that is marked on it. @param {number} row */
   reveal(row) {
     this.moveTo(row);
