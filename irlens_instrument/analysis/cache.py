@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from irlens_instrument import __version__
 from irlens_instrument.compilers.registry import COMPILERS, NEUTRAL, compiler_of
@@ -27,6 +27,8 @@ _LEAST_BYTES = 128 << 10
 _WORTH_KEEPING = 256 << 10
 """The bytes of snapshots. Fewer are analysed before the cache's libraries are imported."""
 _SUFFIX = ".result"
+
+Value = TypeVar("Value")
 
 
 class Entry(NamedTuple):
@@ -77,6 +79,22 @@ class Entry(NamedTuple):
 
     def _checksum(self, data: bytes) -> bytes:
         return hashlib.sha256(self.path.name.encode() + data).digest()
+
+
+def remembered(
+    entry: Entry | None,
+    kind: type[Value],
+    compute: Callable[[], Value],
+    may_keep: Callable[[Value], bool] = lambda value: True,
+) -> Value:
+    """What the entry has. Failing that, it is computed and kept."""
+    value: Value | None = entry.read(kind) if entry else None
+    if value is None:
+        value = compute()
+        if entry and may_keep(value):
+            entry.write(value)
+            entry.make_room()
+    return value
 
 
 def entry_for(

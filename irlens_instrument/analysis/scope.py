@@ -69,7 +69,7 @@ def of_choice(recording: Recording, chosen: Collection[Listing], *, is_narrowed:
 
 def of_ending(compile: Compile) -> Scope:
     """For an answer about the program that would run, or about all the passes."""
-    if compile.status not in ("failed", "incomplete"):
+    if compile.has_succeeded:
         followed = {step.follows for step in compile.passes}
         ends = (step for step in compile.passes if step.unseen == "output" and step.id not in followed)
         return joined(of_pass(compile, step) for step in ends)

@@ -45,7 +45,7 @@ def deltas(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
 
 def unfinished_note(compile: Compile) -> str | None:
     """For an answer about the final IR."""
-    if compile.status in ("failed", "incomplete"):
+    if not compile.has_succeeded:
         return f"{compile.path}: the compile is {compile.status}. This is the last IR that it reached."
     return None
 

@@ -14,6 +14,7 @@ from irlens_instrument.dumps.unrecorded import Unrecorded, losses
 
 UNKNOWN = "unknown"
 """The compiler of a dump that does not name one."""
+_SUCCEEDED = ("complete", "cached")
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ class Compile:
 
     @property
     def has_succeeded(self) -> bool:
-        return self.status in ("complete", "cached")
+        return self.status in _SUCCEEDED
 
     @property
     def is_cut_short(self) -> bool:
@@ -216,6 +217,10 @@ class Listing:
     label: str | None = None
     parent: Parent | None = None
     may_have_warned: bool = True
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.status in _SUCCEEDED
 
     @property
     def program(self) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import zip_longest
 from typing import NamedTuple
 
-from irlens_instrument.analysis.cost.bill import Bill, bill
+from irlens_instrument.analysis.cost.bill import Bill
 from irlens_instrument.analysis.cost.difference import LineChange, line_changes
 from irlens_instrument.analysis.cost.measured import timed_bill
 from irlens_instrument.analysis.cost.rates import Rates, device_of
@@ -46,6 +46,5 @@ def _bill(compile: Compile, at: str, timing: Timing | None) -> Bill | None:
     with suppress(InputError):
         snapshot = last_with_costs(compile)[0] if at == "final" else snapshot_at(compile, at)
         if of_text(snapshot).complete and (at != "final" or of_ending(compile).complete):
-            device = device_of(compile, Rates())
-            return timed_bill(compile, snapshot, device, timing) if timing else bill(compile, snapshot, device)
+            return timed_bill(compile, snapshot, device_of(compile, Rates()), timing)
     return None

@@ -18,8 +18,10 @@ from irlens_instrument.ir.cost.folding import folded
 from irlens_instrument.ir.cost.work import Work
 
 
-def timed_bill(compile: Compile, snapshot: Snapshot, device: Device | None, timing: Timing) -> Bill:
-    """Where the IR does not fix how often an op runs, the profile does."""
+def timed_bill(compile: Compile, snapshot: Snapshot, device: Device | None, timing: Timing | None) -> Bill:
+    """Where the IR does not fix how often an op runs, the profile does, if there is one."""
+    if timing is None:
+        return bill(compile, snapshot, device)
     timed = {op.name: op for op in timing.ops if op.calls}
     found = bill(compile, snapshot, device, _as_timed(costs_in(snapshot).work(), timed))
     starts = timing.runs and timing.runs * timing.devices

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from irlens_instrument.analysis.cache import entry_for
+from irlens_instrument.analysis.cache import entry_for, remembered
 from irlens_instrument.analysis.cost.savings import Saving, saving_of
 from irlens_instrument.analysis.diff import structure
 from irlens_instrument.analysis.diff.lines import MODULE, Diff, Status, diff, status_of
@@ -72,14 +72,13 @@ def pass_rows(compile: Compile, detail: Detail, work: Work = serially) -> list[P
     if detail.function is not None:
         _check_function(compile, detail.function)
     steps = list(compile.walk()) if detail.nested_statuses or detail.nested_counts else compile.passes
-    entry = entry_for(compile, steps, detail)
-    effects = entry.read(list[Effect]) if entry else None
-    if effects is None:
+
+    def analysed() -> list[Effect]:
         weights = [_weight(step, detail) for step in compile.passes]
-        effects = work(partial(effect_of, compile, detail), compile.passes, weights)
-        if entry and all(effect.is_portable for effect in effects):
-            entry.write(effects)
-            entry.make_room()
+        return work(partial(effect_of, compile, detail), compile.passes, weights)
+
+    entry = entry_for(compile, steps, detail)
+    effects = remembered(entry, list[Effect], analysed, lambda found: all(effect.is_portable for effect in found))
     return [PassRow(step, effect) for step, effect in zip(compile.passes, effects, strict=True)]
 
 

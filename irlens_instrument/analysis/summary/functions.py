@@ -46,7 +46,7 @@ class Function(NamedTuple):
         candidates = contenders(self.listings)
         rank = min(listing.process for listing in candidates)
         own = [listing for listing in reversed(candidates) if listing.process == rank]
-        return sorted(own, key=lambda listing: (listing.status in ("failed", "incomplete"), -listing.size))
+        return sorted(own, key=lambda listing: (not listing.has_succeeded, -listing.size))
 
 
 class Trouble(NamedTuple):
@@ -74,9 +74,7 @@ def functions(listings: Sequence[Listing]) -> list[Function]:
 
 def troubles(listings: Sequence[Listing]) -> list[Trouble]:
     """Failures first."""
-    suspects = (
-        listing for listing in listings if listing.may_have_warned or listing.status in ("failed", "incomplete")
-    )
+    suspects = (listing for listing in listings if listing.may_have_warned or not listing.has_succeeded)
     found = [trouble for listing in suspects for trouble in _troubles_of(listing)]
     alike = grouped(found, lambda trouble: (trouble.kind, re.sub(r"\d+", "", trouble.message))).values()
     merged = [own[0]._replace(listings=list(dict.fromkeys(one.listings[0] for one in own))) for own in alike]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from irlens_instrument.analysis.cache import entry_about
+from irlens_instrument.analysis.cache import entry_about, remembered
 from irlens_instrument.analysis.cost.savings import Saving, saving_of
 from irlens_instrument.analysis.passes.effects import Detail, Effect, PassRow, pass_rows
 from irlens_instrument.analysis.work import Work
@@ -39,7 +39,8 @@ def notable_passes(compile: Compile, work: Work, effect_of: Callable[[Pass], Eff
         rows = [PassRow(step, effect_of(step)) for step in steps]
         found = _by_cost(steps, [row.effect.saving for row in rows]) or _by_edits(compile, rows)
     else:
-        found = _analysed(compile, steps, work)
+        entry = entry_about(compile, "notable passes", compile.passes)
+        found = remembered(entry, list[Notable], lambda: _analysed(compile, steps, work))
     slowest = max(steps, key=lambda step: step.seconds or 0, default=None)
     if slowest and slowest.seconds and slowest.seconds > _SLOW * sum(step.seconds or 0 for step in steps) > 0.1:
         found.append(Notable(slowest.id, slowest.name, f"is the slowest, with {duration(slowest.seconds)}"))
@@ -47,16 +48,9 @@ def notable_passes(compile: Compile, work: Work, effect_of: Callable[[Pass], Eff
 
 
 def _analysed(compile: Compile, steps: Sequence[Pass], work: Work) -> list[Notable]:
-    entry = entry_about(compile, "notable passes", compile.passes)
-    found: list[Notable] | None = entry.read(list[Notable]) if entry else None
-    if found is None:
-        changed = [step for step in steps if step.after and not step.before.same_as(step.after)]
-        found = _by_cost(changed, work(_saving, changed, [1] * len(changed)))
-        found = found or _by_edits(compile, pass_rows(compile, Detail(), work))
-        if entry:
-            entry.write(found)
-            entry.make_room()
-    return found
+    changed = [step for step in steps if step.after and not step.before.same_as(step.after)]
+    found = _by_cost(changed, work(_saving, changed, [1] * len(changed)))
+    return found or _by_edits(compile, pass_rows(compile, Detail(), work))
 
 
 def _saving(step: Pass) -> Saving | None:

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from irlens_instrument.analysis.cache import entry_about
+from irlens_instrument.analysis.cache import entry_about, remembered
 from irlens_instrument.analysis.check.rules import RULES
 from irlens_instrument.analysis.finding import FLOP_RATE, MEMORY_RATE, Finding
 from irlens_instrument.analysis.grouping import grouped
@@ -21,6 +21,7 @@ from irlens_instrument.analysis.summary.passes import Notable, notable_passes
 from irlens_instrument.analysis.work import Work, serially
 from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.errors import InputError
+from irlens_instrument.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from irlens_instrument.analysis.check.review import Review
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _MOST_COMPILES, _MOST_OF_ONE_FUNCTION = 100, 8
 """That are looked into. The others are only counted, and the scope says so."""
+_examine = imported_on_use("irlens_instrument.analysis.summary.examine", "examine")
 
 
 class Entry(NamedTuple):
@@ -130,17 +132,9 @@ def look_into(work: Work, listing: Listing, reviewed: Review | None = None) -> L
         compile = opened(listing)
         # A plugin's rule can change at any time.
         entry = None if RULES.plugins else entry_about(compile, ("summary", reviewed is None), compile.passes)
-        look: Look | None = entry.read(Look) if entry else None
-        if look is None:
-            from irlens_instrument.analysis.summary.examine import examine
-
-            look = examine(compile, work, reviewed)
-            if entry:
-                entry.write(look)
-                entry.make_room()
+        return remembered(entry, Look, lambda: _examine(compile, work, reviewed))
     except InputError as error:
         return Look(scope=Scope(unread=(str(error),)), is_read=False)
-    return look
 
 
 def _cause(finding: Finding) -> tuple[str | None, ...]:

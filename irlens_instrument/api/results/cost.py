@@ -14,12 +14,11 @@ from irlens_instrument.analysis.kernel.table import Table, tables_named
 from irlens_instrument.analysis.scope import of_ending, of_place, of_text
 from irlens_instrument.analysis.selection import snapshot_at
 from irlens_instrument.api.request import PassName, Request
-from irlens_instrument.api.results.result import Result, require_choice, require_rows
+from irlens_instrument.api.results.result import Result, require_choice, require_profile, require_rows
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.locations import input_path
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.source_files import SourceFiles
-from irlens_instrument.errors import InputError
 from irlens_instrument.report import cost as report, kernel as kernel_report, scope as scope_report
 from irlens_instrument.report.terminal import Pen
 
@@ -80,8 +79,7 @@ def cost(
 ) -> CostResult:
     require_choice("by", layout.by or "op", GROUPINGS)
     require_rows(layout.top)
-    if not isinstance(profile, str | os.PathLike | None):
-        raise InputError(f"profile takes the path of a profile, not {profile!r}.")
+    require_profile(profile)
     files = None if profile is None else ask.profile(input_path(profile))
     compile, at = ask.place(place)
     kernels = tables_named(compile, function, may_compile=may_compile and layout.by is None) if at == "final" else []

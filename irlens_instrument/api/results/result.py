@@ -6,6 +6,7 @@ A result extends the record that its analysis returns, and declares only what it
 from __future__ import annotations
 
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -97,6 +98,11 @@ def _plain(value: object) -> object:
 def require_choice(keyword: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"{keyword} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def require_profile(profile: object) -> None:
+    if not isinstance(profile, str | os.PathLike | None):
+        raise InputError(f"profile takes the path of a profile, not {profile!r}.")
 
 
 def require_rows(top: object) -> int:

@@ -13,7 +13,7 @@ from irlens_instrument.analysis.scope import of_choice
 from irlens_instrument.analysis.summary.functions import opened
 from irlens_instrument.analysis.summary.summary import summarize
 from irlens_instrument.api.request import Request
-from irlens_instrument.api.results.result import Result
+from irlens_instrument.api.results.result import Result, require_profile
 from irlens_instrument.dumps.locations import input_path
 from irlens_instrument.dumps.model import Listing, Recording
 from irlens_instrument.errors import InputError
@@ -57,8 +57,7 @@ class SummaryResult(Result):
 
 def summary(ask: Request, path: Path | None, profile: str | os.PathLike[str] | None, markdown: bool) -> SummaryResult:
     """`path` is for the commands that it suggests."""
-    if not isinstance(profile, str | os.PathLike | None):
-        raise InputError(f"profile takes the path of a profile, not {profile!r}.")
+    require_profile(profile)
     recording = ask.recording()
     listings = ask.matching(recording)
     timed, notes = _profiled(ask, recording, input_path(profile)) if profile is not None else (None, [])

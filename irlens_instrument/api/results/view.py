@@ -11,7 +11,7 @@ from irlens_instrument.analysis.cost.rates import Rates
 from irlens_instrument.analysis.scope import of_choice
 from irlens_instrument.analysis.skeleton.profiled import choose_profiled, final_timing, open_profile
 from irlens_instrument.analysis.work import Work
-from irlens_instrument.api.results.result import Result
+from irlens_instrument.api.results.result import Result, require_profile
 from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.dumps.choice import choose, matching
 from irlens_instrument.dumps.layout import MANIFEST
@@ -62,8 +62,7 @@ def view(
     profile: str | os.PathLike[str] | None,
     rates: Rates,
 ) -> ViewResult:
-    if not isinstance(profile, str | os.PathLike | None):
-        raise InputError(f"profile takes the path of a profile, not {profile!r}.")
+    require_profile(profile)
     compiles, notes = readable_compiles(recording, module, rank)
     largest = choose(replace(recording, listings=tuple(compiles)), None, None)[0]
     timings: dict[Compile, Timing] = {}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from irlens_instrument.analysis.cost.figures import Cost
 from irlens_instrument.analysis.grouping import grouped
+from irlens_instrument.analysis.hints import recompiled
 from irlens_instrument.analysis.scope import Scope, of_ending
 from irlens_instrument.analysis.summary.functions import Function, Trouble, opened
 from irlens_instrument.analysis.summary.look import Exchange, Figures, Kernel, Line, Look
@@ -89,7 +90,7 @@ class Wording:
 
     def repeats(self) -> Iterator[str]:
         """Why a function has several compiles, unless a hint says so."""
-        hinted = {entry.listing for entry in self.summary.gains if entry.finding.more == ("list",)}
+        hinted = {entry.listing for entry in self.summary.gains if entry.finding.rule == recompiled.NAME}
         for function in sorted(self.summary.functions, key=lambda function: -(function.seconds or 0)):
             if tuned := self._tuned(function):
                 yield tuned
@@ -148,7 +149,7 @@ class Wording:
 
     def extent(self, entry: Entry) -> str:
         parts = [entry.finding.size, f"and {entry.instances - 1} more like it" if entry.instances > 1 else ""]
-        is_plain = entry.listing is self.summary.main or entry.compiles > 1 or entry.finding.more == ("list",)
+        is_plain = entry.listing is self.summary.main or entry.compiles > 1 or entry.finding.rule == recompiled.NAME
         if entry.finding.source and not is_plain:
             parts.append(f"in {self.label(entry.listing)}")
         return ", ".join(filter(None, parts))
@@ -167,9 +168,9 @@ class Wording:
     def verdict(self) -> str:
         summary = self.summary
         looks = list(summary.looks.values())
-        counts = [counted(len(summary.faults), "finding"), counted(len(summary.gains), "hint")]
         if summary.faults or summary.gains:
-            return f"{' and '.join(counts).replace('0 findings', 'No findings', int(not summary.faults))}."
+            findings = counted(len(summary.faults), "finding") if summary.faults else "No findings"
+            return f"{findings} and {counted(len(summary.gains), 'hint')}."
         if not any(look.is_checked for look in looks) and summary.scope.complete:
             return "No rule and no hint applies to this IR."
         is_whole = summary.scope.complete and not any(look.unseen for look in looks)
@@ -177,7 +178,7 @@ class Wording:
 
     def gaps(self, scope: Scope, most: int) -> list[str]:
         """Without that a compile did not end, which `troubles` has said."""
-        unfinished = (listing for listing in self.summary.looks if listing.status in ("failed", "incomplete"))
+        unfinished = (listing for listing in self.summary.looks if not listing.has_succeeded)
         said = {
             gap
             for listing in unfinished

@@ -11,7 +11,9 @@ from math import isqrt
 from typing import Any, NamedTuple
 
 from irlens_instrument.analysis.cache import entry_for
+from irlens_instrument.analysis.cost.measured import timed_bill
 from irlens_instrument.analysis.cost.rates import Rates, device_of
+from irlens_instrument.analysis.cost.texts import last_with_costs
 from irlens_instrument.analysis.passes.effects import Detail, Effect, effect_of
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.analysis.skeleton.axes import meshes_of
@@ -29,7 +31,7 @@ from irlens_instrument.history.hops import Hop, hops
 from irlens_instrument.ir.cost.device import Device
 from irlens_instrument.ir.language import Language
 from irlens_instrument.report.viewer.code import CodeData, code_data
-from irlens_instrument.report.viewer.costs import CostData, bill_of, cost_data
+from irlens_instrument.report.viewer.costs import CostData, cost_data
 from irlens_instrument.report.viewer.diffs import DiffData, diff_data
 from irlens_instrument.report.viewer.findings import findings_and_review
 from irlens_instrument.report.viewer.lineage import lineage_data, way_entries
@@ -169,7 +171,8 @@ class Contents:
         look, timing = look_into(serially, Listing.of(compile), review), self.pricing.timings.get(compile)
         if timing or compile.parent or self.pricing.rates != Rates():
             with suppress(InputError):
-                look = replace(look, figures=with_bill(look.figures, bill_of(compile, self._device(compile), timing)))
+                bill = timed_bill(compile, last_with_costs(compile)[0], self._device(compile), timing)
+                look = replace(look, figures=with_bill(look.figures, bill))
         return findings, look
 
     def _keep_check(self, compile: Compile, result: tuple[Json, Look]) -> None:

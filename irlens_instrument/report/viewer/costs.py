@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from irlens_instrument.analysis.cost.bill import Bill, bill
+from irlens_instrument.analysis.cost.bill import Bill
 from irlens_instrument.analysis.cost.figures import Cost, OpCost
 from irlens_instrument.analysis.cost.measured import timed_bill
 from irlens_instrument.analysis.cost.rows import KEYS, Row, rows
@@ -40,11 +40,6 @@ class CostData:
     """What tells an autotuner's configs apart."""
 
 
-def bill_of(compile: Compile, device: Device | None, timing: Timing | None) -> Bill:
-    snapshot, _ = last_with_costs(compile)
-    return timed_bill(compile, snapshot, device, timing) if timing else bill(compile, snapshot, device)
-
-
 def cost_data(compile: Compile, device: Device | None, timing: Timing | None) -> CostData:
     own: Sequence[Table] = ()
     kernels: list[Json] = []
@@ -52,7 +47,7 @@ def cost_data(compile: Compile, device: Device | None, timing: Timing | None) ->
         own = tables(compile, False)
         kernels += map(_kernel, own)
         snapshot, at = last_with_costs(compile)
-        found = bill_of(compile, device, timing)
+        found = timed_bill(compile, snapshot, device, timing)
     except InputError as error:
         reason = str(error).removeprefix(f"{compile.path}").partition(": ")[2] or str(error)
         return CostData(packed_index({"remarks": [f"The cost is unknown: {reason}"], "kernels": kernels}))
@@ -63,16 +58,17 @@ def cost_data(compile: Compile, device: Device | None, timing: Timing | None) ->
         return (counted_at, op.line) if counted_at else places.of_line(op.line)
 
     doubts = [*(timing.doubts if timing else ()), *scope_report.sentences(of_ending(compile) | of_text(snapshot))]
+    table = {by: rows(found, by) for by in KEYS}
     data = {
         "setting": report.setting(found, at),
         "facts": [fact for fact in report.facts(found).items() if fact[1]],
         "remarks": [*report.remarks(found), *(doubt[0].upper() + doubt[1:] for doubt in doubts)],
         "roof": _roof(found),
         "total": None if "unknown" in (found.bounds["flops"], found.bounds["bytes"]) else _numbers(found.total),
-        "rows": {by: [_row(row, by, place(row.ops[0])) for row in rows(found, by)] for by in KEYS},
+        "rows": {by: [_row(row, by, place(row.ops[0])) for row in table[by]] for by in KEYS},
         "weights": [(place(op), _weight(found, op)) for op in found.ops if op.within is None and op.executions],
         "kernels": kernels,
-        "contests": [] if counted_at else _contests(compile, rows(found, "op")),
+        "contests": [] if counted_at else _contests(compile, table["op"]),
     }
     sources = list(dict.fromkeys(op.source for op in found.ops if op.source))
     return CostData(packed_index(data), sources, counted_at, _resources(own[0]) if len(own) == 1 else {})
