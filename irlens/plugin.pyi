@@ -3,6 +3,7 @@ from irlens_instrument import __version__ as __version__
 from irlens_instrument.analysis.check.rule import Dismissal as Dismissal, Problem as Problem, Rule as Rule
 from irlens_instrument.api.plugins import register as register
 from irlens_instrument.compilers.compiler import Compiler as Compiler, Reader as Reader
+from irlens_instrument.compilers.torch import torch_dump as torch_dump
 from irlens_instrument.compilers.tvm import TVM as TVM
 from irlens_instrument.compilers.xla import XLA as XLA, protobuf as protobuf, xla_dump as xla_dump
 from irlens_instrument.credentials import concealed as concealed, is_secret_name as is_secret_name
@@ -80,6 +81,8 @@ from irlens_instrument.record.compiles import record_compile as record_compile
 from irlens_instrument.record.detached import run_detached as run_detached
 from irlens_instrument.record.diagnostics import Stderr as Stderr, mlir_log as mlir_log
 from irlens_instrument.record.header import Header as Header
+from irlens_instrument.record.imports import when_imported as when_imported
+from irlens_instrument.record.parents import Adoption as Adoption, adopting as adopting
 from irlens_instrument.record.patching import (
     Call as Call,
     Hook as Hook,

@@ -14,6 +14,7 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import InputError
 from irlens_instrument.history import branches
 from irlens_instrument.history.subjects import subject_at
+from irlens_instrument.ir.launches import Runners
 from irlens_instrument.ir.traits.lineage import Subject
 from irlens_instrument.phrases import command, listed, shortened
 
@@ -49,15 +50,21 @@ def find_instruction(compile: Compile, snapshot: Snapshot, name: str) -> Subject
     raise InputError(f"{compile.path}: {compile.name} has no instruction %{name}.{hint}")
 
 
+def runners_of(compile: Compile) -> Runners | None:
+    """None for a compiler that generates code for whole functions."""
+    declared = compiler_of(compile).code.runners
+    return declared(compile, branches.final(compile)) if declared else None
+
+
 def instruction_meant(compile: Compile, name: str) -> tuple[str, list[str]]:
     """For a kernel's name, an instruction that starts it, with a note. An instruction's own name wins."""
     name, code = name.strip(), compiler_of(compile).code
     if name.startswith("%"):
         return name, []
-    if code.runners is None:
+    if (runners := runners_of(compile)) is None:
         _refuse_whole_kernel(compile, name)
         return name, []
-    launches = code.runners(compile).launches()
+    launches = runners.launches()
     users = [op for op, own in launches.items() if any(launch.kernel == name for launch in own)]
     named = listed([f"%{op}" for op in users], 4)
     if module_of(branches.final(compile)).ops.named(name.partition("@")[0]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +20,7 @@ from irlens_instrument.analysis.fields import (
 )
 from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.credentials import concealed_signature
-from irlens_instrument.dumps.model import Compile, Listing
+from irlens_instrument.dumps.model import Compile, Listing, Reason
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.errors import InputError
 from irlens_instrument.phrases import listed
@@ -105,12 +106,14 @@ def _has_same_settings(listing: Listing, earlier: Sequence[Listing]) -> bool:
 
 
 def causes(listings: Sequence[Listing]) -> dict[Listing, list[str]]:
-    """What sets each compile apart from the earlier one of its function that is most like it."""
-    found: dict[Listing, list[str]] = {}
+    """The guard that failed, or else what sets a compile apart from the nearest earlier one of its function."""
+    found = {listing: list(map(_guard, listing.invocation.guards)) for listing in listings if listing.invocation.guards}
     for group in by_function(listings):
         # An earlier irlens stored credentials as they were.
         signatures = {listing: concealed_signature(_signature(listing)) for listing in group if len(group) > 1}
         for number, later in enumerate(group[1:], 1):
+            if later in found:
+                continue
             earlier = list(reversed(group[max(0, number - _MOST_COMPARED) : number]))
             differences = {each: _differences(signatures[each], signatures[later]) for each in earlier}
             twins = [each for each in earlier if not any(differences[each])]
@@ -118,6 +121,10 @@ def causes(listings: Sequence[Listing]) -> dict[Listing, list[str]]:
             # Another structure, or other devices, are only news if the arguments are otherwise the same.
             found[later] = _between_twins(twins, later) if twins else plain or subtle
     return found
+
+
+def _guard(failed: Reason) -> str:
+    return failed.reason + (f" ({os.path.basename(failed.source)})" if failed.source else "")
 
 
 def argument_changes(first: Compile, second: Compile) -> list[str]:

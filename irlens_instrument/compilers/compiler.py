@@ -79,8 +79,8 @@ class Code(NamedTuple):
 
     kernel_names: Callable[[Compile], Mapping[str, str]] = lambda compile: {}
     """By the name of each instruction of the final IR that launches a kernel of the compiler's own."""
-    runners: Callable[[Compile], Runners] | None = None
-    """None for a compiler that generates code for whole functions, and not for ops."""
+    runners: Callable[[Compile, Snapshot], Runners] | None = None
+    """It gets the final IR too. None for a compiler that generates code for whole functions, and not for ops."""
     symbols: Callable[[str], Sequence[str]] = lambda function: (function,)
     """The names that a function of the final IR may have in the code."""
     drafts: str = NOTHING
@@ -89,6 +89,8 @@ class Code(NamedTuple):
     """The IR and the grid of the kernel that an instruction holds, if its author wrote it in another language."""
     kernel_text: Callable[[Compile, str], str | None] = lambda compile, op: None
     """The text of such an op, and then its kernel, in a form that a person can read."""
+    normalize: Callable[[str], str] = str
+    """A file of its code without what differs between two builds of one program, beyond what its language drops."""
     assembler_options: str = NOTHING
     """A regex for the options that change how its code is assembled."""
     library_kernels: str = NOTHING

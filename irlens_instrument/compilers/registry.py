@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from irlens_instrument.compilers.compiler import Compiler
 from irlens_instrument.compilers.mlir import MLIR_PASS_MANAGER
+from irlens_instrument.compilers.torch import TORCH
 from irlens_instrument.compilers.triton import TRITON
 from irlens_instrument.compilers.tvm import TILELANG, TVM
 from irlens_instrument.compilers.xla import LIKE_XLA, XLA
@@ -18,7 +19,7 @@ from irlens_instrument.registry import Registry
 if TYPE_CHECKING:
     from irlens_instrument.dumps.model import Compile
 
-COMPILERS = Registry("irlens.compilers", Compiler, [XLA, MLIR_PASS_MANAGER, TILELANG, TVM, TRITON, LIKE_XLA])
+COMPILERS = Registry("irlens.compilers", Compiler, [XLA, MLIR_PASS_MANAGER, TILELANG, TVM, TRITON, TORCH, LIKE_XLA])
 NEUTRAL = Compiler("")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -55,7 +55,7 @@ class Timing:
 
 
 class ProfileFiles(Protocol):
-    def programs(self, likely: str) -> Collection[str]:
+    def programs(self, likely: str) -> Container[str]:
         """The names of all that ran. `likely` is the one whose times will probably be asked for."""
 
     def timing(self, compile: Compile, module: Module, skeleton: Sequence[Node]) -> Timing:

@@ -51,17 +51,23 @@ def choice_remark(recording: Recording, module: str | None, matches: int, which:
 def choose_for_line(
     source: str, recording: Recording, module: str | None, rank: int | None
 ) -> tuple[Listing, str | None]:
-    """As `choose`, for a question about a `FILE:LINE`. It takes a child if only that has the line."""
+    """As `choose`, for a question about a `FILE:LINE`. It takes another compile if only that has the line."""
     chosen, remark = choose(recording, module, rank)
     children = [listing for listing in recording.listings if listing.parent and recording.parent_of(listing) is chosen]
     query = Query(source=source)
-    if not children or _names_line(chosen, query):
+    # A function with a graph break goes on in other compiles.
+    siblings = matching(recording, module, rank)
+    siblings = siblings if any(listing.invocation.breaks for listing in siblings) else ()
+    if not (children or siblings[1:]) or _names_line(chosen, query):
         return chosen, remark
+    if others := [listing for listing in reversed(siblings) if _names_line(listing, query)]:
+        chosen = max(others, key=lambda listing: (listing.size, -listing.process))
+        return chosen, choice_remark(recording, module, len(siblings), f"largest that has {source}", chosen)
     holders = [child for child in children if _names_line(child, query)]
     if not holders:
         return chosen, remark
-    first, *others = (f"{recording.listings.index(child) + 1} ({child.name})" for child in holders)
-    also = f" It is also in {listed(others)}, which --module picks." if others else ""
+    first, *rest = (f"{recording.listings.index(child) + 1} ({child.name})" for child in holders)
+    also = f" It is also in {listed(rest)}, which --module picks." if rest else ""
     return holders[0], f"{source} is in a kernel of {chosen.name}, compile {first}.{also}"
 
 

@@ -14,7 +14,16 @@ from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.layout import CRASH_LOG, FORMAT, MANIFEST, RAW, REPRODUCER
 from irlens_instrument.dumps.locations import files_below, is_stray
 from irlens_instrument.dumps.mirror import RemotePath, stand_in
-from irlens_instrument.dumps.model import Compile, Configuration, Invocation, Listing, Measurement, Parent, Reproducer
+from irlens_instrument.dumps.model import (
+    Compile,
+    Configuration,
+    Invocation,
+    Listing,
+    Measurement,
+    Parent,
+    Reason,
+    Reproducer,
+)
 from irlens_instrument.dumps.passes import CompileStatus, Level, Pass, PassKind, Role
 from irlens_instrument.dumps.schema import wrong_type
 from irlens_instrument.dumps.snapshot import Snapshot, SnapshotFiles
@@ -96,7 +105,13 @@ class _Reader:
             config=self.fields.get("config"),
             measurements=tuple(map(self._measurement, self.fields.get("tuning") or ())),
             grid=_grid(self.fields.get("grid")),
+            breaks=self._reasons("breaks"),
+            guards=self._reasons("guards"),
         )
+
+    def _reasons(self, key: str) -> tuple[Reason, ...]:
+        entries = self.fields.get(key) or ()
+        return tuple(Reason(self.get(entry, "reason"), entry.get("source"), entry.get("advice")) for entry in entries)
 
     def _measurement(self, entry: Mapping[str, Any]) -> Measurement:
         return Measurement(

@@ -67,6 +67,14 @@ class Measurement:
         return not self.chosen, self.seconds is None, self.seconds or 0.0
 
 
+class Reason(NamedTuple):
+    """Something that a compiler says of a line of the program."""
+
+    reason: str
+    source: str | None
+    advice: str | None = None
+
+
 @dataclass(frozen=True)
 class Invocation:
     """Who asked for a compile, with what, and how long it took. None where the dump does not say."""
@@ -83,6 +91,10 @@ class Invocation:
     """Several if one kernel served several keys, or several configs."""
     grid: tuple[int, ...] | None = None
     """For a kernel, the programs along each axis of the launch that it was compiled for. Later ones may differ."""
+    breaks: tuple[Reason, ...] = ()
+    """Where the compiler stopped capturing the function, and left the rest to another compile."""
+    guards: tuple[Reason, ...] = ()
+    """Why it could not reuse its earlier compile of the function."""
 
     @property
     def argument_names(self) -> dict[str, str]:

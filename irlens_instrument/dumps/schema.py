@@ -55,6 +55,7 @@ _MANIFEST = {
     "trial": {"key": _TEXT, "switches": _OBJECT, "workarounds": [_TEXT]},
     "parent": dict.fromkeys(("directory", "name", "op"), _TEXT),
     "tuning": [_MEASUREMENT],
+    **{key: [dict.fromkeys(("reason", "source", "advice"), _TEXT)] for key in ("breaks", "guards")},
     "passes": [_PASS],
 }
 _NAMES = {

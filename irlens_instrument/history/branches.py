@@ -91,6 +91,7 @@ def final(compile: Compile) -> Snapshot:
             lines.append(text[number])
         lines.append("")
     languages = {snapshot.language for snapshot, _ in ends}
+    languages = {language for language in languages if all(language is not other.includes for other in languages)}
     language = languages.pop() if len(languages) == 1 else TEXT
     return Snapshot(f"{compile.path} (final)", "\n".join(lines), sources, language=language)
 

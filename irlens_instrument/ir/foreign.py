@@ -1,9 +1,11 @@
-"""Texts that irlens recognizes and does not read. They are refused by name, and still get a text diff."""
+"""Texts that only look like TVMScript or C. Those that irlens does not read are refused by name, and get a text diff."""
 
 from __future__ import annotations
 
 import re
 
+from irlens_instrument.ir.fx import language as fx
+from irlens_instrument.ir.inductor import language as inductor
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.script.language import PYTHON
 
@@ -21,24 +23,20 @@ RELAY = _refused("relay", "Relay", ".relay", r'#\[version = "|def @[\w.]++[(\[]|
 PRIMFN = _refused("primfn", "TIR in the old `primfn` text", ".primfn", r"(?:@[\w.]++ = )?primfn\(|PrimFunc\(\[")
 PYTHON_SOURCE = _like_python("python-source", "Python that is not the IR of TVM, TileLang or PyPTO", None)
 
-# These have no place among the registered languages, since people paste them beside the IR that they ask about.
+# These have no signature among the registered languages, since people paste them beside the IR that they ask about.
 # One that can hold the text of another comes before it.
-_NAMED = (
-    _refused("torch-trace", "a TORCH_TRACE log", ".log", r'V\d{4} [\d:.]++ .*?\] \{"\w++": '),
-    _like_python("inductor-ir", "Inductor's IR", r"\w++: \w*SchedulerNode\("),
-    _like_python("inductor-code", "code that Inductor generated", r"async_compile = AsyncCompile\(|# AOT ID: "),
-    _like_python(
-        "fx",
-        "an FX graph",
-        r"class (?:GraphModule|<lambda>|Repro)\(torch\.nn\.Module\)|graph\(\):$"
-        r'|\w++(?:: "[^"\n]*+")? = (?:torch\.ops\.\w++\.|[^\n;]*+; ++\w++ (?>(?:= \w++ )*)= None$)',
-    ),
+_REFUSED = (
     _like_python("triton-source", "the source of a Triton kernel", r"@(?:triton|gluon)\.jit\b"),
     _refused("torchscript", "TorchScript's IR", ".txt", r"graph\(%"),
     _refused("jaxpr", "a jaxpr", ".txt", r"(?:let \w++ = )?\{ lambda "),
 )
+_SIGNATURES = {
+    inductor.INDUCTOR: inductor.AS_TORCH_PRINTS_IT,
+    fx.FX: fx.AS_TORCH_PRINTS_IT,
+    **{language: language.signature for language in _REFUSED},
+}
 
 
 def foreign_language(text: str) -> Language | None:
-    found = (language for language in _NAMED if re.search(rf"(?m)^[ \t]*+(?:{language.signature})", text))
+    found = (own for own, signature in _SIGNATURES.items() if re.search(rf"(?m)^[ \t]*+(?:{signature})", text))
     return next(found, None)

@@ -68,6 +68,8 @@ class Language:
     """How many values the printer left out of a text with nothing, such as a digest, in their place."""
     positions: Callable[[str], Iterable[str]] = field(default=lambda text: (), repr=False)
     """Each `file:line` of the user's program that a text names. It runs while recording, and so parses nothing."""
+    includes: Language | None = field(default=None, repr=False)
+    """Another language that its parser reads too, so that one text may have functions in both."""
 
     def validate(self) -> None:
         """Raise a `ValueError` for a mistake that would otherwise show only on a file in another language."""

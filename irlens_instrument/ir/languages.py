@@ -8,7 +8,9 @@ from itertools import chain
 from pathlib import PurePath
 
 from irlens_instrument.ir.foreign import LLVM_LOG, PRIMFN, PYTHON_SOURCE, RELAY, foreign_language
+from irlens_instrument.ir.fx.language import FX
 from irlens_instrument.ir.hlo.language import HLO
+from irlens_instrument.ir.inductor.language import INDUCTOR
 from irlens_instrument.ir.language import Language
 from irlens_instrument.ir.machine.languages import AMDGCN, LLVM, PTX, SASS, C
 from irlens_instrument.ir.mlir.language import MLIR
@@ -18,7 +20,7 @@ from irlens_instrument.registry import Registry
 LANGUAGES = Registry(
     "irlens.languages",
     Language,
-    [MLIR, LLVM_LOG, RELAY, PRIMFN, PYTHON, LLVM, C, PTX, AMDGCN, SASS, HLO],
+    [MLIR, LLVM_LOG, RELAY, PRIMFN, PYTHON, LLVM, C, PTX, AMDGCN, SASS, HLO, FX, INDUCTOR],
     Language.validate,
 )
 

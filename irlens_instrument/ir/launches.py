@@ -29,6 +29,8 @@ class Runner(NamedTuple):
     library: Config | None = None
     """Who runs it, if the compiler generated no code for it."""
     unknown_because: str | None = None
+    child: str | None = None
+    """If another compiler made its kernel: the op by which that compile names its parent."""
 
 
 class Runners(Protocol):

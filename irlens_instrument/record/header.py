@@ -34,6 +34,9 @@ class Header:
     config: dict[str, Any] | None = None
     grid: tuple[int, ...] | None = None
     """For a kernel, that of the launch which it was compiled for."""
+    breaks: list[dict[str, str | None]] = field(default_factory=list)
+    guards: list[dict[str, str | None]] = field(default_factory=list)
+    """Both have the keys `reason`, `source` and `advice`."""
     warnings: list[str] = field(default_factory=list)
     """The compiler's warnings that no pass is known to have written."""
     notes: list[str] = field(default_factory=list)

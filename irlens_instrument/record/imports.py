@@ -13,7 +13,7 @@ from typing import Any
 
 @contextmanager
 def watching(names: Collection[str], imported: Callable[[str], object]) -> Iterator[None]:
-    """Call `imported` as soon as one of the top-level modules `names` has been imported."""
+    """Call `imported` as soon as one of the modules `names` has been imported."""
     finder = _Finder(names, imported)
     sys.meta_path.insert(0, finder)
     try:
@@ -21,6 +21,15 @@ def watching(names: Collection[str], imported: Callable[[str], object]) -> Itera
     finally:
         if finder in sys.meta_path:
             sys.meta_path.remove(finder)
+
+
+@contextmanager
+def when_imported(name: str, make_hook: Callable[[], object]) -> Iterator[None]:
+    """Call `make_hook` once the module is there, without importing it. That may be at once."""
+    with watching((name,), lambda _: make_hook()):
+        if sys.modules.get(name):
+            make_hook()
+        yield
 
 
 class _Finder:

@@ -8,6 +8,7 @@ from irlens_instrument.record.header import Header
 
 _OPTIONAL = {"target": str, "site": str, "options": dict, "signature": dict, "config": dict}
 _REQUIRED = {"versions": dict, "environment": dict, "device_flags": list, "warnings": list, "notes": list}
+_REQUIRED |= {"breaks": list, "guards": list}
 _OF_A_PASS = {
     "qualified_name": str,
     "before": Snapshot,

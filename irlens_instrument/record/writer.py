@@ -19,7 +19,7 @@ from irlens_instrument.dumps import layout
 from irlens_instrument.dumps.passes import CompileStatus, Level, Pass, Role
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.errors import describe
-from irlens_instrument.record import directories, signals, trials
+from irlens_instrument.record import directories, parents, signals, trials
 from irlens_instrument.record.callers import call_site
 from irlens_instrument.record.files import Files, OverBudget
 from irlens_instrument.record.header import Header
@@ -55,7 +55,9 @@ class CompileWriter:
 
     def __init__(self, settings: Settings, name: str, compiler: str, *, process: int = 0) -> None:
         """`process` is the rank in a job."""
-        self.level: Level = settings.level_for(process)
+        self._adoption = parents.CURRENT.value
+        process = self._adoption.process if self._adoption else process
+        self.level: Level = self._adoption.level if self._adoption else settings.level_for(process)
         self.stopped: str | None = None
         """Why the recording of this compile ended early."""
         self.is_over_budget = False
@@ -103,8 +105,16 @@ class CompileWriter:
 
     def set_parent(self, parent: CompileWriter, op: str | None = None) -> None:
         """Say that this compile is the code of an op of another. Both dumps must be open, and in one recording."""
-        if parent.header.frontend and parent.directory.parent == self.directory.parent:
-            self.header.parent = {"directory": parent.directory.name, "name": parent.header.name, "op": op}
+        if parent.header.frontend:
+            self._be_child(parent.adoption(op), self.directory.parent)
+
+    def adoption(self, op: str | None = None) -> parents.Adoption:
+        """For `adopting`, where another adapter makes the writers of this compile's children."""
+        return parents.Adoption(self.directory, self.header.name, self.header.process, self.level, op)
+
+    def _be_child(self, adoption: parents.Adoption, recording: Path) -> None:
+        if adoption.directory.parent == recording:
+            self.header.parent = {"directory": adoption.directory.name, "name": adoption.name, "op": adoption.op}
 
     def offer(self, switches: Switches) -> Trial | None:
         """Say what `irlens bisect` may switch off, and learn what it has, if it runs. It must come before `open`."""
@@ -119,6 +129,8 @@ class CompileWriter:
     def open(self, recording: Path, frontend: Snapshot) -> bool:
         """Create the dump. It appears under its name only with a manifest and a frontend in it."""
         staging, self._frontend, self.latest = None, frontend, frontend
+        if self._adoption:
+            self._be_child(self._adoption, recording)
         if self.header.source_digests is None:
             with guarded("take the digests of the source files"):
                 self.header.source_digests = source_digests(frontend)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from irlens_instrument.analysis.compare.autotuning import Retuning
 from irlens_instrument.analysis.compare.comparison import Comparison, FrontendDiff
 from irlens_instrument.analysis.compare.counts import CollectiveRow
+from irlens_instrument.analysis.compare.order import Disorder
 from irlens_instrument.analysis.compare.overview import Overview
 from irlens_instrument.analysis.compare.pass_alignment import Divergence
 from irlens_instrument.analysis.diff.lines import Diff
@@ -148,6 +149,7 @@ def as_json(comparison: Comparison) -> dict[str, object]:
         "indices": _indices(comparison.first_divergence, comparison),
         "frontend": comparison.frontends and _frontends_as_json(comparison.frontends),
         "collectives": collectives,
+        "collective_order": comparison.disorder and _disorder(comparison.disorder),
         "computation": [
             {"op": row.op, "counts": row.counts, "apart_since": _since(row.differs_since, comparison)}
             for row in comparison.computation
@@ -160,6 +162,10 @@ def as_json(comparison: Comparison) -> dict[str, object]:
         "config": [{"key": key, "values": values} for key, values in comparison.config.items()],
         "unseen": comparison.unseen,
     }
+
+
+def _disorder(found: Disorder) -> dict[str, object]:
+    return {"position": found.position, "collectives": [side._asdict() for side in found.sides]}
 
 
 def _divergence(divergence: Divergence | None) -> dict[str, object] | None:
@@ -219,6 +225,10 @@ def _collectives(comparison: Comparison, names: dict[int, str], pen: Pen) -> Ite
     yield from pen.table(["op", *(f">{name}" for name in names.values()), ""], rows)
     if comparison.is_lower_bound:
         yield "Some trip counts are unknown, so these are lower bounds."
+    if found := comparison.disorder:
+        yield pen(f"They start in another order. Collective {found.position} is:", "bold")
+        for number, (op, payload, source) in zip(comparison.pair, found.sides, strict=True):
+            yield pen(f"  {names[number]}: {op} {shortened(payload or '', 60)} {os.path.basename(source or '')}")
 
 
 def _collective(row: CollectiveRow, comparison: Comparison, names: dict[int, str]) -> Iterator[list[Cell]]:

@@ -6,11 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.memory.footprint import Resources
 from irlens_instrument.analysis.recompiles import listed_causes
 from irlens_instrument.credentials import concealed, concealed_signature
 from irlens_instrument.dumps.model import Listing, Measurement
-from irlens_instrument.phrases import size
+from irlens_instrument.phrases import listed, size
 from irlens_instrument.report.records import fields_of
 from irlens_instrument.report.terminal import Cell, Pen
 
@@ -43,6 +44,12 @@ def as_text(rows: Sequence[Row], has_ranks: bool, pen: Pen) -> Iterator[str]:
         yield ""
         cells = ([str(row.number), row.listing.name, listed_causes(row.causes, _MOST_CAUSES)] for row in again)
         yield from pen.table([">#", "name", "compiled again because of"], cells)
+    breaks = grouped(((found, row) for row in rows for found in row.listing.invocation.breaks), lambda pair: pair[0])
+    if breaks:
+        yield ""
+        numbers = {found: listed([row.number for _, row in own], 3) for found, own in breaks.items()}
+        places = ([numbers[found], os.path.basename(found.source or "unknown"), found.reason] for found in breaks)
+        yield from pen.table([">#", "the graph breaks at", "because of"], places)
 
 
 def _under_parents(rows: Sequence[Row]) -> list[Row]:
@@ -93,6 +100,8 @@ def as_json(rows: Sequence[Row]) -> dict[str, object]:
             "tuning": _tuning(listing.invocation.tuning),
             "measurements": [_measurement(measurement) for measurement in listing.invocation.measurements],
             "recompiled_because": list(causes),
+            "guards": [fields_of(found, "reason", "source") for found in listing.invocation.guards],
+            "breaks": [fields_of(found, "reason", "source") for found in listing.invocation.breaks],
             **(fields_of(taken, *_RESOURCES) if taken else {}),
         }
         for number, listing, causes, taken, parent in rows

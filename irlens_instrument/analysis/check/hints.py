@@ -7,14 +7,15 @@ from dataclasses import replace
 
 from irlens_instrument.analysis.check.review import Review
 from irlens_instrument.analysis.finding import Finding
-from irlens_instrument.analysis.hints import kernels, recompiled
+from irlens_instrument.analysis.hints import kernels
+from irlens_instrument.analysis.hints.calls import OF_CALLS, hints_on_calls
 from irlens_instrument.analysis.hints.program import Program
 from irlens_instrument.analysis.hints.search import HINTS, search
 from irlens_instrument.analysis.kernel.table import tables
 from irlens_instrument.analysis.scope import Scope
 from irlens_instrument.dumps.model import Listing
 
-HINT_NAMES = (*HINTS, recompiled.NAME, *kernels.HINT_NAMES)
+HINT_NAMES = (*HINTS, *OF_CALLS, *kernels.HINT_NAMES)
 
 
 def with_hints(review: Review, program: Program, named: Collection[str]) -> Review:
@@ -36,15 +37,13 @@ def with_hints(review: Review, program: Program, named: Collection[str]) -> Revi
     return _added(review, [*searched.hints, *(hint for table in found for hint in kernels.hints(table))], named)
 
 
-def with_recompiled(
-    reviews: Mapping[int, Review], listings: Sequence[Listing], named: Collection[str]
-) -> dict[int, Review]:
+def with_calls(reviews: Mapping[int, Review], listings: Sequence[Listing], named: Collection[str]) -> dict[int, Review]:
     """`reviews` are by the compile's number. A function's hint goes with the last of its compiles that has one."""
-    if named and recompiled.NAME not in named:
+    if named and OF_CALLS.keys().isdisjoint(named):
         return dict(reviews)
     result = {number: replace(review, is_checked=True) if named else review for number, review in reviews.items()}
     numbers = {listing: number for number, listing in enumerate(listings, 1) if number in reviews}
-    for group, hint in recompiled.hints(listings):
+    for group, hint in hints_on_calls(listings):
         if reviewed := [numbers[listing] for listing in group if listing in numbers]:
             result[reviewed[-1]] = _added(result[reviewed[-1]], [hint], named)
     return result

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from irlens_instrument.analysis.code.search import search_in
+from irlens_instrument.analysis.instructions import runners_of
 from irlens_instrument.analysis.kernel.statements import generated_in
 from irlens_instrument.compilers.generated import KINDS, CodeFile, GeneratedCode
-from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.source_text import users_lines
@@ -55,10 +55,10 @@ def code_index(compile: Compile) -> CodeIndex:
     """It gives the kernels that `machine_code` gives for one line, but reads the final IR once for all lines."""
     code = GeneratedCode(compile)
     files = list(code.files())
-    runners = compiler_of(compile).code.runners
     started: list[Started] = []
     try:
-        started += _started(module_of(branches.final(compile)).ops, runners(compile)) if runners else ()
+        runners = runners_of(compile)
+        started += _started(module_of(branches.final(compile)).ops, runners) if runners else ()
         code.required_kinds()
         search = search_in(compile, code)
         kernels = search.kernels(None)

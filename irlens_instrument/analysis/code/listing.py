@@ -9,7 +9,7 @@ from typing import NamedTuple
 from irlens_instrument.analysis.code.lines import own_code
 from irlens_instrument.analysis.code.search import Found, Search, search_in
 from irlens_instrument.compilers.generated import KINDS, GeneratedCode
-from irlens_instrument.dumps.model import Compile
+from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.launches import Runner
 from irlens_instrument.ir.protocol import Query
@@ -25,7 +25,9 @@ class MachineCode(NamedTuple):
     notes: Sequence[str]
 
 
-def machine_code(compile: Compile, subject: str | None, kind: str | None) -> MachineCode:
+def machine_code(
+    compile: Compile, subject: str | None, kind: str | None, children: Sequence[Listing] = ()
+) -> MachineCode:
     """Without a subject or a kind, the compile must have only one kernel."""
     code = GeneratedCode(compile)
     search = search_in(compile, code)
@@ -40,6 +42,8 @@ def machine_code(compile: Compile, subject: str | None, kind: str | None) -> Mac
         for runner in found.runners
         if runner.unknown_because
     ]
+    if delegated := {runner.child: runner for runner in found.runners if runner.child}:
+        return _of_children(compile, delegated, kind, children)._replace(library_calls=calls)
     if not found.functions and calls:
         return MachineCode(None, {}, calls, [*found.notes, *doubts])
     if not found.functions:
@@ -55,6 +59,27 @@ def machine_code(compile: Compile, subject: str | None, kind: str | None) -> Mac
     doubts += (f"the dump has no {title}, so {tool} made it on this machine." for _, tool in made.values() if tool)
     whole = MachineCode(kind, {name: text for name, (text, _) in made.items()}, calls, [*found.notes, *doubts])
     return _of_line(compile, whole, kind, line, doubts) if line and not found.runners else whole
+
+
+def _of_children(
+    compile: Compile, runners: Mapping[str, Runner], kind: str | None, children: Sequence[Listing]
+) -> MachineCode:
+    """For kernels that another compiler made."""
+    texts: dict[str, str] = {}
+    notes = []
+    for op, runner in runners.items():
+        configs = [child for child in children if child.parent and child.parent.op == op]
+        if not configs:
+            source = command("irlens", "show", compile.path, f"%{runner.op}")
+            raise InputError(f"{compile.path}: the dump lacks the compile of {op}. `{source}` prints its source.")
+        found = machine_code(configs[0].open(), None, kind)
+        kind, texts = found.kind, texts | {op: "".join(found.texts.values())}
+        notes += found.notes
+        if configs[1:]:
+            notes.append(
+                f"{op} was compiled with {len(configs)} configs, and which one ran is unknown. This is the first."
+            )
+    return MachineCode(kind, texts, (), notes)
 
 
 def _of_line(compile: Compile, whole: MachineCode, kind: str, line: str, doubts: Sequence[str]) -> MachineCode:

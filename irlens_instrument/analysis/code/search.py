@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from irlens_instrument.analysis.instructions import find_instruction, instruction_meant
+from irlens_instrument.analysis.instructions import find_instruction, instruction_meant, runners_of
 from irlens_instrument.analysis.selection import names_function, no_such_function
 from irlens_instrument.compilers.generated import GeneratedCode
 from irlens_instrument.compilers.registry import compiler_of
@@ -55,8 +55,8 @@ class Search(ABC):
 
 
 def search_in(compile: Compile, code: GeneratedCode) -> Search:
-    runners = compiler_of(compile).code.runners
-    return _ByOp(compile, code, runners(compile)) if runners else _ByFunction(compile, code)
+    runners = runners_of(compile)
+    return _ByOp(compile, code, runners) if runners else _ByFunction(compile, code)
 
 
 class _ByOp(Search):

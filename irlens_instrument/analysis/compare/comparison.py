@@ -13,6 +13,7 @@ from irlens_instrument.analysis.compare.configuration import differing_settings
 from irlens_instrument.analysis.compare.costs import Costs, costs
 from irlens_instrument.analysis.compare.counts import CollectiveRow, ComputationRow, Counts
 from irlens_instrument.analysis.compare.kernels import KernelChange, kernel_changes
+from irlens_instrument.analysis.compare.order import Disorder, disorder
 from irlens_instrument.analysis.compare.pass_alignment import Divergence, PassAlignment
 from irlens_instrument.analysis.compare.sides import Side, differs, first_divergence, results_differ
 from irlens_instrument.analysis.diff.lines import Diff, diff
@@ -53,6 +54,8 @@ class Comparison:
     first_divergence: Divergence | None
     frontends: FrontendDiff | None
     collectives: Sequence[CollectiveRow]
+    disorder: Disorder | None
+    """Where the two start the same collectives in different orders."""
     computation: Sequence[ComputationRow]
     is_lower_bound: bool
     reserved_memory: Sequence[int | None]
@@ -111,6 +114,7 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str | None = None) -> Com
         first_divergence=divergence,
         frontends=_frontends(first, second) if divergence and divergence.index == 0 else None,
         collectives=counts.collectives,
+        disorder=disorder(first, second) if has_other_result and counts.collectives else None,
         computation=counts.computation,
         is_lower_bound=counts.is_lower_bound,
         reserved_memory=reserved,

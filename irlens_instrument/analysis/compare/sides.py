@@ -12,6 +12,7 @@ from irlens_instrument.analysis.diff.lines import status_of
 from irlens_instrument.analysis.scope import Scope, of_ending, of_text
 from irlens_instrument.analysis.selection import pass_number, snapshot_at
 from irlens_instrument.analysis.wording import elided_values
+from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import elided, module_of
 from irlens_instrument.dumps.snapshot import Snapshot, digest
@@ -27,6 +28,7 @@ class Code:
 
     def __init__(self, compile: Compile) -> None:
         self._paths = {name: compile.artifacts[name] for name in compile.code}
+        self._normalize = compiler_of(compile).code.normalize
 
     def differs(self, other: Code) -> bool:
         return self._as_written != other._as_written and self._normalized != other._normalized
@@ -37,7 +39,8 @@ class Code:
 
     @cached_property
     def _normalized(self) -> Counter[str]:
-        return Counter(digest(language_of_file(name).normalize(read_text(path))) for name, path in self._paths.items())
+        texts = (language_of_file(name).normalize(read_text(path)) for name, path in self._paths.items())
+        return Counter(digest(self._normalize(text)) for text in texts)
 
 
 class Side:

@@ -51,11 +51,13 @@ def _hint(group: Sequence[Listing]) -> Finding:
     cause = main_cause(group)
     times = [listing.invocation.seconds for listing in group[1:]]
     lost = sum(filter(None, times)) or None
+    compiler = COMPILERS.get(group[-1].compiler)
+    advice = next(advice for pattern, advice in _ADVICE.items() if re.search(pattern, cause or ""))
     return Finding(
         NAME,
         group[-1].name,
         f"{group[-1].name} was compiled {len(group)} times" + (f", because of {cause}" if cause else ""),
-        next(advice for pattern, advice in _ADVICE.items() if re.search(pattern, cause or "")),
+        compiler.advice.fixes.get(NAME, advice) if compiler else advice,
         source=group[-1].invocation.site,
         executions=len(group),
         size=f"{len(group)} compiles" + (f", {duration(lost)} lost" if lost else ""),

@@ -19,7 +19,7 @@ from irlens_instrument.history import branches
 from irlens_instrument.history.hops import hops
 from irlens_instrument.history.subjects import subject_at
 from irlens_instrument.history.trails import recovered
-from irlens_instrument.ir.memory.model import Donation, Kernel, Plan, Space, Totals
+from irlens_instrument.ir.memory.model import Buffer, Donation, Kernel, Plan, Space, Totals
 from irlens_instrument.ir.structure import MOVING
 
 _GLUE = MOVING | {"tuple", "parameter", "constant"}
@@ -54,6 +54,11 @@ class Survey:
     @property
     def totals(self) -> Totals | None:
         return self.plan.totals
+
+    @property
+    def saved(self) -> Sequence[Buffer] | None:
+        """What the forward pass keeps for the backward pass, the largest first."""
+        return None if self.plan.saved is None else sorted(self.plan.saved, key=lambda buffer: -(buffer.bytes or 0))
 
     @property
     def donated(self) -> Sequence[Donation]:

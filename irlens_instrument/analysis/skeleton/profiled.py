@@ -17,7 +17,8 @@ from irlens_instrument.history import branches
 
 
 def open_profile(path: Path) -> ProfileFiles:
-    return next(files for compiler in COMPILERS if (files := compiler.profile(path)))
+    """The first compiler takes any path, to say what is wrong with it, and so is asked last."""
+    return next(files for compiler in reversed(list(COMPILERS)) if (files := compiler.profile(path)))
 
 
 def final_timing(files: ProfileFiles, compile: Compile) -> Timing:

@@ -14,6 +14,7 @@ from irlens_instrument.analysis.check.rules import RULES
 from irlens_instrument.analysis.finding import FLOP_RATE, MEMORY_RATE, Finding
 from irlens_instrument.analysis.grouping import grouped
 from irlens_instrument.analysis.hints import recompiled
+from irlens_instrument.analysis.hints.calls import hints_on_calls
 from irlens_instrument.analysis.scope import Scope, joined
 from irlens_instrument.analysis.summary.functions import Function, Trouble, functions, opened, troubles
 from irlens_instrument.analysis.summary.look import Figures, Look
@@ -95,7 +96,7 @@ def put_together(
     with suppress(InputError):
         passes = passes_of(opened(main))
     hints = [(hint, listing) for listing, look in looks.items() for hint in look.hints]
-    hints += ((hint, group[-1]) for group, hint in recompiled.hints(listings))
+    hints += ((hint, group[-1]) for group, hint in hints_on_calls(listings))
     faults = _entries((finding, listing) for listing, look in looks.items() for finding in look.findings)
     scope = joined(look.scope for look in looks.values())
     return Summary(listings, found, troubles(listings), looks, main, passes, faults, _entries(hints), scope)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from irlens_instrument.analysis.instructions import runners_of
 from irlens_instrument.compilers.generated import GeneratedCode
-from irlens_instrument.compilers.registry import compiler_of
 from irlens_instrument.dumps.model import Compile
 from irlens_instrument.ir.launches import Launch, Runner
 from irlens_instrument.ir.memory.model import Kernel
@@ -31,8 +31,7 @@ class Execution(NamedTuple):
 
 def execution(compile: Compile, line: int) -> Execution | None:
     """For the op that begins on a line of the final IR."""
-    declared = compiler_of(compile).code.runners
-    runners = declared(compile) if declared else None
+    runners = runners_of(compile)
     runner = runners.of(line) if runners else None
     if runners is None or runner is None:
         return None

@@ -90,6 +90,7 @@ def outcome(compile: Compile, query: Query, work: Work, tables: Sequence[Table] 
     names = dict.fromkeys(each.kernel or each.name for each in subjects.values() if each)
     said = [*reasons.of_partitioning(compile, reasons.reshardings(compile, dict.fromkeys(each.trail for each in own)))]
     said += _nearby(compile, query, [each for each in parts if each not in own])
+    said += lineage.reasons_together(list(subjects)) if lineage else ()
     said += autotuning.of_lines(compile, list(dict.fromkeys(site.line for site in sites if site.form)))
     computes = any(site.op not in MOVING for site in sites)
     is_constraint = not computes and _only_constrains(compile, query)

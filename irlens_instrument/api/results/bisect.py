@@ -18,6 +18,7 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.passes import Pass
 from irlens_instrument.errors import InputError
+from irlens_instrument.history import branches
 from irlens_instrument.ir.protocol import Query
 from irlens_instrument.phrases import command, counted, listed
 from irlens_instrument.record.trials import Setting
@@ -241,8 +242,11 @@ def _setting(name: str, setting: Setting, cure: Cure, compiles: Sequence[Compile
 
 
 def _sources_of(ops: Sequence[str], compile: Compile) -> list[str]:
-    with suppress(InputError):
-        return [site.source for op in ops for site in module_of(compile.start).find(Query(op=op)) if site.source]
+    """In the program as it was written, or else as it runs."""
+    for snapshot in (compile.start, branches.final(compile)) if ops else ():
+        with suppress(InputError):
+            if found := [site.source for op in ops for site in module_of(snapshot).find(Query(op=op)) if site.source]:
+                return found
     return []
 
 

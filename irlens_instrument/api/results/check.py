@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from irlens_instrument.analysis.check import budget
 from irlens_instrument.analysis.check.budget import Budget, Spending
-from irlens_instrument.analysis.check.hints import HINT_NAMES, with_hints, with_recompiled
+from irlens_instrument.analysis.check.hints import HINT_NAMES, with_calls, with_hints
 from irlens_instrument.analysis.check.memory import RULE_NAMES
 from irlens_instrument.analysis.check.recompiles import with_recompiles
 from irlens_instrument.analysis.check.review import Review, cannot_check, review
@@ -119,7 +119,7 @@ def check(ask: Request, names: Iterable[str], limits: Budget, verbose: bool) -> 
                 refusals.append(error)
     if not reviews:
         raise refusals[0]
-    reviews = with_recompiled(reviews, recording.listings, named)
+    reviews = with_calls(reviews, recording.listings, named)
     if limits.max_compiles is not None:
         reviews = with_recompiles(reviews, recording.listings, chosen, limits.max_compiles)
     checked = [recording.listings[number - 1] for number, each in reviews.items() if each.is_checked]

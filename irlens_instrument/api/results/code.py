@@ -38,7 +38,9 @@ def show_code(ask: Request, at: PassName, kind: str | None, before: bool, functi
     subject, kind = _sorted_out(word, kind, function)
     if before:
         raise InputError("--code shows the code at the end of the compile, and so takes no --before.")
-    found = machine_code(compile, subject and subject.strip(), kind)
+    subject = subject and subject.strip()
+    children = [other for other in ask.others.values() if other.parent and other.parent.path == compile.path]
+    found = machine_code(compile, subject, kind, children)
     scope = of_ending(compile)
     calls = [(runner.op, str(runner.library)) for runner in found.library_calls]
     said = [*_on_libraries(calls), *_on_children(ask, compile, [op for op, _ in calls])]

@@ -75,7 +75,7 @@ XLA = Compiler(
     ),
     code=Code(
         kernel_names=imported_on_use(f"{__name__}.runners", "kernel_names"),
-        runners=imported_on_use(f"{__name__}.runners", "XlaRunners"),
+        runners=lambda compile, final: imported_on_use(f"{__name__}.runners", "XlaRunners")(compile),
         kernel_ir=imported_on_use(f"{__name__}.pallas", "kernel_ir"),
         kernel_text=imported_on_use(f"{__name__}.pallas", "kernel_text"),
         drafts=r"module_.*|.*ir-no-opt.*",

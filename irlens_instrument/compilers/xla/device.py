@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 
 from irlens_instrument.compilers.xla import textproto
@@ -12,25 +11,11 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.parsed import module_of
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError
-from irlens_instrument.ir.cost.device import IN_F32, IN_TF32, Device, named
+from irlens_instrument.ir.cost.device import F8, IN_F32, IN_TF32, Device, matrix_rates, named
 
-_F8 = "f8e5m2 f8e4m3 f8e4m3fn f8e4m3b11fnuz f8e3m4 f8e5m2fnuz f8e4m3fnuz"
 # By XLA's PrimitiveType. On NVIDIA's matrix units, f32 stands for TF32.
 _TYPES = {2: "s8", 6: "u8", 10: "f16", 11: "tf32", 12: "f64", 16: "bf16", 21: "s4", 22: "u4", 32: "f4e2m1fn"}
-_TYPES |= dict(zip((19, 28, 20, 23, 29, 24, 25), _F8.split(), strict=True))
-# The dense multiply-adds of one core in one clock, by the makers' tables of peak rates. Older releases of XLA
-# describe no matrix units, and newer ones not those of every GPU.
-_MATRIX_UNITS: Mapping[str, Mapping[str, int]] = {
-    "sm_70": {"f16": 512},
-    "sm_75": {"f16": 512, "s8 u8": 1024},
-    "sm_80": {"f16 bf16": 1024, "tf32": 512, "f64": 64, "s8 u8": 2048},
-    "sm_8[69]|sm_12[01]": {"f16 bf16": 512, "tf32": 256, f"s8 u8 {_F8}": 1024},
-    "sm_90": {"f16 bf16": 2048, "tf32": 1024, "f64": 128, f"s8 u8 {_F8}": 4096},
-    "sm_10[03]": {"f16 bf16": 4096, "tf32": 2048, f"s8 u8 {_F8}": 8192, "f4e2m1fn": 16384},
-    "gfx90a": {"f16 bf16 s8 u8": 512, "f32 f64": 128},
-    "gfx942": {"f16 bf16": 1024, "tf32": 512, "f32 f64": 128, f"s8 u8 {_F8}": 2048},
-    "gfx950": {"f16 bf16": 2048, "f32": 128, "f64": 64, f"s8 u8 {_F8}": 4096, "f4e2m1fn": 8192},
-}
+_TYPES |= dict(zip((19, 28, 20, 23, 29, 24, 25), F8.split(), strict=True))
 _ON_GPU = ("__cublas$", "__cudnn$", "__triton")
 
 
@@ -54,8 +39,7 @@ def _device(description: Message) -> Device:
     gpu: Message = description["gpu_device_info"][0]
     cores, clock = _number(gpu, "core_count"), _number(gpu, "clock_rate_ghz") * 1e9
     architecture = _architecture(gpu)
-    units = next((units for pattern, units in _MATRIX_UNITS.items() if re.fullmatch(pattern, architecture)), {})
-    rates = {precision: 2 * cores * clock * count for names, count in units.items() for precision in names.split()}
+    rates = matrix_rates(architecture, cores * clock)
     is_amd = architecture.startswith("gfx")
     for entry in gpu.get("matrix_unit_description", [{}])[0].get("rate_infos", ()):
         unit, precision = entry["value"][0], _TYPES.get(int(entry["key"][0]))

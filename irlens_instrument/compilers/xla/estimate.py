@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 from irlens_instrument.compilers.xla.autotuning import BEFORE_TUNING, NO_AUTOTUNING, is_for_gpu
 from irlens_instrument.compilers.xla.files import PROTO
@@ -18,7 +17,8 @@ from irlens_instrument.ir.hlo.liveness import Array, liveness
 from irlens_instrument.ir.hlo.module import Hlo
 from irlens_instrument.ir.hlo.provenance import Provenances
 from irlens_instrument.ir.hlo.syntax.shapes import without_layouts
-from irlens_instrument.ir.memory.model import HOST, Buffer, Estimate, Plan, Space
+from irlens_instrument.ir.memory.model import Buffer, Estimate, Plan
+from irlens_instrument.ir.memory.sweep import estimated_space
 from irlens_instrument.phrases import command
 
 LEFTOVERS = (BEFORE_TUNING, "after_spmd_partitioner.txt", "before_optimizations.txt")
@@ -61,7 +61,7 @@ def estimate(compile: Compile, last: Snapshot, is_final: bool) -> Plan | None:
         cause, advice = _OF_PROTO, _DUMP_AS_TEXT
     is_partitioned = not parsed.may_gain_collectives() or ": 1 x " in target
     return Plan(
-        [_space(own, schedule, is_host=is_host) for is_host, own in buffers.items()],
+        [estimated_space(own, schedule, is_host=is_host) for is_host, own in buffers.items()],
         name=None if compile.artifacts else parsed.module.name,
         estimate=Estimate(cause, advice, last.origin, is_partitioned),
     )
@@ -79,19 +79,6 @@ def _buffers(arrays: Sequence[Array]) -> Iterator[Buffer]:
 
 def _spelled(array: Array) -> str:
     return ",".join(map(str, array.element))
-
-
-def _space(buffers: Sequence[Buffer], schedule: Sequence[str], *, is_host: bool) -> Space:
-    """XLA reserves at least the peak, and usually little more."""
-    changes = [0] * (len(schedule) + 2)
-    for buffer in buffers:
-        first, last = buffer.live or (0, 0)
-        changes[first] += buffer.bytes or 0
-        changes[last + 1] -= buffer.bytes or 0
-    is_known = all(buffer.bytes is not None for buffer in buffers)
-    allocations = {"estimate": max(accumulate(changes)) if is_known else None}
-    name, pool = (HOST, HOST) if is_host else ("default", "device")
-    return Space(None, name, allocations, buffers, None, pool, is_planned=False, schedule=schedule)
 
 
 def _advice(compile: Compile) -> str:

@@ -14,6 +14,19 @@ Bound = Literal["compute", "memory"]
 IN_F32: Mapping[str, str] = {"default": "f32", "high": "f32", "highest": "f32"}
 IN_TF32: Mapping[str, str] = {"default": "tf32", "high": "tf32", "highest": "f32"}
 IN_BF16: Mapping[str, str] = {"default": "bf16", "high": "bf16x3", "highest": "bf16x6"}
+F8 = "f8e5m2 f8e4m3 f8e4m3fn f8e4m3b11fnuz f8e3m4 f8e5m2fnuz f8e4m3fnuz"
+# The dense multiply-adds of one core in one clock, by the makers' tables of peak rates.
+_MATRIX_UNITS: Mapping[str, Mapping[str, int]] = {
+    "sm_70": {"f16": 512},
+    "sm_75": {"f16": 512, "s8 u8": 1024},
+    "sm_80": {"f16 bf16": 1024, "tf32": 512, "f64": 64, "s8 u8": 2048},
+    "sm_8[69]|sm_12[01]": {"f16 bf16": 512, "tf32": 256, f"s8 u8 {F8}": 1024},
+    "sm_90": {"f16 bf16": 2048, "tf32": 1024, "f64": 128, f"s8 u8 {F8}": 4096},
+    "sm_10[03]": {"f16 bf16": 4096, "tf32": 2048, f"s8 u8 {F8}": 8192, "f4e2m1fn": 16384},
+    "gfx90a": {"f16 bf16 s8 u8": 512, "f32 f64": 128},
+    "gfx942": {"f16 bf16": 1024, "tf32": 512, "f32 f64": 128, f"s8 u8 {F8}": 2048},
+    "gfx950": {"f16 bf16": 2048, "f32": 128, "f64": 64, f"s8 u8 {F8}": 4096, "f4e2m1fn": 8192},
+}
 
 
 class Floor(NamedTuple):
@@ -90,6 +103,12 @@ class Device(NamedTuple):
             return "matrix", rate / (int(passes) if passes.isdecimal() and int(passes) else 1)
         is_scalar = precision in ("f32", "f64", "s32", "u32", "s64", "u64", "c128")
         return ("scalar", self.flops) if self.flops and (is_scalar or self.has_one_rate) else None
+
+
+def matrix_rates(architecture: str, ticks: float) -> dict[str, float]:
+    """The flops of each second, by precision. `ticks` are the clock's in a second, on all cores together."""
+    units = next((units for pattern, units in _MATRIX_UNITS.items() if re.fullmatch(pattern, architecture)), {})
+    return {precision: 2 * ticks * count for names, count in units.items() for precision in names.split()}
 
 
 def named(target: str | None) -> Device | None:

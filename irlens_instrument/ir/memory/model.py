@@ -165,6 +165,8 @@ class Plan:
     unplaced: Sequence[Unplaced] = ()
     estimate: Estimate | None = None
     """Set if the compiler has not laid the memory out, and irlens worked it out from the IR."""
+    saved: Sequence[Buffer] | None = None
+    """What a forward pass keeps for its backward pass, where the two are graphs of their own."""
 
 
 def known_sum(sizes: Iterable[int | None]) -> int | None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Generic, TypeVar
 
-from irlens_instrument.ir.memory.model import Buffer
+from irlens_instrument.ir.memory.model import HOST, Buffer, Space
 
 T = TypeVar("T")
 
@@ -53,3 +54,16 @@ def simultaneous(buffers: Sequence[Buffer]) -> Iterator[tuple[Buffer, Buffer]]:
     """Pairs in which the second is written over the first before the first's last step."""
     for buffer, earlier in predecessors(buffers):
         yield from ((each, buffer) for each in earlier if each.live and buffer.live and buffer.live[0] < each.live[1])
+
+
+def estimated_space(buffers: Sequence[Buffer], schedule: Sequence[str], *, is_host: bool = False) -> Space:
+    """Its total is the peak. An allocator reserves at least that, and usually little more."""
+    changes = [0] * (len(schedule) + 2)
+    for buffer in buffers:
+        first, last = buffer.live or (0, 0)
+        changes[first] += buffer.bytes or 0
+        changes[last + 1] -= buffer.bytes or 0
+    is_known = all(buffer.bytes is not None for buffer in buffers)
+    allocations = {"estimate": max(accumulate(changes)) if is_known else None}
+    name, pool = (HOST, HOST) if is_host else ("default", "device")
+    return Space(None, name, allocations, buffers, None, pool, is_planned=False, schedule=schedule)

@@ -153,3 +153,7 @@ class Lineage:
     def reasons(self, line: int) -> Sequence[str]:
         """What the text itself shows about why an instruction is there."""
         return ()
+
+    def reasons_together(self, lines: Sequence[int]) -> Sequence[str]:
+        """The same for all the instructions that one line of the program became."""
+        return ()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from irlens_instrument.analysis.memory.difference import Change, space_differences
 from irlens_instrument.analysis.memory.faults import Fault
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.usage import Usage
-from irlens_instrument.ir.memory.model import HOST, Buffer
+from irlens_instrument.ir.memory.model import HOST, Buffer, known_sum
 from irlens_instrument.report.records import fields_of
 
 
@@ -18,10 +20,15 @@ def as_json(survey: Survey) -> dict[str, object]:
         "spaces": list(map(_space, survey.usages)),
         "totals": survey.totals and survey.totals._asdict(),
         "donated": [donation._asdict() for donation in survey.donated],
+        "saved": None if survey.saved is None else _saved(survey.saved),
         "kernels": [kernel._asdict() for kernel in survey.kernels],
         "tensor_memory": [own._asdict() for own in survey.tensor_memory],
         "findings": list(map(_fault, survey.findings)),
     }
+
+
+def _saved(buffers: Sequence[Buffer]) -> dict[str, object]:
+    return {"bytes": known_sum(buffer.bytes for buffer in buffers), "buffers": [buffer._asdict() for buffer in buffers]}
 
 
 def _fault(fault: Fault) -> dict[str, object]:

@@ -12,7 +12,7 @@ from irlens_instrument.analysis.memory.faults import Fault
 from irlens_instrument.analysis.memory.survey import Survey
 from irlens_instrument.analysis.memory.tensor import TensorMemory
 from irlens_instrument.analysis.memory.usage import Usage
-from irlens_instrument.ir.memory.model import HOST, Buffer, Donation, Estimate, Kernel, Totals
+from irlens_instrument.ir.memory.model import HOST, Buffer, Donation, Estimate, Kernel, Totals, known_sum
 from irlens_instrument.phrases import command, counted, listed, size
 from irlens_instrument.report.check import introduced
 from irlens_instrument.report.terminal import Cell, Pen
@@ -52,6 +52,7 @@ def as_text(survey: Survey, layout: Layout, pen: Pen) -> Iterator[str]:
         yield pen(estimate_line(estimate))
     is_program = bool(survey.totals or estimate)
     yield from (pen(line) for line in donation_lines(survey.donated))
+    yield from _saved(survey.saved, layout, pen) if survey.saved is not None else ()
     for number, usage in enumerate(survey.usages):
         if number or is_program or survey.donated:
             yield ""
@@ -149,6 +150,24 @@ def source(position: str | None) -> str:
 
 def shortened(text: str) -> str:
     return phrases.shortened(text, _LONGEST_NAME)
+
+
+def saved_line(saved: Sequence[Buffer]) -> str:
+    own = known_sum(buffer.bytes for buffer in saved if buffer.kind != "argument")
+    arguments = known_sum(buffer.bytes for buffer in saved if buffer.kind == "argument")
+    return f"Kept for the backward pass: {size(own)}" + (f", and {size(arguments)} of arguments" * (arguments != 0))
+
+
+def _saved(saved: Sequence[Buffer], layout: Layout, pen: Pen) -> Iterator[str]:
+    yield from ("", pen(saved_line(saved), "bold"))
+    lines = grouped((buffer for buffer in saved if buffer.kind != "argument"), lambda buffer: source(buffer.source))
+    totals = {line: known_sum(buffer.bytes for buffer in own) for line, own in lines.items()}
+    few = layout._replace(top=min(layout.top, _MOST_SOURCES))
+    shown, rest = few.split(sorted(lines, key=lambda line: -(totals[line] or 0)))
+    rows = [[size(totals[line]), str(len(lines[line])), line or "unknown", _largest(lines[line][0])] for line in shown]
+    yield from pen.table([">bytes", ">buffers", "source", "the largest"], rows) if rows else ()
+    if rest:
+        yield pen(f"... and {counted(len(rest), 'more line')}. --top 0 shows them.", "dim")
 
 
 def _fault(fault: Fault, pen: Pen) -> Iterator[str]:

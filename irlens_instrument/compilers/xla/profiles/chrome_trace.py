@@ -18,7 +18,6 @@ _LONGEST_LINE = 1 << 16
 _MOST_PENDING = 1 << 26
 """The characters that may go by with no end of an event."""
 _OPENING = re.compile(r'\A\s*\[|"traceEvents"\s*:\s*\[')
-_PYTORCH_KEYS = ('"schemaVersion"', '"deviceProperties"')
 _LAST_SEAM = re.compile(r".*\}(\s*,)\s*\{", re.DOTALL)
 
 _Scalar = str | int | float | None
@@ -129,10 +128,6 @@ def _after_opening(pieces: Iterator[str], path: Path) -> tuple[str, bool]:
     for piece in pieces:
         head += piece
         if opening := _OPENING.search(head):
-            if all(key in head[: opening.start()] for key in _PYTORCH_KEYS):
-                raise InputError(
-                    f"{path}: this is a profile from PyTorch, not from JAX. irlens reads only those of jax.profiler."
-                )
             return head[opening.end() :], "traceEvents" not in opening[0]
         if len(head) > _MOST_PENDING:
             break

@@ -1,0 +1,94 @@
+"""Inductor's caches on disk, and graphs that were compiled before the block. Neither is traced again."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from irlens.plugin import Block, Call, block_for, find, guarded, hooked, is_bisecting, patched, rerouted, torch_dump
+from irlens_torch.dynamo import SESSION
+from irlens_torch.session import Session
+
+graphs = torch_dump.graphs
+_COMPILED = "torch._inductor.output_code:CompiledFxGraph"
+_WARM = (
+    "This graph was compiled before the block began. Its first IR is the last that Inductor kept, and Dynamo's breaks "
+    "and guards are unknown. Call `torch.compiler.reset()` before the block to record all of it."
+)
+_seen: WeakKeyDictionary[Block, set[str]] = WeakKeyDictionary()
+"""The digests of the code that each block has."""
+
+
+@contextmanager
+def of_graphs() -> Iterator[None]:
+    cache = find("torch._inductor.codecache:FxGraphCache")
+    with (
+        rerouted(cache, "_lookup_graph", lambda call: (None, {}) if _is_bypassed() else call.proceed()),
+        rerouted(cache, "_save_graph", _save),
+        hooked(find(_COMPILED), "post_compile", _loaded, "graph_kwargs"),
+    ):
+        yield
+
+
+@contextmanager
+def of_autograd() -> Iterator[None]:
+    cache = find("torch._functorch._aot_autograd.autograd_cache:AOTAutogradCache")
+    with (
+        rerouted(cache, "_lookup", lambda call: None if _is_bypassed() else call.proceed()),
+        rerouted(cache, "save", _save),
+    ):
+        yield
+
+
+def _is_bypassed() -> bool:
+    return (session := SESSION.value) is not None and session.writer.header.cache_bypassed
+
+
+def _save(call: Call) -> Any:
+    """What was compiled without a pass has the key of what is compiled with it."""
+    return None if is_bisecting() else call.proceed()
+
+
+def _loaded(call: Call) -> Any:
+    if session := SESSION.value:
+        with session.guarded("record a graph from the cache"):
+            _seen.setdefault(session.block, set()).add(call["self"].cache_key)
+            if session.code is None:
+                session.add_cached(call["self"], _half_of(call["graph_kwargs"]))
+    return call.proceed()
+
+
+def _half_of(options: Any) -> str:
+    return str(graphs.BACKWARD if options.get("is_backward") else graphs.FORWARD)
+
+
+def warm_graphs(block: Block) -> AbstractContextManager[None]:
+    return patched(find(_COMPILED), "__call__", partial(_run, block, {}))
+
+
+def _run(block: Block, waiting: dict[object, Session], run: Callable[..., Any], compiled: Any, /, *args: Any) -> Any:
+    seen = _seen.setdefault(block, set())
+    if compiled.cache_key not in seen:
+        seen.add(compiled.cache_key)
+        with guarded("record a graph that was compiled earlier"):
+            _record_warm(block, waiting, compiled)
+    return run(compiled, *args)
+
+
+def _record_warm(block: Block, waiting: dict[object, Session], compiled: Any) -> None:
+    half, text = _half_of(compiled.fx_kwargs), compiled.inductor_post_grad_graph_str
+    number = compiled.fx_kwargs.get("graph_id")
+    session = waiting.pop(number, None) if half == graphs.BACKWARD else None
+    if session is None:
+        name = next(iter(re.findall(r"# File: .*? in (?:torch_dynamo_)?(\w++)", text)), half)
+        if block_for(name) is not block:
+            return
+        session = waiting[number] = Session(block, name)
+        if not session.open_with(graphs.text_of(torch_dump.graphs_in(text, half, {})[0])):
+            return
+    session.add_cached(compiled, half, _WARM)
+    session.writer.finish("cached")

@@ -1,0 +1,39 @@
+"""`torch.compile`: Dynamo, autograd and Inductor, with PyTorch's own logs and profiles."""
+
+from irlens_instrument.compilers.compiler import Advice, Allocator, Code, Compiler, Options, Reader
+from irlens_instrument.dumps.conventions import Conventions
+from irlens_instrument.lazy import imported_on_use
+
+_FIXES = {
+    "recompiled": "Pass a number that changes as a tensor, and mark a size that changes with "
+    "`torch._dynamo.mark_dynamic`. After 8 compiles of a function, Dynamo runs it uncompiled.",
+}
+
+TORCH = Compiler(
+    "torch",
+    # A custom pass is recorded under the name of its config and its own.
+    Conventions(namespace=r"^\w*custom\w*\.", decisive="fuse_nodes|fusion|pass_pattern_.*"),
+    readers=[
+        Reader("torch-trace", imported_on_use(f"{__name__}.trace_log", "read"), marks=('] {"str": [', '] {"dynamo_')),
+        Reader("torch-debug", imported_on_use(f"{__name__}.debug_directory", "read")),
+        Reader(
+            "torch-code", imported_on_use(f"{__name__}.debug_directory", "read_code"), marks=("= AsyncCompile()\n",)
+        ),
+    ],
+    roles={r"(?:forward|backward)\.py": "code"},
+    notable_ops=("mm", "addmm", "bmm", "convolution"),
+    options=Options(incidental=r"trace\.|debug|cache|compile_threads|worker|^env\.TORCH_(?:LOGS|TRACE)"),
+    allocator=Allocator(
+        estimate=imported_on_use(f"{__name__}.memory", "estimate"),
+        advice="Only Inductor's schedule has buffers.",
+    ),
+    code=Code(
+        runners=imported_on_use(f"{__name__}.code", "TorchRunners"),
+        kernel_text=imported_on_use(f"{__name__}.code", "kernel_text"),
+        normalize=imported_on_use(f"{__name__}.code", "normalize"),
+    ),
+    advice=Advice(_FIXES),
+    device=imported_on_use(f"{__name__}.device", "device"),
+    kernels=lambda compile, may_compile: ((), ()),
+    profile=imported_on_use(f"{__name__}.profile", "opened"),
+)

@@ -1,0 +1,11 @@
+"""The names of the steps that are no pass of PyTorch's, and of a compile's files."""
+
+AUTOGRAD, PARTITION, LOWERING, CODEGEN = "aot_autograd", "partition", "lowering", "codegen"
+UNNAMED = "unnamed-passes"
+"""What changed a graph between two passes that have a name."""
+RESHAPES = "view_to_reshape"
+"""With what else Inductor does to a graph before its first pass on it."""
+DEVICE = "device.json"
+NOT_COMPILED = "Inductor compiles the backward graph when it first runs, and did not while this was recorded."
+NO_GRAPH = "graph captured:\n    return ()\n"
+"""The frontend of a function in which Dynamo met a break before any op."""

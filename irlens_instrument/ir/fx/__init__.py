@@ -1,0 +1,1 @@
+"""PyTorch's FX graphs, from Dynamo's output to what Inductor lowers."""

@@ -1,0 +1,77 @@
+"""The work of a graph: that of each node, or once Inductor has scheduled it, that of each kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from irlens_instrument.ir.core.op import Op, Step
+from irlens_instrument.ir.core.types import ArrayType
+from irlens_instrument.ir.cost.blocks import Block, Label
+from irlens_instrument.ir.cost.doubts import BYTES, Doubt
+from irlens_instrument.ir.cost.ops import OpCosts
+from irlens_instrument.ir.cost.work import Work, merged, unknown
+from irlens_instrument.ir.fx.opcodes import VIEWS, opcode_of_target
+from irlens_instrument.ir.fx.ops import EXTERN, KernelOp, NodeOp
+from irlens_instrument.ir.fx.rules import PARTIAL, work_of_node
+
+_PART = Doubt("a kernel that slices or indexes a buffer may touch less of it than is counted", less=BYTES)
+RUNNERS = {"triton": "Triton", "cpp": "C++", EXTERN: "ATen"}
+
+
+class GraphCosts(OpCosts):
+    def of(self, op: Op) -> Work | None:
+        if not isinstance(op, NodeOp):
+            return None
+        work = work_of_node(op.syntax, op.graph)
+        # In a schedule, a node that is in no kernel is in one that the dump does not name, with that one's bytes.
+        return work._replace(bytes=0) if work and op.graph.is_schedule else work
+
+    def block(self, steps: Iterable[Step]) -> Block:
+        ops = [step for step in steps if isinstance(step, NodeOp) and step.role != "free"]
+        counted: set[str] = set()
+        works = [_of_kernel(op, counted) if isinstance(op, KernelOp) else self.of(op) for op in ops]
+        working = [op for op, work in zip(ops, works, strict=True) if work]
+        labels = [Label(op.name, op.line, op.source, RUNNERS.get(op.opcode, "")) for op in working]
+        return Block(list(filter(None, works)), lambda: labels)
+
+
+def _of_kernel(kernel: KernelOp, counted: set[str]) -> Work | None:
+    """Inductor splits a large reduction over two kernels. `counted` has the nodes that earlier kernels have done."""
+    parts = []
+    for op in {op.name: op for op in kernel.members}.values():
+        if work := work_of_node(op.syntax, op.graph):
+            is_done = op.name in counted and work.kind not in ("elementwise", "copy")
+            parts.append(work._replace(flops=0, transcendentals=0, products=()) if is_done else work)
+            counted.add(op.name)
+    if kernel.opcode == EXTERN and parts:
+        return parts[0] if len(parts) == 1 else merged(parts, sum(part.bytes for part in parts))
+    if kernel.opcode == EXTERN and (kernel.members or opcode_of_target(kernel.syntax.target) in VIEWS):
+        return None
+    if not kernel.members:
+        parts.append(unknown(opcode_of_target(kernel.syntax.target) if kernel.opcode == EXTERN else "a kernel's nodes"))
+    tensors = list(filter(None, map(kernel.graph.tensor, (*kernel.syntax.operands, *kernel.syntax.writes))))
+    sizes = [min(tensor.type.bytes or 0, tensor.storage_bytes or 0) for tensor in tensors]
+    if any(tensor.type.bytes is None for tensor in tensors):
+        parts.append(unknown("a kernel of an unknown size"))
+    work = merged(parts, sum(sizes), max(kernel.types, key=lambda array: array.size or 0, default=None))
+    if any(op.opcode.removesuffix("_") in PARTIAL for op in kernel.members):
+        most = _most_elements(kernel.members)
+        touched = (min(size, _bytes(tensor.type, most)) for tensor, size in zip(tensors, sizes, strict=True))
+        return work._replace(bytes=sum(touched)).doubted(_PART)
+    return work
+
+
+def _most_elements(members: Sequence[NodeOp]) -> int:
+    """Of any value that is computed with. A table that is only indexed, or a cache that is updated, is none."""
+    sizes = []
+    for op in members:
+        if op.opcode not in VIEWS:
+            is_partial = op.opcode.removesuffix("_") in PARTIAL
+            operands = filter(None, map(op.graph.tensor, op.syntax.operands[is_partial:]))
+            results = () if is_partial and op.opcode.endswith("_") else op.types
+            sizes += (array.size or 0 for array in (*results, *(tensor.type for tensor in operands)))
+    return max(sizes, default=1 << 63)
+
+
+def _bytes(array: ArrayType, count: int) -> int:
+    return array._replace(dimensions=(count,)).bytes or 0
