@@ -70,13 +70,13 @@ def warm_graphs(block: Block) -> AbstractContextManager[None]:
     return patched(find(_COMPILED), "__call__", partial(_run, block, {}))
 
 
-def _run(block: Block, waiting: dict[object, Session], run: Callable[..., Any], compiled: Any, /, *args: Any) -> Any:
+def _run(block: Block, waiting: dict[object, Session], run: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
     seen = _seen.setdefault(block, set())
-    if compiled.cache_key not in seen:
-        seen.add(compiled.cache_key)
+    if (key := getattr(compiled, "cache_key", "")) not in seen:
+        seen.add(key)
         with guarded("record a graph that was compiled earlier"):
             _record_warm(block, waiting, compiled)
-    return run(compiled, *args)
+    return run(compiled, *args, **kwargs)
 
 
 def _record_warm(block: Block, waiting: dict[object, Session], compiled: Any) -> None:

@@ -84,12 +84,13 @@ class Dynamo:
                 session.writer.note(_OTHER_BACKEND.format((session.writer.header.options or {}).get("backend")))
             return compiled
 
-    def _log(self, log: Callable[..., Any], kind: str, /, *args: Any, **kwargs: Any) -> Any:
+    def _log(self, log: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """A handler on the logger would make PyTorch print every graph."""
+        kind = args[0] if args else kwargs.get("name")
         if kind in ("artifact", "dynamo_start", "compilation_metrics"):
             with guarded("record what Dynamo reports"):
-                self._take(kind, args[0] if args else kwargs.get("metadata_fn", dict), kwargs.get("payload_fn", str))
-        return log(kind, *args, **kwargs)
+                self._take(kind, args[1] if args[1:] else kwargs.get("metadata_fn", dict), kwargs.get("payload_fn", str))
+        return log(*args, **kwargs)
 
     def _take(self, kind: str, metadata: Callable[[], Any], payload: Callable[[], Any]) -> None:
         name = metadata().get("name") if kind == "artifact" else kind

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -27,7 +26,6 @@ class Inductor:
     def __init__(self) -> None:
         self._waiting: dict[object, Session] = {}
         """By the number of their graph, those whose backward pass is still to come."""
-        self._parts = itertools.count(1)
 
     @contextmanager
     def stages(self) -> Iterator[None]:
@@ -46,21 +44,27 @@ class Inductor:
 
     def _compile(self, call: Call) -> Any:
         """A backend may hand Inductor the parts of a graph, and `torch.export` a graph that Dynamo did not see."""
-        outer, module = SESSION.value, call["model_"]
-        if outer and not outer.is_claimed and len(module.graph.nodes) >= len(outer.module.graph.nodes):
-            outer.is_claimed = True
-            with outer.guarded("describe a compile"):
-                outer.describe(call["example_inputs_"])
-            return call.proceed()
-        session = None
+        outer, session = SESSION.value, None
         with guarded("start recording a compile"):
-            name = f"{outer.writer.header.name}_part_{next(self._parts)}" if outer else "graph"
-            block = outer.block if outer else None if internals.compile_id() else block_for(name)
-            if block and (candidate := Session(block, name)).open(module):
-                session, candidate.is_claimed = candidate, True
+            session = self._session_for(call["model_"], outer)
+            if session:
                 session.describe(call["example_inputs_"])
-        with recording(session):
+        with ExitStack() if session is outer else recording(session):
             return call.proceed()
+
+    def _session_for(self, module: Any, outer: Session | None) -> Session | None:
+        if not hasattr(module, "graph"):
+            return None
+        if outer and not outer.is_claimed and len(module.graph.nodes) >= len(outer.module.graph.nodes):
+            session = outer
+        else:
+            name = f"{outer.writer.header.name}_part_{next(outer.parts)}" if outer else "graph"
+            # If Dynamo is compiling and has no session, no block wants the function.
+            block = outer.block if outer else None if internals.compile_id() else block_for(name)
+            if block is None or not (session := Session(block, name)).open(module):
+                return None
+        session.is_claimed = True
+        return session
 
     def _compile_half(self, call: Call) -> Any:
         session, number, name = SESSION.value, call["graph_id"], graphs.FORWARD
@@ -137,20 +141,23 @@ def passes() -> Iterator[None]:
 
 
 def _observed(call: Call) -> Any:
-    observer = call["self"]
-    if (session := _session_of(observer.gm)) is None:
+    session, name = None, ""
+    with guarded("announce a pass"):
+        name = internals.pass_name(call["self"].passname, call["pass_fn"])
+        session = _session_of(call["self"].gm)
+    if session is None:
         return call.proceed()
-    name = internals.pass_name(observer.passname, call["pass_fn"])
-    return None if session.skips(name) else session.run(name, call.proceed, lambda _: _text_of(session))
+    return None if session.skips(name) else session.run(name, call.proceed, partial(_text_of, session))
 
 
 def _match_patterns(call: Call) -> Any:
     """Some sets of patterns are applied under no observer, and a custom pass may apply several."""
-    session = _session_of(getattr(call["gm"], "owning_module", call["gm"]))
+    session, name = None, str(getattr(call["self"], "pass_name", None) or "pattern_matcher")
+    with guarded("announce a pass"):
+        session = _session_of(getattr(call["gm"], "owning_module", call["gm"]))
     if session is None or (session.running and "custom" not in session.running):
         return call.proceed()
-    name = call["self"].pass_name or "pattern_matcher"
-    return 0 if session.skips(name, is_pattern=True) else session.run(name, call.proceed, lambda _: _text_of(session))
+    return 0 if session.skips(name, is_pattern=True) else session.run(name, call.proceed, partial(_text_of, session))
 
 
 def _session_of(module: Any) -> Session | None:
@@ -160,19 +167,20 @@ def _session_of(module: Any) -> Session | None:
     return session if is_recorded else None
 
 
-def _text_of(session: Session) -> str:
+def _text_of(session: Session, result: object) -> str:
     return session.printer.text(session.module, session.name)
 
 
 def _generate(call: Call) -> Any:
     session, lowering = SESSION.value, call["self"]
-    if session is None or lowering.module is not session.module:
+    if session is None or getattr(lowering, "module", None) is not session.module:
         return call.proceed()
     with session.guarded("record the lowering"):
         session.schedule = Schedule(lowering, session.printer.graphs(session.module, session.name))
     generated = call.proceed()
-    if isinstance(code := getattr(generated[0], "value", None), str):
-        session.code = code
+    with session.guarded("record the generated code"):
+        code = getattr(generated[0], "value", None)
+        session.code = code if isinstance(code, str) else None
     return generated
 
 
@@ -180,7 +188,10 @@ def _scheduling() -> tuple[Session, Schedule] | None:
     """The bodies of ops, and an autotuner's candidates, have schedulers of their own."""
     session = SESSION.value
     schedule = session.schedule if session else None
-    return (session, schedule) if session and schedule and schedule.lowering is internals.current_lowering() else None
+    if session and schedule:
+        with session.guarded("record the scheduler"):
+            return (session, schedule) if schedule.lowering is internals.current_lowering() else None
+    return None
 
 
 def _note_call(call: Call) -> Any:
@@ -238,7 +249,8 @@ def _end_schedule(call: Call) -> Any:
     return call.proceed()
 
 
-def _refuse(original: Callable[..., Any], why: Any, reason: str, /, *args: Any) -> Any:
+def _refuse(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """It is called for most pairs of nodes, and so only keeps its arguments."""
     if (session := SESSION.value) and session.schedule:
-        session.schedule.refused[why.name1, why.name2] = reason, args
-    return original(why, reason, *args)
+        session.schedule.refused.append(args)
+    return original(*args, **kwargs)

@@ -54,17 +54,19 @@ class Kernels:
     def _compile(self, call: Call) -> Any:
         destination = None
         if session := dynamo.SESSION.value:
-            op = torch_dump.op_name(call["kernel_name"], session.taken) if session.is_generating else None
-            adoption = session.writer.adoption(op)
-            # An autotuner compiles hundreds of candidates, of which one runs.
-            adoption = adoption if op else adoption._replace(level="final")
-            destination = Destination(session.block.path, session.block.settings, adoption)
-            self._by_file[_digest(call["source_code"])] = destination
+            with guarded("record a kernel as a child"):
+                op = torch_dump.op_name(call["kernel_name"], session.taken) if session.is_generating else None
+                adoption = session.writer.adoption(op)
+                # An autotuner compiles hundreds of candidates, of which one runs.
+                adoption = adoption if op else adoption._replace(level="final")
+                destination = Destination(session.block.path, session.block.settings, adoption)
+                self._by_file[_digest(call["source_code"])] = destination
         with self._current.set_to(destination):
             return call.proceed()
 
     def _compile_config(self, call: Call) -> Any:
-        destination = self._current.value or self._by_file.get(Path(call["self"].filename or "").stem)
+        file = str(getattr(call["self"], "filename", ""))
+        destination = self._current.value or self._by_file.get(Path(file).stem)
         with adopting(destination.adoption) if destination else ExitStack():
             return call.proceed()
 

@@ -9,8 +9,6 @@ from typing import Any
 from irlens.plugin import torch_dump
 
 graphs = torch_dump.graphs
-_Refusal = tuple[str, tuple[object, ...]]
-"""A format and its arguments."""
 
 
 class Schedule:
@@ -18,7 +16,8 @@ class Schedule:
 
     def __init__(self, lowering: Any, printed: Sequence[graphs.Graph]) -> None:
         self.lowering, self.printed = lowering, printed
-        self.refused: dict[tuple[str, str], _Refusal] = {}
+        self.refused: list[tuple[Any, ...]] = []
+        """The arguments of each call of a `WhyNoFuse`: itself, a format and the values for that."""
         self._calls: dict[str, list[torch_dump.Origins]] = {}
         self._refusals: list[tuple[str, str, str]] = []
         self._computed: dict[str, list[str]] = {}
@@ -39,6 +38,7 @@ class Schedule:
 
     def note_refusals(self, nodes: Sequence[Any]) -> None:
         """For each of the final nodes, with each other one that reads its result."""
+        refused = {_pair_of(why): (reason, tuple(values)) for why, reason, *values in self.refused}
         writers = {name: node for node in nodes for name in node.get_buffer_names()}
         found: dict[tuple[str, str], tuple[str, str, str]] = {}
         for node, leaf, name in (
@@ -47,7 +47,7 @@ class Schedule:
             if (writer := writers.get(name)) is None or writer is node or writer.is_extern() or node.is_extern():
                 continue
             pair = writer.get_name(), node.get_name()
-            refusal = self.refused.get(pair) or self.refused.get(pair[::-1])
+            refusal = refused.get(pair) or refused.get(pair[::-1])
             producers, consumers = (self._nodes_of(own) for own in (self.lowering.name_to_buffer[name], leaf.node))
             if refusal and producers and consumers and pair not in found:
                 reason = " ".join((refusal[0] % refusal[1]).split())
@@ -117,8 +117,13 @@ class Schedule:
                 yield graphs.Node("", "", verb, f"{verb} {own.name}[{self._spelled(own.index)}]")
 
     def _first_reader(self, producer: str, consumers: Sequence[str]) -> str:
-        values = self.printed[0].values
-        return next((name for name in consumers if producer in values[name].operands), consumers[-1])
+        values, seen = self.printed[0].values, {producer}
+        for name in consumers:
+            if not seen.isdisjoint(values[name].operands):
+                if values[name].opcode not in torch_dump.VIEWS:
+                    return name
+                seen.add(name)
+        return consumers[-1]
 
     def _nodes_of(self, operation: Any) -> list[str]:
         """In the order of the graph. Its `origins` also have nodes that went into the buffers which it reads."""
@@ -129,20 +134,28 @@ class Schedule:
 
     def _find_nodes(self, operation: Any) -> list[str]:
         own = operation.get_origin_node()
-        origins = {node for node in operation.origins if node.graph is self.lowering.module.graph}
-        kind = type(operation).__name__
-        if kind == "MultiOutput" or not hasattr(operation, "get_read_names"):
+        if type(operation).__name__ == "MultiOutput" or not hasattr(operation, "get_read_names"):
             return []
-        last = [node for node in origins if origins.isdisjoint(node.users)]
+        origins, last = self._origins(operation)
         if hasattr(operation, "python_kernel_name"):
-            return [node.name for node in ([own] if own in origins else sorted(last)[-1:])]
-        read = (self.lowering.name_to_buffer.get(name) for name in operation.get_read_names())
-        stored = {buffer.get_origin_node() for buffer in read if buffer is not None}
+            return [node.name for node in ([own] if own in origins else last[-1:])]
+        read = filter(None, map(self.lowering.name_to_buffer.get, operation.get_read_names()))
+        stored = {node for buffer in read for node in (buffer.get_origin_node(), *self._origins(buffer)[1])}
         found = list(last)
-        for node in found:
+        # The second half of a reduction that was split has the origins of the first.
+        for node in (node for node in found if node not in stored):
             found += (given for given in node.all_input_nodes if given in origins and given not in stored)
             origins.difference_update(node.all_input_nodes)
         return [node.name for node in sorted(found) if node.op == "call_function"]
+
+    def _origins(self, operation: Any) -> tuple[set[Any], list[Any]]:
+        """With those among them that no other reads."""
+        origins = {node for node in operation.origins if node.graph is self.lowering.module.graph}
+        return origins, sorted(node for node in origins if origins.isdisjoint(node.users))
+
+
+def _pair_of(why: Any) -> tuple[str, str]:
+    return (why.name1, why.name2) if hasattr(why, "name1") else (why.node1.get_name(), why.node2.get_name())
 
 
 def _dependencies(node: Any) -> tuple[Iterable[Any], Iterable[Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import shutil
 import time
@@ -55,6 +56,8 @@ class Session:
         self.is_claimed = False
         """Whether Inductor has got the graph."""
         self.is_in_stage = self.is_generating = self.is_cached = False
+        self.parts = itertools.count(1)
+        """Numbers the graphs that a backend cuts this one into."""
         self.taken: set[str] = set()
         """The names of the forward pass's kernels."""
         self._latest = Snapshot("", "")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -119,6 +119,8 @@ class Advice(NamedTuple):
 
     fixes: Mapping[str, str] = {}
     """In the framework's terms. A key is a hint's name, and for some a case after it. A text is a format string."""
+    hints: Collection[str] | None = None
+    """The hints on a graph of arrays that make sense in the framework. None for all."""
     caveat: Callable[[Compile, str], str | None] = lambda compile, rule: None
     """Why what a rule found may not be there on the device that the program is meant for."""
     reorders_freely: Callable[[Compile], bool] = lambda compile: False

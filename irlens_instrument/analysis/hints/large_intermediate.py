@@ -144,11 +144,14 @@ def _at_peak(program: Program, members: Sequence[Node]) -> tuple[int, int | None
     if program.usage is None:
         return 0, None
     names = {node.op.name for node in members if node.op and node.verb != CARRY}
+    # An op may also declare its buffers inside itself. Their lines count from 1.
+    inside = {line + 1 for node in members if node.op and node.op.regions for line in node.op.lines[1:]}
     carried = {str(node.type) for node in members if node.verb == CARRY}
     held = 0
     for buffer, added in program.usage.shares:
         # An op with several results may have small ones too.
-        is_named = re.sub(r"^%|\{.*", "", buffer.name) in names and (buffer.bytes or 0) >= LARGE // 4
+        is_theirs = re.sub(r"^%|\{.*", "", buffer.name) in names or not inside.isdisjoint(buffer.lines[:1])
+        is_named = is_theirs and (buffer.bytes or 0) >= LARGE // 4
         held += added if buffer.kind == "temporary" and (is_named or buffer.shape in carried) else 0
     return held, program.usage.peak
 
@@ -173,7 +176,8 @@ def _is_attention(program: Program, source: str | None) -> bool:
     for first in made:
         alike = _region_of(first)
         has_softmax = any(
-            node.verb == "exponential" and any(user.verb in ("reduce", "convert") for user in node.users)
+            node.verb == "softmax"
+            or (node.verb == "exponential" and any(user.verb in ("reduce", "convert") for user in node.users))
             for node in alike
         )
         users = (user for node in alike for user in node.users if user.verb == "dot")

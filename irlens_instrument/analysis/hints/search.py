@@ -41,6 +41,8 @@ class Search(NamedTuple):
 
 def search(program: Program, names: Collection[str] = HINTS.keys()) -> Search:
     compile = program.compile
+    advice = compiler_of(compile).advice
+    names = [name for name in names if advice.hints is None or name in advice.hints]
     entry = entry_about(compile, ("hints", *sorted(names)))
     if entry and (known := entry.read(Search)):
         return Search(*known)
@@ -64,8 +66,8 @@ def search(program: Program, names: Collection[str] = HINTS.keys()) -> Search:
         except InputError as error:
             unseen[name] = str(error)
     hints = _without_symptoms(hints)
-    caveat = compiler_of(compile).advice.caveat
-    hints = [replace(hint, caveat=caveat(compile, hint.rule)) for hint in sorted(hints, key=lambda hint: -hint.gain)]
+    hints.sort(key=lambda hint: -hint.gain)
+    hints = [replace(hint, caveat=advice.caveat(compile, hint.rule)) for hint in hints]
     found = Search(hints, unseen, True)
     if entry:
         entry.write(found)

@@ -7,6 +7,8 @@ from irlens_instrument.lazy import imported_on_use
 _FIXES = {
     "recompiled": "Pass a number that changes as a tensor, and mark a size that changes with "
     "`torch._dynamo.mark_dynamic`. After 8 compiles of a function, Dynamo runs it uncompiled.",
+    "large-intermediate": "Take a few rows at a time, with `x.split(N)`, and in training `torch.utils.checkpoint`.",
+    "large-intermediate attention": "Use `torch.nn.functional.scaled_dot_product_attention`.",
 }
 
 TORCH = Compiler(
@@ -32,7 +34,7 @@ TORCH = Compiler(
         kernel_text=imported_on_use(f"{__name__}.code", "kernel_text"),
         normalize=imported_on_use(f"{__name__}.code", "normalize"),
     ),
-    advice=Advice(_FIXES),
+    advice=Advice(_FIXES, hints=("large-intermediate",)),
     device=imported_on_use(f"{__name__}.device", "device"),
     kernels=lambda compile, may_compile: ((), ()),
     profile=imported_on_use(f"{__name__}.profile", "opened"),

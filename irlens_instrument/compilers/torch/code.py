@@ -13,7 +13,7 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.ir.choices import Config
 from irlens_instrument.ir.fx.graphs import BACKWARD, FORWARD
-from irlens_instrument.ir.fx.ops import EXTERN, KernelOp, NodeOp
+from irlens_instrument.ir.fx.ops import EXTERN, SUM, KernelOp, NodeOp
 from irlens_instrument.ir.launches import Launch, Runner
 
 _INCIDENTAL = re.compile(r"(?m)^ *+#(?!include|pragma).*\n|\bindex=\d++|(?<=cuda)[:(]\d++|(?<=device\()\d++|"
@@ -58,7 +58,7 @@ class TorchRunners:
         first = re.sub(r"\.\d++$", "", kernel.name)
         if kernel.opcode == CPP:
             return Runner(kernel.name, Config("C++"), [Launch(first)])
-        if kernel.opcode == EXTERN:
+        if kernel.opcode in (EXTERN, SUM):
             return Runner(kernel.name, library=Config("ATen", kernel.syntax.target))
         if kernel.opcode == TRITON:
             return Runner(kernel.name, Config("Triton"), [Launch(first)], child=first)

@@ -44,8 +44,11 @@ class _Content:
 
 
 class Inference:
-    def __init__(self, wrapper: Wrapper, graph: Graph, known: Mapping[Call, Sequence[str]]) -> None:
-        self._wrapper, self._graph = wrapper, graph
+    def __init__(
+        self, wrapper: Wrapper, graph: Graph, known: Mapping[Call, Sequence[str]], holders: Mapping[str, str]
+    ) -> None:
+        """`holders` has the value of each buffer for which Inductor has said that."""
+        self._wrapper, self._graph, self._holders = wrapper, graph, holders
         self.nodes = dict(known)
         """By name, for each call of which any are known."""
         self._library: set[str] = set()
@@ -82,6 +85,8 @@ class Inference:
                 self._content(whole).writers.append(call)
             else:
                 self._contents[name] = _Content(tensor and tensor.type, [call], {node.name} if node else set())
+            if call.kind != EXTERN and (value := self._holders.get(name)) and value in self._graph.values:
+                self._settle(self._contents[name] if whole == name else _Content(None, [call]), self._base(value))
             if name in self._wrapper.inputs and call.kind != EXTERN:
                 updates = (user for user in self._graph.users.get(name, ()) if user.opcode.endswith("_"))
                 self._roots[call] |= dict.fromkeys(user.name for user in updates if user.operands[0] == name)
@@ -129,11 +134,16 @@ class Inference:
 
         names = list(reach(self._roots[call], operands))
         foreign = self._foreign(names, given) if any(not content.values for content in unknown) else set()
-        own = [name for name in names if name not in foreign or name in self._roots[call]]
+        kept = set(names) - foreign
+
+        def kept_operands(name: str) -> list[str]:
+            return [own for own in self._graph.values[name].operands if own in kept and name not in foreign]
+
+        own = list(reach(self._roots[call], kept_operands))
         handed = [name for user in own for name in (user, *self._graph.values[user].operands) if name in foreign]
         for writer in (writer for content in unknown if not content.values for writer in content.writers):
             theirs = {value for content in self._reads[writer] for value in content.values}
-            self._roots[writer] |= dict.fromkeys(name for name in handed if not theirs or self._leaves(name) & theirs)
+            self._roots[writer] |= dict.fromkeys(name for name in handed if not theirs or self._leaves(name, theirs) & theirs)
         return own
 
     def _was_read(self, name: str, unknown: Sequence[_Content], given: set[str]) -> bool:

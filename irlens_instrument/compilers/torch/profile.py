@@ -22,7 +22,7 @@ from irlens_instrument.dumps.model import Compile
 from irlens_instrument.dumps.text import read_start, read_text
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.fx.opcodes import VIEWS, opcode_of_target
-from irlens_instrument.ir.fx.ops import EXTERN, GraphOp, GraphOps, KernelOp
+from irlens_instrument.ir.fx.ops import EXTERN, SUM, GraphOp, GraphOps, KernelOp
 from irlens_instrument.ir.matching.sequences import common
 from irlens_instrument.ir.module import Module
 from irlens_instrument.ir.structure import Node
@@ -178,6 +178,9 @@ class _Join:
         self.runs[graph.name] += 1
         times = [call.device if self._on_gpu else call.host for call in run.calls]
         for own, seen in pairs:
+            # The sum is cast at once.
+            if kernels[own].opcode == SUM and [call.name for call in run.calls[seen + 1 : seen + 2]] == ["to"]:
+                times[seen : seen + 2] = times[seen] + times[seen + 1], 0
             self._times[kernels[own]].append(times[seen] / 1e6)
         whole = run.whole.device + sum(times) if self._on_gpu else run.whole.host
         self._rest += max(whole - sum(times[seen] for _, seen in pairs), 0) / 1e6

@@ -13,7 +13,7 @@ from irlens_instrument.compilers.torch.origins import Inference, opcodes_of
 from irlens_instrument.compilers.torch.wrapper import Call, Wrapper
 from irlens_instrument.ir.fx.graphs import ATTRIBUTE, BUFFER, PLACEHOLDER, RETURN, Graph, Kernel, Node, text_of
 from irlens_instrument.ir.fx.opcodes import VIEWS, is_on_sizes, opcode_of_target
-from irlens_instrument.ir.fx.ops import EXTERN
+from irlens_instrument.ir.fx.ops import EXTERN, SUM
 from irlens_instrument.ir.structure import reach
 
 INFERRED = (
@@ -62,9 +62,10 @@ def program(code: str, graphs: Sequence[Graph], provenance: Provenance, taken: C
         return None
     stated = _stated(wrapper, graph, provenance)
     nodes: Mapping[Call, Sequence[str]] = {call: own.nodes for call, own in stated.items()}
-    is_inferred = any(call.kind != EXTERN and call not in stated for call in wrapper.calls)
+    unstated = (call for call in wrapper.calls if call.kind != EXTERN and call not in stated)
+    is_inferred = any(provenance.buffers.keys().isdisjoint(call.writes) for call in unstated)
     if graph.nodes and len(stated) < len(wrapper.calls):
-        nodes = Inference(wrapper, graph, nodes).nodes
+        nodes = Inference(wrapper, graph, nodes, provenance.buffers).nodes
     builder = _Builder(wrapper, graph, nodes, provenance.buffers, taken)
     kernels = [builder.kernel(call, stated[call].scheduled if call in stated else ()) for call in wrapper.calls]
     returned = Node("", "", RETURN, f"{RETURN} ({', '.join(wrapper.outputs)})")
@@ -113,6 +114,7 @@ class _Builder:
         names = [name for name in self._nodes.get(call, ()) if is_extern or name not in self._library]
         main = self._graph.values[names[0]] if is_extern and names else None
         stem = f"{main.name if main else opcode_of_target(call.target)}.call" if is_extern else call.target
+        stem = f"{call.writes[0]}.call" if call.kind == SUM else stem
         stem = op_name(stem, self._taken)
         name, self._uses[stem] = f"{stem}.{self._uses[stem]}".removesuffix(".0"), self._uses[stem] + 1
         reads, writes = list(dict.fromkeys(call.reads)), list(dict.fromkeys(call.writes))
@@ -173,4 +175,6 @@ class Members:
 
 
 def _is_free(node: Node) -> bool:
-    return node.opcode in VIEWS or is_on_sizes(node) or (node.opcode == ATTRIBUTE and not node.annotation)
+    """A `cat` that no kernel computes has had its parts written in place."""
+    is_body = node.opcode == ATTRIBUTE and not node.annotation
+    return node.opcode in VIEWS or node.opcode == "cat" or is_on_sizes(node) or is_body

@@ -13,7 +13,7 @@ from irlens_instrument.compilers.torch.program import (
 )
 from irlens_instrument.ir.fx import graphs as graphs
 from irlens_instrument.ir.fx.language import FX as FX
-from irlens_instrument.ir.fx.opcodes import opcode_of as opcode_of
+from irlens_instrument.ir.fx.opcodes import VIEWS as VIEWS, opcode_of as opcode_of
 from irlens_instrument.ir.fx.ops import UNROUNDED as UNROUNDED
 from irlens_instrument.ir.fx.tensors import annotation as annotation
 from irlens_instrument.ir.inductor.language import INDUCTOR as INDUCTOR

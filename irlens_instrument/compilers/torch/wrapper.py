@@ -12,12 +12,15 @@ from typing import NamedTuple
 
 from irlens_instrument.ir.fx.graphs import ALIAS, BUFFER, REUSE, Node
 from irlens_instrument.ir.fx.opcodes import VIEWS, opcode_of_target
-from irlens_instrument.ir.fx.ops import EXTERN
+from irlens_instrument.ir.fx.ops import EXTERN, SUM
 from irlens_instrument.ir.fx.tensors import annotation
 from irlens_instrument.ir.protocol import lines_of
 
 TRITON, CPP = "triton", "cpp"
 _LIBRARY = re.compile(r"extern_kernels\.|torch\.ops\.|aten\.|inductor_ops\.|_quantized\.|\w++\.(?:copy|set)_$")
+_PARTIAL_SUMS = re.compile(
+    r"workspace\w*+\[.*\]\.view\([^,]*+, (.*?)\)\.\w++\(dim=0[^)]*+\)(?:\.to\((torch\.\w++)\))?.*"
+)
 _PARAMETERS = re.compile(r'(?:@triton\.jit\ndef \w++|extern "C"[^(]*+)\(([^)]*+)')
 
 
@@ -128,6 +131,8 @@ class _Reader:
                 self._declare(name, annotation(dtype, ast.unparse(extents), ast.unparse(strides), place), BUFFER)
             case ast.Call(ast.Name("reinterpret_tensor"), [_, extents, strides, *_]) if bases:
                 self._declare_view(name, bases[0], how, ast.unparse(extents), ast.unparse(strides))
+            case ast.Call() if bases and (total := _PARTIAL_SUMS.fullmatch(ast.unparse(value))):
+                self._sum(name, bases[0], total[1], total[2])
             case ast.Name() if bases and how == REUSE:
                 self._declare(name, self._annotation_of(bases[0]), REUSE, bases[0])
             case ast.Subscript(ast.Name(result), index) if result in self._results:
@@ -144,6 +149,12 @@ class _Reader:
                     self._returned(call, name, None)
             case ast.Name() | ast.List() if bases:
                 self._meant[name] = bases
+
+    def _sum(self, name: str, workspace: str, extent: str, dtype: str | None) -> None:
+        device = self._annotation_of(workspace).rpartition("]")[2]
+        self._declare(name, annotation(dtype or "float32", f"[{extent}]", "[1]", device), BUFFER)
+        self._unwritten.discard(name)
+        self.wrapper.calls.append(Call(SUM, "aten.sum", [workspace], [name]))
 
     def _declare(self, name: str, annotated: str, opcode: str, base: str | None = None) -> None:
         operands = [base] if base else []

@@ -84,7 +84,7 @@ XLA = Compiler(
         r"|^void |::|\w\(|^[Mm]em(?:cpy|set)|^(?:ge|po)trf_|^trsm_",
         advice="Record the program with `irlens run`, or add --xla_dump_emitter_re=llvm to XLA_FLAGS.",
     ),
-    advice=Advice(advice.FIXES, advice.caveat, advice.is_for_cpu),
+    advice=Advice(advice.FIXES, caveat=advice.caveat, reorders_freely=advice.is_for_cpu),
     device=imported_on_use(f"{__name__}.device", "device"),
     # It keeps no log of its assembler.
     kernels=lambda compile, may_compile: ((), ()),

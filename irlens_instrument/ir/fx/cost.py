@@ -11,11 +11,11 @@ from irlens_instrument.ir.cost.doubts import BYTES, Doubt
 from irlens_instrument.ir.cost.ops import OpCosts
 from irlens_instrument.ir.cost.work import Work, merged, unknown
 from irlens_instrument.ir.fx.opcodes import VIEWS, opcode_of_target
-from irlens_instrument.ir.fx.ops import EXTERN, KernelOp, NodeOp
+from irlens_instrument.ir.fx.ops import EXTERN, SUM, KernelOp, NodeOp
 from irlens_instrument.ir.fx.rules import PARTIAL, work_of_node
 
 _PART = Doubt("a kernel that slices or indexes a buffer may touch less of it than is counted", less=BYTES)
-RUNNERS = {"triton": "Triton", "cpp": "C++", EXTERN: "ATen"}
+RUNNERS = {"triton": "Triton", "cpp": "C++", EXTERN: "ATen", SUM: "ATen"}
 
 
 class GraphCosts(OpCosts):
@@ -38,13 +38,14 @@ class GraphCosts(OpCosts):
 def _of_kernel(kernel: KernelOp, counted: set[str]) -> Work | None:
     """Inductor splits a large reduction over two kernels. `counted` has the nodes that earlier kernels have done."""
     parts = []
-    for op in {op.name: op for op in kernel.members}.values():
+    members = [kernel.main] if kernel.opcode == EXTERN and kernel.main else kernel.members
+    for op in {op.name: op for op in members}.values():
         if work := work_of_node(op.syntax, op.graph):
             is_done = op.name in counted and work.kind not in ("elementwise", "copy")
             parts.append(work._replace(flops=0, transcendentals=0, products=()) if is_done else work)
             counted.add(op.name)
     if kernel.opcode == EXTERN and parts:
-        return parts[0] if len(parts) == 1 else merged(parts, sum(part.bytes for part in parts))
+        return parts[0]
     if kernel.opcode == EXTERN and (kernel.members or opcode_of_target(kernel.syntax.target) in VIEWS):
         return None
     if not kernel.members:

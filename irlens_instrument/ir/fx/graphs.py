@@ -18,6 +18,7 @@ BUFFER, REUSE, ALIAS = "buffer", "reuse", "alias"
 """The opcodes that declare a buffer: with new memory, in that of a dead buffer, and as a part of a live one."""
 DECLARATIONS = (BUFFER, REUSE, ALIAS)
 ACCESSES = ("load", "store")
+_NOT_SAVED = re.compile(r"tangents_|bwd_(?:rng_state|seed|base_offset)|\w*_token$|backward_state")
 
 
 @dataclass(eq=False, slots=True)
@@ -131,6 +132,21 @@ def computed(kernel: Kernel) -> list[Node]:
     """The nodes of the FX graph that are in it."""
     inner = (node for node in walk(kernel.children) if not isinstance(node, Kernel))
     return [node for node in inner if node.name and node.opcode not in DECLARATIONS]
+
+
+def saved_in(forward: Graph, backward: Graph | None) -> tuple[list[str], dict[str, str] | None]:
+    """The forward pass's own outputs, and which of its values each input of the backward pass is, if that is known.
+
+    The last outputs of the one are the first inputs of the other. Tensors keep their order, and sizes do not.
+    """
+    outputs = forward.outputs
+    inputs = [node.name for node in backward.inputs if not _NOT_SAVED.match(node.name)] if backward else []
+    start = len(outputs) - len(inputs)
+    given = [name for name in outputs[start:] if forward.tensor(name)]
+    taken = [name for name in inputs if backward and backward.tensor(name)]
+    if backward is None or start < 0 or len(given) != len(taken):
+        return outputs, None
+    return outputs[:start], dict(zip(taken, given, strict=True))
 
 
 def header(name: str, facts: Iterable[tuple[str, object]], *, is_schedule: bool = False) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from irlens_instrument.errors import InputError
 from irlens_instrument.ir.core.ops import Ops
+from irlens_instrument.ir.fx.arrays import GraphArrays
 from irlens_instrument.ir.fx.cost import GraphCosts
 from irlens_instrument.ir.fx.graphs import Graph
 from irlens_instrument.ir.fx.lineage import NodeLineage
@@ -47,7 +48,7 @@ class Fx(Module):
 
     @cached_property
     def _traits(self) -> Sequence[object]:
-        return GraphCosts(self._graph_ops), NodeLineage(self._graph_ops, self.is_whole)
+        return GraphCosts(self._graph_ops), GraphArrays(self._graph_ops), NodeLineage(self._graph_ops, self.is_whole)
 
     @cached_property
     def _graph_ops(self) -> GraphOps:

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from irlens_instrument.ir.core.op import Op, Step, placed
 from irlens_instrument.ir.core.ops import Ops
 from irlens_instrument.ir.core.types import ArrayType
-from irlens_instrument.ir.fx.graphs import ATTRIBUTE, DECLARATIONS, Graph, Kernel, Node, computed
+from irlens_instrument.ir.fx.graphs import ATTRIBUTE, DECLARATIONS, PLACEHOLDER, Graph, Kernel, Node, computed
 from irlens_instrument.ir.fx.opcodes import ROLES, VIEWS, is_on_sizes, opcode_of_target
 from irlens_instrument.ir.fx.rules import is_elementwise, work_of_node
 from irlens_instrument.ir.protocol import Query, users_own
@@ -18,6 +18,8 @@ from irlens_instrument.lazy import on_demand
 
 EXTERN = "extern"
 """The opcode of a kernel that Inductor did not generate."""
+SUM = "sum"
+"""That of the library's call which adds up the partial sums of a kernel that reduces along two axes."""
 UNROUNDED = "unrounded"
 """As an opcode to look for, it means the nodes whose rounding to 16 bits a kernel skips."""
 _WORD = re.compile(r"(?<![\w.])\w++")
@@ -99,10 +101,13 @@ class KernelOp(NodeOp):
     def main(self) -> NodeOp | None:
         """The member that it is there for: the one that computes most, or else the last with a line."""
 
+        called = opcode_of_target(self.syntax.target)
+
         def weight(op: NodeOp) -> tuple[bool, bool, bool, int]:
             work = work_of_node(op.syntax, self.graph)
             is_heavy = work is not None and work.kind not in ("elementwise", "copy")
-            return op.role not in ("move", "free"), bool(op.sources), is_heavy, work.flops if work else 0
+            is_own = op.role not in ("move", "free") and not (self.opcode == EXTERN and op.opcode == "cat" != called)
+            return is_own, bool(op.sources), is_heavy, work.flops if work else 0
 
         return max(reversed(self.members), key=weight, default=None)
 
@@ -175,6 +180,12 @@ class GraphOps(Ops):
     @cached_property
     def placed(self) -> Mapping[Op, Sequence[tuple[Op, Nest]]]:
         return {function: placed(function.walk()) for function in self.graphs}
+
+    def named(self, name: str) -> Sequence[Op]:
+        """A value that is saved is also an input of the backward pass, and one kernel may compute a node twice."""
+        found = [op for op in super().named(name) if isinstance(op, NodeOp)]
+        computing = [op for op in found if op.opcode != PLACEHOLDER] or found[:1]
+        return list({op.kernel or op: op for op in reversed(computing)}.values())[::-1]
 
     def opcodes(self) -> set[str]:
         return {*super().opcodes(), UNROUNDED, "kernel"}

@@ -65,6 +65,9 @@ def _kernel(lines: Sequence[str], start: int, stop: int, declared: set[str]) -> 
 def _describe(kernel: Kernel, value: str) -> None:
     """`value` is a function's name, or the ranges of the loops and of the reduction."""
     ranges = re.fullmatch(r"\([(\[](.*?),?[)\]], [(\[](.*?),?[)\]]\)", value)
+    if value == "None":
+        kernel.opcode = "nop"
+        return
     kernel.target = " | ".join(ranges.groups()).removesuffix(" | ") if ranges else value
     if ranges and ranges[2] and kernel.opcode == "pointwise":
         kernel.opcode = "reduction"

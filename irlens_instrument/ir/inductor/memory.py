@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from irlens_instrument.ir.fx.graphs import ALIAS, BACKWARD, FORWARD, PLACEHOLDER, REUSE, Graph, Node
+from irlens_instrument.ir.fx.graphs import ALIAS, BACKWARD, FORWARD, PLACEHOLDER, REUSE, Node, saved_in
 from irlens_instrument.ir.fx.opcodes import VIEWS
 from irlens_instrument.ir.fx.ops import GraphOp, GraphOps, KernelOp, NodeOp
 from irlens_instrument.ir.fx.tensors import Tensor
 from irlens_instrument.ir.memory.model import Buffer, BufferKind
-
-_NOT_SAVED = re.compile(r"tangents_|bwd_(?:rng_state|seed|base_offset)|\w*_token$|backward_state")
 
 
 @dataclass(eq=False)
@@ -47,42 +43,34 @@ class Timeline:
         forward, backward = graphs.get(FORWARD), graphs.get(BACKWARD)
         handed: dict[str, _Life] = {}
         if forward and forward.graph.is_schedule:
-            outputs = self._run(forward, {})
-            handed = self._hand_over(outputs, backward.graph if backward else None)
+            outputs, saved = saved_in(forward.graph, backward.graph if backward else None)
+            lives = self._run(forward, {})
+            self._to_the_end += filter(None, map(lives.get, outputs))
+            handed = {name: lives[buffer] for name, buffer in (saved or {}).items() if buffer in lives}
+            self._saved = None if saved is None else list(dict.fromkeys(handed.values()))
         if backward and backward.graph.is_schedule:
-            self._to_the_end += filter(None, self._run(backward, handed))
+            self._to_the_end += self._run(backward, handed).values()
         else:
             self._to_the_end += handed.values()
+        kept = set(self._saved or ())
         for life in self._to_the_end:
-            is_temporary = life.kind == "temporary" and life not in (self._saved or ())
+            is_temporary = life.kind == "temporary" and life not in kept
             life.last, life.kind = len(self.schedule), "output" if is_temporary else life.kind
 
     @property
     def buffers(self) -> list[Buffer]:
         """Those on the accelerator, if there is one."""
         devices = {life.tensor.device for life in self._lives}
-        return [life.buffer() for life in self._lives if life.tensor.device != "cpu" or devices == {"cpu"}]
+        lives = (life for life in self._lives if life.last >= 0)
+        return [life.buffer() for life in lives if life.tensor.device != "cpu" or devices == {"cpu"}]
 
     @property
     def saved(self) -> list[Buffer] | None:
         """What the forward pass keeps for the backward pass, each storage once. None if the text has only one."""
         return None if self._saved is None else [life.buffer() for life in self._saved]
 
-    def _hand_over(self, outputs: Sequence[_Life | None], backward: Graph | None) -> dict[str, _Life]:
-        """The last outputs of the forward pass are the first inputs of the backward pass. Sizes have another order."""
-        inputs = [node for node in backward.inputs if not _NOT_SAVED.match(node.name)] if backward else []
-        start = len(outputs) - len(inputs)
-        saved = list(filter(None, outputs[start:]))
-        names = [node.name for node in inputs if backward and backward.tensor(node.name)]
-        if backward is None or start < 0 or len(saved) != len(names):
-            self._to_the_end += filter(None, outputs)
-            return {}
-        self._to_the_end += filter(None, outputs[:start])
-        self._saved = list(dict.fromkeys(saved))
-        return dict(zip(names, saved, strict=True))
-
-    def _run(self, function: GraphOp, handed: dict[str, _Life]) -> list[_Life | None]:
-        """Gives what it returns."""
+    def _run(self, function: GraphOp, handed: dict[str, _Life]) -> dict[str, _Life]:
+        """Gives what it returns, by name."""
         graph, lives = function.graph, dict(handed)
         taken = {life.name for life in self._lives}
 
@@ -97,8 +85,11 @@ class Timeline:
                 life = lives[name] = _Life(node, tensor, own, base.allocation if base else own, step, step, kind)
                 self._lives.append(life)
                 self._to_the_end += [life] if kind == "argument" else []
-                if base:
-                    base.last = max(base.last, step - 1)
+                # Inductor holds on to a buffer until it is reused, and may never have written it under that name.
+                if base and base.first == step and base.kind != "argument":
+                    base.last = -1
+                elif base:
+                    base.last = step - 1
             return lives.get(name)
 
         for node in graph.inputs:
@@ -110,7 +101,7 @@ class Timeline:
                     if name in kernel.syntax.writes and life.kind != "argument":
                         life.maker = life.maker or _maker(kernel, name, life.tensor)
             self.schedule.append(kernel.name)
-        return list(map(life_of, graph.outputs))
+        return {name: life for name in graph.outputs if (life := life_of(name))}
 
 
 def _maker(kernel: KernelOp, buffer: str, tensor: Tensor) -> NodeOp | None:
