@@ -70,7 +70,9 @@ def warm_graphs(block: Block) -> AbstractContextManager[None]:
     return patched(find(_COMPILED), "__call__", partial(_run, block, {}))
 
 
-def _run(block: Block, waiting: dict[object, Session], run: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _run(
+    block: Block, waiting: dict[object, Session], run: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any
+) -> Any:
     seen = _seen.setdefault(block, set())
     if (key := getattr(compiled, "cache_key", "")) not in seen:
         seen.add(key)
@@ -84,7 +86,7 @@ def _record_warm(block: Block, waiting: dict[object, Session], compiled: Any) ->
     number = compiled.fx_kwargs.get("graph_id")
     session = waiting.pop(number, None) if half == graphs.BACKWARD else None
     if session is None:
-        name = next(iter(re.findall(r"# File: .*? in (?:torch_dynamo_)?(\w++)", text)), half)
+        name = next(iter(re.findall(r" File: .*? in (?:torch_dynamo_)?(\w++)", text)), half)
         if block_for(name) is not block:
             return
         session = waiting[number] = Session(block, name)

@@ -89,7 +89,9 @@ class Dynamo:
         kind = args[0] if args else kwargs.get("name")
         if kind in ("artifact", "dynamo_start", "compilation_metrics"):
             with guarded("record what Dynamo reports"):
-                self._take(kind, args[1] if args[1:] else kwargs.get("metadata_fn", dict), kwargs.get("payload_fn", str))
+                self._take(
+                    kind, args[1] if args[1:] else kwargs.get("metadata_fn", dict), kwargs.get("payload_fn", str)
+                )
         return log(*args, **kwargs)
 
     def _take(self, kind: str, metadata: Callable[[], Any], payload: Callable[[], Any]) -> None:

@@ -176,7 +176,7 @@ def _generate(call: Call) -> Any:
     if session is None or getattr(lowering, "module", None) is not session.module:
         return call.proceed()
     with session.guarded("record the lowering"):
-        session.schedule = Schedule(lowering, session.printer.graphs(session.module, session.name))
+        session.schedule = Schedule(lowering, session.printer.parsed(session.module, session.name))
     generated = call.proceed()
     with session.guarded("record the generated code"):
         code = getattr(generated[0], "value", None)

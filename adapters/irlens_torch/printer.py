@@ -41,7 +41,7 @@ class Printer:
     def text(self, module: Any, name: str) -> str:
         return "\n".join(self._text(own, graph) for own, graph in _with_bodies(module, name))
 
-    def graphs(self, module: Any, name: str) -> list[graphs.Graph]:
+    def parsed(self, module: Any, name: str) -> list[graphs.Graph]:
         return [
             graphs.Graph(own, [found.node for found in self._nodes(own, graph)], facts=dict(self.facts))
             for own, graph in _with_bodies(module, name)
@@ -158,7 +158,7 @@ def _spelled(value: object) -> str:
     return f"torch.ops.{value}" if isinstance(value, torch._ops.OpOverload) else f"{type(value).__name__}()"
 
 
-def _digest_of(constant: object) -> str:
+def _digest_of(constant: Any) -> str:
     """Reading one from a GPU would make the program wait for that."""
     if type(constant) is not torch.Tensor:
         return ""

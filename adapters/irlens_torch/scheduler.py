@@ -30,7 +30,7 @@ class Schedule:
 
     def note_call(self, kernel: str, scheduled: Any) -> None:
         """`scheduled` is a list of the scheduler's nodes among marks, or the operation of a library's call."""
-        own = [getattr(node, "node", None) for node in scheduled] if isinstance(scheduled, list) else [scheduled]
+        own: list[Any] = [getattr(node, "node", None) for node in scheduled] if isinstance(scheduled, list) else [scheduled]
         operations = [operation for operation in own if hasattr(operation, "get_operation_name")]
         nodes = dict.fromkeys(name for operation in operations for name in self._nodes_of(operation))
         names = dict.fromkeys(filter(None, (operation.operation_name for operation in operations)))
@@ -41,9 +41,8 @@ class Schedule:
         refused = {_pair_of(why): (reason, tuple(values)) for why, reason, *values in self.refused}
         writers = {name: node for node in nodes for name in node.get_buffer_names()}
         found: dict[tuple[str, str], tuple[str, str, str]] = {}
-        for node, leaf, name in (
-            (own, leaf, name) for own in nodes for leaf in own.get_nodes() for name in _reads(leaf)
-        ):
+        reads = [(node, leaf, name) for node in nodes for leaf in node.get_nodes() for name in _reads(leaf)]
+        for node, leaf, name in reads:
             if (writer := writers.get(name)) is None or writer is node or writer.is_extern() or node.is_extern():
                 continue
             pair = writer.get_name(), node.get_name()

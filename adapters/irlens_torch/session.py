@@ -165,7 +165,7 @@ class Session:
     def end_half(self, compiled: Any) -> None:
         """`compiled` is None if that failed."""
         if self.code is not None:
-            printed = self.schedule.printed if self.schedule else self.printer.graphs(self.module, self.name)
+            printed = self.schedule.printed if self.schedule else self.printer.parsed(self.module, self.name)
             provenance = self.schedule.provenance if self.schedule else torch_dump.Provenance()
             self._add_program(self.code, printed, provenance, compiled)
         self.module = self.schedule = self.code = None

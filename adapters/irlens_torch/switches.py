@@ -7,7 +7,7 @@ from irlens.plugin import Setting, Switches, torch_dump
 _steps = torch_dump.steps
 _CASTS = Setting(
     "emulate_precision_casts",
-    "Inductor computes in f32 inside a kernel, and skips the rounding to bf16 or f16 that eager mode does after each op.",
+    "Inductor computes in f32 inside a kernel, and skips eager mode's rounding to bf16 or f16 after each op.",
     ops=(torch_dump.UNROUNDED,),
 )
 CONFIGS = {"emulate_precision_casts": True, "fallback_random": True, "layout_optimization": False}

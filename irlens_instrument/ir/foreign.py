@@ -1,4 +1,4 @@
-"""Texts that only look like TVMScript or C. Those that irlens does not read are refused by name, and get a text diff."""
+"""Texts that only look like TVMScript or C. irlens refuses them by name, and gives them a text diff."""
 
 from __future__ import annotations
 

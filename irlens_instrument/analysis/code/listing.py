@@ -66,7 +66,7 @@ def _of_children(
 ) -> MachineCode:
     """For kernels that another compiler made."""
     texts: dict[str, str] = {}
-    notes = []
+    notes: list[str] = []
     for op, runner in runners.items():
         configs = [child for child in children if child.parent and child.parent.op == op]
         if not configs:

@@ -16,11 +16,11 @@ from irlens_instrument.dumps.model import Compile, Configuration
 from irlens_instrument.dumps.passes import Pass, PassKind
 from irlens_instrument.dumps.scratch import scratch_directory
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.fx.graphs import BACKWARD, CAPTURED, FORWARD, JOINT, Graph, Kernel, computed, text_of, walk
+from irlens_instrument.ir.fx.graphs import BACKWARD, CAPTURED, FORWARD, JOINT, Graph, Kernel, Node, computed, text_of, walk
 from irlens_instrument.ir.fx.language import FX
 from irlens_instrument.ir.fx.syntax import parse
 from irlens_instrument.ir.inductor import debug_text
-from irlens_instrument.ir.inductor.language import INDUCTOR
+from irlens_instrument.ir.inductor.language import AS_TORCH_PRINTS_IT, INDUCTOR
 from irlens_instrument.ir.protocol import lines_of
 
 _SCHEDULES = (steps.LOWERING, "fusion")
@@ -120,7 +120,7 @@ class Assembly:
             latest = self._add(stage, latest, self._snapshot(f"{name}, {stage}", graphs), branch)
         built = half.code and program(half.code, graphs, provenance_in(half.mappings), self._taken)
         for stage, text in zip(_SCHEDULES, half.schedules, strict=False):
-            if built and re.search(f"(?m)^{debug_text.AS_TORCH_PRINTS_IT}", text):
+            if built and re.search(f"(?m)^{AS_TORCH_PRINTS_IT}", text):
                 schedule = _with_nodes(debug_text.parse(text).graphs[0], built)
                 latest = self._add(stage, latest, self._snapshot(f"{name}, {stage}", schedule), branch)
         if built:
@@ -171,7 +171,8 @@ def _with_nodes(schedule: Graph, built: Program) -> list[Graph]:
     final = built.graphs[0]
     kernels = [node for node in schedule.nodes if isinstance(node, Kernel)]
     writers = {buffer: kernel for kernel in kernels for buffer in kernel.writes}
-    inputs, loose = {node.name for node in final.inputs}, {}
+    inputs = {node.name for node in final.inputs}
+    loose: dict[str, Node] = {}
     for call in (node for node in final.nodes if isinstance(node, Kernel)):
         own = list(dict.fromkeys(writers[buffer] for buffer in call.writes if buffer in writers))
         if len(own) == 1:

@@ -12,7 +12,7 @@ from irlens_instrument.ir.protocol import is_in_library
 from irlens_instrument.phrases import shortened
 
 _FRAME = re.compile(r'(?m)^ *+File "(.*)", line (\d++), in ')
-_PREAMBLE = re.compile(r"Encountered graph break when attempting to .*|Graph break in user code at .*|Reason:")
+_PREAMBLE = re.compile(r"Encountered graph break (?:when|that) .*|Graph break in user code at .*|Reason:")
 _OF_TENSOR = re.compile(r"tensor '(.*)' (\w++) mismatch(?: at index (\d++))?\. expected (.*), actual (.*)")
 _LONGEST = 240
 
@@ -25,12 +25,16 @@ def graph_break(text: str) -> Reason:
     lines = (line.strip().removeprefix("Graph Break Reason:").strip() for line in reason.splitlines())
     title = next((line for line in lines if line and not _PREAMBLE.fullmatch(line)), "Dynamo gave no reason")
     explanation, hints = (re.findall(rf"(?m)^\s*+{label}: (.*)", reason) for label in ("Explanation", "Hint"))
-    detail = re.split(r"(?<!e\.g)(?<=[\w`)])\. ", explanation[0])[0].removesuffix(".") if explanation else ""
+    detail = _first_sentence(explanation[0]) if explanation else ""
     useful = (hint for hint in hints if not re.search("is fundamental|report an issue|TORCHDYNAMO_VERBOSE", hint))
     candidates = [*([place[1]] if place else []), *reversed(frames)]
     source = next((own for own in candidates if not re.search(r"-packages[/\\]torch[/\\]", own)), None)
     said = f"{title.removesuffix('.')}: {detail}" if detail else title
     return Reason(_safe(said), source, _safe(next(useful, "")) or None)
+
+
+def _first_sentence(text: str) -> str:
+    return re.split(r"(?<!e\.g)(?<=[\w`)])\. ", text)[0].rstrip(". ")
 
 
 def given_up(metrics: Mapping[str, Any]) -> Reason | None:

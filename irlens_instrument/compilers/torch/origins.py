@@ -85,7 +85,7 @@ class Inference:
                 self._content(whole).writers.append(call)
             else:
                 self._contents[name] = _Content(tensor and tensor.type, [call], {node.name} if node else set())
-            if call.kind != EXTERN and (value := self._holders.get(name)) and value in self._graph.values:
+            if call.kind != EXTERN and (value := self._holders.get(name, "")) in self._graph.values:
                 self._settle(self._contents[name] if whole == name else _Content(None, [call]), self._base(value))
             if name in self._wrapper.inputs and call.kind != EXTERN:
                 updates = (user for user in self._graph.users.get(name, ()) if user.opcode.endswith("_"))
@@ -143,7 +143,9 @@ class Inference:
         handed = [name for user in own for name in (user, *self._graph.values[user].operands) if name in foreign]
         for writer in (writer for content in unknown if not content.values for writer in content.writers):
             theirs = {value for content in self._reads[writer] for value in content.values}
-            self._roots[writer] |= dict.fromkeys(name for name in handed if not theirs or self._leaves(name, theirs) & theirs)
+            self._roots[writer] |= dict.fromkeys(
+                name for name in handed if not theirs or self._leaves(name, theirs) & theirs
+            )
         return own
 
     def _was_read(self, name: str, unknown: Sequence[_Content], given: set[str]) -> bool:

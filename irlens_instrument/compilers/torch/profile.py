@@ -129,7 +129,7 @@ class TorchProfile:
 def _runs_in(events: list[_Event], on_device: dict[int | None, float]) -> Iterator[_Run]:
     run, run_end, call_end = None, 0.0, 0.0
     for event in sorted(events, key=lambda event: (event.ts, -event.dur)):
-        device = on_device.get(event.args and event.args.external, 0)
+        device = on_device.get(event.args.external, 0) if event.args else 0
         if event.ts >= run_end and (found := _RUN.match(event.name)):
             run, run_end, call_end = _Run(found[1], _Call("", event.dur, device)), event.ts + event.dur, 0
             yield run

@@ -80,7 +80,7 @@ def program(code: str, graphs: Sequence[Graph], provenance: Provenance, taken: C
 def _stated(wrapper: Wrapper, graph: Graph, provenance: Provenance) -> dict[Call, Origins]:
     """What is said of a function counts only if it is said as often as that is called."""
     counts, seen = Counter(call.target for call in wrapper.calls), Counter[str]()
-    found = {}
+    found: dict[Call, Origins] = {}
     for call in wrapper.calls:
         said = provenance.calls.get(call.target, ())
         if len(said) == counts[call.target]:

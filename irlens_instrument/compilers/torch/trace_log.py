@@ -119,9 +119,8 @@ class _Log:
         name = frame.name.removeprefix("torch_dynamo_") + (f"_part_{number}" if number else "")
         signature = {"function": frame.function, "run": f"{self._path.name} {process}"}
         guards = tuple(messages.failed_guard(frame.recompiles, frame.site))
-        invocation = Invocation(site=frame.site, signature=signature, guards=guards)
-        if number == 0:
-            invocation = Invocation(**vars(invocation) | {"seconds": frame.seconds, "breaks": tuple(frame.breaks)})
+        seconds, breaks = (None, ()) if number else (frame.seconds, tuple(frame.breaks))
+        invocation = Invocation(seconds=seconds, site=frame.site, signature=signature, breaks=breaks, guards=guards)
         is_whole = (frame.has_ended or frame.function is None) and all(half.code for half in part.halves.values())
         status: CompileStatus = "cached" if frame.is_cached else "complete"
         status = "failed" if frame.error else status if is_whole else "incomplete"

@@ -64,7 +64,7 @@ def _of_kernel(kernel: KernelOp, counted: set[str]) -> Work | None:
 
 def _most_elements(members: Sequence[NodeOp]) -> int:
     """Of any value that is computed with. A table that is only indexed, or a cache that is updated, is none."""
-    sizes = []
+    sizes: list[int] = []
     for op in members:
         if op.opcode not in VIEWS:
             is_partial = op.opcode.removesuffix("_") in PARTIAL

@@ -105,7 +105,7 @@ class Graph:
 
     def tensor(self, name: str) -> Tensor | None:
         node = self.values.get(name)
-        return node and tensor_of(node.annotation, self.sizes)
+        return tensor_of(node.annotation, self.sizes) if node else None
 
     def results(self, node: Node) -> list[Tensor]:
         """Of one that gives several, those that are used."""

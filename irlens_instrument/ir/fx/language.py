@@ -14,7 +14,7 @@ AS_TORCH_PRINTS_IT = (
 )
 _UNDIGESTED = r'(?m)" = self\.\w++(?:  #.*)?$'
 """A constant tensor, unless a digest of its values follows its name."""
-_PLACES = r"(?m)  # (?:from \S++ )?at (.++)$|# File: (.+?:\d++) in "
+_PLACES = r"(?m)  # (?:from \S++ )?at (.++)$| File: (.+?:\d++) in "
 
 
 def stack_in(text: str) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ class NodeLineage(Lineage):
             op.source,
             None,
             op.syntax.origin if op.opcode == PLACEHOLDER else None,
-            kernel=op.kernel and op.kernel.name,
+            kernel=op.kernel.name if op.kernel else None,
             contents=dict(Counter(own.opcode for own in members if own.opcode not in VIEWS).most_common()),
             topology=row.topology,
             bytes=row.bytes,
@@ -213,8 +213,8 @@ class _GraphPair:
             return Link((old.line,), "" if old.template == kernel.template else "edited")
         parts = [self._olds[name][0] for name in _holders_in(kernel) if name in self._olds]
         if olds := list(dict.fromkeys(part.kernel or part for part in parts)):
-            event = "combined" if olds[1:] else "lowered"
-            return Link(tuple(old.line for old in olds), event, "from " + ", ".join(old.name for old in olds[:4]))
+            detail = "from " + ", ".join(old.name for old in olds[:4])
+            return Link(tuple(old.line for old in olds), "combined" if olds[1:] else "lowered", detail)
         link = self.link(kernel.main) if kernel.main else _LOST
         return Link(link.earlier, "lowered", f"from {kernel.main.name}") if link.earlier and kernel.main else link
 

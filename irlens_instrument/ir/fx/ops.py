@@ -38,7 +38,7 @@ class NodeOp(Op):
             self.mentions = [graph.name + node.expression.removeprefix("self")]
 
     @on_demand
-    def text(self) -> str:  # type: ignore[override]
+    def text(self) -> str:
         return self.syntax.printed().partition("  # ")[0]
 
     @on_demand
@@ -46,7 +46,7 @@ class NodeOp(Op):
         return users_own(tuple(self.sources))
 
     @on_demand
-    def types(self) -> Sequence[ArrayType]:  # type: ignore[override]
+    def types(self) -> Sequence[ArrayType]:
         return [tensor.type for tensor in self.graph.results(self.syntax)]
 
     @on_demand
@@ -121,11 +121,11 @@ class KernelOp(NodeOp):
         return frozenset(read)
 
     @on_demand
-    def sources(self) -> Sequence[str]:  # type: ignore[override]
+    def sources(self) -> Sequence[str]:
         return self.main.sources if self.main else ()
 
     @on_demand
-    def types(self) -> Sequence[ArrayType]:  # type: ignore[override]
+    def types(self) -> Sequence[ArrayType]:
         return [tensor.type for tensor in map(self.graph.tensor, self.syntax.writes) if tensor]
 
     @on_demand

@@ -78,8 +78,8 @@ def constants(expression: str) -> Arguments:
         raise ValueError(expression) from error
     if not isinstance(call, ast.Call):
         return {}
-    given = [*enumerate(call.args), *((keyword.arg or "", keyword.value) for keyword in call.keywords)]
-    return {key: _constant(value) for key, value in given}
+    given: dict[int | str, object] = dict(enumerate(map(_constant, call.args)))
+    return given | {keyword.arg or "": _constant(keyword.value) for keyword in call.keywords}
 
 
 def _constant(value: ast.expr) -> object:

@@ -23,7 +23,7 @@ _TABULAR = re.compile(
 _KERNEL = re.compile(r"kernel (\S++) = (\w++)(?:\[(.*)\])?\(([\w, ]*+)\)(?: -> ([\w, ]++))?")
 _PARAMETER = re.compile(r'(\w++)(?:: "([^"]*+)"| ?: [\w.\[\]]++)?(?= ?[,)=])')
 _REMARK = re.compile(r"# (?:from (\S++) ?)?(?:at (.++))?")
-_FILE = re.compile(r"# File: (.+?:\d++)(?: in |,|$)")
+_FILE = re.compile(r" File: (.+?:\d++)(?: in |,|$)")
 _REFUSAL = re.compile(r"# (\w++) is not fused with (\w++): (.*)")
 _NAME = re.compile(rf"{_STRING}|(?<![\w.])([A-Za-z_]\w*+)(?! ?=[^=]|\()")
 _UNPACKING = re.compile(r"[\w, ]++= fx_pytree\.tree_flatten_spec\(")
@@ -53,7 +53,7 @@ class _Parser:
         self._sources: Sequence[str] = ()
 
     def parse(self, lines: Sequence[str]) -> Parsed:
-        outside = []
+        outside: list[int] = []
         for line, stop, indent, text in _statements(lines):
             if text.startswith("#"):
                 self._comment(text)
@@ -69,9 +69,10 @@ class _Parser:
         return Parsed(self._graphs, [*unread([*self._unread, *(() if is_program else outside)]), *self._gaps])
 
     def _comment(self, text: str) -> None:
-        if place := _FILE.match(text):
+        """An annotation may come first, and so may `Backward of forward node:`."""
+        if place := _FILE.search(text):
             self._sources = (place[1],)
-        elif text.startswith("# No stacktrace"):
+        elif "No stacktrace found" in text:
             self._sources = ()
         elif self._graph and (refusal := _REFUSAL.fullmatch(text)):
             self._graph.refusals.append((refusal[1], refusal[2], refusal[3]))
