@@ -13,7 +13,7 @@ from support import DATA, EXAMPLES, OWN_DUMPS, STARTUP, WORKLOADS, python
 
 _INSTALLED = {distribution.name.lower().replace("_", "-") for distribution in distributions()}
 _NEEDS = {"with_jax": "jax", "with_tvm": "apache-tvm", "with_tilelang": "tilelang", "with_triton": "triton"}
-_NEEDS["with_triton/test_inductor.py"] = "torch"
+_NEEDS["with_torch"] = "torch"
 _NEEDS["with_cuda"] = "jax-cuda13-pjrt" if "jax-cuda13-pjrt" in _INSTALLED else "jax-cuda12-pjrt"
 
 pytest.register_assert_rewrite("own_dumps")

@@ -123,6 +123,10 @@ def jax(version: str) -> Environment:
     return Environment(f"jax-{version}", [(f"jax=={version}", *PROJECT)], python)
 
 
+def torch(version: str) -> Environment:
+    return Environment(f"torch-{version}", [(f"torch=={version}", "numpy", *PROJECT)])
+
+
 def jax_for_gpu(version: str) -> Environment:
     """With XLA's GPU compiler and ptxas, and none of the libraries that running needs. It needs no GPU."""
     python = jax(version).python
@@ -174,6 +178,12 @@ RELEASES = {
         *(Environment(f"triton-{n[:3]}", [(f"triton=={n}", *PROJECT)]) for n in ("3.7.1", "3.8.0")),
         TRITON,
         Environment("triton-latest", [("triton", *PROJECT)], is_latest=True),
+    ],
+    "torch": [
+        *map(torch, ("2.11.0", "2.12.1")),
+        TILELANG,
+        *map(torch, ("2.14.1", "2.15.0", "2.16.0")),
+        Environment("torch-latest", [("torch", "numpy", *PROJECT)], is_latest=True),
     ],
 }
 
@@ -290,6 +300,7 @@ def test() -> int:
     test_viewer(checks)
     checks.pytest("core", MAIN, "tests", *(f"--ignore=tests/{name}" for name in ("with_jax", "with_tvm", "viewer")))
     checks.pytest(NEWEST_JAX.name, NEWEST_JAX, "-m", "not one_release", *ON_NEWEST_JAX)
+    checks.pytest("torch", TILELANG, "tests/with_torch")
     checks.pytest("triton", TRITON, "tests/with_triton")
     checks.pytest("tvm", MAIN, "tests/with_tvm")
     checks.pytest(OLDEST_TRITON.name, OLDEST_TRITON, "-m", "not one_release", "tests/with_triton/test_release.py")
@@ -308,7 +319,7 @@ def test_tilelang(checks: Checks) -> None:
     if not has_nvcc:
         checks.leave_out("registers", "no nvcc on PATH. Install the CUDA toolkit, which needs no GPU")
     chosen = [] if has_nvcc else ["-m", "not nvcc"]
-    checks.pytest("tilelang", TILELANG, *chosen, "tests/with_tilelang", "tests/with_triton/test_inductor.py")
+    checks.pytest("tilelang", TILELANG, *chosen, "tests/with_tilelang")
 
 
 def test_viewer(checks: Checks) -> None:

@@ -20,7 +20,7 @@ _WARM = (
     "and guards are unknown. Call `torch.compiler.reset()` before the block to record all of it."
 )
 _seen: WeakKeyDictionary[Block, set[str]] = WeakKeyDictionary()
-"""The digests of the code that each block has."""
+"""The digests of the code that was compiled, or has run, in each block."""
 
 
 @contextmanager
@@ -54,11 +54,11 @@ def _save(call: Call) -> Any:
 
 
 def _loaded(call: Call) -> Any:
-    if session := SESSION.value:
+    for seen in list(_seen.values()):
+        seen.add(getattr(call["self"], "cache_key", ""))
+    if (session := SESSION.value) and session.code is None:
         with session.guarded("record a graph from the cache"):
-            _seen.setdefault(session.block, set()).add(call["self"].cache_key)
-            if session.code is None:
-                session.add_cached(call["self"], _half_of(call["graph_kwargs"]))
+            session.add_cached(call["self"], _half_of(call["graph_kwargs"]))
     return call.proceed()
 
 
@@ -67,13 +67,14 @@ def _half_of(options: Any) -> str:
 
 
 def warm_graphs(block: Block) -> AbstractContextManager[None]:
+    _seen[block] = set()
     return patched(find(_COMPILED), "__call__", partial(_run, block, {}))
 
 
 def _run(
     block: Block, waiting: dict[object, Session], run: Callable[..., Any], compiled: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
-    seen = _seen.setdefault(block, set())
+    seen = _seen[block]
     if (key := getattr(compiled, "cache_key", "")) not in seen:
         seen.add(key)
         with guarded("record a graph that was compiled earlier"):

@@ -14,6 +14,7 @@ from irlens.plugin import Call, PerThread, block_for, call_site, find, guarded, 
 from irlens_torch import internals, switches
 from irlens_torch.session import Session
 
+messages = torch_dump.messages
 SESSION: PerThread[Session | None] = PerThread(None)
 _NO_GRAPH = "Dynamo captured no op of this function before its graph break."
 _OTHER_BACKEND = "The backend {} did not hand this graph to Inductor as a whole, so it has no passes."
@@ -61,6 +62,8 @@ class Dynamo:
         self._frames: PerThread[_Frame | None] = PerThread(None)
         self._reported: set[object] = set()
         """The breaks that some compile has."""
+        self._functions: dict[object, Mapping[str, Any]] = {}
+        """By Dynamo's number for them. It does not name a function that it gives up."""
 
     @contextmanager
     def attached(self) -> Iterator[None]:
@@ -100,17 +103,24 @@ class Dynamo:
             self._frame()
         elif name == "recompile_reasons":
             frame, reasons = self._frame(), payload()
-            frame.guards = torch_dump.messages.failed_guard(
-                [reasons] if isinstance(reasons, str) else reasons, frame.site
-            )
+            frame.guards = messages.failed_guard([reasons] if isinstance(reasons, str) else reasons, frame.site)
         elif name == "dynamo_graph_break_reason":
-            self._frame().breaks[torch_dump.messages.graph_break(payload())] = None
+            self._frame().breaks[messages.graph_break(payload())] = None
             self._report(self._frame())
-        elif name == "compilation_metrics" and (fields := metadata()).get("co_name"):
+        elif name == "compilation_metrics":
+            self._end(metadata())
+
+    def _end(self, metrics: Mapping[str, Any]) -> None:
+        """The metrics of a backward pass, or of an autotuner, name no function either."""
+        number = str(metrics.get("compile_id")).rpartition("/")[0]
+        if metrics.get("co_name"):
+            self._functions[number] = {name: metrics[name] for name in ("co_name", "co_filename", "co_firstlineno")}
+        code = self._functions.get(number, {"co_name": "function"})
+        given_up = messages.given_up(metrics, messages.place_of(code) if number in self._functions else None)
+        if metrics.get("co_name") or given_up:
             frame = self._frame()
-            frame.code, frame.has_ended = frame.code or fields, True
-            if given_up := torch_dump.messages.given_up(fields):
-                frame.breaks[given_up] = None
+            frame.code, frame.has_ended = frame.code or code, True
+            frame.breaks |= {given_up: None} if given_up else {}
             self._report(frame)
 
     def _frame(self) -> _Frame:
@@ -122,6 +132,8 @@ class Dynamo:
 
     def _report(self, frame: _Frame) -> None:
         if not frame.has_ended:
+            return
+        if frame.session is None and messages.is_pytorchs(messages.place_of(frame.code or {})):
             return
         if frame.session is None and not self._reported.issuperset(frame.breaks):
             frame.session = self._open(frame, None)
@@ -141,8 +153,7 @@ class Dynamo:
         header = session.writer.header
         header.site, header.guards = frame.site, [found._asdict() for found in frame.guards]
         header.breaks = [found._asdict() for found in frame.breaks]
-        function = f"{name} at {code.get('co_filename')}:{code.get('co_firstlineno')}"
-        header.signature = {"function": function, **this_run()}
+        header.signature = {"function": f"{name} at {messages.place_of(code)}", **this_run()}
         if module is None:
             session.writer.note(_NO_GRAPH)
         is_open = session.open_with(torch_dump.steps.NO_GRAPH) if module is None else session.open(module)

@@ -135,6 +135,8 @@ def passes() -> Iterator[None]:
     with (
         hooked(observer, "apply_gm_pass", _observed, "pass_fn"),
         hooked(observer, "apply_graph_pass", _observed, "pass_fn"),
+        patched(observer, "__enter__", partial(_bare, False)),
+        patched(observer, "__exit__", partial(_bare, True)),
         hooked(find("torch._inductor.pattern_matcher:PatternMatcherPass"), "apply", _match_patterns, "gm"),
     ):
         yield
@@ -148,6 +150,14 @@ def _observed(call: Call) -> Any:
     if session is None:
         return call.proceed()
     return None if session.skips(name) else session.run(name, call.proceed, partial(_text_of, session))
+
+
+def _bare(has_run: bool, original: Callable[..., Any], observer: Any, /, *args: Any) -> Any:
+    """Some passes run inside `with observer`, and cannot be switched off."""
+    with guarded("record a pass"):
+        if (session := _session_of(observer.gm)) and not session.running:
+            session.catch_up(_text_of(session, None), observer.passname if has_run else steps.UNNAMED)
+    return original(observer, *args)
 
 
 def _match_patterns(call: Call) -> Any:

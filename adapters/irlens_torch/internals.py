@@ -72,7 +72,9 @@ def configured(options: dict[str, object]) -> AbstractContextManager[object]:
 def options() -> dict[str, object]:
     config = inductor_config()
     changed = re.findall(r"(?m)^torch\._inductor\.config\.([\w.]++) = (.{1,200})$", config.codegen_config())
-    found: dict[str, object] = {name: concealed(value, name) for name, value in changed}
+    # An option that was ever set is listed, whatever its value.
+    defaults = {name: repr(entry.default) for name, entry in config._config.items()}
+    found: dict[str, object] = {name: concealed(value, name) for name, value in changed if value != defaults.get(name)}
     found |= {name: find(f"torch._inductor.config:{name}") for name in _ALWAYS_SHOWN}
     return found | {"float32_matmul_precision": matmul_precision()}
 

@@ -18,6 +18,7 @@ _FRAME = re.compile(r'(?m)^ *+File "(.*)", line (\d++)')
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _PLAIN = (bool, int, float, complex, type(None), type(...), torch.dtype, torch.layout, torch.memory_format)
+_MOST_KEPT = 64
 _MOST_DIGESTED = 1 << 16
 
 
@@ -28,7 +29,8 @@ class _Printed(NamedTuple):
 
 
 class Printer:
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_constants: bool) -> None:
+        self._keeps_constants = keeps_constants
         self.facts: dict[str, str] = {}
         self._arguments: list[str] = []
         """The program's name for each input of Dynamo's graph."""
@@ -78,7 +80,8 @@ class Printer:
             )
         operands: list[str] = []
         torch.fx.node.map_arg((node.args, node.kwargs), lambda operand: operands.append(operand.name))
-        expression, sources = _expression(node, module), _stack(node.meta.get("stack_trace") or "")
+        expression = _expression(node, module, self._keeps_constants)
+        sources = _stack(node.meta.get("stack_trace") or "")
         opcode, origin = torch_dump.opcode_of(expression), "" if graph.startswith(graphs.CAPTURED) else _origin(node)
         return graphs.Node(node.name, annotation(value), opcode, expression, operands, sources, origin)
 
@@ -113,11 +116,13 @@ def _flat(value: object) -> tuple[object, ...]:
     return tuple(item for own in value for item in _flat(own)) if isinstance(value, list | tuple) else (value,)
 
 
-def _expression(node: Any, module: Any) -> str:
+def _expression(node: Any, module: Any, keeps_constants: bool) -> str:
     target = node.target
     if node.op == "get_attr":
         return f"self.{target}{_digest_of(operator.attrgetter(target)(module))}"
-    arguments = [*map(_spelled, node.args), *(f"{name} = {_spelled(value)}" for name, value in node.kwargs.items())]
+    # ATen's lists are sizes. A list of the program's, as in `torch.tensor([...])`, may be data.
+    spelled = _spelled if keeps_constants or isinstance(target, torch._ops.OpOverload) else _without_data
+    arguments = [*map(spelled, node.args), *(f"{name} = {spelled(value)}" for name, value in node.kwargs.items())]
     if target is operator.getitem and isinstance(node.args[0], torch.fx.Node):
         return f"{arguments[0]}[{arguments[1]}]"
     if node.op == "call_method":
@@ -130,6 +135,12 @@ def _expression(node: Any, module: Any) -> str:
         home = str(getattr(target, "__module__", None) or "torch").removeprefix("_")
         callee = re.sub(r"[^\w.]", "_", f"{home}.{getattr(target, '__name__', type(target).__name__)}")
     return f"{callee}({', '.join(arguments)})"
+
+
+def _without_data(value: object) -> str:
+    items = _flat(value)
+    is_data = len(items) > _MOST_KEPT and all(isinstance(item, int | float | complex) for item in items)
+    return f"{_word_for(_spelled(value))}()" if is_data else _spelled(value)
 
 
 def _spelled(value: object) -> str:
@@ -165,7 +176,11 @@ def _digest_of(constant: Any) -> str:
     if not constant.is_cpu or constant.layout != torch.strided or constant.numel() > _MOST_DIGESTED:
         return ""
     with torch.utils._python_dispatch._disable_current_modes():
-        return ".sha256_" + re.sub(r"\W", "", digest(repr(constant.tolist()).encode()))[-16:]
+        return f".{_word_for(repr(constant.tolist()))}"
+
+
+def _word_for(values: str) -> str:
+    return "sha256_" + re.sub(r"\W", "", digest(values.encode()))[-16:]
 
 
 @lru_cache(maxsize=4096)

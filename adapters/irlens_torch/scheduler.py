@@ -30,7 +30,9 @@ class Schedule:
 
     def note_call(self, kernel: str, scheduled: Any) -> None:
         """`scheduled` is a list of the scheduler's nodes among marks, or the operation of a library's call."""
-        own: list[Any] = [getattr(node, "node", None) for node in scheduled] if isinstance(scheduled, list) else [scheduled]
+        own: list[Any] = (
+            [getattr(node, "node", None) for node in scheduled] if isinstance(scheduled, list) else [scheduled]
+        )
         operations = [operation for operation in own if hasattr(operation, "get_operation_name")]
         nodes = dict.fromkeys(name for operation in operations for name in self._nodes_of(operation))
         names = dict.fromkeys(filter(None, (operation.operation_name for operation in operations)))

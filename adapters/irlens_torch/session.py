@@ -42,7 +42,7 @@ class Session:
         header = self.writer.header
         header.cache_bypassed = block.settings.bypasses_caches(processes) or self.trial is not None
         header.versions, header.environment = {"torch": str(torch.__version__)}, environment(*_VARIABLES)
-        self.printer = Printer()
+        self.printer = Printer(keeps_constants=block.settings.constants)
         self.module: Any = None
         """The graph that the passes are working on."""
         self.name = graphs.CAPTURED

@@ -26,7 +26,7 @@ SWITCHES = Switches(
     suspects=r".*(?:custom|pattern|fuse|fusion|reinplace|reorder|constant_fold).*",
     required=r"decompose_.*|stable_sort",
     never=f"{_steps.AUTOGRAD}|{_steps.PARTITION}|{_steps.LOWERING}|{_steps.CODEGEN}|dead_node_elimination|merge_loops"
-    "|create_foreach_nodes|finalize_multi_template_buffers|process_grouped_nodes",
+    "|create_foreach_nodes|finalize_multi_template_buffers|process_grouped_nodes|fuse_\\w+_creation_pass",
     settings={
         "emulate_precision_casts": _CASTS,
         "fallback_random": Setting(

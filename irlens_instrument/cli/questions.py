@@ -47,7 +47,7 @@ def _add_no_registers(parser: ArgumentParser) -> None:
 
 def summary(parser: ArgumentParser, words: list[str]) -> None:
     add_path(parser)
-    parser.add_argument("--profile", metavar="DIR", help="add where the time went in a jax.profiler trace")
+    parser.add_argument("--profile", metavar="DIR", help="add where the time went in a profile of JAX or PyTorch")
     parser.add_argument("--markdown", action="store_true", help="print it for a bug report or a pull request")
     arguments = _parsed(parser, words)
     if arguments.markdown and arguments.json:
@@ -145,7 +145,9 @@ def skeleton(parser: ArgumentParser, words: list[str]) -> None:
     parser.add_argument("--fusion-stats", action="store_true", help="total the fusions by subtype")
     parser.add_argument("--compact", action="store_true", help="short lines, with sizes in KiB, MiB and GiB")
     parser.add_argument("--overlap", action="store_true", help="show instead what runs during each collective")
-    parser.add_argument("--profile", metavar="DIR", help="show instead where the time went in a jax.profiler trace")
+    parser.add_argument(
+        "--profile", metavar="DIR", help="show instead where the time went in a profile of JAX or PyTorch"
+    )
     # One module is read, and all of it is needed until the end.
     gc.disable()
     _answer(Questions.skeleton, _parsed(parser, words))
@@ -159,7 +161,7 @@ def cost(parser: ArgumentParser, words: list[str]) -> None:
     parser.add_argument("--function", metavar="NAME", help="the table of this GPU kernel (a glob)")
     _add_no_registers(parser)
     parser.add_argument("--top", type=int, default=10, metavar="N", help="rows, 0 for all (default: 10)")
-    parser.add_argument("--profile", metavar="DIR", help="add the times of a jax.profiler trace")
+    parser.add_argument("--profile", metavar="DIR", help="add the times of a profile of JAX or PyTorch")
     add_rates(parser)
     parser.add_argument("--at", default="final", metavar="PASS", help="count the IR after this pass (default: final)")
     # One module is read, and all of it is needed until the end.
@@ -208,7 +210,7 @@ def compare(parser: ArgumentParser, words: list[str]) -> int:
         help="two or more compiles or files, or one recording of a job",
     )
     parser.add_argument("--at", metavar="PASS", help=f"compare the IR after this pass {_DEFAULT_PASS}")
-    parser.add_argument("--profile", action="append", metavar="DIR", help="a jax.profiler trace, once for each PATH")
+    parser.add_argument("--profile", action="append", metavar="DIR", help="a profile, once for each PATH")
     add_choice(parser)
     add_json(parser)
     reports.add_output(parser, "also write the comparison as one HTML file, and open that in a browser")

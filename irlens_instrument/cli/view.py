@@ -21,7 +21,7 @@ def run(parser: ArgumentParser, words: list[str]) -> None:
     shared.add_path(parser)
     reports.add_output(parser, "where to write it (default: NAME.html here); FILE.txt is the text report")
     parser.add_argument("--sources", action="store_true", help="put the text of your program's files into the page")
-    parser.add_argument("--profile", metavar="DIR", help="add the times of a jax.profiler trace")
+    parser.add_argument("--profile", metavar="DIR", help="add the times of a profile of JAX or PyTorch")
     shared.add_rates(parser)
     arguments = parser.parse_intermixed_args(words)
     rates = Rates.parse(arguments.peak_flops, arguments.peak_bandwidth)

@@ -25,7 +25,9 @@ def _package_of(frame: FrameType) -> str:
 
 def _is_users(frame: FrameType) -> bool:
     package = _package_of(frame)
-    return not (package in LIBRARIES or package in sys.stdlib_module_names)
+    # A library may run code that it has generated under no module's name.
+    is_generated = package == "None" and "-packages" in frame.f_code.co_filename
+    return not (package in LIBRARIES or package in sys.stdlib_module_names or is_generated)
 
 
 def call_site(innermost: FrameType | None = None) -> str | None:

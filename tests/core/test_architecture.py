@@ -8,7 +8,7 @@ from irlens_instrument.ir.languages import LANGUAGES
 from irlens_instrument.ir.module import Module
 from support import ROOT, python
 
-COMPILERS = {"jax", "jaxlib", "tvm", "tvm_ffi", "tilelang", "triton"}
+COMPILERS = {"jax", "jaxlib", "tvm", "tvm_ffi", "tilelang", "triton", "torch"}
 SHARED = {"credentials", "errors", "lazy", "phrases", "registry", "sizes", "__version__"}
 READING = {"ir", "dumps", "compilers"}
 MAY_IMPORT = {
@@ -27,7 +27,7 @@ MAY_IMPORT = {
 SOURCE = ROOT / "irlens_instrument"
 # "c" is also the viewer's letter for a row that communicates.
 NAMES = {language.name for language in LANGUAGES.built_in} - {"c"}
-NAMES |= {"xla", "tvm", "tilelang", "jax", "stablehlo"}
+NAMES |= {"xla", "tvm", "tilelang", "jax", "stablehlo", "torch"}
 NAMES |= {suffix for language in LANGUAGES.built_in for suffix in language.suffixes}
 # `rewrite` is a transform of HLO, and the built-in rules are about HLO.
 ABOUT_ONE_LANGUAGE = ("analysis/check/rules/", "cli/rewrite.py", "report/rewrite.py")
@@ -87,8 +87,10 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_shared_code_imports_no_one_language_and_no_one_compiler():
-    compiler = r"compilers\.(?:xla|tvm|triton|mlir)"
-    specific = re.compile(rf"irlens_instrument\.(?:ir\.(?:hlo|mlir|script|machine)|{compiler}|transforms)\b")
+    compiler = r"compilers\.(?:xla|tvm|triton|mlir|torch)"
+    specific = re.compile(
+        rf"irlens_instrument\.(?:ir\.(?:hlo|mlir|script|machine|fx|inductor)|{compiler}|transforms)\b"
+    )
     assert [(path.name, name) for path in NEUTRAL for name in imports(path) if specific.match(".".join(name))] == []
 
 

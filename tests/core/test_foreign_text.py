@@ -6,30 +6,12 @@ import pytest
 
 from support import EXAMPLES, cli, cli_json, refusal, write_dump
 
-FX = """\
-class GraphModule(torch.nn.Module):
-    def forward(self, arg0_1: "f32[8, 16]", arg1_1: "f32[16, 4]"):
-         # File: model.py:7 in f, code: return T.matmul(x, w)
-        mm: "f32[8, 4]" = torch.ops.aten.mm.default(arg0_1, arg1_1);  arg0_1 = arg1_1 = None
-        return (mm,)
-"""
-TRACED = 'V0102 08:05:25.964000 1435 torch/_dynamo/output_graph.py:1] {"dynamo_output_graph": {}}\n'
-TRACED += "".join(f"\t{line}\n" for line in FX.splitlines())
 PROGRAM = "Python that is not the IR of TVM"
 
 
 @pytest.mark.parametrize(
     ("text", "name"),
     [
-        (FX, "an FX graph"),
-        (FX + FX, "an FX graph"),
-        ("def forward(self, x, w):\n    mm = x @ w;  x = w = None\n    return mm\n", "an FX graph"),
-        (TRACED * 2, "a TORCH_TRACE log"),
-        ("async_compile = AsyncCompile()\nk = '''\n#include <x.h>\n'''\ndef call(a):\n    mm(a)\n", "Inductor"),
-        (
-            "op0: SchedulerNode(ComputedBuffer)\nclass op0_loop_body:\n    def body(self, ops):\n        mm\n",
-            "Inductor",
-        ),
         ("@triton.jit\ndef mm(a):\n    tl.load(a)\n", "a Triton kernel"),
         ("{ lambda ; a:f32[2]. let mm:f32[2] = tanh a in (mm,) }\n", "a jaxpr"),
         ("def mm(a, b):\n    return a.T.dot(b)\n", PROGRAM),
@@ -70,10 +52,11 @@ def test_a_module_that_is_pasted_below_its_script_and_jaxpr_is_found():
     assert cli("skeleton", "issue.md").out.startswith("ENTRY")
 
 
-def test_numbered_fx_graphs_get_text_diffs_and_numbered_scripts_are_no_dump():
-    graphs = write_dump(Path("graphs"), FX, ("Fuse", FX.replace("mm", "addmm")))
-    assert "an FX graph" in refusal("blame", graphs, "--op", "mm")
-    assert "addmm" in cli("diff", graphs, 1).out
+def test_numbered_kernels_get_text_diffs_and_numbered_scripts_are_no_dump():
+    kernel = "@triton.jit\ndef mm(a):\n    tl.load(a)\n"
+    kernels = write_dump(Path("kernels"), kernel, ("Fuse", kernel.replace("mm", "addmm")))
+    assert "a Triton kernel" in refusal("blame", kernels, "--op", "mm")
+    assert "addmm" in cli("diff", kernels, 1).out
     Path("scripts").mkdir()
     for name in ("1_load.py", "2_train.py"):
         Path("scripts", name).write_text("import os\ndef main():\n    print(os.name)\n")

@@ -254,7 +254,7 @@ def test_a_cut_trace_is_refused_with_the_way_to_its_xplane_if_that_is_whole(h100
 def test_a_profile_from_pytorch_is_called_one(h100):
     event = {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "ts": 1, "dur": 2, "args": {"External id": 1}}
     Path("torch.json").write_text(json.dumps({"schemaVersion": 1, "deviceProperties": [], "traceEvents": [event]}))
-    assert "from PyTorch, not from JAX" in cli("skeleton", h100 / "scan/dump", "--profile", "torch.json", code=2).err
+    assert "a profile from PyTorch" in cli("skeleton", h100 / "scan/dump", "--profile", "torch.json", code=2).err
 
 
 def test_the_profile_of_a_compile_with_other_kernels_is_refused(h100):

@@ -42,7 +42,8 @@ class Saving(NamedTuple):
 class _Total(NamedTuple):
     flops: int
     bytes: int
-    unknowns: tuple[object, ...]
+    terms: tuple[object, ...]
+    """How it was counted, and what was left out."""
     is_unpartitioned: bool
 
 
@@ -51,7 +52,7 @@ def saving_of(before: Snapshot, after: Snapshot) -> Saving | None:
     if before.language is not after.language or is_lowered(before) or is_lowered(after):
         return None
     old, new = _total(before), _total(after)
-    if old is None or new is None or old.unknowns != new.unknowns:
+    if old is None or new is None or old.terms != new.terms:
         return None
     return Saving((old.flops, new.flops), (old.bytes, new.bytes), old.is_unpartitioned and not new.is_unpartitioned)
 
@@ -59,14 +60,14 @@ def saving_of(before: Snapshot, after: Snapshot) -> Saving | None:
 @lru_cache(maxsize=1024)
 def _total(snapshot: Snapshot) -> _Total | None:
     with suppress(InputError):
-        program = costs_in(snapshot).work()
+        costs = costs_in(snapshot)
+        program = costs.work()
         blocks = counts(program)
         unknown = {name for block in blocks for work in block.works if work.unknown for name in work.unknown}
         open_loops = {part.label for block in blocks for part in block.inner if _is_open(part)}
         is_unpartitioned = sharding_of(module_of(snapshot)).may_gain_collectives()
-        return _Total(
-            summed(program, flops_in), summed(program, bytes_in), (len(open_loops), *sorted(unknown)), is_unpartitioned
-        )
+        terms = costs.basis(), len(open_loops), *sorted(unknown)
+        return _Total(summed(program, flops_in), summed(program, bytes_in), terms, is_unpartitioned)
     return None
 
 

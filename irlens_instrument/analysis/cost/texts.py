@@ -20,7 +20,7 @@ def costs_in(snapshot: Snapshot) -> Costs:
     if (costs := costs_of(module)) is None:
         raise InputError(
             f"{snapshot.origin}: this is {snapshot.language.title}, whose cost irlens cannot tell. "
-            "It needs HLO, StableHLO, Relax, TIR or Triton's IR."
+            "It needs HLO, StableHLO, FX, Relax, TIR or Triton's IR."
         )
     # It says what is wrong with a text that has no program.
     if not module.functions:

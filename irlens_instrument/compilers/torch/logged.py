@@ -16,7 +16,18 @@ from irlens_instrument.dumps.model import Compile, Configuration
 from irlens_instrument.dumps.passes import Pass, PassKind
 from irlens_instrument.dumps.scratch import scratch_directory
 from irlens_instrument.dumps.snapshot import Snapshot
-from irlens_instrument.ir.fx.graphs import BACKWARD, CAPTURED, FORWARD, JOINT, Graph, Kernel, Node, computed, text_of, walk
+from irlens_instrument.ir.fx.graphs import (
+    BACKWARD,
+    CAPTURED,
+    FORWARD,
+    JOINT,
+    Graph,
+    Kernel,
+    Node,
+    computed,
+    text_of,
+    walk,
+)
 from irlens_instrument.ir.fx.language import FX
 from irlens_instrument.ir.fx.syntax import parse
 from irlens_instrument.ir.inductor import debug_text

@@ -14,6 +14,7 @@ from irlens_instrument.phrases import shortened
 _FRAME = re.compile(r'(?m)^ *+File "(.*)", line (\d++), in ')
 _PREAMBLE = re.compile(r"Encountered graph break (?:when|that) .*|Graph break in user code at .*|Reason:")
 _OF_TENSOR = re.compile(r"tensor '(.*)' (\w++) mismatch(?: at index (\d++))?\. expected (.*), actual (.*)")
+_PYTORCHS = re.compile(r"-packages[/\\]torch[/\\]|[/\\]python3\.\d++t?[/\\]\w++\.py\b")
 _LONGEST = 240
 
 
@@ -28,7 +29,7 @@ def graph_break(text: str) -> Reason:
     detail = _first_sentence(explanation[0]) if explanation else ""
     useful = (hint for hint in hints if not re.search("is fundamental|report an issue|TORCHDYNAMO_VERBOSE", hint))
     candidates = [*([place[1]] if place else []), *reversed(frames)]
-    source = next((own for own in candidates if not re.search(r"-packages[/\\]torch[/\\]", own)), None)
+    source = next((own for own in candidates if not is_pytorchs(own)), None)
     said = f"{title.removesuffix('.')}: {detail}" if detail else title
     return Reason(_safe(said), source, _safe(next(useful, "")) or None)
 
@@ -37,13 +38,22 @@ def _first_sentence(text: str) -> str:
     return re.split(r"(?<!e\.g)(?<=[\w`)])\. ", text)[0].rstrip(". ")
 
 
-def given_up(metrics: Mapping[str, Any]) -> Reason | None:
-    """For the compile at which a function reaches the limit on recompiles. Dynamo reports no break for that."""
+def is_pytorchs(place: str) -> bool:
+    """Whether a file is PyTorch's, or in Python's own library. The user can do nothing about a break in those."""
+    return _PYTORCHS.search(place) is not None
+
+
+def place_of(code: Mapping[str, Any]) -> str:
+    return f"{code.get('co_filename')}:{code.get('co_firstlineno')}"
+
+
+def given_up(metrics: Mapping[str, Any], function: str | None) -> Reason | None:
+    """For the compile at which the function at a `file:line` reaches the limit on recompiles. That is no break."""
     if "recompile limit" not in str(metrics.get("fail_reason")).lower():
         return None
     return Reason(
         "Dynamo has compiled this function as often as it will, and runs it uncompiled whenever its guards fail",
-        f"{metrics.get('co_filename')}:{metrics.get('co_firstlineno')}",
+        function,
         "Mend the guard that `irlens list` names, or raise `torch._dynamo.config.recompile_limit`.",
     )
 

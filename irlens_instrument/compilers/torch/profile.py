@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -74,8 +75,10 @@ def opened(path: Path) -> TorchProfile | None:
     """Of a directory, as `tensorboard_trace_handler` writes it, the last trace by name."""
     names = sorted(name for name in contents(path)[0] if ".pt.trace.json" in name) if path.is_dir() else []
     file = path / names[-1] if names else path
-    start = read_start(file).partition('"traceEvents"')[0] if file.is_file() else ""
-    return TorchProfile(file) if '"schemaVersion"' in start else None
+    with suppress(InputError):
+        if file.is_file() and '"schemaVersion"' in read_start(file).partition('"traceEvents"')[0]:
+            return TorchProfile(file)
+    return None
 
 
 class _Any(Container[str]):

@@ -45,7 +45,8 @@ class _Frame:
 
     rank: int = 0
     name: str = "graph"
-    function: str | None = None
+    place: str | None = None
+    """The function's `file:line`."""
     site: str | None = None
     breaks: dict[Reason, None] = field(default_factory=dict)
     recompiles: list[str] = field(default_factory=list)
@@ -87,13 +88,17 @@ class _Log:
         if "frame_id" not in record and not payload.startswith(("class ", "# AOT ID")):
             return
         key = process, record.get("compiled_autograd_id"), record.get("frame_id"), record.get("frame_compile_id")
-        frame = self._frames.setdefault(key, _Frame())
+        if key not in self._frames:
+            # Dynamo does not name a function that it gives up.
+            first = self._frames.get((*key[:3], 0), _Frame())
+            self._frames[key] = _Frame(name=first.name, place=first.place)
+        frame = self._frames[key]
         frame.rank = int(record.get("rank", frame.rank))
         kind = fields["name"] if kind == "artifact" else kind
         if kind == "dynamo_start":
             *callers, own = fields["stack"]
             places = [f"{self._files.get((process, at['filename']), '?')}:{at['line']}" for at in (*callers, own)]
-            frame.name, frame.function = str(own["name"]), f"{own['name']} at {places[-1]}"
+            frame.name, frame.place = str(own["name"]), places[-1]
             frame.site = next((place for place in reversed(places[:-1]) if not is_in_library(place)), None)
         elif kind == "dynamo_graph_break_reason":
             frame.breaks[messages.graph_break(payload)] = None
@@ -110,6 +115,8 @@ class _Log:
         seen: set[tuple[int, Reason]] = set()
         for key, frame in self._frames.items():
             is_news = any((frame.rank, reason) not in seen for reason in frame.breaks)
+            if not (frame.parts[0].start or frame.parts[0].halves) and messages.is_pytorchs(frame.place or ""):
+                continue
             seen.update((frame.rank, reason) for reason in frame.breaks)
             for number, part in enumerate(frame.parts):
                 if part.start or part.halves or is_news:
@@ -117,11 +124,11 @@ class _Log:
 
     def _listing(self, frame: _Frame, part: Logged, process: str, number: int) -> Listing:
         name = frame.name.removeprefix("torch_dynamo_") + (f"_part_{number}" if number else "")
-        signature = {"function": frame.function, "run": f"{self._path.name} {process}"}
+        signature = {"function": frame.place and f"{name} at {frame.place}", "run": f"{self._path.name} {process}"}
         guards = tuple(messages.failed_guard(frame.recompiles, frame.site))
         seconds, breaks = (None, ()) if number else (frame.seconds, tuple(frame.breaks))
         invocation = Invocation(seconds=seconds, site=frame.site, signature=signature, breaks=breaks, guards=guards)
-        is_whole = (frame.has_ended or frame.function is None) and all(half.code for half in part.halves.values())
+        is_whole = (frame.has_ended or frame.place is None) and all(half.code for half in part.halves.values())
         status: CompileStatus = "cached" if frame.is_cached else "complete"
         status = "failed" if frame.error else status if is_whole else "incomplete"
         compile = Compile(
@@ -143,11 +150,10 @@ class _Log:
 
 def _take_metrics(frame: _Frame, fields: Mapping[str, Any]) -> None:
     frame.has_ended = True
-    if given_up := messages.given_up(fields):
+    if frame.place is None and fields.get("co_name"):
+        frame.name, frame.place = str(fields["co_name"]), messages.place_of(fields)
+    if given_up := messages.given_up(fields, frame.place):
         frame.breaks[given_up] = None
-    if frame.function is None and fields.get("co_name"):
-        frame.name = str(fields["co_name"])
-        frame.function = f"{frame.name} at {fields.get('co_filename')}:{fields.get('co_firstlineno')}"
     spent = fields.get("duration_us")
     frame.seconds = (frame.seconds or 0) + spent / 1e6 if spent else frame.seconds
     # Dynamo gives up on a function by raising, and the program goes on.

@@ -26,6 +26,10 @@ class GraphCosts(OpCosts):
         # In a schedule, a node that is in no kernel is in one that the dump does not name, with that one's bytes.
         return work._replace(bytes=0) if work and op.graph.is_schedule else work
 
+    def basis(self) -> str:
+        """One C++ kernel may hold several of the scheduler's loops."""
+        return "calls" if any(isinstance(op, KernelOp) and op.opcode in ("triton", "cpp") for op in self.ops) else ""
+
     def block(self, steps: Iterable[Step]) -> Block:
         ops = [step for step in steps if isinstance(step, NodeOp) and step.role != "free"]
         counted: set[str] = set()

@@ -107,6 +107,9 @@ class Timeline:
 def _maker(kernel: KernelOp, buffer: str, tensor: Tensor) -> NodeOp | None:
     """The member whose result it holds. Where the text does not name that, any of its type, if they share a line."""
     origin = kernel.graph.values[buffer].origin
+    for op in reversed(kernel.members):
+        if op.name == origin and op.opcode in VIEWS and op.syntax.operands:
+            origin = op.syntax.operands[0]
     named = [op for op in kernel.members if op.name == origin and op.opcode not in VIEWS]
     alike = named or [
         op

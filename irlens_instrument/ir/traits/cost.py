@@ -20,6 +20,10 @@ class Costs:
         """Whether passes have spelled its ops out so far that an earlier text tells their cost better."""
         return False
 
+    def basis(self) -> str:
+        """What counts as one kernel, in a language where that changes. Two texts compare only if they agree on it."""
+        return ""
+
     def entries(self) -> Sequence[str]:
         """The functions that `work` runs once each, in a language where there may be several."""
         return ()
