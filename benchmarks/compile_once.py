@@ -1,7 +1,7 @@
 """Compile one workload, and print the seconds that it took, to the end of the recording's block.
 
 Usage: compile_once.py WORKLOAD OBSERVER [DIR]
-WORKLOAD: scan:4, unrolled:12, relax:16, tilelang:3 or triton:90
+WORKLOAD: scan:4, unrolled:12, relax:16, tilelang:3, triton:90 or torch:2
 OBSERVER: none; all, timed, changed or final (irlens); `.+` or `.*` (XLA's own dump); DumpIR (TVM's);
           MLIR_ENABLE_DUMP (Triton's, to stderr) or MLIR_DUMP_PATH (the same, to a file)
 """
@@ -38,6 +38,12 @@ def prepare(workload: str, size: int, observer: str, directory: str) -> Callable
                 gemm.tilelang.lower(function, target=target)
 
         return lower
+    if workload == "torch":
+        # Without its caches of graphs, and with that of C++: the compiler's time is then all in Python.
+        os.environ |= {"TORCHINDUCTOR_FX_GRAPH_CACHE": "0", "TORCHINDUCTOR_AUTOGRAD_CACHE": "0"}
+        import_module("torch._inductor.compile_fx")
+        sys.argv[1:] = [str(size)]
+        return lambda: import_module("torch_gpt")
     if workload == "relax":
         mlp = import_module("tvm_relax_mlp")
         module, _ = mlp.Mlp(size).export_tvm({"forward": {"x": mlp.nn.spec.Tensor((4, 64), "float32")}})

@@ -124,9 +124,16 @@ def record_triton(bench: Bench) -> None:
         report("  at level final", final, plain, "unrecorded", 1.05)
 
 
+def record_torch(bench: Bench) -> None:
+    if bench.can_compile("torch:2"):
+        run(bench.compile("torch:2", "none"))
+        bench.overhead("torch:2", "all", "none", 1.2)
+        bench.overhead("torch:2", "final", "none", 1.03)
+
+
 def leave_on(bench: Bench) -> None:
     """Level `final`. A clock around irlens's own work sees what the noise between two runs would hide."""
-    for workload, target in (("unrolled:12", 3), ("relax:16", 10), ("tilelang:3", 10), ("triton:90", 5)):
+    for workload, target in {"unrolled:12": 3, "relax:16": 10, "tilelang:3": 10, "triton:90": 5, "torch:2": 3}.items():
         if not bench.can_compile(workload):
             continue
         python = bench.python(workload)
@@ -270,6 +277,7 @@ CASES: dict[str, Callable[[Bench], object]] = {
     "record-tvm": record_tvm,
     "record-tilelang": record_tilelang,
     "record-triton": record_triton,
+    "record-torch": record_torch,
     "leave-on": leave_on,
     "replay": rerun,
     "skeleton": skeleton,
@@ -299,6 +307,7 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory(prefix="irlens-bench-") as scratch:
         pythons = {"tilelang": arguments.tilelang_python, "triton": arguments.triton_python}
+        pythons["torch"] = arguments.tilelang_python
         bench = Bench(arguments.runs, Path(scratch), {name: os.path.abspath(path) for name, path in pythons.items()})
         for name in arguments.cases or CASES:
             CASES[name](bench)

@@ -76,3 +76,16 @@ def test_a_numbered_file_has_the_name_of_its_kernel_and_an_ops_name_finds_it(vie
     assert viewer.text("#artifacts") == "No file has that in its name."
     viewer.click(f"%{op['name']}")
     assert f"%{op['name']} = " in viewer.text("#source-ir .cursor")
+
+
+def test_a_kernel_stands_under_its_graph_and_its_line_leads_to_it(view, dump, tmp_path):
+    recording = shutil.copytree(dump("format_of_0.2_torch"), tmp_path / "torch")
+    shutil.copytree(recording / "passes_dump_001_loss", recording / "passes_dump_004_loss")
+    (kernel,) = recording.glob("*triton*")
+    kernel.rename(kernel.with_name(kernel.name.replace("004", "005")))
+    viewer = view(recording, tab="source", compile=3)
+    viewer.click("Its own compile")
+    assert viewer["#compile"].input_value() == "5"
+    viewer.press("a")
+    assert column(viewer, "#") == ["1", "2", "3", "5", "4"]
+    assert column(viewer, "name")[3] == "↳ triton_poi_fused_relu_0"

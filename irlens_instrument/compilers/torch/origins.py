@@ -6,7 +6,7 @@ graph returns, then have known values. A generated kernel computes those that it
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from irlens_instrument.compilers.torch.wrapper import Call, Wrapper
@@ -32,6 +32,17 @@ _LOWERED_FROM = {
 def opcodes_of(call: Call) -> Sequence[str]:
     opcode = opcode_of_target(call.target).removesuffix("_")
     return _LOWERED_FROM.get(opcode, (opcode,))
+
+
+def base_of(name: str, graph: Graph, library: Container[str] = ()) -> str:
+    """What a view is a view of. `library` has the nodes that libraries compute, each with all its results."""
+    while (node := graph.values.get(name)) and node.opcode in VIEWS and node.operands:
+        whole = graph.values[node.operands[0]]
+        is_computed = whole.opcode not in (*VIEWS, PLACEHOLDER, ATTRIBUTE) and whole.name not in library
+        if (node.opcode == "getitem" and is_computed) or name in library or whole is node:
+            break
+        name = whole.name
+    return name
 
 
 @dataclass(eq=False)
@@ -180,16 +191,7 @@ class Inference:
         return name in self._library or node is None or node.opcode in (PLACEHOLDER, ATTRIBUTE)
 
     def _base(self, name: str) -> str:
-        """What a view is a view of."""
-        while (node := self._graph.values.get(name)) and node.opcode in VIEWS and node.operands:
-            whole = self._graph.values[node.operands[0]]
-            is_computed_item = (
-                node.opcode == "getitem" and whole.opcode not in VIEWS and not self._is_stored(whole.name)
-            )
-            if is_computed_item or name in self._library or whole is node:
-                break
-            name = whole.name
-        return name
+        return base_of(name, self._graph, self._library)
 
     def _whole(self, buffer: str) -> str:
         declared = self._wrapper.buffers.get(buffer)

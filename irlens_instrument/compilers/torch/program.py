@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from irlens_instrument.compilers.torch import wrapper as wrappers
-from irlens_instrument.compilers.torch.origins import Inference, opcodes_of
+from irlens_instrument.compilers.torch.origins import Inference, base_of, opcodes_of
 from irlens_instrument.compilers.torch.wrapper import Call, Wrapper
 from irlens_instrument.ir.fx.graphs import ATTRIBUTE, BUFFER, PLACEHOLDER, RETURN, Graph, Kernel, Node, text_of
 from irlens_instrument.ir.fx.opcodes import VIEWS, is_on_sizes, opcode_of_target
@@ -66,7 +66,7 @@ def program(code: str, graphs: Sequence[Graph], provenance: Provenance, taken: C
     is_inferred = any(provenance.buffers.keys().isdisjoint(call.writes) for call in unstated)
     if graph.nodes and len(stated) < len(wrapper.calls):
         nodes = Inference(wrapper, graph, nodes, provenance.buffers).nodes
-    builder = _Builder(wrapper, graph, nodes, provenance.buffers, taken)
+    builder = _Builder(wrapper, graph, nodes, {**_returned(wrapper, graph), **provenance.buffers}, taken)
     kernels = [builder.kernel(call, stated[call].scheduled if call in stated else ()) for call in wrapper.calls]
     returned = Node("", "", RETURN, f"{RETURN} ({', '.join(wrapper.outputs)})")
     unused = builder.declarations(wrapper.outputs, None)
@@ -75,6 +75,14 @@ def program(code: str, graphs: Sequence[Graph], provenance: Provenance, taken: C
     schedule = Graph(graph.name, body, True, graph.facts, refusals=list(provenance.refusals))
     definitions = {op_name(name, taken): definition for name, definition in wrapper.definitions.items()}
     return Program([schedule, *graphs[1:]], is_inferred and bool(graph.nodes), definitions)
+
+
+def _returned(wrapper: Wrapper, graph: Graph) -> dict[str, str]:
+    """The node whose result each output of the code holds."""
+    if len(wrapper.outputs) != len(graph.outputs):
+        return {}
+    pairs = zip(wrapper.outputs, graph.outputs, strict=True)
+    return {buffer: base_of(value, graph) for buffer, value in pairs if graph.tensor(value)}
 
 
 def _stated(wrapper: Wrapper, graph: Graph, provenance: Provenance) -> dict[Call, Origins]:

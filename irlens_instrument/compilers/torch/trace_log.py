@@ -201,6 +201,7 @@ def _half_for(frame: _Frame, kind: str, graph: str) -> Half:
         fitting = (own for own in reversed(waiting) if _inputs(own.partition.get(BACKWARD, graph)) == inputs)
         part = next(fitting, part)
     frame.half = part.halves[name] = Half()
+    frame.has_ended = False
     return frame.half
 
 

@@ -17,6 +17,15 @@ const hasRanks = report.compiles.some(({ process }) => process > 0);
 const LONGEST_IN_MENU = 90;
 let order = "";
 
+/** @param {Compile} compile */
+const familyOf = (compile) => compile.parent?.compile ?? Number(numberOf(compile)) - 1;
+/** @param {Compile} compile */
+const indentOf = (compile) => (compile.parent?.compile == null ? "" : "↳ ");
+/** A backward pass compiles its kernels after the graphs that follow its own. */
+const underParents = [...report.compiles].sort(
+  (a, b) => familyOf(a) - familyOf(b) || indentOf(a).length - indentOf(b).length,
+);
+
 const warningCount = lruCache(Infinity, (/** @type {Compile} */ { warnings, passes }) => {
   return new Set([...warnings, ...withNested(passes).flatMap((pass) => pass.warnings)]).size;
 });
@@ -33,7 +42,7 @@ function nameButton(compile) {
     dialog.close();
     choose(numberOf(compile));
   };
-  return element("button.link", { click }, compile.name);
+  return element("button.link", { click }, indentOf(compile) + compile.name);
 }
 
 /** @type {Column<Compile>[]} */
@@ -71,7 +80,7 @@ function menuLabel(compile) {
   const details = [...marks].filter(Boolean).join(", ");
   const apart = [compile.config, compile.argumentsDiffer && compile.arguments].filter(Boolean).join(", ");
   const end = apart.length > LONGEST_IN_MENU ? `${apart.slice(0, LONGEST_IN_MENU)}…` : apart;
-  return `${numberOf(compile)}  ${compile.name}${details && ` (${details})`}${end && ` · ${end}`}`;
+  return `${numberOf(compile)}  ${indentOf(compile)}${compile.name}${details && ` (${details})`}${end && ` · ${end}`}`;
 }
 
 /** Those that have each word of the filter. */
@@ -81,7 +90,7 @@ function matching() {
     [menuLabel(compile), compile.arguments, compile.config, warningCount(compile) ? "warnings" : ""]
       .join(" ")
       .toLowerCase();
-  return sorted(COLUMNS, report.compiles, order).filter((compile) => {
+  return sorted(COLUMNS, underParents, order).filter((compile) => {
     const text = textOf(compile);
     return words.every((word) => text.includes(word));
   });
@@ -113,7 +122,7 @@ export function openPicker(filter = "") {
 export function listCompiles() {
   fill(
     byId("compile"),
-    report.compiles.map((compile, n) => element("option", { value: n + 1 }, menuLabel(compile))),
+    underParents.map((compile) => element("option", { value: numberOf(compile) }, menuLabel(compile))),
   );
   byId("compile").hidden = byId("show-picker").hidden = report.compiles.length < 2;
   byId("show-picker").textContent = `All ${numeral(report.compiles.length)}`;
