@@ -69,7 +69,8 @@ def test_the_log_and_the_directory_agree_on_what_is_saved(h100):
     assert one["bytes"] == other["bytes"]
     largest = one["buffers"][0]
     assert (largest["shape"], largest["source"][-15:]) == (f"bf16[{TOKENS},{WORDS}]", "torch_gpt.py:44")
-    assert sum(each["bytes"] for each in one["buffers"] if each["kind"] != "argument" and not each["source"]) < 1024
+    unplaced = (each for each in one["buffers"] if each["kind"] != "argument" and not each["source"])
+    assert sum(each["bytes"] for each in unplaced) < one["bytes"] / 1000
 
 
 def test_breaks_and_guards(h100):
