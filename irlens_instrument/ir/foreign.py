@@ -25,12 +25,23 @@ PYTHON_SOURCE = _like_python("python-source", "Python that is not the IR of TVM,
 
 # These have no signature among the registered languages, since people paste them beside the IR that they ask about.
 # One that can hold the text of another comes before it.
+_TORCH_LOGS = _refused(
+    "torch-logs",
+    "not a log of TORCH_TRACE=DIR, but the output of TORCH_LOGS",
+    ".txt",
+    r"(?:\[rank\d++\]:)?[VI]\d{4} [^\]\n]*+\] (?:\[[^\]\n]*+\] )??\[__\w++\] ",
+)
+_INDUCTOR_CODE = _like_python(
+    "inductor-code", "Inductor's generated code without the rest of its directory", r"async_compile = AsyncCompile\(\)"
+)
 _REFUSED = (
     _like_python("triton-source", "the source of a Triton kernel", r"@(?:triton|gluon)\.jit\b"),
     _refused("torchscript", "TorchScript's IR", ".txt", r"graph\(%"),
     _refused("jaxpr", "a jaxpr", ".txt", r"(?:let \w++ = )?\{ lambda "),
 )
 _SIGNATURES = {
+    _TORCH_LOGS: _TORCH_LOGS.signature,
+    _INDUCTOR_CODE: _INDUCTOR_CODE.signature,
     inductor.INDUCTOR: inductor.AS_TORCH_PRINTS_IT,
     fx.FX: fx.AS_TORCH_PRINTS_IT,
     **{language: language.signature for language in _REFUSED},

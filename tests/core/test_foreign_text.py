@@ -12,6 +12,8 @@ PROGRAM = "Python that is not the IR of TVM"
 @pytest.mark.parametrize(
     ("text", "name"),
     [
+        ("async_compile = AsyncCompile()\ndef call(a):\n    b = torch.ops.aten.mm(a)\n", "Inductor's generated code"),
+        ("V0104 17:52:23.148000 185 torch/graph.py:28] [0/0] [__graph_code] y = x.mm(x)\n", "TORCH_TRACE=DIR"),
         ("@triton.jit\ndef mm(a):\n    tl.load(a)\n", "a Triton kernel"),
         ("{ lambda ; a:f32[2]. let mm:f32[2] = tanh a in (mm,) }\n", "a jaxpr"),
         ("def mm(a, b):\n    return a.T.dot(b)\n", PROGRAM),

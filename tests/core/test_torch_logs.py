@@ -4,7 +4,6 @@ import gzip
 import json
 import random
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -109,14 +108,28 @@ def test_a_profile_that_is_cut_short_or_of_another_program_is_refused(h100, dump
     assert "none of its 6 runs" in refusal("cost", other, "--profile", h100 / "profile.json.gz")
 
 
-@pytest.mark.parametrize(
-    "name", ["fx_graph_readable.py", "fx_graph_runnable.py", "output_code.py", "ir_post_fusion.txt"]
-)
+@pytest.mark.parametrize("name", ["fx_graph_readable.py", "fx_graph_runnable.py", "ir_post_fusion.txt"])
 def test_one_file_alone(forward, name):
-    shutil.copy(forward / name, "alone.txt")
+    Path("alone.txt").write_text((forward / name).read_text().replace("\n", "  \n"))
     found = cli_json("blame", "alone.txt", "--op", "addmm" if name.startswith("fx") else "extern")
     # Each layer also calls attention.
     assert found["final_count"] == 4 * LAYERS + 1 + (0 if name.startswith("fx") else LAYERS)
+
+
+@pytest.mark.parametrize("name", ["fx_graph_readable.py", "output_code.py", "ir_post_fusion.txt"])
+def test_a_constant_in_a_kernel_shows_in_the_diff(forward, name):
+    Path(name).write_text((forward / name).read_text().replace("1e-05", "1e-06"))
+    assert re.search(r"(?m)^\+.*1e-06", cli("diff", forward / name, name, code=None).out)
+
+
+def test_colours_are_no_part_of_a_graph_and_a_node_without_a_type_has_no_cost():
+    Path("graph.txt").write_text(
+        "class GraphModule(torch.nn.Module):\n    def forward(self, x):\n"
+        "        \x1b[2m# File: model.py:5 in f, code: y = x.sin()\x1b[0m\n"
+        "        y = x.sin();  \x1b[2mx = None\x1b[0m\n        return (y,)\n"
+    )
+    (op,) = cli_json("cost", "graph.txt")["ops"]
+    assert (op["source"], op["flops"]) == ("model.py:5", None)
 
 
 def test_the_clean_diff_ignores_the_names_of_nodes(forward):

@@ -18,9 +18,6 @@ TORCH = Compiler(
     readers=[
         Reader("torch-trace", imported_on_use(f"{__name__}.trace_log", "read"), marks=('] {"str": [', '] {"dynamo_')),
         Reader("torch-debug", imported_on_use(f"{__name__}.debug_directory", "read")),
-        Reader(
-            "torch-code", imported_on_use(f"{__name__}.debug_directory", "read_code"), marks=("= AsyncCompile()\n",)
-        ),
     ],
     roles={r"(?:forward|backward)\.py": "code"},
     notable_ops=("mm", "addmm", "bmm", "convolution"),

@@ -8,13 +8,12 @@ from functools import cache, partial
 from pathlib import Path
 
 from irlens_instrument.compilers.torch.logged import Assembly, Half, Logged
-from irlens_instrument.compilers.torch.program import Provenance, program
 from irlens_instrument.dumps.locations import COMPRESSED, contents
 from irlens_instrument.dumps.model import Compile, Listing
 from irlens_instrument.dumps.passes import CompileStatus
 from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
-from irlens_instrument.ir.fx.graphs import BACKWARD, FORWARD, Graph
+from irlens_instrument.ir.fx.graphs import BACKWARD, FORWARD
 
 _HALF = re.compile(r"(.+)_(forward|backward|inference)_\d++\.\d++")
 _ON_THE_WAY = re.compile(r"torch_compile_debug|run_\d{4}_.*|torchinductor")
@@ -32,17 +31,6 @@ def read(directory: Path) -> list[Listing]:
         graph, half = named.groups() if named else (folder.name, FORWARD)
         graphs.setdefault((folder.parent, graph), {})[BACKWARD if half == BACKWARD else FORWARD] = folder
     return [_listing(name, dict(sorted(halves.items(), reverse=True))) for (_, name), halves in graphs.items()]
-
-
-def read_code(file: Path) -> list[Compile]:
-    """An `output_code.py` alone has the calls and the buffers, and no graph."""
-    code = read_text(file) if file.is_file() else ""
-    half = BACKWARD if re.search(r"# AOT ID: \S*backward", code) else FORWARD
-    if program(code, [Graph(half)], Provenance()) is None:
-        return []
-    lack = f"{file}: the generated code lacks the FX graph, and with it the source lines, the inputs and the flops"
-    compile = Compile(file.name, file, "torch", Snapshot("", ""), level="final", missing=(lack,))
-    return [Assembly(Logged(halves={half: Half(code=code)}), str(file)).completed(compile)]
 
 
 def _halves(directory: Path) -> Iterator[Path]:

@@ -21,6 +21,7 @@ from irlens_instrument.ir.fx.graphs import (
     CAPTURED,
     FORWARD,
     JOINT,
+    ON_ELEMENTS,
     Graph,
     Kernel,
     Node,
@@ -191,7 +192,9 @@ def _with_nodes(schedule: Graph, built: Program) -> list[Graph]:
         else:
             loose |= {node.name: node for node in computed(call)}
     for kernel in (node for node in walk(kernels) if isinstance(node, Kernel)):
-        kernel.children = [child for child in kernel.children if child.name not in inputs]
+        kernel.children = [
+            child for child in kernel.children if child.name not in inputs and child.opcode != ON_ELEMENTS
+        ]
     schedule.name, schedule.facts = final.name, final.facts
     schedule.nodes = [*final.inputs, *kernels, *loose.values(), final.nodes[-1]]
     return [schedule, *built.graphs[1:]]

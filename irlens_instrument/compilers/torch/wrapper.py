@@ -121,7 +121,7 @@ class _Reader:
 
     def _assign(self, target: ast.expr, value: ast.expr, text: str) -> None:
         name = target.id if isinstance(target, ast.Name) else ""
-        bases, how = list(self._buffers_in(value)), REUSE if text.endswith("# reuse") else ALIAS
+        bases, how = list(self._buffers_in(value)), REUSE if text.rstrip().endswith("# reuse") else ALIAS
         match value:
             case ast.Call(ast.Name(function), [extents, strides, *rest]) if function.startswith("empty_strided"):
                 words = " ".join(map(ast.unparse, (*rest, *value.keywords)))

@@ -18,6 +18,8 @@ BUFFER, REUSE, ALIAS = "buffer", "reuse", "alias"
 """The opcodes that declare a buffer: with new memory, in that of a dead buffer, and as a part of a live one."""
 DECLARATIONS = (BUFFER, REUSE, ALIAS)
 ACCESSES = ("load", "store")
+ON_ELEMENTS = "on-elements"
+"""The opcode of a statement in the body of a kernel's loop, which only Inductor's own text has."""
 _NOT_SAVED = re.compile(r"tangents_|bwd_(?:rng_state|seed|base_offset)|\w*_token$|backward_state")
 
 

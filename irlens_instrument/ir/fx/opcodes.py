@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from irlens_instrument.ir.core.roles import Roles
-from irlens_instrument.ir.fx.graphs import ATTRIBUTE, Node
+from irlens_instrument.ir.fx.graphs import ATTRIBUTE, ON_ELEMENTS, Node
 from irlens_instrument.ir.structure import COLLECTIVES
 
 VIEWS = frozenset(
@@ -19,7 +19,7 @@ MATMULS = "mm addmm bmm baddbmm _int_mm _scaled_mm matmul linear _linear_pointwi
 ROLES = Roles(
     {
         "free": "placeholder get_attr buffer reuse sym_size sym_stride sym_numel size _assert_scalar _assert_async "
-        "_assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size",
+        f"_assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size {ON_ELEMENTS}",
         "move": " ".join(VIEWS),
         "terminator": "return",
         "load": "load",

@@ -60,7 +60,7 @@ def work_of_node(node: Node, graph: Graph) -> Work | None:
     operation = Operation(node.opcode, [own.type for own in operands], [own.type for own in results], precision)
     if ROLES[node.opcode] == "collective":
         work = rules.work_of(operation)
-    elif rule := _RULES.get(node.opcode.removesuffix("_")):
+    elif results and (rule := _RULES.get(node.opcode.removesuffix("_"))):
         needs_constants = rule in (_attention, _convolution, _convolution_backward, _pooling)
         work = rules.work_of(operation, lambda op: rule(op, constants(node.expression) if needs_constants else {}))
     else:

@@ -23,7 +23,7 @@ _TABULAR = re.compile(
 _KERNEL = re.compile(r"kernel (\S++) = (\w++)(?:\[(.*)\])?\(([\w, ]*+)\)(?: -> ([\w, ]++))?")
 _PARAMETER = re.compile(r'(\w++)(?:: "([^"]*+)"| ?: [\w.\[\]]++)?(?= ?[,)=])')
 _REMARK = re.compile(r"# (?:from (\S++) ?)?(?:at (.++))?")
-_FILE = re.compile(r" File: (.+?:\d++)(?: in |,|$)")
+_FILE = re.compile(r"\sFile:\s(.+?:\d++)(?:\sin\s|,|$)")
 _REFUSAL = re.compile(r"# (\w++) is not fused with (\w++): (.*)")
 _NAME = re.compile(rf"{_STRING}|(?<![\w.])([A-Za-z_]\w*+)(?! ?=[^=]|\()")
 _UNPACKING = re.compile(r"[\w, ]++= fx_pytree\.tree_flatten_spec\(")
@@ -36,7 +36,8 @@ class Parsed(NamedTuple):
 
 
 def parse(text: str) -> Parsed:
-    return _Parser().parse(lines_of(text))
+    """`print_readable(colored=True)` has a terminal's codes in it."""
+    return _Parser().parse(lines_of(re.sub(r"\x1b\[[\d;]*+m", "", text)))
 
 
 class _Parser:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from irlens_instrument.ir.fx.graphs import BUFFER, FORWARD, Graph, Kernel, Node
+from irlens_instrument.ir.fx.graphs import BUFFER, FORWARD, ON_ELEMENTS, Graph, Kernel, Node
 from irlens_instrument.ir.fx.syntax import Parsed
 from irlens_instrument.ir.fx.tensors import annotation
 from irlens_instrument.ir.inductor.language import AS_TORCH_PRINTS_IT
@@ -15,11 +15,12 @@ from irlens_instrument.ir.protocol import lines_of, missing, unread
 _LAYOUT = re.compile(r"\s*(\w+)[._]layout = \w++\('([\w:]++)', ([\w.]++), size=(\[.*?\]), stride=(\[.*?\])")
 _FIELD = re.compile(r"\w++\.([\w.]++)(?:\[\d++\])? = ?(.*)")
 _DEPENDENCY = re.compile(r"(?:MemoryDep\('(\w++)', (.*), \{|StarDep\(name='(\w++)')")
+_ON_ELEMENTS = re.compile(r" ++\w++ = ops\.(?!load|store)")
 _KINDS = {"ExternKernel": "extern", "NopKernel": "nop", "Foreach": "foreach", "Fused": "fused", "Outer": "fused"}
 
 
 def parse(text: str) -> Parsed:
-    lines = lines_of(text)
+    lines = [line.rstrip() for line in lines_of(text)]
     starts = [number for number, line in enumerate(lines) if re.match(AS_TORCH_PRINTS_IT, line)]
     graph = Graph(FORWARD, is_schedule=True, line=max(starts[0] - 1, 0), stop=len(lines))
     gaps = unread(number for number in range(starts[0]) if lines[number].strip())
@@ -47,6 +48,8 @@ def _kernel(lines: Sequence[str], start: int, stop: int, declared: set[str]) -> 
             spelled = annotation(layout[3], layout[4], layout[5], layout[2])
             kernel.children.append(Node(layout[1], spelled, BUFFER, "buffer()", line=number, stop=number + 1))
             declared.add(layout[1])
+        if _ON_ELEMENTS.match(line):
+            kernel.children.append(Node("", "", ON_ELEMENTS, line.strip(), line=number, stop=number + 1))
         if found := _FIELD.match(line):
             field = found[1]
             if field in ("sizes", "node.kernel"):
