@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from irlens.plugin import Block, Call, block_for, find, guarded, hooked, is_bisecting, patched, rerouted, torch_dump
 from irlens_torch.dynamo import SESSION
 from irlens_torch.session import Session
+from irlens_torch.stale import without_stale_lines
 
 graphs = torch_dump.graphs
 _COMPILED = "torch._inductor.output_code:CompiledFxGraph"
@@ -83,11 +84,11 @@ def _run(
 
 
 def _record_warm(block: Block, waiting: dict[object, Session], compiled: Any) -> None:
-    half, text = _half_of(compiled.fx_kwargs), compiled.inductor_post_grad_graph_str
+    half, text = _half_of(compiled.fx_kwargs), without_stale_lines(compiled.inductor_post_grad_graph_str)
     number = compiled.fx_kwargs.get("graph_id")
     session = waiting.pop(number, None) if half == graphs.BACKWARD else None
     if session is None:
-        name = next(iter(re.findall(r" File: .*? in (?:torch_dynamo_)?(\w++)", text)), half)
+        name = next(iter(re.findall(r" File: .*? in (?:torch_dynamo_)?(\w++)", text)), "graph")
         if block_for(name) is not block:
             return
         session = waiting[number] = Session(block, name)

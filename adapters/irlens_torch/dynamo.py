@@ -32,6 +32,7 @@ class _Frame:
     breaks: dict[Any, None] = field(default_factory=dict)
     guards: list[Any] = field(default_factory=list)
     session: Session | None = None
+    error: str | None = None
     has_ended: bool = False
 
 
@@ -121,6 +122,8 @@ class Dynamo:
             frame = self._frame()
             frame.code, frame.has_ended = frame.code or code, True
             frame.breaks |= {given_up: None} if given_up else {}
+            if metrics.get("fail_type"):
+                frame.error = messages.failure(metrics, forbids_breaks=internals.forbids_breaks())
             self._report(frame)
 
     def _frame(self) -> _Frame:
@@ -133,14 +136,16 @@ class Dynamo:
     def _report(self, frame: _Frame) -> None:
         if not frame.has_ended:
             return
-        if frame.session is None and messages.is_pytorchs(messages.place_of(frame.code or {})):
+        if frame.session is None and not frame.error and messages.is_pytorchs(messages.place_of(frame.code or {})):
             return
-        if frame.session is None and not self._reported.issuperset(frame.breaks):
+        if frame.session is None and (frame.error or not self._reported.issuperset(frame.breaks)):
             frame.session = self._open(frame, None)
         self._reported.update(frame.breaks)
         if (session := frame.session) and session.writer.directory.exists():
             session.writer.header.breaks = [found._asdict() for found in frame.breaks]
             session.writer.header.seconds = None
+            if frame.error and session.writer.header.status != "failed":
+                session.writer.header.status, session.writer.header.error = "failed", frame.error
             session.finish(time.perf_counter() - frame.began)
 
     def _open(self, frame: _Frame, module: Any) -> Session | None:
@@ -154,7 +159,7 @@ class Dynamo:
         header.site, header.guards = frame.site, [found._asdict() for found in frame.guards]
         header.breaks = [found._asdict() for found in frame.breaks]
         header.signature = {"function": f"{name} at {messages.place_of(code)}", **this_run()}
-        if module is None:
+        if module is None and not frame.error:
             session.writer.note(_NO_GRAPH)
         is_open = session.open_with(torch_dump.steps.NO_GRAPH) if module is None else session.open(module)
         return session if is_open else None

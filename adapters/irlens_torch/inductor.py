@@ -53,6 +53,8 @@ class Inductor:
             return call.proceed()
 
     def _session_for(self, module: Any, outer: Session | None) -> Session | None:
+        # Compiled autograd's graph takes a list, and comes in a module that unpacks that.
+        module = module if hasattr(module, "graph") else getattr(module, "gm", None)
         if not hasattr(module, "graph"):
             return None
         if outer and not outer.is_claimed and len(module.graph.nodes) >= len(outer.module.graph.nodes):

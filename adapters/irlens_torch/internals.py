@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from irlens.plugin import concealed, find
+from irlens.plugin import concealed, find, frames
 
 _ALWAYS_SHOWN = (
     *("max_autotune", "emulate_precision_casts", "fallback_random", "layout_optimization", "freezing", "cpp_wrapper"),
@@ -27,6 +27,11 @@ _PROPERTIES = (
 def compile_id() -> object:
     """That of the function which Dynamo is compiling on this thread."""
     return torch._guards.CompileContext.current_compile_id()
+
+
+def forbids_breaks() -> bool:
+    """Whether that function has `fullgraph=True`."""
+    return any(frame.f_code.co_name == "_compile" and frame.f_locals.get("one_graph") for frame in frames())
 
 
 def current_lowering() -> Any:

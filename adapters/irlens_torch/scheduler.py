@@ -57,8 +57,9 @@ class Schedule:
 
     def text(self, nodes: Sequence[Any]) -> str:
         graph = self.printed[0]
-        placed = (name for node in nodes for leaf in node.get_nodes() for name in self._nodes_of(leaf.node))
-        members = torch_dump.Members(graph, placed)
+        placed = [(leaf, name) for node in nodes for leaf in node.get_nodes() for name in self._nodes_of(leaf.node)]
+        library = (name for leaf, name in placed if leaf.is_extern())
+        members = torch_dump.Members(graph, (name for _, name in placed), library)
         kernels = [self._kernel(node, members) for node in nodes]
         outputs = (output.maybe_get_name() if hasattr(output, "maybe_get_name") else None for output in self._outputs())
         returned = graphs.Node("", "", graphs.RETURN, f"{graphs.RETURN} ({', '.join(map(str, outputs))})")
@@ -90,7 +91,8 @@ class Schedule:
         loads, stores = (
             list(self._accesses(verb, own)) for verb, own in zip(graphs.ACCESSES, _dependencies(node), strict=True)
         )
-        kernel.children = [*declared, *loads, *members.of(self._nodes_of(node.node)), *stores]
+        computed = members.of(self._nodes_of(node.node), is_library=node.is_extern())
+        kernel.children = [*declared, *loads, *computed, *stores]
         return kernel
 
     def _described(self, node: Any) -> tuple[str, str]:

@@ -27,6 +27,7 @@ from irlens.plugin import (
 from irlens_torch import internals, switches
 from irlens_torch.printer import Printer
 from irlens_torch.scheduler import Schedule
+from irlens_torch.stale import STALE, without_stale_lines
 
 graphs, steps = torch_dump.graphs, torch_dump.steps
 _VARIABLES = ("TORCHINDUCTOR_FORCE_DISABLE_CACHES", "NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "CXX")
@@ -176,7 +177,9 @@ class Session:
         self.is_cached, self.writer.header.cache_bypassed = True, False
         self.writer.note(note)
         self.writer.set_level("final")
-        printed, _ = torch_dump.graphs_in(compiled.inductor_post_grad_graph_str, name, self.printer.facts)
+        text = without_stale_lines(compiled.inductor_post_grad_graph_str)
+        self.writer.note(STALE if text != compiled.inductor_post_grad_graph_str else None)
+        printed, _ = torch_dump.graphs_in(text, name, self.printer.facts)
         self._add_program(compiled.source_code, printed, torch_dump.Provenance(), compiled)
 
     def _add_program(

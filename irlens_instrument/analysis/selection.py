@@ -15,7 +15,7 @@ from irlens_instrument.dumps.snapshot import Snapshot
 from irlens_instrument.dumps.text import read_text
 from irlens_instrument.errors import InputError, MissingPass
 from irlens_instrument.history import branches
-from irlens_instrument.ir.languages import language_of_file
+from irlens_instrument.ir.languages import confirmed, language_of_file
 from irlens_instrument.ir.protocol import lines_of
 from irlens_instrument.phrases import command, listed
 
@@ -92,7 +92,8 @@ def generated_code(compile: Compile) -> Snapshot:
     texts = {name: read_text(compile.artifacts[name]) for name in compile.code}
     if len(texts) > 1:
         texts = {name: f"{language_of_file(name).comment} {name}\n{text}" for name, text in texts.items()}
-    return Snapshot(f"{compile.path} (code)", "\n".join(texts.values()), language=language_of_file(compile.code[0]))
+    text = "\n".join(texts.values())
+    return Snapshot(f"{compile.path} (code)", text, language=confirmed(language_of_file(compile.code[0]), text))
 
 
 def names_function(pattern: str, name: str) -> bool:

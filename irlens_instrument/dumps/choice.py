@@ -55,9 +55,7 @@ def choose_for_line(
     chosen, remark = choose(recording, module, rank)
     children = [listing for listing in recording.listings if listing.parent and recording.parent_of(listing) is chosen]
     query = Query(source=source)
-    # A function with a graph break goes on in other compiles.
     siblings = matching(recording, module, rank)
-    siblings = siblings if any(listing.invocation.breaks for listing in siblings) else ()
     if not (children or siblings[1:]) or _names_line(chosen, query):
         return chosen, remark
     if others := [listing for listing in reversed(siblings) if _names_line(listing, query)]:

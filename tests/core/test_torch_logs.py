@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -152,3 +153,16 @@ def test_damaged_graphs_get_an_answer_or_one_message(dump, suffix):
             assert result.code in (0, 1, 2) and "Traceback" not in result.err and "internal" not in result.err
             codes.append(result.code)
     assert codes.count(0) > len(codes) / 4
+
+
+def test_a_schedule_that_is_cut_between_two_kernels_is_incomplete(forward):
+    text = (forward / "ir_post_fusion.txt").read_text()
+    Path("cut.txt").write_text(text[: text.index("\n\n\nop", len(text) // 2)])
+    assert cli_json("skeleton", forward / "ir_post_fusion.txt")["scope"]["complete"]
+    assert not cli_json("skeleton", "cut.txt")["scope"]["complete"]
+
+
+def test_a_cpus_buffers_count_although_only_the_code_names_their_device(forward):
+    for file in shutil.copytree(forward.parent, Path("cpu")).glob("*/*"):
+        file.write_text(re.sub(r"cuda(?::0)?", "cpu", file.read_text()))
+    assert cli_json("memory", "cpu")["total"] == cli_json("memory", forward.parent)["total"]

@@ -1,5 +1,7 @@
 """The page agrees with `irlens why` and `irlens skeleton --profile`."""
 
+from pathlib import Path
+
 import pytest
 
 from h100_profiles import unpacked
@@ -53,3 +55,13 @@ def test_warnings_and_the_summary_of_a_profile_are_both_in_sight(open_page, tmp_
     viewer = open_page(tmp_path / "page.html", tab="skeleton", width=1000)
     assert viewer.in_sight("#totals strong")[:2] == ["Profile: ", "Slowest ops: "]
     assert "no thunk files" in viewer.in_sight("#totals .warning")[0]
+
+
+def test_each_branch_of_a_training_step_has_its_times(open_page, dump):
+    h100 = dump("h100_torch")
+    cli("view", h100 / "torch_trace", "--profile", h100 / "profile.json.gz", "-o", "page.html", "--no-open")
+    ends = [each["id"] for each in cli_json("passes", h100 / "torch_trace")["passes"] if each["name"] == "codegen"]
+    assert len(ends) == 2
+    for end in ends:
+        viewer = open_page(Path("page.html"), tab="skeleton", at=end)
+        assert any(" us" in text for text in viewer.texts("#skeleton-tab .time"))

@@ -143,3 +143,62 @@ def test_a_branch_and_an_update_are_read():
     assert recording.why(line_of(program, "cache[at]")).became
     cost = recording.cost()
     assert "cond" in cost.to_json()["unknown"] and not cost.exact
+
+
+def test_a_custom_op_is_not_taken_for_its_namesake():
+    @torch.library.custom_op("mylib::add", mutates_args=())
+    def add(x: torch.Tensor) -> torch.Tensor:
+        return x @ x
+
+    add.register_fake(torch.empty_like)
+    cost = record("d", lambda x: add(x), X).cost().to_json()
+    assert list(cost["unknown"]) == ["mylib::add"] and not cost["exact"]
+
+
+def test_a_recompile_is_held_against_the_most_similar_compile():
+    compiled = torch.compile(lambda x: x.relu(), backend="eager")
+    with irlens.trace("d"):
+        for x in (torch.ones(4), torch.ones(4).double(), torch.ones(2, 2)):
+            compiled(x)
+    assert cli_json("list", "d")["compiles"][-1]["guards"][0]["reason"] == "x: rank 1 -> 2"
+
+
+def test_a_copy_for_a_library_is_counted_and_the_call_only_once():
+    def program(x, weight, steps):
+        steps.add_(1)
+        return torch.conv2d(x, weight, padding=1)
+
+    image = torch.ones(2, 16, 8, 8)
+    recording = record("d", program, image, torch.ones(16, 16, 3, 3), torch.zeros(()))
+    cost = recording.cost(top=0).to_json()
+    generated = [op for op in cost["ops"] if op["runner"] == "C++"]
+    assert not cost["unknown"] and len(generated) == 2 and all(op["bytes"] >= 2 * image.nbytes for op in generated)
+    assert max(event.count_after for event in recording.blame(op="convolution", all=True).events) == 1
+
+
+def test_an_optimizers_ops_have_a_cost():
+    def step(weights, gradients):
+        torch._foreach_add_(weights, torch._foreach_mul(gradients, 0.1))
+
+    cost = record("d", step, [X.clone(), X[0].clone()], [X.clone(), X[0].clone()]).cost().to_json()
+    assert not cost["unknown"] and cost["total"]["flops"] == 2 * (64 + 8)
+
+
+def test_compiled_autograd_has_its_passes():
+    weight = X.clone().requires_grad_()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        recording = record("d", lambda x: (x @ weight).sum().backward(), X)
+    assert [each.passes[-1].name for each in recording.compiles] == ["codegen"] * 2
+
+
+def test_the_generated_code_is_shown_whole(net):
+    shown = cli("show", net[0], "code")
+    assert "def call(" in shown.out and shown.err == ""
+
+
+def test_memory_takes_the_graph_that_needs_most():
+    with irlens.trace("d") as recording:
+        torch.compile(square)(torch.ones(256, 256))
+        torch.compile(lambda x: x @ x @ x @ x @ x)(X)
+    assert recording.memory().total == 2 * 4 * 256**2
+    assert recording.why(line_of(square, "x @ x")).became == {"mm": 1}

@@ -1,8 +1,10 @@
 """Recording `torch.compile` changes no result, no code and no key, traces nothing again, and stores no credential."""
 
 import json
+import linecache
 import os
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ from torch._dynamo.utils import counters
 
 import irlens
 from leaks import everything_shown
-from support import ROOT, cli_json, script, walk
+from support import ROOT, cli_json, line_of, script, walk
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*nothing-recorded", "error:(?!.*nothing-recorded):irlens.IrlensWarning"
@@ -149,3 +151,28 @@ def test_no_credential_and_no_value_is_stored():
     assert "token" in json.dumps([each["guards"] for each in cli_json("list", "d")["compiles"]])
     shown = everything_shown("d")
     assert TOKEN.encode() not in shown and b"1234.5" not in shown
+
+
+def test_a_failure_in_dynamo_is_recorded_with_its_line():
+    def printing(x):
+        print(x)
+
+    with irlens.trace("d") as recording:
+        for function, argument in ((printing, X), (square, X[:2])):
+            with pytest.raises(Exception, match=r"print|reduction dim"):
+                torch.compile(function, fullgraph=True)(argument)
+    assert [each.status for each in recording.compiles] == ["failed"] * 2
+    assert cli_json("passes", "d", "--module", 1)["error"].endswith(line_of(printing, "print(x)"))
+
+
+def test_a_graph_that_another_program_left_in_the_cache_has_no_lines(tmp_path):
+    Path("old.py").write_text("def old(x):\n    return x @ x.T @ x\n")
+    torch.compile(runpy.run_path(str(tmp_path / "old.py"))["old"])(X)
+    # Only this process's tracing has put it there.
+    linecache.cache.pop(str(tmp_path / "old.py"), None)
+    compiled = torch.compile(lambda x: x @ x.T @ x)
+    compiled(X)
+    with irlens.trace("d") as recording:
+        compiled(X)
+    assert recording.compiles[0].name == "graph" and "old.py" not in recording.show().text
+    assert "from another program" in " ".join(recording.cost().notes)

@@ -141,9 +141,10 @@ def needs_of(listing: Listing) -> int:
     """For choosing among compiles. One whose figures are in doubt may need the most."""
     try:
         compile = listing.open()
-        # The compile that ran out of memory has no figures of its own.
-        estimate = Plans(compile).estimated() if compile.status != "complete" else None
-        return _final_need(compile) or (need(estimate[0]) if estimate else 0) or 0
+        # The compile that ran out of memory has no figures of its own, and some compilers never give any.
+        reserved = _final_need(compile)
+        estimate = Plans(compile).estimated() if reserved is None or compile.status != "complete" else None
+        return reserved or (need(estimate[0]) if estimate else 0) or 0
     except DoubtfulArtifact:
         return sys.maxsize
     except InputError:

@@ -24,7 +24,7 @@ TORCH = Compiler(
     options=Options(incidental=r"trace\.|debug|cache|compile_threads|worker|^env\.TORCH_(?:LOGS|TRACE)"),
     allocator=Allocator(
         estimate=imported_on_use(f"{__name__}.memory", "estimate"),
-        advice="Only Inductor's schedule has buffers.",
+        advice="PyTorch allocates as it runs. `irlens memory` only estimates, and needs Inductor's schedule for that.",
     ),
     code=Code(
         runners=imported_on_use(f"{__name__}.code", "TorchRunners"),

@@ -15,6 +15,8 @@ _FRAME = re.compile(r'(?m)^ *+File "(.*)", line (\d++), in ')
 _PREAMBLE = re.compile(r"Encountered graph break (?:when|that) .*|Graph break in user code at .*|Reason:")
 _OF_TENSOR = re.compile(r"tensor '(.*)' (\w++) mismatch(?: at index (\d++))?\. expected (.*), actual (.*)")
 _PYTORCHS = re.compile(r"-packages[/\\]torch[/\\]|[/\\]python3\.\d++t?[/\\]\w++\.py\b")
+_CHECKED_FIRST = ("GLOBAL_STATE", "dispatch key set mis", "dtype mis", "device mis", "requires_grad mis", "rank mis")
+"""In the order in which Dynamo checks them. It reports only the first that fails."""
 _LONGEST = 240
 
 
@@ -47,6 +49,16 @@ def place_of(code: Mapping[str, Any]) -> str:
     return f"{code.get('co_filename')}:{code.get('co_firstlineno')}"
 
 
+def failure(metrics: Mapping[str, Any], *, forbids_breaks: bool) -> str | None:
+    """Dynamo also raises to give a function up, and the program then goes on."""
+    kind = str(metrics.get("fail_type") or "")
+    if not kind or re.search("RecompileLimit|SkipFrame", kind) or ("Unsupported" in kind and not forbids_breaks):
+        return None
+    file, line = (metrics.get(f"fail_user_frame_{field}") for field in ("filename", "lineno"))
+    reason = str(metrics.get("fail_reason")).strip().partition("\n")[0]
+    return f"{kind}: {_safe(reason)}" + (f", at {file}:{line}" if file else "")
+
+
 def given_up(metrics: Mapping[str, Any], function: str | None) -> Reason | None:
     """For the compile at which the function at a `file:line` reaches the limit on recompiles. That is no break."""
     if "recompile limit" not in str(metrics.get("fail_reason")).lower():
@@ -59,11 +71,11 @@ def given_up(metrics: Mapping[str, Any], function: str | None) -> Reason | None:
 
 
 def failed_guard(reasons: Sequence[str], call_site: str | None) -> list[Reason]:
-    """There is one for each earlier compile. This takes the latest. A guard on an argument has the call's line."""
+    """Each earlier compile has one. This takes the most similar. A guard on an argument has the call's line."""
     numbered = [found for text in reasons if (found := re.match(r"(?s)(?:\S*/(\d++): )?(.+)", text))]
     if not numbered:
         return []
-    text = max(numbered, key=lambda found: int(found[1] or 0))[2]
+    text = max(numbered, key=lambda found: (_guards_passed(found[2]), int(found[1] or 0)))[2]
     check, *comments = re.split(r"\s++# ", text.partition("\n")[0])
     frames = [f"{file}:{line}" for file, line in _FRAME.findall(text)]
     source = next((frame for frame in reversed(frames) if not is_in_library(frame)), None)
@@ -71,7 +83,12 @@ def failed_guard(reasons: Sequence[str], call_site: str | None) -> list[Reason]:
     if tensor := _OF_TENSOR.fullmatch(check):
         name, what, axis, was, now = tensor.groups()
         return [Reason(_safe(f"{name}: {what} {was} -> {now}" + (f" in dimension {axis}" if axis else "")), source)]
-    return [Reason(_safe(f"the guard `{check.strip()}` failed"), source)]
+    return [Reason(_safe(f"the guard `{check.strip()}`"), source)]
+
+
+def _guards_passed(reason: str) -> int:
+    first = reason.partition("\n")[0]
+    return next((number for number, words in enumerate(_CHECKED_FIRST) if words in first), len(_CHECKED_FIRST))
 
 
 def _place_in(comments: Sequence[str], known: str | None) -> str | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from irlens_instrument.compilers.torch import wrapper as wrappers
 from irlens_instrument.compilers.torch.origins import Inference, base_of, opcodes_of
 from irlens_instrument.compilers.torch.wrapper import Call, Wrapper
-from irlens_instrument.ir.fx.graphs import ATTRIBUTE, BUFFER, PLACEHOLDER, RETURN, Graph, Kernel, Node, text_of
+from irlens_instrument.ir.fx.graphs import ATTRIBUTE, BUFFER, GLUE, PLACEHOLDER, RETURN, Graph, Kernel, Node, text_of
 from irlens_instrument.ir.fx.opcodes import VIEWS, is_on_sizes, opcode_of_target
 from irlens_instrument.ir.fx.ops import EXTERN, SUM
 from irlens_instrument.ir.structure import reach
@@ -112,14 +112,14 @@ class _Builder:
         taken: Collection[str],
     ) -> None:
         self._wrapper, self._graph, self._nodes, self._holders, self._taken = wrapper, graph, nodes, holders, taken
-        self._library = {name for call, names in nodes.items() if call.kind == EXTERN for name in names}
-        self.members = Members(graph, (name for names in nodes.values() for name in names))
+        library = (name for call, names in nodes.items() if call.kind == EXTERN for name in names)
+        self.members = Members(graph, (name for names in nodes.values() for name in names), library)
         self._declared: dict[str, Node] = {}
         self._uses: Counter[str] = Counter()
 
     def kernel(self, call: Call, scheduled: Sequence[str]) -> Kernel:
         is_extern = call.kind == EXTERN
-        names = [name for name in self._nodes.get(call, ()) if is_extern or name not in self._library]
+        names = self._nodes.get(call, ())
         main = self._graph.values[names[0]] if is_extern and names else None
         stem = f"{main.name if main else opcode_of_target(call.target)}.call" if is_extern else call.target
         stem = f"{call.writes[0]}.call" if call.kind == SUM else stem
@@ -127,7 +127,10 @@ class _Builder:
         name, self._uses[stem] = f"{stem}.{self._uses[stem]}".removesuffix(".0"), self._uses[stem] + 1
         reads, writes = list(dict.fromkeys(call.reads)), list(dict.fromkeys(call.writes))
         kernel = Kernel(name, "", call.kind, "", reads, origin=",".join(scheduled), target=call.target, writes=writes)
-        kernel.children = [*self.declarations([*reads, *writes], (call, main)), *self.members.of(names)]
+        kernel.children = [
+            *self.declarations([*reads, *writes], (call, main)),
+            *self.members.of(names, is_library=is_extern),
+        ]
         return kernel
 
     def declarations(self, buffers: Sequence[str], maker: tuple[Call, Node | None] | None) -> list[Node]:
@@ -159,19 +162,24 @@ class _Builder:
 
 
 class Members:
-    """Hands the nodes of a graph out to kernels. `placed` are those of which the kernel is known."""
+    """Hands the nodes of a graph out to kernels. `placed` have a known kernel, and those in `library` a library's."""
 
-    def __init__(self, graph: Graph, placed: Iterable[str]) -> None:
-        self._graph, self._placed = graph, set(placed)
+    def __init__(self, graph: Graph, placed: Iterable[str], library: Iterable[str]) -> None:
+        self._graph, self._placed, self._library = graph, set(placed), set(library)
         self._order = {node.name: number for number, node in enumerate(graph.nodes) if node.opcode != PLACEHOLDER}
         self.given = [*graph.inputs, *(node for node in graph.nodes if node.opcode == ATTRIBUTE and node.annotation)]
         """The inputs and the constants."""
 
-    def of(self, names: Sequence[str]) -> list[Node]:
+    def of(self, names: Sequence[str], *, is_library: bool) -> list[Node]:
         """With the views that they read through and the items of their results, so that every operand has a type."""
-        found = [name for name in reach(names, self._related) if name in self._order]
+        served = [] if is_library else [name for name in names if name in self._library]
+        own = [name for name in names if name not in served]
+        found = [name for name in reach(own, self._related) if name in self._order]
         self._placed.update(found)
-        return [self._graph.values[name] for name in sorted(found, key=self._order.__getitem__)]
+        glue = [
+            Node(f"{name}_{GLUE}", "", GLUE, f"{GLUE}()", sources=self._graph.values[name].sources) for name in served
+        ]
+        return [*glue, *(self._graph.values[name] for name in sorted(found, key=self._order.__getitem__))]
 
     def _related(self, name: str) -> list[str]:
         node = self._graph.values[name]

@@ -55,9 +55,15 @@ class _Frame:
     part: Logged | None = None
     half: Half | None = None
     seconds: float | None = None
-    error: str | None = None
+    failed: Mapping[str, Any] = field(default_factory=dict)
+    """The metrics of a compile that raised."""
     has_ended: bool = False
     is_cached: bool = False
+
+    @property
+    def error(self) -> str | None:
+        """Under `fullgraph=True`, a break is raised and not logged."""
+        return messages.failure(self.failed, forbids_breaks=not self.breaks)
 
 
 def read(path: Path) -> list[Listing]:
@@ -119,7 +125,7 @@ class _Log:
                 continue
             seen.update((frame.rank, reason) for reason in frame.breaks)
             for number, part in enumerate(frame.parts):
-                if part.start or part.halves or is_news:
+                if part.start or part.halves or is_news or frame.error:
                     yield self._listing(frame, part, f"{key[0]}", number)
 
     def _listing(self, frame: _Frame, part: Logged, process: str, number: int) -> Listing:
@@ -156,9 +162,7 @@ def _take_metrics(frame: _Frame, fields: Mapping[str, Any]) -> None:
         frame.breaks[given_up] = None
     spent = fields.get("duration_us")
     frame.seconds = (frame.seconds or 0) + spent / 1e6 if spent else frame.seconds
-    # Dynamo gives up on a function by raising, and the program goes on.
-    if fields.get("fail_type") and not re.search("Unsupported|RecompileLimit|SkipFrame", fields["fail_type"]):
-        frame.error = f"{fields['fail_type']}: {str(fields.get('fail_reason')).strip().splitlines()[0]}"
+    frame.failed = fields if fields.get("fail_type") else frame.failed
 
 
 def _take_text(frame: _Frame, kind: str, payload: str) -> None:

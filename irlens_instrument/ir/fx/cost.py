@@ -10,6 +10,7 @@ from irlens_instrument.ir.cost.blocks import Block, Label
 from irlens_instrument.ir.cost.doubts import BYTES, Doubt
 from irlens_instrument.ir.cost.ops import OpCosts
 from irlens_instrument.ir.cost.work import Work, merged, unknown
+from irlens_instrument.ir.fx.graphs import BUFFER, REUSE, walk
 from irlens_instrument.ir.fx.opcodes import VIEWS, opcode_of_target
 from irlens_instrument.ir.fx.ops import EXTERN, SUM, KernelOp, NodeOp
 from irlens_instrument.ir.fx.rules import PARTIAL, work_of_node
@@ -35,8 +36,13 @@ class GraphCosts(OpCosts):
         counted: set[str] = set()
         works = [_of_kernel(op, counted) if isinstance(op, KernelOp) else self.of(op) for op in ops]
         working = [op for op, work in zip(ops, works, strict=True) if work]
-        labels = [Label(op.name, op.line, op.source, RUNNERS.get(op.opcode, "")) for op in working]
+        labels = [Label(op.name, op.line, op.source, _runner(op)) for op in working]
         return Block(list(filter(None, works)), lambda: labels)
+
+
+def _runner(op: NodeOp) -> str:
+    is_custom = isinstance(op, KernelOp) and "::" in opcode_of_target(op.syntax.target)
+    return "a custom op" if is_custom else RUNNERS.get(op.opcode, "")
 
 
 def _of_kernel(kernel: KernelOp, counted: set[str]) -> Work | None:
@@ -60,7 +66,9 @@ def _of_kernel(kernel: KernelOp, counted: set[str]) -> Work | None:
         parts.append(unknown("a kernel of an unknown size"))
     work = merged(parts, sum(sizes), max(kernel.types, key=lambda array: array.size or 0, default=None))
     if any(op.opcode.removesuffix("_") in PARTIAL for op in kernel.members):
-        most = _most_elements(kernel.members)
+        fresh = (node.name for node in walk(kernel.syntax.children) if node.opcode in (BUFFER, REUSE))
+        written = (tensor.type.size or 0 for tensor in map(kernel.graph.tensor, fresh) if tensor)
+        most = max([_most_elements(kernel.members), *written])
         touched = (min(size, _bytes(tensor.type, most)) for tensor, size in zip(tensors, sizes, strict=True))
         return work._replace(bytes=sum(touched)).doubted(_PART)
     return work

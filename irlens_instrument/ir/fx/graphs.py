@@ -20,6 +20,8 @@ DECLARATIONS = (BUFFER, REUSE, ALIAS)
 ACCESSES = ("load", "store")
 ON_ELEMENTS = "on-elements"
 """The opcode of a statement in the body of a kernel's loop, which only Inductor's own text has."""
+GLUE = "glue"
+"""The opcode of what a generated kernel does for a library's call, such as copying an operand to another layout."""
 _NOT_SAVED = re.compile(r"tangents_|bwd_(?:rng_state|seed|base_offset)|\w*_token$|backward_state")
 
 

@@ -1,4 +1,4 @@
-"""What each of PyTorch's ops is. An opcode is the op's name without its namespace and its overload."""
+"""What each of PyTorch's ops is. An opcode is the op's name without PyTorch's namespace and its overload."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ _COLLECTIVES = {
     "isend|send": "send",
     "irecv|recv": "recv",
 }
+_NAMESPACES = ("aten", "prims", "higher_order", "inductor", "mkldnn", "mkl", "onednn")
+"""PyTorch's own. The program's `mylib::add` need not add."""
 _OPERATORS = dict(
     zip(
         "+ - * / // % ** @ < <= > >= == != & | ^ << >>".split(),  # noqa: SIM905
@@ -72,7 +74,7 @@ def opcode_of_target(target: str) -> str:
         return next(
             (own for pattern, own in _COLLECTIVES.items() if re.match(rf"(?:\w+_shot_)?(?:{pattern})", name)), name
         )
-    return name
+    return name if not is_op or parts[0] in _NAMESPACES else f"{parts[0]}::{name}"
 
 
 def is_on_sizes(node: Node) -> bool:

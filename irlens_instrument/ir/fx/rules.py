@@ -12,7 +12,7 @@ from irlens_instrument.ir.core.types import ArrayType
 from irlens_instrument.ir.cost import libraries, products, rules
 from irlens_instrument.ir.cost.doubts import BOTH, Doubt
 from irlens_instrument.ir.cost.work import Operation, Product, Work, dimensions, elements, unknown
-from irlens_instrument.ir.fx.graphs import Graph, Node
+from irlens_instrument.ir.fx.graphs import GLUE, Graph, Node
 from irlens_instrument.ir.fx.opcodes import MATMULS, ROLES, is_on_sizes
 
 Arguments = Mapping[int | str, object]
@@ -60,6 +60,10 @@ def work_of_node(node: Node, graph: Graph) -> Work | None:
     operation = Operation(node.opcode, [own.type for own in operands], [own.type for own in results], precision)
     if ROLES[node.opcode] == "collective":
         work = rules.work_of(operation)
+    elif node.opcode == GLUE:
+        work = Work("copy", GLUE)
+    elif node.opcode.startswith("_foreach_") and (operands or results):
+        work = rules.work_of(operation, lambda op: _for_each(op, node.expression.count("[")))
     elif results and (rule := _RULES.get(node.opcode.removesuffix("_"))):
         needs_constants = rule in (_attention, _convolution, _convolution_backward, _pooling)
         work = rules.work_of(operation, lambda op: rule(op, constants(node.expression) if needs_constants else {}))
@@ -87,6 +91,15 @@ def _constant(value: ast.expr) -> object:
         return ast.literal_eval(value)
     except (ValueError, TypeError):
         return ast.unparse(value)
+
+
+def _for_each(op: Operation, lists: int) -> Work:
+    """As an optimizer's step has them. One that works in place returns nothing."""
+    rule = _RULES.get(op.opcode.removeprefix("_foreach_").removesuffix("_"))
+    count = sum(map(elements, op.results)) or sum(map(elements, op.operands)) // max(lists, 1)
+    if rule not in (_elementwise, _transcendental):
+        return unknown(op.opcode)
+    return op.work("elementwise", count) if rule is _elementwise else op.work("elementwise", transcendentals=count)
 
 
 def _elementwise(op: Operation, _: Arguments) -> Work:

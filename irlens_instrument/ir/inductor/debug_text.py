@@ -32,6 +32,9 @@ def parse(text: str) -> Parsed:
         (outer.children if isinstance(outer, Kernel) else graph.nodes).append(kernel)
         if not any(line.startswith(f"{kernel.name}.outputs") for line in lines[start:stop]):
             gaps.append(missing(stop, f"{kernel.name} has no outputs"))
+    defined = {lines[start].partition(":")[0] for start in starts}
+    if absent := sorted(set(re.findall(r"NodeUser\(node=\w++\(name='(\w++)'", text)) - defined):
+        gaps.append(missing(len(lines), f"{absent[0]} uses a buffer, and is not in the text"))
     return Parsed([graph], gaps)
 
 

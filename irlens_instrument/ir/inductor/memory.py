@@ -60,9 +60,9 @@ class Timeline:
     @property
     def buffers(self) -> list[Buffer]:
         """Those on the accelerator, if there is one."""
-        devices = {life.tensor.device for life in self._lives}
+        has_accelerator = any(life.tensor.device not in ("cpu", "") for life in self._lives)
         lives = (life for life in self._lives if life.last >= 0)
-        return [life.buffer() for life in lives if life.tensor.device != "cpu" or devices == {"cpu"}]
+        return [life.buffer() for life in lives if life.tensor.device != "cpu" or not has_accelerator]
 
     @property
     def saved(self) -> list[Buffer] | None:

@@ -11,7 +11,6 @@ from irlens_instrument.compilers.timing import Timing
 from irlens_instrument.credentials import concealed
 from irlens_instrument.dumps.model import Compile, Measurement
 from irlens_instrument.dumps.passes import FRONTEND, Pass
-from irlens_instrument.history import branches
 from irlens_instrument.history.branches import left_behind
 from irlens_instrument.report.listing import measured_time, outcome
 from irlens_instrument.report.passes import ending_lines, tally
@@ -141,12 +140,20 @@ def _timing_entry(compile: Compile, timing: Timing, contents: Contents) -> Json:
     ops = [op for op in timing.ops if op.op != "conditional"]
     rows = {row.line: row for row in (*ops, *timing.loops) if row.line is not None}.values()
     lines = [line for line in timing.by_source() if line.source][:_MOST_TIMED]
+    places = Places(compile)
+    by_pass: dict[str, list[object]] = {}
+    for row in rows:
+        if place := places.of_line(row.line or 0):
+            by_pass.setdefault(place[0], []).append(
+                (place[1], time_of(row), share(row.seconds, timing.seconds), row.calls)
+            )
+    outputs = {FRONTEND: compile.frontend} | {step.id: step.after or step.before for step in compile.passes}
+    slowest = [(op, None if op.line is None else places.of_line(op.line)) for op in timing.ops[:_MOST_TIMED]]
     return {
-        "snapshot": contents.numbers[branches.final(compile)],
+        "parts": [{"snapshot": contents.numbers[outputs[number]], "rows": own} for number, own in by_pass.items()],
         "pass": compile.passes[-1].id if compile.passes else FRONTEND,
         "summary": summary(timing),
         "warnings": [doubt[0].upper() + doubt[1:] for doubt in timing.doubts],
-        "rows": [(row.line, time_of(row), share(row.seconds, timing.seconds), row.calls) for row in rows],
-        "ops": [(op.name, op.line, share(op.seconds, timing.seconds)) for op in timing.ops[:_MOST_TIMED]],
+        "ops": [(op.name, place, share(op.seconds, timing.seconds)) for op, place in slowest],
         "sources": [(line.source, share(line.seconds, timing.seconds)) for line in lines],
     }

@@ -66,12 +66,11 @@
  * @property {boolean} isGap Whether its ends are other than the input and the output of its pass.
  *
  * @typedef {object} Timing As `_timing_entry` in compiles.py.
- * @property {number} snapshot
+ * @property {{snapshot: number, rows: [line: number, time: string, share: string, calls: number][]}[]} parts
  * @property {string} pass
  * @property {string} summary
  * @property {string[]} warnings
- * @property {[line: number, time: string, share: string, calls: number][]} rows
- * @property {[name: string, line: number | null, share: string][]} ops
+ * @property {[name: string, place: [pass: string, line: number] | null, share: string][]} ops
  * @property {[source: string, share: string][]} sources
  *
  * @typedef {object} Pass

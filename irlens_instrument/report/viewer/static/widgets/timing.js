@@ -8,16 +8,18 @@ import { counted } from "./wording.js";
 
 /** @import { Compile, Pass, Timing } from "../data/report.js" */
 
-/** @typedef {Map<number, Timing["rows"][number]>} Times */
+/** @typedef {Map<number, Timing["parts"][number]["rows"][number]>} Times */
 
 /**
- * By the line of the IR. Null unless the pass's output is what ran.
+ * By the line of the IR. Null unless the pass's output is what ran, or a branch of that.
  * @param {Compile} compile
  * @param {Pass} pass
  * @returns {Times | null}
  */
-export const timesOf = ({ timing }, pass) =>
-  timing?.snapshot === pass.after ? new Map(timing.rows.map((row) => [row[0], row])) : null;
+export function timesOf({ timing }, pass) {
+  const part = timing?.parts.find(({ snapshot }) => snapshot === pass.after);
+  return part ? new Map(part.rows.map((row) => [row[0], row])) : null;
+}
 
 /**
  * @param {Times} times
@@ -35,15 +37,15 @@ export function timeCell(times, line) {
  */
 export function timingSummary({ timing }, pass) {
   if (!timing) return [];
-  if (timing.snapshot !== pass.after) {
+  if (pass.id !== timing.pass && !timing.parts.some(({ snapshot }) => snapshot === pass.after)) {
     const link = element("button.link", { click: () => update({ pass: timing.pass }) }, "the final IR");
     return [element("p.dim", {}, "The profile's times are shown for ", link, ".")];
   }
   /** @type {(label: string, parts: (string | HTMLElement)[][]) => HTMLElement} */
   const listing = (label, parts) =>
     element("p", {}, element("strong", {}, `${label}: `), ...parts.flatMap((part, n) => (n ? [", ", ...part] : part)));
-  const ops = timing.ops.map(([name, line, share]) => [
-    line === null ? name : element("button.link", { click: () => showLine(pass.id, "after", line) }, `%${name}`),
+  const ops = timing.ops.map(([name, place, share]) => [
+    place ? element("button.link", { click: () => showLine(place[0], "after", place[1]) }, `%${name}`) : name,
     ` ${share}`,
   ]);
   const sources = timing.sources.map(([source, share]) => [sourceLink(source), ` ${share}`]);
