@@ -161,7 +161,8 @@ class Dynamo:
         header.signature = {"function": f"{name} at {messages.place_of(code)}", **this_run()}
         if module is None and not frame.error:
             session.writer.note(_NO_GRAPH)
-        is_open = session.open_with(torch_dump.steps.NO_GRAPH) if module is None else session.open(module)
+        empty = torch_dump.steps.UNFINISHED if frame.error else torch_dump.steps.NO_GRAPH
+        is_open = session.open_with(empty) if module is None else session.open(module)
         return session if is_open else None
 
 

@@ -166,3 +166,12 @@ def test_a_cpus_buffers_count_although_only_the_code_names_their_device(forward)
     for file in shutil.copytree(forward.parent, Path("cpu")).glob("*/*"):
         file.write_text(re.sub(r"cuda(?::0)?", "cpu", file.read_text()))
     assert cli_json("memory", "cpu")["total"] == cli_json("memory", forward.parent)["total"]
+
+
+def test_a_graph_in_a_bug_report_is_whole_and_a_stray_node_is_unread(forward):
+    graph = forward / "fx_graph_readable.py"
+    Path("issue.md").write_text(f"Look at this:\n\n```python\n{graph.read_text()}```\nWhy is it slow?\n")
+    pasted = cli_json("cost", "issue.md")
+    assert pasted["scope"]["complete"] and pasted["total"] == cli_json("cost", graph)["total"]
+    Path("stray.py").write_text(graph.read_text() + '        mm: "f32[8, 8]" = torch.ops.aten.mm.default(a, b)\n')
+    assert not cli_json("cost", "stray.py")["scope"]["complete"]

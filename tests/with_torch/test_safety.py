@@ -13,7 +13,7 @@ from torch._dynamo.utils import counters
 
 import irlens
 from leaks import everything_shown
-from support import ROOT, cli_json, line_of, script, walk
+from support import ROOT, cli, cli_json, line_of, script, walk
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*nothing-recorded", "error:(?!.*nothing-recorded):irlens.IrlensWarning"
@@ -163,6 +163,7 @@ def test_a_failure_in_dynamo_is_recorded_with_its_line():
                 torch.compile(function, fullgraph=True)(argument)
     assert [each.status for each in recording.compiles] == ["failed"] * 2
     assert cli_json("passes", "d", "--module", 1)["error"].endswith(line_of(printing, "print(x)"))
+    assert "computes 0" not in cli("summary", "d").out
 
 
 def test_a_graph_that_another_program_left_in_the_cache_has_no_lines(tmp_path):

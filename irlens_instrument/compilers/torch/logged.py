@@ -110,7 +110,8 @@ class Assembly:
         for name, half in logged.halves.items():
             start = self._snapshot(name, sides[name]) if name in sides else latest
             self._add_half(name, half, start, fork, name if sides else "")
-        frontend = self._frontend or self._snapshot("", parse(steps.NO_GRAPH).graphs)
+        empty = steps.UNFINISHED if compile.error else steps.NO_GRAPH
+        frontend = self._frontend or Snapshot(self._origin, empty, language=FX)
         notes = [*compile.notes, *self._notes]
         notes += [steps.NOT_COMPILED] if BACKWARD in sides and BACKWARD not in logged.halves else []
         unread = [f"{self._origin}: irlens could not read `{line.strip()[:80]}`" for line in self._unread[:3]]

@@ -27,7 +27,8 @@ _FILE = re.compile(r"\sFile:\s(.+?:\d++)(?:\sin\s|,|$)")
 _REFUSAL = re.compile(r"# (\w++) is not fused with (\w++): (.*)")
 _NAME = re.compile(rf"{_STRING}|(?<![\w.])([A-Za-z_]\w*+)(?! ?=[^=]|\()")
 _UNPACKING = re.compile(r"[\w, ]++= fx_pytree\.tree_flatten_spec\(")
-_NO_IR = re.compile(r"(?:import|from) \w|```|pass$|[-=]{3,}")
+_LIKE_A_NODE = re.compile(r'\w(?:\[.*\])?"? = \S|^return [(\[\w]|^(?:load|store) \w++\[|\w: "\w++\[|^%')
+"""What else stands outside a graph is an import, a fence or prose."""
 
 
 class Parsed(NamedTuple):
@@ -61,7 +62,7 @@ class _Parser:
             elif self._opens(text, indent, line, stop):
                 continue
             elif self._graph is None:
-                outside += range(line, stop) if not _NO_IR.match(text) else ()
+                outside += range(line, stop) if _LIKE_A_NODE.search(text) else ()
             elif not self._add(self._graph, text, indent, line, stop):
                 self._unread += range(line, stop)
         self._close(len(lines))
