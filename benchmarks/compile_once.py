@@ -42,8 +42,12 @@ def prepare(workload: str, size: int, observer: str, directory: str) -> Callable
         # Without its caches of graphs, and with that of C++: the compiler's time is then all in Python.
         os.environ |= {"TORCHINDUCTOR_FX_GRAPH_CACHE": "0", "TORCHINDUCTOR_AUTOGRAD_CACHE": "0"}
         import_module("torch._inductor.compile_fx")
-        sys.argv[1:] = [str(size)]
-        return lambda: import_module("torch_gpt")
+
+        def train() -> None:
+            sys.argv[1:] = [str(size)]
+            import_module("torch_gpt")
+
+        return train
     if workload == "relax":
         mlp = import_module("tvm_relax_mlp")
         module, _ = mlp.Mlp(size).export_tvm({"forward": {"x": mlp.nn.spec.Tensor((4, 64), "float32")}})

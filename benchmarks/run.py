@@ -125,10 +125,13 @@ def record_triton(bench: Bench) -> None:
 
 
 def record_torch(bench: Bench) -> None:
-    if bench.can_compile("torch:2"):
-        run(bench.compile("torch:2", "none"))
-        bench.overhead("torch:2", "all", "none", 1.2)
-        bench.overhead("torch:2", "final", "none", 1.03)
+    for workload in filter(bench.can_compile, ("torch:2", "torch:12")):
+        # This fills the cache of C++ kernels.
+        run(bench.compile(workload, "none"))
+        commands = [bench.compile(workload, each) for each in ("all", "final", "none")]
+        whole, final, plain = best(commands, bench.runs, self_timed=[True] * len(commands))
+        report(f"record {workload} at level all", whole, plain, "unrecorded", 1.2)
+        report("  at level final", final, plain, "unrecorded", 1.03)
 
 
 def leave_on(bench: Bench) -> None:
