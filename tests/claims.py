@@ -157,7 +157,25 @@ def assert_mlir_sentence(sentence, before, after):
     return bool(match)
 
 
+def fx_counts(text):
+    """Of the nodes that are in no kernel, and of the generated kernels."""
+    nodes = re.findall(r'(?m)^    \w+(?:: "[^"]*")? = (?:torch\.ops\.\w+\.(\w+)|[\w.]*?(\w+)\(|\w+\[)', text)
+    kernels = re.findall(r"(?m)^    kernel \S+ = (?!extern|nop)", text)
+    return Counter(op or call or "getitem" for op, call in nodes) + Counter(kernel=len(kernels))
+
+
+def assert_fx_sentence(sentence, before, after):
+    """False for a sentence that this does not know how to check."""
+    match = re.fullmatch(r"([+-]\d+) (\w+)", sentence)
+    if match is None or match[2] == _ELEMENTWISE:
+        return False
+    assert fx_counts(after)[match[2]] - fx_counts(before)[match[2]] == int(match[1])
+    return True
+
+
 def _checker(text):
+    if text.startswith(("graph ", "schedule ")):
+        return assert_fx_sentence
     if text.startswith("HloModule"):
         return assert_hlo_sentence
     return assert_mlir_sentence if re.search(r"^module .*\{$", text, re.MULTILINE) else assert_tvm_sentence
@@ -192,6 +210,8 @@ def _shape(text):
         return {
             key: count for key, count in hlo_counts(text)[1].items() if key[0] not in hidden and "-done" not in key[0]
         }
+    if _checker(text) is assert_fx_sentence:
+        return fx_counts(text)
     if _checker(text) is assert_mlir_sentence:
         idle = ("constant", "poison", "undef", "addressof", "return", "yield")
         return {op: count for op, count in mlir_counts(text).items() if not op.endswith(idle)}

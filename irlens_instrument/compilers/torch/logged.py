@@ -184,6 +184,9 @@ def _with_nodes(schedule: Graph, built: Program) -> list[Graph]:
     final = built.graphs[0]
     kernels = [node for node in schedule.nodes if isinstance(node, Kernel)]
     writers = {buffer: kernel for kernel in kernels for buffer in kernel.writes}
+    # A node that does nothing takes each result out of a library's tuple.
+    for item in (kernel for kernel in kernels if kernel.opcode == "nop" and len(kernel.operands) == 1):
+        writers |= dict.fromkeys(item.writes, writers.get(item.operands[0], item))
     inputs = {node.name for node in final.inputs}
     loose: dict[str, Node] = {}
     for call in (node for node in final.nodes if isinstance(node, Kernel)):
