@@ -136,7 +136,8 @@ def record_torch(bench: Bench) -> None:
 
 def leave_on(bench: Bench) -> None:
     """Level `final`. A clock around irlens's own work sees what the noise between two runs would hide."""
-    for workload, target in {"unrolled:12": 3, "relax:16": 10, "tilelang:3": 10, "triton:90": 5, "torch:2": 3}.items():
+    targets = {"unrolled:12": 3, "relax:16": 10, "tilelang:3": 10, "triton:90": 5, "torch:2": 3, "torch:12": 3}
+    for workload, target in targets.items():
         if not bench.can_compile(workload):
             continue
         python = bench.python(workload)
