@@ -34,6 +34,8 @@ class Printer:
         self.facts: dict[str, str] = {}
         self._arguments: list[str] = []
         """The program's name for each input of Dynamo's graph."""
+        self._has_list = False
+        """Whether one of those is a list, which autograd takes apart."""
         self._known: dict[Any, _Printed] = {}
 
     def forget(self) -> None:
@@ -89,11 +91,12 @@ class Printer:
         if graph == graphs.CAPTURED:
             source = getattr(node.meta.get("grapharg"), "source", None) or getattr(node, "_dynamo_source", None)
             name = getattr(source, "name", node.name)
+            self._has_list |= isinstance(node.meta.get("example_value"), list | tuple)
             self._arguments.append(_as_written(str(name() if callable(name) else name)))
             return self._arguments[-1]
         described = node.meta.get("desc")
         is_plain = type(described).__name__ == "PlainAOTInput" and described.idx < len(self._arguments)
-        return self._arguments[described.idx] if is_plain and "." not in graph else ""
+        return self._arguments[described.idx] if is_plain and "." not in graph and not self._has_list else ""
 
 
 def annotation(value: object) -> str:

@@ -25,7 +25,7 @@ class Schedule:
 
     @property
     def provenance(self) -> torch_dump.Provenance:
-        holders = ((buffer.get_name(), buffer.get_origin_node()) for buffer in self.lowering.buffers)
+        holders = ((own.name, own.get_origin_node()) for own in self.lowering.buffers if own.name)
         return torch_dump.Provenance(self._calls, {name: node.name for name, node in holders if node}, self._refusals)
 
     def note_call(self, kernel: str, scheduled: Any) -> None:

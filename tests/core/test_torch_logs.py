@@ -175,3 +175,12 @@ def test_a_graph_in_a_bug_report_is_whole_and_a_stray_node_is_unread(forward):
     assert pasted["scope"]["complete"] and pasted["total"] == cli_json("cost", graph)["total"]
     Path("stray.py").write_text(graph.read_text() + '        mm: "f32[8, 8]" = torch.ops.aten.mm.default(a, b)\n')
     assert not cli_json("cost", "stray.py")["scope"]["complete"]
+
+
+def test_a_reduce_scatter_has_the_bytes_of_its_operand():
+    Path("a.fx").write_text(
+        'graph forward:\n    x: "f32[1024, 256]" = placeholder()\n'
+        """    y: "f32[128, 256]" = torch.ops._c10d_functional.reduce_scatter_tensor.default(x, 'sum', 8, '0')\n"""
+        "    return (y,)\n"
+    )
+    assert cli_json("skeleton", "a.fx")["communication"]["bytes"] == 1 << 20

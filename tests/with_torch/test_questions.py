@@ -202,3 +202,36 @@ def test_memory_takes_the_graph_that_needs_most():
         torch.compile(lambda x: x @ x @ x @ x @ x)(X)
     assert recording.memory().total == 2 * 4 * 256**2
     assert recording.why(line_of(square, "x @ x")).became == {"mm": 1}
+
+
+def test_a_kernel_has_the_line_that_does_most():
+    def siblings(large, small):
+        waves = large.sin()
+        return waves, small * 2
+
+    (kernel,) = record("d", siblings, torch.ones(64, 64), torch.ones(4)).cost().ops
+    assert kernel.source == line_of(siblings, "large.sin")
+
+
+def test_a_training_step_is_exact_only_with_its_backward_pass():
+    convolution, image = torch.nn.Conv2d(16, 16, 3), torch.ones(2, 16, 8, 8)
+    compiled = torch.compile(lambda x: convolution(x).sum())
+    for name, is_whole in (("forward", False), ("both", True)):
+        torch.compiler.reset()
+        with irlens.trace(name):
+            loss = compiled(image)
+            if is_whole:
+                loss.backward()
+        cli("check", name, "--rule", "budget", "--max-flops", "1T", code=0 if is_whole else 2)
+
+
+def test_flex_attention_is_recorded_whole():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    q = torch.ones(1, 2, 128, 16)
+    with pytest.MonkeyPatch.context() as patch:
+        # Inductor refuses it without vector instructions.
+        patch.delenv("ATEN_CPU_CAPABILITY")
+        with config.patch({"cpp.vec_isa_ok": True}):
+            recording = record("d", lambda q: flex_attention(q, q, q, lambda score, *_: score * 2), q)
+    assert recording.compiles[0].status == "complete"

@@ -97,7 +97,9 @@ def _stated(wrapper: Wrapper, graph: Graph, provenance: Provenance) -> dict[Call
             if call.kind == EXTERN:
                 own = (name for op in opcodes_of(call) for name in names if graph.values[name].opcode.rstrip("_") == op)
                 names = list(own)[:1] or [name for name in names if graph.values[name].opcode not in VIEWS][-1:]
-            found |= {call: origins._replace(nodes=names)} if names else {}
+            found |= (
+                {call: origins._replace(nodes=names)} if names or (origins.scheduled and call.kind != EXTERN) else {}
+            )
         seen[call.target] += 1
     return found
 

@@ -22,6 +22,8 @@ SUM = "sum"
 """That of the library's call which adds up the partial sums of a kernel that reduces along two axes."""
 UNROUNDED = "unrounded"
 """As an opcode to look for, it means the nodes whose rounding to 16 bits a kernel skips."""
+_HEAVY = 4
+"""A kernel is there for its reduction or its matmul, and not for an elementwise op of about that size."""
 _WORD = re.compile(r"(?<![\w.])\w++")
 
 
@@ -75,7 +77,12 @@ class NodeOp(Op):
 
     def node(self) -> Row:
         row = super().node()
-        group = re.findall(r"'([^']*+)'", self.syntax.expression)[-1:] if self.role == "collective" else ()
+        if self.role != "collective":
+            return row
+        sizes = [tensor.type.bytes for tensor in map(self.graph.tensor, self.syntax.operands) if tensor]
+        if row.bytes is not None:
+            row = row._replace(bytes=max(row.bytes, sum(filter(None, sizes))))
+        group = re.findall(r"'([^']*+)'", self.syntax.expression)[-1:]
         return row._replace(topology=f"process group {group[0]}") if group else row
 
 
@@ -103,11 +110,12 @@ class KernelOp(NodeOp):
 
         called = opcode_of_target(self.syntax.target)
 
-        def weight(op: NodeOp) -> tuple[bool, bool, bool, int]:
+        def weight(op: NodeOp) -> tuple[bool, bool, int]:
             work = work_of_node(op.syntax, self.graph)
             is_heavy = work is not None and work.kind not in ("elementwise", "copy")
             is_own = op.role not in ("move", "free") and not (self.opcode == EXTERN and op.opcode == "cat" != called)
-            return is_own, bool(op.sources), is_heavy, work.flops if work else 0
+            done = max(work.flops + work.transcendentals, (work.array and work.array.size) or 0) if work else 0
+            return is_own, bool(op.sources), done * (_HEAVY if is_heavy else 1)
 
         return max(reversed(self.members), key=weight, default=None)
 
