@@ -6,7 +6,7 @@ import itertools
 import json
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -93,7 +93,10 @@ class Session:
         """Once Inductor has begun, so that the options of its `mode` are in force."""
         header = self.writer.header
         header.options = {**(header.options or {}), **internals.options()}
-        devices = [value.device for value in inputs if isinstance(value, torch.Tensor)]
+        self._describe_device(value.device for value in inputs if isinstance(value, torch.Tensor))
+
+    def _describe_device(self, devices: Iterable[Any]) -> None:
+        header = self.writer.header
         device = next((own for own in devices if own.type != "cpu"), torch.device("cpu"))
         gpu = internals.gpu_properties(device.index) if device.type == "cuda" else None
         header.target = f"cuda: {gpu['name']}" if gpu else device.type
@@ -176,6 +179,8 @@ class Session:
     def add_cached(self, compiled: Any, name: str, note: str = _CACHED) -> None:
         self.is_cached, self.writer.header.cache_bypassed = True, False
         self.writer.note(note)
+        if self.writer.header.target is None:
+            self._describe_device(map(torch.device, compiled.device_types))
         self.writer.set_level("final")
         text = without_stale_lines(compiled.inductor_post_grad_graph_str)
         self.writer.note(STALE if text != compiled.inductor_post_grad_graph_str else None)

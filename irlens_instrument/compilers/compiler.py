@@ -158,3 +158,5 @@ class Compiler(NamedTuple):
     """Opens what its profiler wrote. A profile helps to pick the compile, so the first compiler to take it reads it."""
     recover: Callable[[Compile, Mapping[str, Path], str], Compile] | None = None
     """Reads the passes of a compile whose process died, from the compiler's raw files and its stderr."""
+    route: Callable[[Compile], object] = lambda compile: None
+    """How a compile's IR came to be printed. Where that differs, so do the texts of one program."""

@@ -235,3 +235,12 @@ def test_flex_attention_is_recorded_whole():
         with config.patch({"cpp.vec_isa_ok": True}):
             recording = record("d", lambda q: flex_attention(q, q, q, lambda score, *_: score * 2), q)
     assert recording.compiles[0].status == "complete"
+
+
+def test_a_graph_does_not_differ_from_itself_when_it_is_warm():
+    compiled = torch.compile(centred)
+    for name in ("cold", "warm"):
+        with irlens.trace(name):
+            compiled(X)
+    found = cli_json("compare", "cold", "warm")
+    assert (found["same"], found["ir_differs"], found["code_differs"]) == (None, None, False)

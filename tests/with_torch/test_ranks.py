@@ -76,3 +76,8 @@ def test_each_bucket_of_a_data_parallel_model_is_a_compile(job, kind):
     flops = [cli_json("cost", job / kind, "--module", each["number"])["matmul_flops"] for each in parts]
     # The first layer's input needs no gradient.
     assert flops == [count * 2 * 2 * 600 * 600 for count in (2, 3)]
+
+
+def test_a_recording_does_not_differ_from_the_log_of_its_own_run(job):
+    found = cli_json("compare", job / "recording", job / "log", "--module", "swapped", "--rank", 0)
+    assert (found["same"], found["code_differs"]) == (None, False)

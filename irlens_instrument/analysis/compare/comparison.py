@@ -15,7 +15,7 @@ from irlens_instrument.analysis.compare.counts import CollectiveRow, Computation
 from irlens_instrument.analysis.compare.kernels import KernelChange, kernel_changes
 from irlens_instrument.analysis.compare.order import Disorder, disorder
 from irlens_instrument.analysis.compare.pass_alignment import Divergence, PassAlignment
-from irlens_instrument.analysis.compare.sides import Side, differs, first_divergence, results_differ
+from irlens_instrument.analysis.compare.sides import Side, are_printed_alike, differs, first_divergence, results_differ
 from irlens_instrument.analysis.diff.lines import Diff, diff
 from irlens_instrument.analysis.diff.structure import StructureDiff, changes, structure_diff
 from irlens_instrument.analysis.memory.footprint import Footprint, footprint
@@ -93,6 +93,8 @@ def compare(inputs: Sequence[tuple[str, Compile]], at: str | None = None) -> Com
     divergence = first_divergence(first, second)
     counts = Counts(sides, pair)
     scope = joined(side.scope for side in sides)
+    if not all(are_printed_alike(sides[0], side) for side in sides[1:]):
+        scope |= Scope(missing=("their IR was printed in different ways, as by a log or a cache, and is not compared",))
     blind_spots = [spot for side in sides for spot in side.blind_spots()]
     found = (scope | Scope(missing=tuple(blind_spots))).verdict(len(groups) > 1)
     codes = [side.code for side in sides if side.code is not None]

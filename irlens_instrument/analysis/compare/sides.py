@@ -78,12 +78,18 @@ class Side:
             yield f"{self.label}: {elided_values(count)}"
 
 
+def are_printed_alike(first: Side, second: Side) -> bool:
+    one, other = (compiler_of(side.compile) for side in (first, second))
+    return one is not other or one.route(first.compile) == other.route(second.compile)
+
+
 def results_differ(first: Side, second: Side) -> bool:
-    return not first.is_cut and not second.is_cut and differs(first.snapshot, second.snapshot)
+    is_seen = not first.is_cut and not second.is_cut and are_printed_alike(first, second)
+    return is_seen and differs(first.snapshot, second.snapshot)
 
 
 def first_divergence(first: Side, second: Side) -> Divergence | None:
-    if not all(side.compile.passes or side.is_cut for side in (first, second)):
+    if not all(side.compile.passes or side.is_cut for side in (first, second)) or not are_printed_alike(first, second):
         return None
     alignment = PassAlignment(first.compile, second.compile, is_cut=(first.is_cut, second.is_cut))
     is_named = first.at not in ("final", "code") and not first.is_cut

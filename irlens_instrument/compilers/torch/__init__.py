@@ -32,6 +32,8 @@ TORCH = Compiler(
         normalize=imported_on_use(f"{__name__}.code", "normalize"),
     ),
     advice=Advice(_FIXES, hints=("large-intermediate",)),
+    # From the graph itself or from the cache's text of it, and by irlens, TORCH_TRACE or TORCH_COMPILE_DEBUG.
+    route=lambda own: (own.status == "cached", own.configuration.options is None, own.path.is_file()),
     device=imported_on_use(f"{__name__}.device", "device"),
     kernels=lambda compile, may_compile: ((), ()),
     profile=imported_on_use(f"{__name__}.profile", "opened"),
