@@ -233,7 +233,7 @@ def test_flex_attention_is_recorded_whole():
         # Inductor refuses it without vector instructions.
         patch.delenv("ATEN_CPU_CAPABILITY")
         with config.patch({"cpp.vec_isa_ok": True}):
-            recording = record("d", lambda q: flex_attention(q, q, q, lambda score, *_: score * 2), q)
+            recording = record("d", lambda *qkv: flex_attention(*qkv, lambda score, *_: score * 2), q, q + 1, q + 2)
     assert recording.compiles[0].status == "complete"
 
 
